@@ -1,0 +1,96 @@
+#include "store/copy.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "store/hash.h"
+#include "store/io.h"
+
+static int write_failure(const char *path, struct ft_error *error)
+{
+    return ft_error_set(error, errno, "cannot write %s", path);
+}
+
+static int write_chunk(int fd, const char *buffer, struct ft_range range,
+                       struct ft_writeback *writeback)
+{
+    if (ft_io_write(fd, buffer, range.end - range.start, range.start) < 0)
+        return -1;
+    ft_io_write_back(fd, writeback, range.end - range.start, range.end);
+    return 0;
+}
+
+int ft_copy_whole(struct ft_view *view, int fd, const char *path, char digest[FT_DIGEST_SIZE],
+                  struct ft_error *error)
+{
+    struct ft_writeback writeback = {0};
+    char *buffer = malloc(FT_VIEW_CHUNK);
+    int result = buffer ? 0 : write_failure(path, error);
+    XXH3_state_t state;
+    XXH128_hash_t hash;
+
+    XXH3_INITSTATE(&state);
+    XXH3_128bits_reset(&state);
+    for (uint64_t start = 0; result == 0 && start < view->length; start += FT_VIEW_CHUNK) {
+        struct ft_range range = {start, ft_min(start + FT_VIEW_CHUNK, view->length)};
+        int hole = ft_view_read(view, buffer, range, error);
+
+        if (hole < 0)
+            result = -1;
+        else if (fd >= 0 && !hole && write_chunk(fd, buffer, range, &writeback) < 0)
+            result = write_failure(path, error);
+        else
+            XXH3_128bits_update(&state, buffer, range.end - start);
+    }
+    free(buffer);
+    if (result == 0 && fd >= 0 && ft_sys_ftruncate(fd, (off_t)view->length) < 0)
+        result = write_failure(path, error);
+    hash = XXH3_128bits_digest(&state);
+    snprintf(digest, FT_DIGEST_SIZE, "%016lx%016lx", hash.high64, hash.low64);
+    return result;
+}
+
+static int save_blocks(struct ft_blockset *blocks, uint64_t length, struct ft_journal *journal,
+                       struct ft_error *error)
+{
+    struct ft_range run = {0};
+
+    while (ft_blockset_next(blocks, FT_VIEW_CHUNK, &run))
+        if (ft_journal_save(journal, run, error) < 0)
+            return -1;
+    if (ft_journal_save(journal, (struct ft_range){length, UINT64_MAX}, error) < 0)
+        return -1;
+    return ft_journal_sync(journal, error);
+}
+
+int ft_copy_blocks(struct ft_view *view, struct ft_blockset *blocks, struct ft_journal *journal,
+                   const char *path, struct ft_error *error)
+{
+    struct ft_writeback writeback = {0};
+    struct ft_range run = {0};
+    uint64_t old_size = journal->size;
+    int fd = journal->data_fd;
+    char *buffer = malloc(FT_VIEW_CHUNK);
+    int result =
+        buffer ? save_blocks(blocks, view->length, journal, error) : write_failure(path, error);
+
+    while (result == 0 && ft_blockset_next(blocks, FT_VIEW_CHUNK, &run) &&
+           run.start < view->length) {
+        struct ft_range range = {run.start, ft_min(run.end, view->length)};
+        int hole = ft_view_read(view, buffer, range, error);
+
+        if (hole < 0)
+            result = -1;
+        else if (!(hole && range.start >= old_size) && write_chunk(fd, buffer, range, &writeback))
+            result = write_failure(path, error);
+        ft_journal_changed(journal, journal->size);
+    }
+    free(buffer);
+    if (result < 0)
+        return -1;
+    if (ft_sys_ftruncate(fd, (off_t)view->length) < 0 || ft_sys_fsync(fd) < 0)
+        return write_failure(path, error);
+    ft_journal_changed(journal, view->length);
+    return 0;
+}

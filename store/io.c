@@ -1,0 +1,180 @@
+#include "store/io.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "store/path.h"
+
+_Atomic uint64_t ft_progress;
+
+ssize_t ft_io_read(int fd, void *buffer, size_t length, uint64_t offset)
+{
+    size_t done = 0;
+
+    while (done < length) {
+        ssize_t count =
+            ft_sys_pread(fd, (char *)buffer + done, length - done, (off_t)(offset + done));
+        if (count == 0)
+            break;
+        if (count < 0 && errno != EINTR)
+            return -1;
+        if (count > 0)
+            done += count;
+    }
+    return (ssize_t)done;
+}
+
+int ft_io_write(int fd, const void *buffer, size_t length, uint64_t offset)
+{
+    size_t done = 0;
+
+    while (done < length) {
+        ssize_t count =
+            ft_sys_pwrite(fd, (const char *)buffer + done, length - done, (off_t)(offset + done));
+        if (count == 0)
+            errno = ENOSPC;
+        if (count <= 0 && errno != EINTR)
+            return -1;
+        if (count > 0)
+            done += count;
+    }
+    return 0;
+}
+
+void ft_io_close(int *fd)
+{
+    int saved = errno;
+
+    if (*fd >= 0)
+        ft_sys_close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+int ft_io_open_own(const char *path, int flags, struct ft_error *error)
+{
+    struct stat status;
+    int fd = ft_sys_open(path, flags | O_NOFOLLOW | O_NONBLOCK, 0600);
+
+    if (fd < 0 && errno == ELOOP)
+        return ft_error_set(error, 0, "%s is a symbolic link", path);
+    if (fd < 0)
+        return ft_error_set(error, errno, "cannot open %s", path);
+    if (ft_sys_fstat(fd, &status) < 0)
+        ft_error_set(error, errno, "cannot examine %s", path);
+    else if (!S_ISREG(status.st_mode))
+        ft_error_set(error, 0, "%s is not a regular file", path);
+    else if (status.st_uid != geteuid())
+        ft_error_set(error, 0, "%s is owned by another user (%u)", path, status.st_uid);
+    else
+        return fd;
+    ft_io_close(&fd);
+    return -1;
+}
+
+int ft_io_replace(const char *path, const void *content, size_t length, mode_t mode, bool durable,
+                  struct ft_error *error)
+{
+    char temporary[PATH_MAX];
+    int flags = O_RDWR | O_CREAT | O_EXCL;
+    int fd;
+
+    if (ft_path_format(temporary, error, "%s.new", path) < 0)
+        return -1;
+    fd = ft_sys_open(temporary, flags, mode);
+    if (fd < 0 && errno == EEXIST && ft_sys_unlink(temporary) == 0)
+        fd = ft_sys_open(temporary, flags, mode);
+    if (fd < 0)
+        return ft_error_set(error, errno, "cannot write %s", path);
+    if (ft_io_write(fd, content, length, 0) < 0 || (durable && ft_sys_fsync(fd) < 0) ||
+        ft_sys_rename(temporary, path) < 0) {
+        ft_error_set(error, errno, "cannot write %s", path);
+        ft_sys_unlink(temporary);
+        ft_io_close(&fd);
+    } else if (durable && ft_io_sync_parent(path, error) < 0) {
+        ft_io_close(&fd);
+    }
+    return fd;
+}
+
+int ft_io_sync_parent(const char *path, struct ft_error *error)
+{
+    char parent[PATH_MAX];
+    int result = 0;
+    int fd;
+
+    ft_path_parent(parent, path);
+    fd = ft_sys_open(parent, O_RDONLY | O_DIRECTORY, 0);
+    if ((fd < 0 || ft_sys_fsync(fd) < 0) && errno != EINVAL && errno != ENOTSUP && errno != EACCES)
+        result = ft_error_set(error, errno, "cannot sync %s", parent);
+    ft_io_close(&fd);
+    return result;
+}
+
+int ft_io_make_parents(const char *path, bool durable, struct ft_error *error)
+{
+    char parent[PATH_MAX];
+    struct stat status;
+
+    ft_path_parent(parent, path);
+    if (ft_sys_lstat(parent, &status) == 0)
+        return 0;
+    if (errno != ENOENT || strcmp(parent, path) == 0)
+        return ft_error_set(error, errno, "cannot use %s", parent);
+    if (ft_io_make_parents(parent, durable, error) < 0)
+        return -1;
+    if (ft_sys_mkdir(parent, 0777) < 0 && errno != EEXIST)
+        return ft_error_set(error, errno, "cannot create %s", parent);
+    return durable ? ft_io_sync_parent(parent, error) : 0;
+}
+
+int ft_io_make_private(const char *path, struct ft_error *error)
+{
+    if (ft_sys_mkdir(path, 0700) < 0 && errno != EEXIST)
+        return ft_error_set(error, errno, "cannot create %s", path);
+    return ft_io_check_private(path, error);
+}
+
+int ft_io_check_private(const char *path, struct ft_error *error)
+{
+    struct stat status;
+
+    if (ft_sys_lstat(path, &status) < 0)
+        return ft_error_set(error, errno, "cannot examine %s", path);
+    if (S_ISLNK(status.st_mode))
+        return ft_error_set(error, 0, "%s is a symbolic link", path);
+    if (!S_ISDIR(status.st_mode))
+        return ft_error_set(error, 0, "%s is not a directory", path);
+    if (status.st_uid != geteuid())
+        return ft_error_set(error, 0, "%s is owned by another user (%u)", path, status.st_uid);
+    if (status.st_mode & 022)
+        return ft_error_set(error, 0, "%s can be written by other users", path);
+    return 0;
+}
+
+void ft_io_write_back(int fd, struct ft_writeback *state, uint64_t length, uint64_t end)
+{
+    const size_t last = FT_COUNT(state->marks) - 1;
+
+    state->unstarted += length;
+    if (state->unstarted < 8 * FT_MEBIBYTE)
+        return;
+    /* Only a hint: the fsync that follows decides. Waiting consumes the write error that the
+     * fsync must report, so the wait is on a second descriptor. */
+    ft_sys_sync_file_range(fd, (off_t)state->marks[last], (off_t)(end - state->marks[last]),
+                           SYNC_FILE_RANGE_WRITE);
+    if (state->marks[1] > state->marks[0]) {
+        char name[FT_DESCRIPTOR_PATH];
+        int twin = ft_sys_open(ft_path_of_descriptor(name, fd), O_RDONLY, 0);
+
+        if (twin >= 0)
+            ft_sys_sync_file_range(twin, (off_t)state->marks[0],
+                                   (off_t)(state->marks[1] - state->marks[0]),
+                                   SYNC_FILE_RANGE_WAIT_BEFORE);
+        ft_io_close(&twin);
+    }
+    memmove(state->marks, state->marks + 1, last * sizeof state->marks[0]);
+    state->marks[last] = end;
+    state->unstarted = 0;
+}

@@ -1,0 +1,148 @@
+#include "store/publish.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "store/hash.h"
+#include "store/io.h"
+#include "store/path.h"
+
+enum { MOST_BACKUPS = 100000, MOST_ROUNDS = 1000 };
+
+uint64_t ft_publish_fingerprint(const char *path)
+{
+    struct stat status;
+    int64_t facts[3];
+
+    if (ft_sys_lstat(path, &status) < 0)
+        return 0;
+    facts[0] = (int64_t)status.st_ino;
+    facts[1] = status.st_size;
+    facts[2] = ft_nanoseconds(status.st_mtim);
+    return XXH3_64bits(facts, sizeof facts) | 1;
+}
+
+static bool same_content(int left, int right, uint64_t length)
+{
+    char *buffer = malloc(2 * FT_MEBIBYTE);
+    bool same = buffer != NULL;
+
+    for (uint64_t at = 0; same && at < length; at += FT_MEBIBYTE) {
+        ssize_t count = (ssize_t)ft_min(FT_MEBIBYTE, length - at);
+
+        same = ft_io_read(left, buffer, count, at) == count &&
+               ft_io_read(right, buffer + FT_MEBIBYTE, count, at) == count &&
+               memcmp(buffer, buffer + FT_MEBIBYTE, count) == 0;
+        ft_progress += count;
+    }
+    free(buffer);
+    return same;
+}
+
+/* Whether nothing would be lost with the file at PATH once TEMPORARY is published. */
+static bool expendable(const char *path, const char *temporary, uint64_t supersedes)
+{
+    struct stat theirs;
+    struct stat ours;
+    int left;
+    int right;
+    bool same;
+
+    if (ft_sys_lstat(path, &theirs) < 0 || !S_ISREG(theirs.st_mode))
+        return false;
+    if (theirs.st_size == 0 || (supersedes && ft_publish_fingerprint(path) == supersedes))
+        return true;
+    if (ft_sys_lstat(temporary, &ours) < 0 || ours.st_size != theirs.st_size)
+        return false;
+    left = ft_sys_open(path, O_RDONLY | O_NOFOLLOW, 0);
+    right = ft_sys_open(temporary, O_RDONLY, 0);
+    same = left >= 0 && right >= 0 && same_content(left, right, ours.st_size);
+    ft_io_close(&left);
+    ft_io_close(&right);
+    return same;
+}
+
+/* Moves whatever is at NAME to a free NAME.~N~. Reserving that name first, and judging the file
+ * only once it is there, is what keeps two publishers from destroying each other's copies. */
+static int move_aside(const char *name, char *backup, struct ft_error *error)
+{
+    for (int number = 1; number <= MOST_BACKUPS; number++) {
+        int fd;
+
+        if (ft_path_format(backup, error, "%s.~%d~", name, number) < 0)
+            return -1;
+        fd = ft_sys_open(backup, O_WRONLY | O_CREAT | O_EXCL, 0600);
+        if (fd < 0 && errno == EEXIST)
+            continue;
+        if (fd < 0)
+            return ft_error_set(error, errno, "cannot create %s", backup);
+        ft_io_close(&fd);
+        if (ft_sys_rename(name, backup) == 0)
+            return 0;
+        ft_error_set(error, errno, "cannot move %s aside", name);
+        ft_sys_unlink(backup);
+        return -1;
+    }
+    return ft_error_set(error, 0, "%s has %d backups already", name, MOST_BACKUPS);
+}
+
+static int take_name(const char *temporary, const char *name)
+{
+    struct stat status;
+
+    if (ft_sys_link(temporary, name) == 0)
+        return 0;
+    if (errno != EPERM && errno != ENOTSUP)
+        return -1;
+    /* A file system without hard links: the best that is left is to look first. */
+    if (ft_sys_lstat(name, &status) == 0) {
+        errno = EEXIST;
+        return -1;
+    }
+    return ft_sys_rename(temporary, name);
+}
+
+static int finish(const char *temporary, struct ft_publication *publication, const char *backup,
+                  struct ft_error *error)
+{
+    if (ft_io_sync_parent(publication->destination, error) < 0)
+        return -1;
+    if (*backup && expendable(backup, publication->destination, publication->supersedes))
+        ft_sys_unlink(backup);
+    else if (*backup)
+        memcpy(publication->displaced, backup, PATH_MAX);
+    ft_sys_unlink(temporary);
+    publication->fingerprint = ft_publish_fingerprint(publication->destination);
+    return 0;
+}
+
+int ft_publish(const char *temporary, struct ft_publication *publication, struct ft_error *error)
+{
+    char *name = publication->destination;
+    const char *suffix = publication->if_taken;
+    char backup[PATH_MAX] = "";
+    struct stat status;
+
+    publication->displaced[0] = '\0';
+    if (ft_path_format(name, error, "%s", publication->name) < 0)
+        return -1;
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        if (take_name(temporary, name) == 0)
+            return finish(temporary, publication, backup, error);
+        if (errno != EEXIST)
+            return ft_error_set(error, errno, "cannot create %s", name);
+        if (!suffix && ft_sys_lstat(name, &status) == 0 && S_ISDIR(status.st_mode))
+            suffix = ".rescued";
+        if (suffix && !expendable(name, temporary, publication->supersedes)) {
+            if (ft_path_format(name, error, "%s%s", publication->name, suffix) < 0)
+                return -1;
+            suffix = NULL;
+        } else if (move_aside(name, backup, error) < 0) {
+            if (error->code != ENOENT)
+                return -1;
+            backup[0] = '\0';
+        }
+    }
+    return ft_error_set(error, 0, "cannot create %s: others keep taking the name", name);
+}

@@ -1,0 +1,24 @@
+/* Giving a finished file its name without ever losing what has that name, even against another
+ * publisher. It needs only link and rename, which Lustre, NFS and BeeGFS all have. */
+#pragma once
+
+#include <limits.h>
+
+#include "store/base.h"
+#include "store/error.h"
+
+struct ft_publication {
+    const char *name;
+    const char *if_taken; /* a suffix to use rather than displace a file; or NULL */
+    uint64_t supersedes;  /* the fingerprint of an earlier copy of ours, which need not be kept */
+    /* Results: */
+    char destination[PATH_MAX];
+    char displaced[PATH_MAX]; /* empty if nothing was */
+    uint64_t fingerprint;
+};
+
+/* Moves TEMPORARY, which is whole and synced, into place. On failure it is still there. */
+int ft_publish(const char *temporary, struct ft_publication *publication, struct ft_error *error);
+
+/* A number that changes when the file at PATH is replaced or written; 0 if there is none. */
+uint64_t ft_publish_fingerprint(const char *path);

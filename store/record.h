@@ -1,0 +1,62 @@
+/* STEM.record: which file a journal belongs to. Its writer holds a lock on it. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "store/stored.h"
+
+#define FT_HOST_SIZE 72
+#define FT_RECORD_PATH_SIZE 3840
+
+enum ft_record_flag {
+    FT_RECORD_IN_PLACE = 1,    /* not on the fast path */
+    FT_RECORD_MIRROR = 2,      /* the file is STEM.data, and the journal is durable */
+    FT_RECORD_MAYBE_OTHER = 4, /* opened through MPI-IO, and perhaps not HDF5 at all */
+    FT_RECORD_UNFLUSHED_THREADS = 8,
+    FT_RECORD_UNFLUSHED_PAGE_BUFFER = 16,
+    FT_RECORD_UNFLUSHED_SWMR = 32,
+};
+
+struct ft_record {
+    struct ft_stored stored;
+    uint64_t identity; /* stays with the file when it is renamed or reopened */
+    uint64_t inode;
+    uint32_t flags;
+    int32_t rank;
+    uint32_t hdf5_version; /* the writer's: 1000 * major + minor, or 0 if unknown */
+    uint32_t mode;
+    uint32_t name_offset; /* where in `path` its name in the work directory begins */
+    uint32_t reserved;
+    char boot[40];
+    char host[FT_HOST_SIZE];
+    char path[FT_RECORD_PATH_SIZE];
+};
+
+/* The stem that the file with this STATUS has in the state directory STATE. */
+int ft_record_stem(char *stem, const char *state, const struct stat *status,
+                   struct ft_error *error);
+
+/* These two return a descriptor. ERROR's code is ENOENT if there is no such record. */
+int ft_record_open(const char *stem, int flags, struct ft_record *record, struct ft_error *error);
+int ft_record_create(const char *stem, struct ft_record *record, struct ft_error *error);
+
+int ft_record_load(const char *stem, struct ft_record *record, struct ft_error *error);
+int ft_record_write(int fd, struct ft_record *record);
+
+/* Becomes the file's one writer, until FD is closed. False if there is one already. */
+bool ft_record_claim(int fd);
+
+/* Says, or asks, whether a process wrote the file while another was its writer. */
+void ft_record_mark_shared(const char *stem);
+bool ft_record_is_shared(const char *stem);
+
+/* Deletes the record and everything else with its stem. */
+void ft_record_remove(const char *stem);
+
+/* Calls VISIT with the stem of each record in DIRECTORY. */
+void ft_record_each(const char *directory, void (*visit)(const char *stem, void *context),
+                    void *context);
+
+/* What a record's `boot` and `host` are on this machine now. */
+void ft_record_this_boot(char boot[40]);
+void ft_record_this_host(char host[FT_HOST_SIZE]);

@@ -1,0 +1,13 @@
+/* Rolling a file back where it lies. Only for a file that nobody is writing. */
+#pragma once
+
+#include "store/view.h"
+
+/* Whether the file was changed by anyone but its owner, whose last commit is in LATEST, or an
+ * earlier ft_rollback with this UNDONE. */
+bool ft_rollback_file_changed(const struct ft_segment_header *latest, const char *undone, int fd);
+
+/* Makes VIEW's file, which is open for writing, equal to VIEW. What that replaces goes first into
+ * the durable journal with the stem UNDONE, whose view is therefore the file as it was found.
+ * An interrupted call can be repeated. PATH is for messages. */
+int ft_rollback(struct ft_view *view, const char *undone, const char *path, struct ft_error *error);

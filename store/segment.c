@@ -1,0 +1,143 @@
+#include "store/segment.h"
+
+#include <errno.h>
+#include <linux/magic.h>
+
+#include "store/hash.h"
+#include "store/io.h"
+#include "store/path.h"
+
+#define MAGIC "FTSHIMUJ"
+
+const char *ft_fault_explain(enum ft_fault fault)
+{
+    static const char *const texts[] = {
+        [FT_FAULT_NONE] = "no fault",
+        [FT_FAULT_UNCOMMITTED] = "no commit ever happened: the file was never flushed or closed",
+        [FT_FAULT_LIMIT] = "the journal reached its limit (FTSHIM_JOURNAL_LIMIT)",
+        [FT_FAULT_JOURNAL_IO] = "the journal's disk was full or failed",
+        [FT_FAULT_RETIRED] = "the commit is no longer kept",
+        [FT_FAULT_UNSEEN_DRIVER] = "it was open through an HDF5 driver that ftshim cannot follow",
+        [FT_FAULT_UNSEEN_LIBRARY] =
+            "it was open in a statically linked or unknown HDF5, which ftshim cannot flush",
+        [FT_FAULT_MPI_IO] = "it was open through MPI-IO, which cannot be flushed after a failure",
+        [FT_FAULT_DESCRIPTORS] = "too few file descriptors were left to keep a journal",
+        [FT_FAULT_WRITE_FAILED] = "one of the program's writes to it failed",
+        [FT_FAULT_SHARED] = "several processes wrote it at once",
+    };
+
+    return fault < FT_COUNT(texts) ? texts[fault] : "its journal has an unknown fault";
+}
+
+int ft_segment_path(char *path, const char *stem, int index, struct ft_error *error)
+{
+    return ft_path_format(path, error, "%s.undo%d", stem, index);
+}
+
+int ft_segment_read(int fd, const char *path, struct ft_segment_header *header,
+                    struct ft_error *error)
+{
+    return ft_stored_read(fd, path, MAGIC, &header->stored, sizeof *header, sizeof *header, error);
+}
+
+void ft_segment_seal(struct ft_segment_header *header)
+{
+    ft_stored_seal(&header->stored, MAGIC, sizeof *header);
+}
+
+int ft_segment_open(const char *path, int flags, struct ft_segment_header *header,
+                    struct ft_error *error)
+{
+    int fd = ft_io_open_own(path, flags, error);
+
+    if (fd >= 0 && ft_segment_read(fd, path, header, error) < 0)
+        ft_io_close(&fd);
+    return fd;
+}
+
+int ft_segment_find(const char *stem, uint64_t before, struct ft_segment_header *header,
+                    struct ft_error *error)
+{
+    char path[PATH_MAX];
+    int found = -1;
+
+    for (int index = 0; index < FT_SEGMENTS; index++) {
+        struct ft_segment_header candidate;
+        int fd;
+
+        if (ft_segment_path(path, stem, index, error) < 0)
+            return -1;
+        fd = ft_segment_open(path, O_RDONLY, &candidate, error);
+        if (fd < 0 && error->code == ENOENT)
+            continue;
+        if (fd < 0)
+            return -1;
+        ft_io_close(&fd);
+        if (candidate.fault != FT_FAULT_RETIRED && candidate.commit.number < before &&
+            (found < 0 || candidate.commit.number > header->commit.number)) {
+            *header = candidate;
+            found = index;
+        }
+    }
+    return found >= 0 ? found : ft_error_set(error, ENOENT, "cannot open %s.undo0", stem);
+}
+
+uint64_t ft_undo_checksum(const struct ft_segment_header *header, const struct ft_undo *undo)
+{
+    /* Mixing in the commit keeps an entry left from an earlier one from passing. */
+    return XXH3_64bits(&undo->offset, sizeof *undo - sizeof undo->checksum + undo->length) ^
+           header->epoch ^ header->commit.number;
+}
+
+int ft_undo_read(int fd, const char *path, const struct ft_segment_header *header,
+                 uint64_t position, struct ft_undo *undo, bool checked, struct ft_error *error)
+{
+    size_t wanted = sizeof *undo;
+    ssize_t count = ft_io_read(fd, undo, wanted, position);
+    bool plausible = count == (ssize_t)wanted && undo->length > 0 &&
+                     undo->length <= FT_UNDO_LONGEST && undo->offset < header->commit.length &&
+                     undo->length <= header->commit.length - undo->offset &&
+                     position + sizeof *undo + undo->length <= header->end;
+
+    if (plausible && checked) {
+        wanted = undo->length;
+        count = ft_io_read(fd, undo + 1, wanted, position + sizeof *undo);
+    }
+    if (count < 0)
+        return ft_error_set(error, errno, "cannot read %s", path);
+    if (count < (ssize_t)wanted)
+        return ft_error_set(error, 0, "%s is truncated", path);
+    if (!plausible || (checked && undo->checksum != ft_undo_checksum(header, undo)))
+        return ft_error_set(error, 0, "%s is corrupt at byte %lu", path, position);
+    return 0;
+}
+
+/* How much later than a write the file's modification time may be. A server stamps a write when
+ * it arrives, and by its own clock. */
+static int64_t stamp_delay(int fd)
+{
+    static const uint32_t local[] = {EXT4_SUPER_MAGIC,  XFS_SUPER_MAGIC,  TMPFS_MAGIC,
+                                     BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC};
+    struct statfs status;
+
+    if (ft_sys_fstatfs(fd, &status) == 0)
+        for (size_t i = 0; i < FT_COUNT(local); i++)
+            if ((uint32_t)status.f_type == local[i])
+                return 0;
+    return 120 * FT_SECOND;
+}
+
+bool ft_segment_file_changed(const struct ft_segment_header *header, int fd)
+{
+    struct stat status;
+    int64_t late;
+
+    if (!header->touched)
+        return false;
+    if (ft_sys_fstat(fd, &status) < 0)
+        return true;
+    if (!header->writing && (uint64_t)status.st_size != header->size)
+        return true;
+    late = ft_nanoseconds(status.st_mtim) - header->touched - (header->writing ? FT_SECOND : 0);
+    return late > 0 && late > stamp_delay(fd);
+}

@@ -1,0 +1,93 @@
+/* The stored form of a journal. docs/ftshim-store.5 gives the layout.
+ *
+ * A journal is up to FT_SEGMENTS files, STEM.undo0 and so on. Each segment names one commit.
+ *
+ *  1. In a segment without a fault, every block below the commit's length that has changed since
+ *     the commit has an undo entry with its bytes as of the commit.
+ *  2. An entry is written, and then counted in the header's `end`, before its blocks change. So
+ *     anything past `end` is a torn tail, and a bad entry before `end` is corruption.
+ *  3. No block is in two entries of one segment.
+ *  4. The segment with the highest commit number is current. A commit is one header write.
+ *  5. A reader pins a segment with a shared flock. A commit reuses only an unpinned segment.
+ *  6. A segment that cannot be kept to (1) gets a fault before the block changes.
+ */
+#pragma once
+
+#include "store/blockset.h"
+#include "store/stored.h"
+
+#define FT_SEGMENTS 4
+#define FT_UNDO_LONGEST (64 * FT_BLOCK)
+
+enum ft_author { FT_AUTHOR_PROGRAM, FT_AUTHOR_FTSHIM };
+
+enum ft_commit_flag {
+    FT_COMMIT_CLOSED = 1, /* the program has closed the file */
+    FT_COMMIT_FINAL = 2,  /* the writer is stopped, and HDF5 holds nothing more */
+};
+
+/* Why a segment proves nothing. The values are stored: add only at the end. */
+enum ft_fault {
+    FT_FAULT_NONE,
+    FT_FAULT_UNCOMMITTED,
+    FT_FAULT_LIMIT,
+    FT_FAULT_JOURNAL_IO,
+    FT_FAULT_RETIRED,
+    FT_FAULT_UNSEEN_DRIVER,
+    FT_FAULT_UNSEEN_LIBRARY,
+    FT_FAULT_MPI_IO,
+    FT_FAULT_DESCRIPTORS,
+    FT_FAULT_WRITE_FAILED,
+    FT_FAULT_SHARED,
+};
+
+struct ft_commit {
+    uint64_t number;
+    uint64_t length;
+    int64_t time;
+    uint32_t author;
+    uint32_t flags;
+};
+
+struct ft_segment_header {
+    struct ft_stored stored;
+    uint64_t epoch; /* names one unbroken series of commits */
+    struct ft_commit commit;
+    uint64_t end;           /* of the last whole entry */
+    uint64_t changes_since; /* the change map holds every change made after this commit */
+    int64_t touched;        /* no write of the owner's is later; 0 if that is not recorded */
+    uint64_t size;          /* of the file, at that time */
+    uint32_t writing;       /* a write began then, and was not seen to end */
+    uint32_t fault;
+};
+
+/* Followed by the old bytes. */
+struct ft_undo {
+    uint64_t checksum; /* of the rest of this struct and the bytes */
+    uint64_t offset;
+    uint64_t length;
+};
+
+const char *ft_fault_explain(enum ft_fault fault);
+
+int ft_segment_path(char *path, const char *stem, int index, struct ft_error *error);
+
+/* Returns a descriptor. ERROR's code is ENOENT if there is no such segment. */
+int ft_segment_open(const char *path, int flags, struct ft_segment_header *header,
+                    struct ft_error *error);
+int ft_segment_read(int fd, const char *path, struct ft_segment_header *header,
+                    struct ft_error *error);
+void ft_segment_seal(struct ft_segment_header *header);
+
+/* The header and index of the segment with the highest commit number below BEFORE. */
+int ft_segment_find(const char *stem, uint64_t before, struct ft_segment_header *header,
+                    struct ft_error *error);
+
+uint64_t ft_undo_checksum(const struct ft_segment_header *header, const struct ft_undo *undo);
+
+/* Reads the entry at POSITION. If CHECKED, UNDO has room for the bytes, which are read too. */
+int ft_undo_read(int fd, const char *path, const struct ft_segment_header *header,
+                 uint64_t position, struct ft_undo *undo, bool checked, struct ft_error *error);
+
+/* Whether someone else has written FD's file since HEADER last recorded its owner's doing so. */
+bool ft_segment_file_changed(const struct ft_segment_header *header, int fd);

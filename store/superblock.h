@@ -1,0 +1,32 @@
+/* HDF5's superblock: finding it, and clearing the flags that mark a file as open for writing. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "store/base.h"
+
+#define FT_HDF5_SIGNATURE "\211HDF\r\n\032\n"
+#define FT_HDF5_SIGNATURE_LENGTH 8
+
+struct ft_superblock {
+    uint64_t offset; /* of the signature: the size of the user block */
+    int version;
+    bool complete;  /* of a known version, and all there */
+    bool intact;    /* complete, and its checksum, if it has one, is right */
+    bool left_open; /* has a flag that makes HDF5 refuse the file */
+    uint64_t end;   /* the length that the file should have, at least */
+    /* The superblock's first bytes with no flag set. The length is 0 if none was. */
+    uint8_t cleared[96];
+    size_t cleared_length;
+};
+
+/* Reads like pread. */
+typedef ssize_t ft_superblock_reader(void *source, void *buffer, size_t length, uint64_t offset);
+
+/* Returns 1 if there is a superblock, 0 if not, and -1 if READ failed. */
+int ft_superblock_find(ft_superblock_reader *read, void *source, uint64_t length,
+                       struct ft_superblock *superblock);
+int ft_superblock_find_in_file(int fd, struct ft_superblock *superblock);
+
+/* Jenkins's lookup3 with a seed of 0, as the HDF5 file format prescribes. */
+uint32_t ft_superblock_checksum(const uint8_t *bytes, size_t length);

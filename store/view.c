@@ -1,0 +1,268 @@
+#include "store/view.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "store/io.h"
+
+static int compare_entries(const void *left, const void *right)
+{
+    uint64_t a = ((const struct ft_view_entry *)left)->offset;
+    uint64_t b = ((const struct ft_view_entry *)right)->offset;
+
+    return (a > b) - (a < b);
+}
+
+static int add_entry(struct ft_view *view, const struct ft_undo *undo, struct ft_error *error)
+{
+    if (view->entry_count == view->entry_capacity) {
+        size_t capacity = 2 * view->entry_capacity + 64;
+        struct ft_view_entry *entries = reallocarray(view->entries, capacity, sizeof *entries);
+
+        if (!entries)
+            return ft_error_set(error, ENOMEM, "cannot load %s", view->segment_path);
+        view->entries = entries;
+        view->entry_capacity = capacity;
+    }
+    view->entries[view->entry_count++] =
+        (struct ft_view_entry){undo->offset, undo->length, view->indexed + sizeof *undo};
+    view->indexed += sizeof *undo + undo->length;
+    ft_progress++;
+    return 0;
+}
+
+static int read_header(struct ft_view *view, struct ft_segment_header *now, struct ft_error *error)
+{
+    /* Taking the lock again makes an NFS client drop what it has cached of the segment. */
+    ft_sys_flock(view->segment_fd, LOCK_SH | LOCK_NB);
+    if (ft_segment_read(view->segment_fd, view->segment_path, now, error) < 0)
+        return -1;
+    if (now->fault || now->epoch != view->header.epoch ||
+        now->commit.number != view->header.commit.number)
+        return ft_error_set(error, ESTALE, "%s no longer holds commit %lu", view->segment_path,
+                            view->header.commit.number);
+    return 0;
+}
+
+/* Checks and indexes the entries that have appeared since the last call. */
+static int catch_up(struct ft_view *view, struct ft_error *error)
+{
+    struct ft_segment_header now;
+    struct ft_undo *undo;
+    int result = 0;
+
+    if (read_header(view, &now, error) < 0)
+        return -1;
+    if (view->indexed >= now.end)
+        return 0;
+    undo = malloc(sizeof *undo + FT_UNDO_LONGEST);
+    if (!undo)
+        return ft_error_set(error, ENOMEM, "cannot load %s", view->segment_path);
+    while (result == 0 && view->indexed < now.end) {
+        result = ft_undo_read(view->segment_fd, view->segment_path, &now, view->indexed, undo, true,
+                              error);
+        if (result == 0)
+            result = add_entry(view, undo, error);
+    }
+    free(undo);
+    if (result < 0) {
+        read_header(view, &now, error); /* a commit given up is not a corrupt one */
+        return -1;
+    }
+    qsort(view->entries, view->entry_count, sizeof *view->entries, compare_entries);
+    return 0;
+}
+
+static size_t first_entry_after(const struct ft_view *view, uint64_t offset)
+{
+    size_t low = 0;
+    size_t high = view->entry_count;
+
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+
+        if (view->entries[middle].offset + view->entries[middle].length <= offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Returns how many entries it laid over BUFFER. *KNOWN is how far BUFFER is filled with no gap. */
+static int undo_into(struct ft_view *view, char *buffer, struct ft_range range, uint64_t *known,
+                     struct ft_error *error)
+{
+    struct ft_segment_header now;
+    int used = 0;
+
+    if (catch_up(view, error) < 0)
+        return -1;
+    for (size_t i = first_entry_after(view, range.start);
+         i < view->entry_count && view->entries[i].offset < range.end; i++, used++) {
+        const struct ft_view_entry *entry = &view->entries[i];
+        uint64_t start = ft_max(entry->offset, range.start);
+        uint64_t length = ft_min(entry->offset + entry->length, range.end) - start;
+
+        errno = ESTALE;
+        if (ft_io_read(view->segment_fd, buffer + (start - range.start), length,
+                       entry->position + (start - entry->offset)) != (ssize_t)length)
+            return ft_error_set(error, errno, "cannot read %s", view->segment_path);
+        if (start <= *known)
+            *known = ft_max(*known, start + length);
+    }
+    return used && read_header(view, &now, error) < 0 ? -1 : used;
+}
+
+static bool is_hole(int fd, struct ft_range range)
+{
+    struct stat status;
+    off_t data = ft_sys_lseek(fd, (off_t)range.start, SEEK_DATA);
+
+    if (data >= 0)
+        return (uint64_t)data >= range.end;
+    return errno == ENXIO && ft_sys_fstat(fd, &status) == 0 &&
+           (uint64_t)status.st_size >= range.end;
+}
+
+int ft_view_read(struct ft_view *view, void *buffer, struct ft_range range, struct ft_error *error)
+{
+    const struct ft_superblock *superblock = &view->superblock;
+    uint64_t length = range.end - range.start;
+    bool hole = is_hole(view->data_fd, range);
+    ssize_t count = hole ? 0 : ft_io_read(view->data_fd, buffer, length, range.start);
+    uint64_t known = hole ? range.end : range.start + count;
+    int undone = 0;
+
+    if (count < 0)
+        return ft_error_set(error, errno, "cannot read the file");
+    memset((char *)buffer + count, 0, length - count);
+    if (view->segment_fd >= 0)
+        undone = undo_into(view, buffer, range, &known, error);
+    if (undone < 0)
+        return -1;
+    if (known < range.end)
+        return ft_error_set(error, 0, "something else has cut the file short, at byte %lu", known);
+    for (size_t i = 0; i < superblock->cleared_length; i++)
+        if (superblock->offset + i >= range.start && superblock->offset + i < range.end)
+            ((uint8_t *)buffer)[superblock->offset + i - range.start] = superblock->cleared[i];
+    ft_progress += length;
+    return hole && !undone;
+}
+
+struct search {
+    struct ft_view *view;
+    struct ft_error *error;
+};
+
+static ssize_t read_for_search(void *source, void *buffer, size_t length, uint64_t offset)
+{
+    struct search *search = source;
+    struct ft_range range = {offset, offset + length};
+
+    return ft_view_read(search->view, buffer, range, search->error) < 0 ? -1 : (ssize_t)length;
+}
+
+static int find_superblock(struct ft_view *view, struct ft_error *error)
+{
+    struct search search = {view, error};
+    struct ft_superblock superblock;
+    int found = ft_superblock_find(read_for_search, &search, view->length, &superblock);
+
+    if (found < 0)
+        return -1;
+    view->superblock = superblock;
+    view->is_hdf5 = found;
+    return 0;
+}
+
+int ft_view_open_as_found(struct ft_view *view, int data_fd, struct ft_error *error)
+{
+    struct stat status;
+
+    *view = (struct ft_view){.data_fd = data_fd, .segment_fd = -1};
+    if (ft_sys_fstat(data_fd, &status) < 0)
+        return ft_error_set(error, errno, "cannot examine the file");
+    view->length = status.st_size;
+    return find_superblock(view, error);
+}
+
+static int pin(struct ft_view *view, const char *stem, uint64_t before, struct ft_error *error)
+{
+    int index = ft_segment_find(stem, before, &view->header, error);
+
+    if (index < 0 || ft_segment_path(view->segment_path, stem, index, error) < 0)
+        return -1;
+    view->segment_fd = ft_io_open_own(view->segment_path, O_RDONLY, error);
+    if (view->segment_fd < 0)
+        return -1;
+    if (ft_sys_flock(view->segment_fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return ft_error_set(error, EWOULDBLOCK, "cannot pin %s", view->segment_path);
+    if (ft_segment_read(view->segment_fd, view->segment_path, &view->header, error) < 0)
+        return -1;
+    if (view->header.fault == FT_FAULT_RETIRED || view->header.commit.number >= before)
+        return ft_error_set(error, ESTALE, "cannot pin %s", view->segment_path);
+    return 0;
+}
+
+static int open_once(struct ft_view *view, const char *stem, int data_fd, uint64_t before,
+                     struct ft_error *error)
+{
+    struct ft_segment_header header;
+
+    *view = (struct ft_view){.data_fd = data_fd, .segment_fd = -1, .indexed = sizeof header};
+    if (pin(view, stem, before, error) < 0)
+        return -1;
+    header = view->header;
+    if (header.fault) {
+        ft_view_close(view);
+        if (ft_view_open_as_found(view, data_fd, error) < 0)
+            return -1;
+        view->header = header;
+        return 0;
+    }
+    view->length = header.commit.length;
+    return catch_up(view, error) < 0 ? -1 : find_superblock(view, error);
+}
+
+int ft_view_open(struct ft_view *view, const char *stem, int data_fd, uint64_t before,
+                 struct ft_error *error)
+{
+    /* A live owner can commit, or replace a segment, between any two steps of an attempt. */
+    for (int attempt = 0;; attempt++) {
+        bool passing;
+
+        if (open_once(view, stem, data_fd, before, error) == 0)
+            return 0;
+        ft_view_close(view);
+        passing = error->code == ESTALE || error->code == EWOULDBLOCK;
+        if (attempt >= (passing ? 200 : 3) || (!passing && error->code != ENOENT))
+            return -1;
+        ft_sleep(attempt * FT_MILLISECOND / 20);
+    }
+}
+
+int ft_view_differences(const struct ft_view *view, struct ft_blockset *blocks)
+{
+    const struct ft_superblock *superblock = &view->superblock;
+
+    for (size_t i = 0; i < view->entry_count; i++) {
+        const struct ft_view_entry *entry = &view->entries[i];
+
+        if (ft_blockset_add(blocks, (struct ft_range){entry->offset, entry->offset + entry->length}))
+            return -1;
+    }
+    return ft_blockset_add(
+        blocks, (struct ft_range){superblock->offset, superblock->offset + superblock->cleared_length});
+}
+
+void ft_view_close(struct ft_view *view)
+{
+    ft_io_close(&view->segment_fd);
+    free(view->entries);
+    view->entries = NULL;
+    view->entry_count = view->entry_capacity = 0;
+}

@@ -1,0 +1,50 @@
+/* A file as it was at one commit, with its open-for-writing flags cleared.
+ *
+ * The owner may go on writing. A read takes the live bytes first and lays the undo entries over
+ * them afterwards, so whatever changed under it is already in the journal.
+ */
+#pragma once
+
+#include <limits.h>
+
+#include "store/segment.h"
+#include "store/superblock.h"
+
+#define FT_VIEW_LATEST UINT64_MAX
+#define FT_VIEW_CHUNK FT_MEBIBYTE /* a good size for one read */
+
+struct ft_view_entry {
+    uint64_t offset;
+    uint64_t length;
+    uint64_t position; /* of the bytes in the segment */
+};
+
+struct ft_view {
+    int data_fd;    /* borrowed */
+    int segment_fd; /* -1 in a view of the bytes as found */
+    char segment_path[PATH_MAX];
+    struct ft_segment_header header;
+    uint64_t length;
+    bool is_hdf5;
+    struct ft_superblock superblock;
+    struct ft_view_entry *entries; /* by offset */
+    size_t entry_count;
+    size_t entry_capacity;
+    uint64_t indexed; /* how much of the segment `entries` covers */
+};
+
+/* Pins the last commit whose number is below BEFORE. If view->header.fault is set on return, the
+ * journal proves nothing and the view is of the bytes as found. */
+int ft_view_open(struct ft_view *view, const char *stem, int data_fd, uint64_t before,
+                 struct ft_error *error);
+
+int ft_view_open_as_found(struct ft_view *view, int data_fd, struct ft_error *error);
+
+/* Fills BUFFER with RANGE, which lies within view->length. Returns 1 if all of it is a hole.
+ * ERROR's code is ESTALE if the owner has had to give the commit up. */
+int ft_view_read(struct ft_view *view, void *buffer, struct ft_range range, struct ft_error *error);
+
+/* Adds the blocks in which the live file may differ from the view. */
+int ft_view_differences(const struct ft_view *view, struct ft_blockset *blocks);
+
+void ft_view_close(struct ft_view *view);
