@@ -1,0 +1,78 @@
+#include "shim/exit.h"
+
+#include <stdlib.h>
+
+#include "shim/hdf5/flush.h"
+#include "shim/lookup/libc.h"
+#include "shim/mpi/call.h"
+#include "shim/rescue/safepoint.h"
+#include "shim/signal/failure.h"
+
+static bool has_failed(int status)
+{
+    return status != 0 || ft_rank.slot->phase < FT_PHASE_FINALIZED;
+}
+
+static void fail(int status)
+{
+    ft_failure_happen(&(struct ft_failure_facts){.kind = FT_CAUSE_EXIT, .code = status}, NULL);
+}
+
+static void leave(int status, void *unused)
+{
+    (void)unused;
+    if (!ft_rank_is_this_process())
+        return;
+    if (has_failed(status & 0xff) || ft_failure_declared())
+        fail(status & 0xff);
+    else
+        ft_failure_exit_cleanly();
+}
+
+/* HDF5 is about to close every file, and those closes would be commits. That is right unless a
+ * thread is in the middle of HDF5, and then a failing exit must be rescued first. */
+static void before_hdf5_closes(int status, void *unused)
+{
+    struct ft_thread *self;
+
+    (void)unused;
+    if (!ft_rank_is_this_process())
+        return;
+    ft_call_abandon();
+    ft_flush_end_periodic();
+    self = ft_threads_self();
+    if (ft_failure_declared() || (has_failed(status & 0xff) &&
+                                  ((status & 0xff) || self != ft_threads_main) &&
+                                  ft_safepoint_hdf5_may_be_busy(self)))
+        fail(status & 0xff);
+}
+
+void ft_exit_install(void)
+{
+    on_exit(leave, NULL);
+}
+
+void ft_exit_precede_hdf5(void)
+{
+    on_exit(before_hdf5_closes, NULL);
+}
+
+FT_EXPORT void _exit(int status)
+{
+    leave(status, NULL);
+    FT_LIBC(_exit)(status);
+    __builtin_unreachable();
+}
+
+FT_EXPORT void _Exit(int status)
+{
+    _exit(status);
+}
+
+FT_EXPORT void quick_exit(int status)
+{
+    /* Its handlers cannot be followed by one of ours, and it ends in libc's own _exit. */
+    leave(status, NULL);
+    FT_LIBC(quick_exit)(status);
+    __builtin_unreachable();
+}

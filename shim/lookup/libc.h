@@ -1,0 +1,34 @@
+/* The definitions that the shim's own libc wrappers stand in front of. */
+#pragma once
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+int __open_2(const char *path, int flags);
+void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));
+
+/* On x86-64 each name ending in 64 is the same function as the name without. */
+#define FT_LIBC_FUNCTIONS(X)                                                                       \
+    X(open) X(__open_2) X(close) X(write) X(pwrite) X(ftruncate) X(fopen) X(fclose) X(renameat2)  \
+    X(rename) X(renameat) X(unlink) X(unlinkat) X(remove) X(sigaction) X(signal) X(pthread_create) \
+    X(_exit) X(quick_exit) X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk)
+
+struct ft_libc {
+#define FT_LIBC_FIELD(name) void *name;
+    FT_LIBC_FUNCTIONS(FT_LIBC_FIELD)
+};
+
+extern struct ft_libc ft_libc;
+
+void ft_libc_resolve(void);
+
+/* Another library's constructor may call a wrapper before the shim's has run. After it, this is
+ * safe in a signal handler. */
+#define FT_LIBC(name)                                                                              \
+    (__builtin_expect(!ft_libc.name, 0) ? ft_libc_resolve() : (void)0,                             \
+     (__typeof__(&(name)))ft_libc.name)

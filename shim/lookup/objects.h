@@ -1,0 +1,48 @@
+/* The loaded objects and their dynamic symbols.
+ *
+ * dlsym will not do: it cannot see a library that Python loaded privately, it allocates, and it
+ * overwrites the program's dlerror. These only read memory, under dl_iterate_phdr's lock.
+ */
+#pragma once
+
+#include <link.h>
+
+#include "store/base.h"
+
+struct ft_object {
+    const char *path; /* empty for the program */
+    uintptr_t base;
+    uintptr_t start;
+    uintptr_t end;
+    const Elf64_Phdr *segments;
+    int segment_count;
+};
+
+static inline bool ft_object_holds(const struct ft_object *object, uintptr_t address)
+{
+    return address >= object->start && address < object->end;
+}
+
+bool ft_object_at(uintptr_t address, struct ft_object *object);
+
+/* What OBJECT itself defines under NAME, or NULL. */
+void *ft_object_symbol(const struct ft_object *object, const char *name);
+
+/* The version that OBJECT defines or needs NAME with, or NULL for none. */
+const char *ft_object_version(const struct ft_object *object, const char *name);
+
+/* The objects loaded after the shim that define NAME, in order. Returns their number. */
+int ft_objects_defining(const char *name, struct ft_object *objects, int most);
+
+/* The first such definition, or NULL. */
+void *ft_objects_next_symbol(const char *name);
+
+/* Keeps the object loaded, since the shim now holds pointers into it. Allocates. */
+void ft_object_pin(const struct ft_object *object);
+
+/* Ends the process as the loader would have, had the shim not defined NAME. */
+void ft_objects_missing(const char *name) __attribute__((noreturn));
+
+/* Programs test weak references to learn what their MPI has. Makes those that only the shim
+ * satisfies null again, if they begin with PREFIX. */
+void ft_objects_withdraw_unbacked(const char *prefix);

@@ -1,0 +1,131 @@
+#include "shim/signal/dispositions.h"
+
+#include <errno.h>
+
+#include "shim/lookup/libc.h"
+#include "shim/signal/failure.h"
+#include "shim/signal/handlers.h"
+
+/* What the program asked for, where the kernel has one of the shim's handlers in its place. */
+static struct sigaction asked[32];
+
+static void relay(int signal, siginfo_t *info, void *context);
+
+static bool is_ours(const struct sigaction *action)
+{
+    return action->sa_sigaction == ft_handler_fatal || action->sa_sigaction == relay;
+}
+
+static int install(int signal, const struct sigaction *action)
+{
+    struct sigaction actual = *action;
+    bool is_handler = action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+
+    if (action->sa_handler == SIG_DFL) {
+        actual.sa_sigaction = ft_handler_fatal;
+        actual.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+        sigemptyset(&actual.sa_mask);
+    } else if (is_handler && ((action->sa_flags & SA_RESETHAND) || signal == SIGABRT)) {
+        /* The kernel, or abort(), would go back to the default without telling the shim. */
+        actual.sa_sigaction = relay;
+        actual.sa_flags = (int)((unsigned)action->sa_flags & ~SA_RESETHAND) | SA_SIGINFO;
+    }
+    if (is_ours(&actual))
+        asked[signal] = *action;
+    return FT_LIBC(sigaction)(signal, &actual, NULL);
+}
+
+static void relay(int signal, siginfo_t *info, void *context)
+{
+    struct sigaction action = asked[signal];
+    struct sigaction reset = {.sa_handler = SIG_DFL};
+
+    if (action.sa_handler == SIG_DFL) {
+        ft_handler_fatal(signal, info, context);
+        return;
+    }
+    if ((action.sa_flags & SA_RESETHAND) && ft_rank_is_this_process())
+        install(signal, &reset);
+    else if (action.sa_flags & SA_RESETHAND)
+        FT_LIBC(sigaction)(signal, &reset, NULL);
+    if (action.sa_flags & SA_SIGINFO)
+        action.sa_sigaction(signal, info, context);
+    else
+        action.sa_handler(signal);
+    if (signal == SIGABRT && ft_dispositions_in_abort(context))
+        ft_handler_fatal(signal, info, context);
+}
+
+FT_EXPORT int sigaction(int signal, const struct sigaction *action, struct sigaction *old)
+{
+    struct sigaction before;
+    int result;
+
+    if (!ft_handler_watches(signal) || !ft_rank.pid)
+        return FT_LIBC(sigaction)(signal, action, old);
+    if (FT_LIBC(sigaction)(signal, NULL, &before) < 0)
+        return -1;
+    if (is_ours(&before))
+        before = asked[signal];
+    if (action && ft_rank_is_this_process() && !is_ours(action))
+        result = install(signal, action);
+    else
+        result = FT_LIBC(sigaction)(signal, action, NULL);
+    if (old)
+        *old = before;
+    return result;
+}
+
+static sighandler_t set_handler(int signal, sighandler_t handler, int flags)
+{
+    struct sigaction action = {.sa_handler = handler, .sa_flags = flags};
+    struct sigaction old;
+
+    if (handler == SIG_ERR) {
+        errno = EINVAL;
+        return SIG_ERR;
+    }
+    return sigaction(signal, &action, &old) < 0 ? SIG_ERR : old.sa_handler;
+}
+
+FT_EXPORT sighandler_t signal(int signal_number, sighandler_t handler)
+{
+    if (!ft_handler_watches(signal_number) || !ft_rank.pid)
+        return FT_LIBC(signal)(signal_number, handler);
+    return set_handler(signal_number, handler, SA_RESTART);
+}
+
+/* What signal() is in a program compiled as strict ISO C. */
+FT_EXPORT sighandler_t __sysv_signal(int signal, sighandler_t handler)
+{
+    return set_handler(signal, handler, (int)(SA_RESETHAND | SA_NODEFER));
+}
+
+FT_EXPORT sighandler_t sysv_signal(int signal, sighandler_t handler)
+{
+    return __sysv_signal(signal, handler);
+}
+
+void ft_dispositions_install(int signal, int extra_flags)
+{
+    struct sigaction action;
+
+    if (FT_LIBC(sigaction)(signal, NULL, &action) == 0 && !is_ours(&action)) {
+        action.sa_flags |= extra_flags;
+        install(signal, &action);
+    }
+}
+
+uintptr_t ft_dispositions_abort_start;
+uintptr_t ft_dispositions_abort_end;
+
+/* abort() calls raise(), so its return address lies a few words up the interrupted stack. */
+bool ft_dispositions_in_abort(const ucontext_t *context)
+{
+    const uintptr_t *stack = (const uintptr_t *)context->uc_mcontext.gregs[REG_RSP];
+
+    for (int i = 0; i < 32; i++)
+        if (stack[i] > ft_dispositions_abort_start && stack[i] < ft_dispositions_abort_end)
+            return true;
+    return false;
+}

@@ -1,0 +1,73 @@
+#include "shim/signal/handlers.h"
+
+#include <errno.h>
+
+#include "shim/signal/failure.h"
+
+#define BIT(signal) (UINT32_C(1) << (signal))
+
+/* Raised by what a thread itself did, so it must not go on. */
+static const uint32_t faults = BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGFPE) | BIT(SIGILL) |
+                               BIT(SIGABRT) | BIT(SIGTRAP) | BIT(SIGSYS) | BIT(SIGPIPE) |
+                               BIT(SIGXFSZ);
+static const uint32_t requests = BIT(SIGTERM) | BIT(SIGINT) | BIT(SIGHUP) | BIT(SIGQUIT) |
+                                 BIT(SIGUSR1) | BIT(SIGUSR2) | BIT(SIGXCPU) | BIT(SIGALRM);
+
+void (*ft_handler_sentinel_crashed)(void);
+
+bool ft_handler_watches(int signal)
+{
+    return signal > 0 && signal < 32 && ((faults | requests) & BIT(signal));
+}
+
+void ft_handler_fatal(int signal, siginfo_t *info, void *context)
+{
+    bool sent = info->si_code == SI_USER || info->si_code == SI_TKILL || info->si_code == SI_QUEUE;
+    bool request = (requests & BIT(signal)) && (signal != SIGALRM || sent);
+    struct ft_failure_facts facts = {
+        .kind = request ? FT_CAUSE_TERMINATED : FT_CAUSE_SIGNAL,
+        .signal = signal,
+        .from_outside = request && sent && info->si_pid == getppid(),
+    };
+    int saved = errno;
+
+    if (!ft_rank_is_this_process()) {
+        ft_failure_raise(signal);
+    } else if (ft_thread_is_sentinel) {
+        ft_handler_sentinel_crashed();
+        ft_failure_happen(&facts, context);
+        ft_failure_raise(signal);
+    } else if ((faults & BIT(signal)) || (sent && info->si_pid == ft_rank.pid)) {
+        ft_failure_happen(&facts, context);
+        ft_failure_raise(signal);
+    } else if (!ft_failure_declare(&facts, NULL) && ft_rank.slot->released) {
+        ft_failure_raise(signal);
+    }
+    /* Otherwise it may have landed anywhere. The sentinel raises it again after the rescue. */
+    errno = saved;
+}
+
+void ft_handler_park(int signal, siginfo_t *info, void *context)
+{
+    struct ft_thread *self = ft_thread_current;
+    uint32_t state = FT_PARKING_ASKED;
+    int64_t deadline = ft_now() + FT_SECOND / 4;
+    int saved = errno;
+
+    (void)signal;
+    (void)info;
+    if (self->failing || self->parking != FT_PARKING_ASKED)
+        return;
+    self->context = context;
+    if (atomic_compare_exchange_strong(&self->parking, &state, FT_PARKING_ARRIVED)) {
+        ft_futex_wake(&self->parking);
+        /* The deadline is for a sentinel that needs a lock which this thread holds. */
+        while ((state = self->parking) >= FT_PARKING_ARRIVED)
+            if (state == FT_PARKING_ARRIVED && ft_now() > deadline)
+                atomic_compare_exchange_strong(&self->parking, &state, FT_PARKING_NONE);
+            else
+                ft_futex_wait(&self->parking, state, FT_SECOND / 4);
+    }
+    self->context = NULL;
+    errno = saved;
+}

@@ -1,0 +1,89 @@
+/* The program's threads, as the sentinel sees them. Records are never freed, so it needs no lock.
+ * Everything here but ft_threads_start is safe in a signal handler. */
+#pragma once
+
+#include <ucontext.h>
+
+#include "shim/rank.h"
+
+#define FT_MOST_THREADS 1024
+
+/* Enough of the registers to unwind from while the function that captured them has not returned. */
+struct ft_registers {
+    uintptr_t rip, rsp, rbp, rbx, r12, r13, r14, r15;
+};
+
+static inline __attribute__((always_inline)) void ft_registers_capture(struct ft_registers *into)
+{
+    __asm__ volatile("leaq 0(%%rip), %%rax\n\t"
+                     "movq %%rax, 0(%1)\n\tmovq %%rsp, 8(%1)\n\t"
+                     "movq %%rbp, 16(%1)\n\tmovq %%rbx, 24(%1)\n\t"
+                     "movq %%r12, 32(%1)\n\tmovq %%r13, 40(%1)\n\t"
+                     "movq %%r14, 48(%1)\n\tmovq %%r15, 56(%1)"
+                     : "=m"(*into)
+                     : "r"(into)
+                     : "rax");
+}
+
+enum ft_attention {
+    FT_ATTENTION_UNKNOWN = 1, /* this is not a thread's own record */
+    FT_ATTENTION_PROBE = 2,   /* look in the mailbox before the next collective */
+    FT_ATTENTION_HOLD = 4,    /* do not return from MPI */
+    FT_ATTENTION_STOP = 8,    /* do not enter HDF5 either */
+};
+
+/* Where a thread is. With FT_ATTENTION_HOLD set, it stays anywhere but outside. */
+enum ft_position {
+    FT_OUTSIDE,
+    FT_IN_MPI,           /* in a call that runs none of the program's code */
+    FT_IN_MPI_CALLBACKS, /* in one that may */
+    FT_WAITING,          /* in the shim, doing nothing */
+};
+
+enum ft_parking { FT_PARKING_NONE, FT_PARKING_ASKED, FT_PARKING_ARRIVED, FT_PARKING_KEPT };
+
+struct ft_pending;
+
+struct ft_thread {
+    _Alignas(64) _Atomic uint32_t attention;
+    _Atomic uint32_t position;
+    uint64_t calls;
+    uint32_t call;                    /* the name of the last one, as in ft_activity */
+    int pending_count;                /* what that call waits for */
+    const struct ft_pending *pending; /* on the thread's stack */
+    bool any_will_do;
+    bool in_store;                /* holds the lock on the protected files */
+    bool may_call_mpi;            /* is not a pool thread of MPI's or of a BLAS */
+    _Atomic bool failing;         /* has stopped for good, at `context` or `registers` */
+    _Atomic uint32_t hdf5_used;   /* a bit for each HDF5 library */
+    _Atomic pid_t id;             /* 0 in a free record */
+    _Atomic uint32_t parking;
+    ucontext_t *_Atomic context;  /* while it is in one of the shim's signal handlers */
+    _Alignas(64) struct ft_registers registers; /* valid unless `position` is outside */
+};
+
+extern struct ft_thread ft_threads[FT_MOST_THREADS];
+extern _Atomic int ft_threads_used;
+extern _Atomic bool ft_threads_overflowed;
+extern _Atomic uint32_t ft_threads_standing_attention; /* what a new thread starts with */
+extern struct ft_thread *ft_threads_main;              /* the one that initialised MPI */
+extern struct ft_thread ft_thread_unknown;
+extern _Thread_local struct ft_thread *ft_thread_current __attribute__((tls_model("initial-exec")));
+extern _Thread_local bool ft_thread_is_sentinel __attribute__((tls_model("initial-exec")));
+
+#define FT_EACH_THREAD(thread)                                                                     \
+    for (struct ft_thread *thread = ft_threads; thread < ft_threads + ft_threads_used; thread++)   \
+        if (thread->id)
+
+/* The calling thread's record, made if need be. NULL for the sentinel, or if there are too many. */
+struct ft_thread *ft_threads_self(void);
+
+void ft_thread_release(struct ft_thread *thread, uint32_t attention);
+
+/* Registers the calling thread as the main one. */
+void ft_threads_start(void);
+
+/* Frees the calling thread's record when the thread ends. */
+void ft_threads_watch_end(struct ft_thread *self);
+
+void ft_threads_forget(void);
