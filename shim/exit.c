@@ -30,7 +30,8 @@ static void leave(int status, void *unused)
 }
 
 /* HDF5 is about to close every file, and those closes would be commits. That is right unless a
- * thread is in the middle of HDF5, and then a failing exit must be rescued first. */
+ * thread is in the middle of HDF5, or only the program's own commits count. Then a failing exit
+ * must be rescued first. */
 static void before_hdf5_closes(int status, void *unused)
 {
     struct ft_thread *self;
@@ -41,10 +42,11 @@ static void before_hdf5_closes(int status, void *unused)
     ft_call_abandon();
     ft_flush_end_periodic();
     self = ft_threads_self();
-    if (ft_failure_declared() || (has_failed(status & 0xff) &&
-                                  ((status & 0xff) || self != ft_threads_main) &&
-                                  ft_safepoint_hdf5_may_be_busy(self)))
-        fail(status & 0xff);
+    status &= 0xff;
+    if (ft_failure_declared() || (status && ft_rank.job.settings.commits == FT_COMMITS_PROGRAM) ||
+        (has_failed(status) && (status || self != ft_threads_main) &&
+         ft_safepoint_hdf5_may_be_busy(self)))
+        fail(status);
 }
 
 void ft_exit_install(void)

@@ -6,9 +6,11 @@
 #include <sys/random.h>
 
 #include "shim/exit.h"
+#include "shim/files/descriptors.h"
 #include "shim/files/track.h"
 #include "shim/guardian.h"
 #include "shim/lookup/libc.h"
+#include "shim/mpi/call.h"
 #include "shim/mpi/errors.h"
 #include "shim/mpi/exchange.h"
 #include "shim/mpi/ledger.h"
@@ -40,6 +42,8 @@ static void stand_aside_in_child(void)
     ft_rank.active = false;
     ft_threads_forget();
     ft_ledger_stop();
+    ft_call_stop();
+    ft_descriptors_forget();
     ft_track_forget();
     ft_io_close(&ft_rank.guardian);
 }
@@ -57,7 +61,7 @@ void ft_rank_warn_once_for_job(const char *text)
     if (warned || (number && strcmp(number, "0") != 0))
         return;
     warned = true;
-    if (ft_settings_read(&ft_rank.job.settings, first_directory, &ignored) == 0)
+    if (!ft_rank.pid && ft_settings_read(&ft_rank.job.settings, first_directory, &ignored) == 0)
         ft_log_level = ft_rank.job.settings.policies.count ? ft_rank.job.settings.log : FT_LOG_QUIET;
     ft_log_info("warning: %s", text);
 }
@@ -81,7 +85,9 @@ static void name_job(struct ft_job *job)
     job->started = ft_wall_time();
     seconds = job->started / FT_SECOND;
     strftime(job->run, sizeof job->run, "%Y%m%d-%H%M%S-", gmtime_r(&seconds, &date));
-    random_text(job->run + strlen(job->run), 10);
+    /* The fraction of the second keeps the names in order. */
+    snprintf(job->run + strlen(job->run), 5, "%04x", (uint16_t)(job->started % FT_SECOND >> 14));
+    random_text(job->run + strlen(job->run), 8);
     random_text(job->secret, FT_SECRET_SIZE - 1);
     random_text(job->hub_secret, FT_SECRET_SIZE - 1);
 }
@@ -113,17 +119,20 @@ static void protect(void)
     struct ft_error error;
 
     ft_rank.pid = getpid();
-    ft_unwind_load();
-    ft_ledger_start();
+    if (!ft_unwind_load())
+        ft_rank_warn_once_for_job("libunwind.so.8 is not installed, so ftshim cannot flush files; "
+                                  "only what the program flushes will be saved");
+    ft_call_start();
     ft_track_start();
     ft_rank.active = true;
     ft_threads_start();
+    ft_ledger_start();
     if (ft_sentinel_start(&error) < 0)
         ft_log_info("warning: rank %d cannot flush its files: %s", ft_rank.number, error.text);
     pthread_atfork(NULL, NULL, stand_aside_in_child);
     ft_takeover_signals();
     ft_errors_start();
-    ft_track_adopt_open_files();
+    ft_descriptors_adopt();
     ft_log_debug("rank %d on %s is protected, in run %s", ft_rank.number, ft_rank.host,
                  ft_rank.job.run);
 }
@@ -156,5 +165,5 @@ void ft_rank_start(void)
         protect();
     else if (job->status == FT_JOB_PROTECTED)
         ft_log_info("warning: rank %d is not protected: %s", ft_rank.number, error.text);
-    ft_exchange_finish(attached);
+    ft_exchange_finish();
 }

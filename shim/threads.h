@@ -30,6 +30,7 @@ enum ft_attention {
     FT_ATTENTION_PROBE = 2,   /* look in the mailbox before the next collective */
     FT_ATTENTION_HOLD = 4,    /* do not return from MPI */
     FT_ATTENTION_STOP = 8,    /* do not enter HDF5 either */
+    FT_ATTENTION_BRIEFLY = 16, /* the hold is only to be tidy, so it may lapse */
 };
 
 /* Where a thread is. With FT_ATTENTION_HOLD set, it stays anywhere but outside. */
@@ -42,16 +43,10 @@ enum ft_position {
 
 enum ft_parking { FT_PARKING_NONE, FT_PARKING_ASKED, FT_PARKING_ARRIVED, FT_PARKING_KEPT };
 
-struct ft_pending;
-
 struct ft_thread {
     _Alignas(64) _Atomic uint32_t attention;
     _Atomic uint32_t position;
-    uint64_t calls;
-    uint32_t call;                    /* the name of the last one, as in ft_activity */
-    int pending_count;                /* what that call waits for */
-    const struct ft_pending *pending; /* on the thread's stack */
-    bool any_will_do;
+    uint32_t call; /* the name of its last MPI call, as in ft_activity; 0 before the first */
     bool in_store;                /* holds the lock on the protected files */
     bool may_call_mpi;            /* is not a pool thread of MPI's or of a BLAS */
     _Atomic bool failing;         /* has stopped for good, at `context` or `registers` */

@@ -146,7 +146,7 @@ int ft_journal_begin(struct ft_journal *journal, const char *stem, int data_fd,
     if (prepare(journal, stem, data_fd, options, error) == 0) {
         struct ft_segment_header header = {
             .epoch = epoch,
-            .commit = {.number = !fault, .length = journal->size, .time = ft_wall_time()},
+            .commit = {.number = 1, .length = journal->size, .time = ft_wall_time()},
             .end = HEADER_SIZE,
             .touched = options.stamped ? ft_wall_time() : 0,
             .size = journal->size,

@@ -80,6 +80,9 @@ enum ft_phase {
     FT_PHASE_EXITING, /* with status 0 */
 };
 
+/* What becomes of a job after its rescue. */
+enum ft_outlook { FT_OUTLOOK_GOES_ON, FT_OUTLOOK_LIKELY_ENDS, FT_OUTLOOK_ENDS };
+
 /* Frames, innermost first, as lines of MODULE+0xOFFSET. */
 struct ft_trace {
     _Atomic uint32_t ready;
@@ -104,9 +107,8 @@ struct ft_failure {
 #define FT_ANY (-1)
 #define FT_MOST_NEEDS 16
 #define FT_MOST_GROUPS 2048
-#define FT_UNCOUNTED (UINT64_C(1) << 62) /* in a count that persistent sends have spoiled */
 
-enum ft_need_kind { FT_NEED_NOTHING, FT_NEED_COLLECTIVE, FT_NEED_MESSAGE, FT_NEED_RECEIVER };
+enum ft_need_kind { FT_NEED_NOTHING, FT_NEED_COLLECTIVE, FT_NEED_MESSAGE };
 
 /* One thing that a blocked call waits for. Ranks are those of MPI_COMM_WORLD. */
 struct ft_need {
@@ -115,16 +117,14 @@ struct ft_need {
     int tag_class;  /* or FT_ANY */
     int group_size;
     uint64_t group; /* a hash of the communicator's members */
-    uint64_t count; /* collectives entered on the group, or messages received from the peers */
-    bool uncertain; /* something that the counts do not cover could still meet it */
+    uint64_t count; /* collectives that all members must enter, or messages that peers must send */
 };
 
 struct ft_wait {
-    _Atomic uint64_t ticket; /* differs for each call; 0 while there is none, or it is rewritten */
+    _Atomic uint64_t ticket; /* the ft_activity.calls that this describes; 0 while rewritten */
     bool any_will_do;
     int count;
     struct ft_need needs[FT_MOST_NEEDS];
-    char call[48];
 };
 
 /* Collectives entered on all the communicators that have one set of members. */
@@ -146,13 +146,14 @@ struct ft_slot {
     _Atomic uint64_t own_writes;  /* those of ftshim's flushes */
     _Atomic uint32_t file_events; /* files taken on, renamed or dropped */
     _Atomic uint32_t phase;
+    int64_t left_at; /* when it called MPI_Finalize */
 
     /* The guardian's orders, and the rank's answers: it copies a number once it has obeyed. */
     _Alignas(64) _Atomic uint32_t bell;
     _Atomic uint32_t stop, stopped; /* stop the writers and flush for the last time */
     _Atomic uint32_t resume;        /* equal to `stop` once they may go on */
     _Atomic uint32_t save, saved;   /* flush if a healthy job can bear it */
-    _Atomic uint32_t doomed;        /* the job will not outlive the rescue */
+    _Atomic uint32_t outlook;       /* an ft_outlook, set before `stop` */
     _Atomic uint32_t sealed;        /* the rank will never change a protected file again */
     _Atomic uint32_t curious;       /* some rank has left, so keep `wait` up to date */
     _Atomic uint32_t progress;
@@ -160,13 +161,14 @@ struct ft_slot {
     _Atomic uint32_t released;   /* this failing or exiting rank may go */
     _Atomic uint32_t hub_missed; /* rank 0 was not reached: try the mailbox */
 
+    _Atomic uint32_t sentinel; /* its thread id, once it holds `alive` */
     pthread_mutex_t alive; /* robust, and held by the sentinel: the earliest sign of a death */
     struct ft_failure failure;
     struct ft_failure relayed; /* on rank 0: what the mailbox brought */
     struct ft_trace stack;
     struct ft_wait wait;
     _Atomic uint32_t states_length;
-    char states[2 * PATH_MAX]; /* the state directories in use, each ending in a NUL */
+    char states[2 * PATH_MAX]; /* the state directories that it may use, each ending in a NUL */
     char call_names[8192];
 
     bool ledger_incomplete;

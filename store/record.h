@@ -15,6 +15,7 @@ enum ft_record_flag {
     FT_RECORD_UNFLUSHED_THREADS = 8,
     FT_RECORD_UNFLUSHED_PAGE_BUFFER = 16,
     FT_RECORD_UNFLUSHED_SWMR = 32,
+    FT_RECORD_MAYBE_PART = 64, /* the program uses a driver that spreads one file over several */
 };
 
 struct ft_record {

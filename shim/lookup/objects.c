@@ -280,3 +280,12 @@ void ft_objects_withdraw_unbacked(const char *prefix)
     if (ft_object_at((uintptr_t)is_shim, &shim))
         dl_iterate_phdr(visit_for_withdrawal, &(struct search){.name = prefix, .found = &shim});
 }
+
+bool ft_object_function_holds(const struct ft_object *object, const char *name, uintptr_t address)
+{
+    struct tables tables = read_tables(object);
+    uint32_t index = find(&tables, name, true);
+
+    return index &&
+           address - (object->base + tables.symbols[index].st_value) < tables.symbols[index].st_size;
+}

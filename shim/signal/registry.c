@@ -27,6 +27,7 @@ struct ft_thread *ft_threads_self(void)
             if (atomic_compare_exchange_strong(&ft_threads_used, &used, index + 1))
                 break;
         thread->may_call_mpi = true;
+        thread->call = 0;
         thread->attention = 0;
         thread->attention |= ft_threads_standing_attention;
         ft_thread_current = thread;

@@ -1,0 +1,104 @@
+# Builds into build/, which is laid out like the installed tree. README.md lists the targets.
+
+.DELETE_ON_ERROR:
+.SUFFIXES:
+.PHONY: all deps demo install uninstall dist clean distclean
+
+VERSION := $(shell cat VERSION)
+
+# These must work before the build's dependencies exist, so with them the rest is a second make.
+ifneq ($(filter deps clean distclean,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+deps:
+	scripts/install-deps
+clean:
+	rm -rf build
+distclean: clean
+	rm -rf configure configure~ config.mk config.log config.status autom4te.cache
+$(filter-out deps clean distclean,$(MAKECMDGOALS)):
+	$(MAKE) -j$(shell nproc) $@
+else
+
+all:
+
+-include config.mk
+
+configure: configure.ac $(wildcard m4/*.m4) VERSION
+	autoconf --force
+config.mk: configure config.mk.in
+	if test -x config.status; then ./config.status --recheck && ./config.status; else ./configure; fi
+
+WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wundef -Wvla $(WERROR)
+LANGUAGE = -std=gnu11 -D_GNU_SOURCE -DFT_VERSION='"$(VERSION)"' -I. $(subst -I,-isystem ,$(LIBRARY_CFLAGS))
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -pthread -fPIC -fvisibility=hidden \
+          -ffunction-sections -fdata-sections -MMD -MP
+LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--gc-sections -Wl,--as-needed
+
+objects = $(patsubst %.c,build/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
+STORE = $(call objects,store)
+SHIM = $(call objects,shim shim/*) build/obj/wrappers.o
+SHARED_TOOLS = $(call objects,tools/run tools/rescue tools/policy) $(STORE)
+
+LIBRARY = build/lib/libftshim.so
+PROGRAMS = build/bin/ftshim build/libexec/ftshim/ftshim-guardian build/libexec/ftshim/ftshim-verifier
+MANUALS = $(foreach page,$(notdir $(wildcard docs/*.[1-8])),build/share/man/man$(subst .,,$(suffix $(page)))/$(page))
+DATA = $(MANUALS) build/share/bash-completion/completions/ftshim build/share/modulefiles/ftshim
+
+all: $(LIBRARY) $(PROGRAMS) $(DATA)
+
+build/obj/%.o: %.c config.mk
+	@mkdir -p $(@D)
+	$(COMPILE) $(EXTRA) -c -o $@ $<
+
+# Fortified headers would define the very functions that the shim wraps.
+$(SHIM): EXTRA = -U_FORTIFY_SOURCE -fno-lto -fno-reorder-blocks-and-partition -fasynchronous-unwind-tables
+
+build/wrappers.c: shim/mpi/wrappers.awk shim/mpi/calls.table
+	@mkdir -p $(@D)
+	awk -f $^ > $@
+build/obj/wrappers.o: build/wrappers.c config.mk
+	@mkdir -p $(@D)
+	$(COMPILE) $(EXTRA) -c -o $@ $<
+
+# Bound at load, so that a signal handler never enters the loader.
+$(LIBRARY): $(SHIM) $(STORE)
+	@mkdir -p $(@D)
+	$(LINK) -shared -Wl,-z,now,-z,defs,-z,nodelete,-soname,libftshim.so -o $@ $^
+
+build/bin/ftshim: $(call objects,tools/command) $(SHARED_TOOLS)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(JANSSON_LIBS) $(DW_LIBS)
+build/libexec/ftshim/ftshim-guardian: $(call objects,tools/guardian) $(SHARED_TOOLS)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(JANSSON_LIBS)
+build/libexec/ftshim/ftshim-verifier: $(call objects,tools/verifier) $(STORE)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(HDF5_LIBS)
+
+.SECONDEXPANSION:
+build/share/man/%: docs/$$(notdir $$*)
+	install -D -m 644 $< $@
+build/share/bash-completion/completions/ftshim: share/completion.bash
+	install -D -m 644 $< $@
+build/share/modulefiles/ftshim: share/modulefile
+	install -D -m 644 $< $@
+
+install: all
+	for file in $(patsubst build/%,%,$(LIBRARY) $(PROGRAMS)); do \
+	    install -D -m 755 build/$$file "$(DESTDIR)$(prefix)/$$file" || exit; done
+	for file in $(patsubst build/%,%,$(DATA)); do \
+	    install -D -m 644 build/$$file "$(DESTDIR)$(prefix)/$$file" || exit; done
+
+uninstall:
+	for file in $(patsubst build/%,%,$(LIBRARY) $(PROGRAMS) $(DATA)); do \
+	    rm -f "$(DESTDIR)$(prefix)/$$file"; done
+	if test -d "$(DESTDIR)$(prefix)/libexec/ftshim"; then rmdir "$(DESTDIR)$(prefix)/libexec/ftshim"; fi
+
+# configure goes in too, so that the tarball builds without Autoconf.
+dist: configure
+	{ git ls-files; echo configure; } | tar -czf ftshim-$(VERSION).tar.gz --owner=0 --group=0 \
+	    --transform 's,^,ftshim-$(VERSION)/,S' -T -
+
+-include test/tests.mk
+-include $(shell find build -name '*.d' 2>/dev/null)
+endif

@@ -1,0 +1,247 @@
+#include "shim/hdf5/flush.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "shim/files/descriptors.h"
+#include "shim/signal/failure.h"
+#include "store/log.h"
+
+#define UNFLUSHED                                                                                  \
+    (FT_RECORD_UNFLUSHED_THREADS | FT_RECORD_UNFLUSHED_PAGE_BUFFER | FT_RECORD_UNFLUSHED_SWMR)
+
+/* One round of flushes by ftshim. */
+struct round {
+    struct ft_hdf5 *library;
+    int64_t before;
+    uint32_t spared; /* record flags that exempt a file */
+    uint32_t flags;  /* of the commits */
+};
+
+static _Atomic bool ended;
+static pthread_mutex_t round_lock = PTHREAD_MUTEX_INITIALIZER;
+
+uint64_t ft_flush_writes(void)
+{
+    return ft_rank.active ? ft_rank.slot->writes + ft_rank.slot->own_writes : 0;
+}
+
+/* HDF5 is never called with the lock held: a thread in HDF5 may be waiting for it. */
+static int descriptor_by_name(const struct ft_hdf5 *library, ft_hid object)
+{
+    char name[PATH_MAX];
+    int found = -1;
+    int matches = 0;
+
+    if (library->H5Fget_name(object, name, sizeof name) <= 0)
+        return -1;
+    ft_track_lock();
+    for (const struct ft_file *file = ft_track_files; file; file = file->next)
+        if (file->library == library && file->opened_as && strcmp(file->opened_as, name) == 0) {
+            found = file->fd;
+            matches++;
+        }
+    ft_track_unlock();
+    return matches == 1 ? found : -1;
+}
+
+/* The default driver's handle points to its descriptor. Others' point to a pointer, whose low half
+ * is no descriptor of a protected file. */
+static int descriptor_by_handle(const struct ft_hdf5 *library, ft_hid file)
+{
+    void *handle = NULL;
+
+    if (ft_hdf5_spreads_files || library->H5Fget_vfd_handle(file, 0, &handle) < 0 || !handle)
+        return -1;
+    return *(int *)handle;
+}
+
+/* Only the core driver, whose handle is its memory, needs the name. */
+static int descriptor_of(const struct ft_hdf5 *library, ft_hid file)
+{
+    int fd = descriptor_by_handle(library, file);
+    int named = ft_descriptors_file(fd) ? fd : descriptor_by_name(library, file);
+
+    /* An MPI-IO file could have been opened under the same name in another directory. */
+    ft_track_lock();
+    for (const struct ft_file *other = ft_track_files; other && named != fd; other = other->next)
+        if (other->mpi_handle)
+            named = fd;
+    ft_track_unlock();
+    return named;
+}
+
+/* Another thread's write since the flush began may have come after it. */
+static void commit(int fd, uint64_t writes_before, enum ft_author author, uint32_t flags)
+{
+    struct ft_file *file;
+
+    ft_track_lock();
+    file = ft_descriptors_file(fd);
+    if (file && (ft_flush_writes() == writes_before || !file->journal.written ||
+                 pthread_equal(file->last_writer, pthread_self())))
+        ft_track_commit(file, author, flags);
+    ft_track_unlock();
+}
+
+void ft_flush_by_program(struct ft_hdf5 *library, ft_hid object, uint64_t writes_before)
+{
+    struct ft_hdf5_errors errors;
+    ft_hid file;
+    int fd;
+
+    if (!library->usable || !ft_track_files)
+        return;
+    errors = ft_hdf5_hush(library);
+    file = library->H5Iget_file_id(object);
+    fd = file < 0 ? -1 : descriptor_of(library, file);
+    if (file >= 0)
+        library->H5Idec_ref(file);
+    ft_hdf5_restore(library, errors);
+    commit(fd, writes_before, FT_AUTHOR_PROGRAM, 0);
+}
+
+static bool is_wanted(const struct ft_file *file, const struct round *round)
+{
+    return file && file->library == round->library && file->journal.current && !file->flushed &&
+           file->checked <= round->before && !(file->record.flags & round->spared);
+}
+
+static bool any_wanted(const struct round *round)
+{
+    bool any = false;
+
+    ft_track_lock();
+    for (const struct ft_file *file = ft_track_files; file && !any; file = file->next)
+        any = is_wanted(file, round);
+    ft_track_unlock();
+    return any;
+}
+
+/* Plain flushes corrupt a file with a page buffer, and bloat a SWMR file. */
+static uint32_t hazards_of(const struct ft_hdf5 *library, ft_hid file, unsigned intent)
+{
+    ft_hid access = library->H5Fget_access_plist(file);
+    size_t page_buffer = 1;
+    unsigned shares[2];
+
+    if (access >= 0) {
+        library->H5Pget_page_buffer_size(access, &page_buffer, &shares[0], &shares[1]);
+        library->H5Idec_ref(access);
+    }
+    return (page_buffer ? FT_RECORD_UNFLUSHED_PAGE_BUFFER : 0) |
+           (intent & FT_H5F_ACC_SWMR_WRITE ? FT_RECORD_UNFLUSHED_SWMR : 0);
+}
+
+/* Whether to flush FD's file now that it is known to have these HAZARDS. */
+static bool take(const struct round *round, int fd, uint32_t hazards, bool for_good)
+{
+    struct ft_file *file;
+    bool wanted;
+
+    ft_track_lock();
+    file = ft_descriptors_file(fd);
+    if (file && hazards)
+        ft_track_flag(file, hazards);
+    wanted = is_wanted(file, round);
+    if (wanted && for_good)
+        file->flushed = true;
+    ft_track_unlock();
+    return wanted;
+}
+
+static void flush_file(const struct round *round, ft_hid file)
+{
+    const struct ft_hdf5 *library = round->library;
+    int fd = descriptor_of(library, file);
+    unsigned intent = 0;
+    uint64_t writes;
+
+    if (!take(round, fd, 0, false) || library->H5Fget_intent(file, &intent) < 0 ||
+        !(intent & FT_H5F_ACC_RDWR) || !take(round, fd, hazards_of(library, file, intent), true))
+        return;
+    writes = ft_flush_writes();
+    if (library->H5Fflush(file, 0) >= 0)
+        commit(fd, writes, FT_AUTHOR_FTSHIM, round->flags);
+    else
+        ft_log_debug("rank %d could not flush descriptor %d", ft_rank.number, fd);
+}
+
+static void flush_through(const struct round *round, unsigned types)
+{
+    const struct ft_hdf5 *library = round->library;
+    ssize_t count = any_wanted(round) ? library->H5Fget_obj_count(FT_H5F_ANY_FILE, types) : 0;
+    ft_hid *objects = count > 0 ? calloc(count, sizeof *objects) : NULL;
+
+    count = objects ? library->H5Fget_obj_ids(FT_H5F_ANY_FILE, types, count, objects) : 0;
+    for (ssize_t i = 0; i < count && (types == FT_H5F_OBJ_FILE || any_wanted(round)); i++) {
+        ft_hid file = library->H5Iget_file_id(objects[i]);
+
+        if (file >= 0) {
+            flush_file(round, file);
+            library->H5Idec_ref(file);
+        }
+    }
+    free(objects);
+}
+
+static void run_round(const struct round *round)
+{
+    struct ft_hdf5_errors errors;
+
+    if (!any_wanted(round))
+        return;
+    errors = ft_hdf5_hush(round->library);
+    flush_through(round, FT_H5F_OBJ_FILE);
+    /* A file stays open, with no identifier of its own, while an object in it does. */
+    flush_through(round, FT_H5F_OBJ_IN_FILE);
+    ft_hdf5_restore(round->library, errors);
+    ft_track_lock();
+    for (struct ft_file *file = ft_track_files; file; file = file->next) {
+        if (file->flushed || is_wanted(file, round))
+            file->checked = ft_now();
+        file->flushed = false;
+    }
+    ft_track_unlock();
+}
+
+bool ft_flush_is_due(struct ft_hdf5 *library, int64_t before)
+{
+    if (ended || !library->usable || ft_rank.job.settings.commits == FT_COMMITS_PROGRAM)
+        return false;
+    if (library->many_users && !library->thread_safe) {
+        ft_track_lock();
+        for (struct ft_file *file = ft_track_files; file; file = file->next)
+            if (file->library == library)
+                ft_track_flag(file, FT_RECORD_UNFLUSHED_THREADS);
+        ft_track_unlock();
+        return false;
+    }
+    return any_wanted(&(struct round){library, before, UNFLUSHED, 0});
+}
+
+void ft_flush_healthy(struct ft_hdf5 *library, int64_t before)
+{
+    pthread_mutex_lock(&round_lock);
+    if (ft_flush_is_due(library, before))
+        run_round(&(struct round){library, before, UNFLUSHED, 0});
+    pthread_mutex_unlock(&round_lock);
+}
+
+void ft_flush_last(bool may_go_on)
+{
+    for (int i = 0; i < ft_hdf5_count; i++)
+        if (ft_hdf5_libraries[i].usable && ft_rank.job.settings.commits == FT_COMMITS_ALL)
+            run_round(&(struct round){&ft_hdf5_libraries[i], INT64_MAX,
+                                      may_go_on ? FT_RECORD_UNFLUSHED_PAGE_BUFFER : 0,
+                                      FT_COMMIT_FINAL});
+}
+
+void ft_flush_end_periodic(void)
+{
+    ended = true;
+    if (ft_failure_declared())
+        return; /* the holder of the lock may have been stopped for good */
+    pthread_mutex_lock(&round_lock);
+    pthread_mutex_unlock(&round_lock);
+}

@@ -1,0 +1,128 @@
+#include "shim/hdf5/library.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "shim/exit.h"
+#include "shim/threads.h"
+#include "store/log.h"
+
+struct ft_hdf5 ft_hdf5_libraries[FT_MOST_HDF5];
+_Atomic int ft_hdf5_count;
+bool ft_hdf5_spreads_files;
+pthread_mutex_t ft_hdf5_newcomers = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+static struct ft_hdf5 *known_at(uintptr_t address)
+{
+    for (int i = 0; i < ft_hdf5_count; i++)
+        if (ft_object_holds(&ft_hdf5_libraries[i].object, address))
+            return &ft_hdf5_libraries[i];
+    return NULL;
+}
+
+static void load(struct ft_hdf5 *library, const struct ft_object *object)
+{
+    *library = (struct ft_hdf5){.object = *object, .bit = 1U << ft_hdf5_count, .usable = true};
+#define RESOLVE(type, name, ...)                                                                   \
+    library->usable &= (library->name = ft_object_symbol(object, #name)) != NULL;
+    FT_HDF5_CALLS(RESOLVE)
+    library->H5Eget_auto1 = ft_object_symbol(object, "H5Eget_auto1");
+    library->H5Eset_auto1 = ft_object_symbol(object, "H5Eset_auto1");
+}
+
+struct ft_hdf5 *ft_hdf5_at(uintptr_t address)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    struct ft_hdf5 *library = known_at(address);
+    struct ft_object object;
+    int saved = errno;
+
+    /* Calls within the program itself do not pass through the shim, so its flushes would be missed. */
+    if (library || !ft_object_at(address, &object) || !object.path[0] ||
+        !ft_object_symbol(&object, FT_HDF5_MARK))
+        return library;
+    ft_object_pin(&object);
+    pthread_mutex_lock(&lock);
+    library = known_at(address);
+    if (!library && ft_hdf5_count < FT_MOST_HDF5) {
+        library = &ft_hdf5_libraries[ft_hdf5_count];
+        load(library, &object);
+        ft_hdf5_count++;
+    }
+    pthread_mutex_unlock(&lock);
+    errno = saved;
+    return library;
+}
+
+void ft_hdf5_note_use(struct ft_hdf5 *library)
+{
+    struct ft_thread *self = ft_threads_self();
+
+    if (ft_thread_is_sentinel || (self && (self->hdf5_used & library->bit)))
+        return;
+    pthread_mutex_lock(&ft_hdf5_newcomers);
+    if (!self || library->first_user) {
+        library->many_users = true;
+    } else {
+        library->first_user = self;
+        library->first_user_id = self->id;
+    }
+    if (self) {
+        self->hdf5_used |= library->bit;
+        ft_threads_watch_end(self);
+    }
+    pthread_mutex_unlock(&ft_hdf5_newcomers);
+}
+
+/* These two calls only read constants, so HDF5 bears them from inside itself. */
+static void identify(struct ft_hdf5 *library)
+{
+    int (*get_version)(unsigned *, unsigned *, unsigned *) =
+        ft_object_symbol(&library->object, FT_HDF5_MARK);
+    unsigned version[3] = {0};
+    unsigned thread_safe = 0;
+
+    get_version(&version[0], &version[1], &version[2]);
+    library->version = 1000 * version[0] + version[1];
+    library->usable &= library->version >= 1010 && library->version < 3000;
+    library->thread_safe =
+        library->usable && library->H5is_library_threadsafe(&thread_safe) >= 0 && thread_safe;
+    if (!library->usable)
+        ft_log_info("warning: %s is HDF5 %u.%u, which ftshim cannot flush; files that are open at "
+                    "a failure will be copied as they are",
+                    library->object.path, version[0], version[1]);
+    ft_exit_precede_hdf5();
+    ft_slot_ring(ft_rank.slot);
+}
+
+void ft_hdf5_prepare(struct ft_hdf5 *library)
+{
+    ft_hdf5_note_use(library);
+    if (!library->version)
+        identify(library);
+}
+
+struct ft_hdf5_errors ft_hdf5_hush(const struct ft_hdf5 *library)
+{
+    struct ft_hdf5_errors errors = {.stack = library->H5Eget_current_stack(), .modern = true};
+
+    library->H5Eauto_is_v2(0, &errors.modern);
+    if (errors.modern || !library->H5Eget_auto1) {
+        library->H5Eget_auto2(0, &errors.printer, &errors.data);
+        library->H5Eset_auto2(0, NULL, NULL);
+    } else {
+        library->H5Eget_auto1(&errors.printer, &errors.data);
+        library->H5Eset_auto1(NULL, NULL);
+    }
+    return errors;
+}
+
+void ft_hdf5_restore(const struct ft_hdf5 *library, struct ft_hdf5_errors errors)
+{
+    if (errors.modern || !library->H5Eset_auto1)
+        library->H5Eset_auto2(0, errors.printer, errors.data);
+    else
+        library->H5Eset_auto1(errors.printer, errors.data);
+    if (errors.stack >= 0)
+        library->H5Eset_current_stack(errors.stack);
+}

@@ -1,0 +1,82 @@
+/* The program's HDF5 libraries. One process can hold several, and each has its own identifiers. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "shim/lookup/objects.h"
+
+typedef int64_t ft_hid;
+
+enum {
+    FT_H5F_OBJ_FILE = 1,
+    FT_H5F_OBJ_IN_FILE = 2 | 4 | 16, /* datasets, groups and attributes */
+    FT_H5F_ANY_FILE = 0x1f,
+    FT_H5F_ACC_RDWR = 1,
+    FT_H5F_ACC_SWMR_WRITE = 0x20,
+};
+
+#define FT_HDF5_CALLS(X)                                                                           \
+    X(int, H5Eauto_is_v2, ft_hid, unsigned *)                                                      \
+    X(int, H5Eget_auto2, ft_hid, void **, void **)                                                 \
+    X(ft_hid, H5Eget_current_stack, void)                                                          \
+    X(int, H5Eset_auto2, ft_hid, void *, void *)                                                   \
+    X(int, H5Eset_current_stack, ft_hid)                                                           \
+    X(int, H5Fflush, ft_hid, int)                                                                  \
+    X(ft_hid, H5Fget_access_plist, ft_hid)                                                         \
+    X(int, H5Fget_intent, ft_hid, unsigned *)                                                      \
+    X(ssize_t, H5Fget_name, ft_hid, char *, size_t)                                                \
+    X(ssize_t, H5Fget_obj_count, ft_hid, unsigned)                                                 \
+    X(ssize_t, H5Fget_obj_ids, ft_hid, unsigned, size_t, ft_hid *)                                 \
+    X(int, H5Fget_vfd_handle, ft_hid, ft_hid, void **)                                             \
+    X(int, H5Idec_ref, ft_hid)                                                                     \
+    X(ft_hid, H5Iget_file_id, ft_hid)                                                              \
+    X(int, H5Pget_page_buffer_size, ft_hid, size_t *, unsigned *, unsigned *)                      \
+    X(int, H5is_library_threadsafe, unsigned *)
+
+struct ft_hdf5 {
+    struct ft_object object;
+    uint32_t bit;     /* in ft_thread.hdf5_used */
+    uint32_t version; /* 1000 * major + minor */
+    bool usable;      /* of a known version, with all the calls below */
+    bool thread_safe;
+    struct ft_thread *first_user;
+    pid_t first_user_id;
+    _Atomic bool many_users;
+    int (*H5Eget_auto1)(void **, void **); /* these two are not in every build */
+    int (*H5Eset_auto1)(void *, void *);
+#define FT_HDF5_FIELD(type, name, ...) type (*name)(__VA_ARGS__);
+    FT_HDF5_CALLS(FT_HDF5_FIELD)
+};
+
+#define FT_MOST_HDF5 8
+
+extern struct ft_hdf5 ft_hdf5_libraries[FT_MOST_HDF5];
+extern _Atomic int ft_hdf5_count;
+extern bool ft_hdf5_spreads_files; /* the program has chosen the family, split or multi driver */
+
+/* Whoever holds this keeps out threads that have not used HDF5 before. */
+extern pthread_mutex_t ft_hdf5_newcomers;
+
+#define FT_HDF5_MARK "H5get_libversion" /* a symbol that only HDF5 itself defines */
+
+/* The library whose code is at ADDRESS, or NULL. */
+struct ft_hdf5 *ft_hdf5_at(uintptr_t address);
+
+/* Notes that the calling thread uses LIBRARY. */
+void ft_hdf5_note_use(struct ft_hdf5 *library);
+
+/* Called from inside LIBRARY when it opens a file for writing. Sets the version, which may make it
+ * unusable. */
+void ft_hdf5_prepare(struct ft_hdf5 *library);
+
+/* Between these two, the shim's calls print nothing and leave the program's error stack alone. */
+struct ft_hdf5_errors {
+    ft_hid stack;
+    unsigned modern;
+    void *printer;
+    void *data;
+};
+
+struct ft_hdf5_errors ft_hdf5_hush(const struct ft_hdf5 *library);
+void ft_hdf5_restore(const struct ft_hdf5 *library, struct ft_hdf5_errors errors);

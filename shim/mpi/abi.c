@@ -1,0 +1,129 @@
+#include "shim/mpi/abi.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "shim/lookup/objects.h"
+
+struct ft_abi ft_abi;
+struct ft_mpi ft_mpi;
+
+static const struct ft_abi mpich = {
+    .family = FT_ABI_MPICH,
+    .handle_size = sizeof(int),
+    .world = 0x44000000,
+    .self = 0x44000001,
+    .comm_null = 0x04000000,
+    .byte = 0x4c00010d,
+    .bitwise_or = 0x58000008,
+    .errors_are_fatal = 0x54000000,
+    .errors_return = 0x54000001,
+    .errors_abort = 0x54000003,
+    .status_ignore = 1,
+    .status_size = 20,
+    .source_offset = 8,
+    .any_source = -2,
+    .any_tag = -1,
+    .thread_multiple = 3,
+    .mode_read_only = 2,
+    .identical = 0,
+    .congruent = 1,
+};
+
+static const struct ft_abi standard = {
+    .family = FT_ABI_STANDARD,
+    .handle_size = sizeof(void *),
+    .world = 0x101,
+    .self = 0x102,
+    .comm_null = 0x100,
+    .byte = 0x247,
+    .bitwise_or = 0x29,
+    .errors_are_fatal = 0x141,
+    .errors_return = 0x143,
+    .errors_abort = 0x142,
+    .status_size = 32,
+    .any_source = -1,
+    .any_tag = -2,
+    .thread_multiple = 0x1000,
+    .mode_read_only = 0x10,
+    .identical = 201,
+    .congruent = 202,
+};
+
+/* A program that names one of Open MPI's objects holds the only live copy of it. */
+static ft_word object_address(const char *name)
+{
+    void *in_library = ft_objects_next_symbol(name);
+    void *global = in_library ? dlsym(RTLD_DEFAULT, name) : NULL;
+
+    if (in_library && !global)
+        dlerror();
+    return (ft_word)(global ? global : in_library);
+}
+
+static struct ft_abi open_mpi(void)
+{
+    return (struct ft_abi){
+        .family = FT_ABI_OPEN_MPI,
+        .handle_size = sizeof(void *),
+        .world = object_address("ompi_mpi_comm_world"),
+        .self = object_address("ompi_mpi_comm_self"),
+        .comm_null = object_address("ompi_mpi_comm_null"),
+        .byte = object_address("ompi_mpi_byte"),
+        .bitwise_or = object_address("ompi_mpi_op_bor"),
+        .errors_are_fatal = object_address("ompi_mpi_errors_are_fatal"),
+        .errors_return = object_address("ompi_mpi_errors_return"),
+        .errors_abort = object_address("ompi_mpi_errors_abort"),
+        .status_size = 24,
+        .any_source = -1,
+        .any_tag = -1,
+        .thread_multiple = 3,
+        .mode_read_only = 2,
+        .identical = 0,
+        .congruent = 1,
+    };
+}
+
+static bool is_standard(void)
+{
+    int (*get_version)(int *, int *) = ft_objects_next_symbol("PMPI_Abi_get_version");
+    int major = 0;
+    int minor = 0;
+
+    return get_version && get_version(&major, &minor) == 0 && major == 1;
+}
+
+/* These libraries keep MPICH's ABI, under its sonames. A translation layer only borrows the name. */
+static bool is_mpich(void)
+{
+    static const char *const makers[] = {"MPICH", "MVAPICH", "Intel(R) MPI"};
+    static char version[8192];
+    int (*get_version)(char *, int *) = ft_objects_next_symbol("PMPI_Get_library_version");
+    struct ft_object library;
+    int length;
+
+    if (!get_version || !ft_object_at((uintptr_t)get_version, &library) ||
+        !strstr(library.path, ".so.12") || get_version(version, &length) != 0)
+        return false;
+    for (size_t i = 0; i < FT_COUNT(makers); i++)
+        if (strstr(version, makers[i]))
+            return true;
+    return false;
+}
+
+bool ft_abi_detect(void)
+{
+    bool complete = true;
+
+#define RESOLVE(name) complete &= (ft_mpi.name = ft_objects_next_symbol("PMPI_" #name)) != NULL;
+    FT_MPI_CALLS(RESOLVE)
+    if (!complete)
+        return false;
+    if (is_standard())
+        ft_abi = standard;
+    else if (ft_objects_next_symbol("ompi_mpi_comm_world"))
+        ft_abi = open_mpi();
+    else if (is_mpich())
+        ft_abi = mpich;
+    return ft_abi.world != 0;
+}

@@ -1,0 +1,63 @@
+/* The program's MPI: the few constants and calls that the shim itself needs, for each ABI. */
+#pragma once
+
+#include <stddef.h>
+
+#include "store/base.h"
+
+/* Any argument of an MPI call: on x86-64 each takes one register or stack slot. The upper half of
+ * one that is an int holds nothing. */
+typedef uintptr_t ft_word;
+
+enum ft_abi_family { FT_ABI_MPICH, FT_ABI_STANDARD, FT_ABI_OPEN_MPI };
+
+struct ft_abi {
+    enum ft_abi_family family;
+    size_t handle_size;
+    ft_word world, self, comm_null, byte, bitwise_or;
+    ft_word errors_are_fatal, errors_return, errors_abort;
+    ft_word status_ignore;
+    size_t status_size;
+    size_t source_offset; /* of MPI_SOURCE in a status; MPI_TAG follows it */
+    int any_source, any_tag, thread_multiple, mode_read_only, congruent, identical;
+};
+
+/* The MPI standard fixes none of these, but all three ABIs agree. */
+enum { FT_MPI_UNDEFINED = -32766, FT_MPI_ERROR_STRING = 512, FT_MPI_LARGEST_STATUS = 32 };
+
+#define FT_MPI_CALLS(X)                                                                            \
+    X(Abort) X(Comm_call_errhandler) X(Comm_compare) X(Comm_create_errhandler)                     \
+    X(Comm_create_keyval) X(Comm_free_keyval) X(Comm_get_errhandler) X(Comm_group) X(Comm_idup)    \
+    X(Comm_rank) X(Comm_set_attr) X(Comm_set_errhandler) X(Comm_size) X(Comm_test_inter)           \
+    X(Errhandler_free) X(Error_string) X(Group_free) X(Group_translate_ranks) X(Iallreduce)        \
+    X(Ibarrier) X(Ibcast) X(Iprobe) X(Isend) X(Query_thread) X(Recv) X(Request_free) X(Test)
+
+/* The real PMPI_ functions. They are declared without parameters: pass handles as ft_word. */
+struct ft_mpi {
+#define FT_MPI_FIELD(name) int (*name)();
+    FT_MPI_CALLS(FT_MPI_FIELD)
+};
+
+extern struct ft_abi ft_abi;
+extern struct ft_mpi ft_mpi;
+
+/* Fills in both. False if the program's MPI is of an unknown kind. */
+bool ft_abi_detect(void);
+
+static inline ft_word ft_abi_handle(ft_word argument)
+{
+    return ft_abi.handle_size == sizeof(uint32_t) ? (uint32_t)argument : argument;
+}
+
+/* Element INDEX of the array of handles at ADDRESS. */
+static inline ft_word ft_abi_handle_at(ft_word address, size_t index)
+{
+    return ft_abi.handle_size == sizeof(uint32_t) ? ((const uint32_t *)address)[index]
+                                                  : ((const ft_word *)address)[index];
+}
+
+/* The source, then the tag, of the status at ADDRESS. */
+static inline const int *ft_abi_envelope(ft_word address)
+{
+    return (const int *)(address + ft_abi.source_offset);
+}

@@ -1,0 +1,25 @@
+/* Who is in a communicator, as ranks of MPI_COMM_WORLD. For the thread that keeps the ledger. */
+#pragma once
+
+#include "shim/mpi/abi.h"
+#include "shim/rank.h"
+
+/* Shared by all communicators with the same members in the same order, and never freed. */
+struct ft_members {
+    struct ft_members *next;
+    struct ft_group *group; /* in the slot */
+    uint64_t order;         /* a hash of `ranks` */
+    int size;
+    bool is_world; /* then there is no `ranks` */
+    int ranks[];
+};
+
+static inline int ft_members_rank(const struct ft_members *members, int index)
+{
+    return members->is_world ? index : members->ranks[index];
+}
+
+/* NULL for an intercommunicator, one that reaches another job, or one too large to list. */
+const struct ft_members *ft_communicators_find(ft_word comm);
+
+void ft_communicators_forget(ft_word comm);

@@ -1,0 +1,155 @@
+#include "shim/mpi/errors.h"
+
+#include <stdio.h>
+
+#include "shim/lookup/objects.h"
+#include "shim/mpi/call.h"
+#include "shim/mpi/lifecycle.h"
+#include "shim/signal/failure.h"
+
+enum object { COMM, WINDOW, FILE_HANDLE, OBJECTS };
+enum role { FATAL, ABORT, INITIAL, ROLES };
+
+static struct {
+    const char *names[3];
+    int (*create)(void *handler, ft_word *created);
+    int (*get)(ft_word object, ft_word *handler);
+    int (*set)(ft_word object, ft_word handler);
+    ft_word stand_ins[ROLES];
+} kinds[OBJECTS] = {
+    {.names = {"PMPI_Comm_create_errhandler", "PMPI_Comm_get_errhandler", "PMPI_Comm_set_errhandler"}},
+    {.names = {"PMPI_Win_create_errhandler", "PMPI_Win_get_errhandler", "PMPI_Win_set_errhandler"}},
+    {.names = {"PMPI_File_create_errhandler", "PMPI_File_get_errhandler", "PMPI_File_set_errhandler"}},
+};
+
+static void fail(ft_word comm, int code)
+{
+    char text[FT_MPI_ERROR_STRING + 1] = "";
+    int length;
+
+    ft_mpi.Error_string(code, text, &length);
+    dprintf(STDERR_FILENO, "Fatal MPI error on rank %d: %s\n", ft_rank.number, text);
+    if (ft_rank_is_this_process())
+        ft_failure_happen(
+            &(struct ft_failure_facts){.kind = FT_CAUSE_MPI_ERROR, .code = code, .message = text},
+            NULL);
+    ft_lifecycle_abort(comm, code);
+}
+
+static void on_fatal(const void *object, const int *code)
+{
+    (void)object;
+    fail(ft_abi.world, *code);
+}
+
+static enum role role_of(enum object object, ft_word handler)
+{
+    enum role role = FATAL;
+
+    while (role < ROLES && (!handler || kinds[object].stand_ins[role] != handler))
+        role++;
+    return role;
+}
+
+/* In MPICH, a communicator that was never given a handler uses whichever MPI_COMM_WORLD has now. */
+static void on_initial(const void *comm, const int *code)
+{
+    ft_word handler = 0;
+    bool fatal;
+
+    if (ft_abi.family == FT_ABI_OPEN_MPI || ft_abi_handle_at((ft_word)comm, 0) == ft_abi.world ||
+        ft_mpi.Comm_get_errhandler(ft_abi.world, &handler) != 0)
+        fail(ft_abi.world, *code);
+    fatal = role_of(COMM, handler) != ROLES;
+    if (fatal)
+        fail(ft_abi.world, *code);
+    if (handler != ft_abi.errors_return)
+        ft_mpi.Comm_call_errhandler(ft_abi.world, *code);
+    ft_mpi.Errhandler_free(&handler);
+}
+
+static ft_word stand_in(enum object object, enum role role)
+{
+    ft_word *handler = &kinds[object].stand_ins[role];
+
+    if (!*handler && kinds[object].create)
+        kinds[object].create(role == INITIAL ? on_initial : on_fatal, handler);
+    return *handler;
+}
+
+static void replace_if_fatal(enum object object, ft_word handle, enum role role)
+{
+    ft_word handler = 0;
+
+    if (!kinds[object].get || kinds[object].get(handle, &handler) != 0)
+        return;
+    if (handler == ft_abi.errors_are_fatal && stand_in(object, role))
+        kinds[object].set(handle, stand_in(object, role));
+    ft_mpi.Errhandler_free(&handler);
+}
+
+void ft_errors_start(void)
+{
+    for (int object = 0; object < OBJECTS; object++) {
+        kinds[object].create = ft_objects_next_symbol(kinds[object].names[0]);
+        kinds[object].get = ft_objects_next_symbol(kinds[object].names[1]);
+        kinds[object].set = ft_objects_next_symbol(kinds[object].names[2]);
+    }
+    replace_if_fatal(COMM, ft_abi.world, INITIAL);
+    /* In MPICH a handler here would take errors away from the program's on MPI_COMM_WORLD. */
+    if (ft_abi.family == FT_ABI_OPEN_MPI)
+        replace_if_fatal(COMM, ft_abi.self, FATAL);
+}
+
+void ft_errors_window_created(ft_word address)
+{
+    if (ft_rank.active && ft_abi.family == FT_ABI_OPEN_MPI)
+        replace_if_fatal(WINDOW, ft_abi_handle_at(address, 0), FATAL);
+}
+
+static int set_handler(int (*next)(ft_word, ft_word), enum object object, ft_word handle,
+                       ft_word handler)
+{
+    ft_word replacement = 0;
+
+    if (ft_rank.active && ft_abi_handle(handler) == ft_abi.errors_are_fatal)
+        replacement = stand_in(object, FATAL);
+    else if (ft_rank.active && ft_abi.errors_abort && ft_abi_handle(handler) == ft_abi.errors_abort)
+        replacement = stand_in(object, ABORT);
+    return next(handle, replacement ? replacement : handler);
+}
+
+/* The program will free what it gets, so the predefined handler must come from a real get. */
+static int get_handler(int (*next)(ft_word, ft_word), enum object object, ft_word handle,
+                       ft_word address)
+{
+    int result = next(handle, address);
+    ft_word found = result == 0 && ft_rank.pid ? ft_abi_handle_at(address, 0) : 0;
+    enum role role = role_of(object, found);
+
+    if (role == ROLES)
+        return result;
+    kinds[object].set(handle, role == ABORT ? ft_abi.errors_abort : ft_abi.errors_are_fatal);
+    result = kinds[object].get(handle, (ft_word *)address);
+    kinds[object].set(handle, found);
+    ft_mpi.Errhandler_free(&found);
+    return result;
+}
+
+#define ACCESSOR(name, action, object)                                                             \
+    FT_EXPORT int name(ft_word handle, ft_word handler)                                            \
+    {                                                                                              \
+        static void *cache;                                                                        \
+                                                                                                   \
+        return action(ft_call_next(&cache, __func__), object, handle, handler);                    \
+    }
+#define ACCESSORS(get, set, object)                                                                \
+    ACCESSOR(MPI_##get, get_handler, object)                                                       \
+    ACCESSOR(PMPI_##get, get_handler, object)                                                      \
+    ACCESSOR(MPI_##set, set_handler, object)                                                       \
+    ACCESSOR(PMPI_##set, set_handler, object)
+
+ACCESSORS(Comm_get_errhandler, Comm_set_errhandler, COMM)
+ACCESSORS(Errhandler_get, Errhandler_set, COMM)
+ACCESSORS(Win_get_errhandler, Win_set_errhandler, WINDOW)
+ACCESSORS(File_get_errhandler, File_set_errhandler, FILE_HANDLE)

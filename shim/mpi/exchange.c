@@ -1,0 +1,76 @@
+#include "shim/mpi/exchange.h"
+
+#include <sched.h>
+
+#include "shim/lookup/libc.h"
+#include "shim/lookup/objects.h"
+#include "shim/mpi/lifecycle.h"
+#include "shim/rank.h"
+#include "store/log.h"
+
+ft_word ft_exchange_comm;
+
+static int64_t patience;
+
+static void complete(int started, ft_word *request, int64_t allowed)
+{
+    struct ft_stopwatch watch = {0};
+    int done = false;
+
+    while (started == 0 && ft_mpi.Test(request, &done, ft_abi.status_ignore) == 0 && !done &&
+           ft_stopwatch_read(&watch) < allowed)
+        if (watch.elapsed < 100 * FT_MILLISECOND)
+            sched_yield();
+        else
+            ft_sleep(FT_MILLISECOND / 10);
+    if (done)
+        return;
+    ft_log_always("rank %d did not hear from every rank in MPI_Init within %g s: some ranks "
+                  "probably lack the preload. Set LD_PRELOAD for all of them, or use `ftshim run`",
+                  ft_rank.number, (double)allowed / FT_SECOND);
+    ft_lifecycle_abort(ft_abi.world, 1);
+}
+
+void ft_exchange_open(int64_t timeout, uint64_t host_hash)
+{
+    uint64_t mine[2] = {host_hash, ~host_hash};
+    uint64_t all[2];
+    ft_word request = 0;
+
+    patience = (int64_t)ft_max(timeout, 5 * FT_SECOND);
+    ft_mpi.Comm_rank(ft_abi.world, &ft_rank.number);
+    ft_mpi.Comm_size(ft_abi.world, &ft_rank.job.ranks);
+    complete(ft_mpi.Comm_idup(ft_abi.world, &ft_exchange_comm, &request), &request, patience);
+    ft_mpi.Comm_set_errhandler(ft_exchange_comm, ft_abi.errors_return);
+    complete(ft_mpi.Iallreduce(mine, all, sizeof all, ft_abi.byte, ft_abi.bitwise_or,
+                               ft_exchange_comm, &request),
+             &request, patience);
+    ft_rank.job.many_hosts = (all[0] & all[1]) != 0;
+}
+
+/* From here on, others may first spend their own patience on a guardian. */
+void ft_exchange_share(void *bytes, size_t size)
+{
+    ft_word request = 0;
+
+    complete(ft_mpi.Ibcast(bytes, size, ft_abi.byte, 0, ft_exchange_comm, &request), &request,
+             3 * patience);
+}
+
+void ft_exchange_finish(void)
+{
+    ft_word request = 0;
+
+    complete(ft_mpi.Ibarrier(ft_exchange_comm, &request), &request, 3 * patience);
+}
+
+/* An abort would add the launcher's own complaints, and can lose rank 0's message. */
+void ft_exchange_refuse(void)
+{
+    int (*finalize)(void) = ft_objects_next_symbol("PMPI_Finalize");
+
+    alarm(5);
+    finalize();
+    FT_LIBC(_exit)(1);
+    __builtin_unreachable();
+}

@@ -1,0 +1,20 @@
+/* The start-up exchange: four nonblocking collectives, each under a deadline. They are nonblocking
+ * so that no collective of a rank without the preload can be taken for one of them. */
+#pragma once
+
+#include "shim/mpi/abi.h"
+
+/* A private duplicate of MPI_COMM_WORLD, which no receive of the program's can see. */
+extern ft_word ft_exchange_comm;
+
+/* Sets the rank's number, the job's size, and whether it has several hosts. */
+void ft_exchange_open(int64_t timeout, uint64_t host_hash);
+
+/* Gives every rank the bytes of rank 0. */
+void ft_exchange_share(void *bytes, size_t size);
+
+/* Waits until every rank is ready, so that none fails before all can be rescued. */
+void ft_exchange_finish(void);
+
+/* Ends the job, after rank 0 has said why. */
+void ft_exchange_refuse(void) __attribute__((noreturn));

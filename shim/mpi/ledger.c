@@ -1,0 +1,158 @@
+#include "shim/mpi/ledger.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "shim/mpi/requests.h"
+
+struct ft_ledger ft_ledger;
+
+static bool many_callers; /* the thread level lets another thread send while the keeper waits */
+
+void ft_ledger_start(void)
+{
+    int level = 0;
+
+    ft_ledger.received = calloc(ft_rank.job.ranks, sizeof *ft_ledger.received);
+    if (!ft_ledger.received || !ft_threads_main) {
+        ft_ledger_lose_track();
+        return;
+    }
+    ft_mpi.Query_thread(&level);
+    many_callers = level == ft_abi.thread_multiple;
+    ft_ledger_switch(ft_abi.world);
+    ft_ledger.keeper = ft_threads_main;
+}
+
+void ft_ledger_stop(void)
+{
+    ft_ledger.keeper = NULL;
+}
+
+void ft_ledger_lose_track(void)
+{
+    if (ft_rank.active)
+        ft_rank.slot->ledger_incomplete = true;
+}
+
+void ft_ledger_switch(ft_word comm)
+{
+    int saved = errno;
+
+    /* After a loss, a handle may have been freed and reused unseen. */
+    ft_ledger.members =
+        ft_rank.slot->ledger_incomplete ? NULL : ft_communicators_find(ft_abi_handle(comm));
+    ft_ledger.comm = comm;
+    errno = saved;
+}
+
+/* A member must be known as one even if it never uses the communicator. */
+void ft_ledger_created(struct ft_thread *self, ft_word address)
+{
+    if (!ft_ledger_kept_by(self))
+        return;
+    ft_communicators_forget(ft_abi_handle_at(address, 0));
+    ft_ledger_switch(ft_abi_handle_at(address, 0));
+}
+
+void ft_ledger_freed(struct ft_thread *self, ft_word address)
+{
+    if (!ft_ledger_kept_by(self) || !address)
+        return;
+    ft_communicators_forget(ft_abi_handle_at(address, 0));
+    ft_ledger_switch(ft_abi.world);
+}
+
+/* Another tool passing the call on is no new message. */
+void ft_ledger_nested_send(uint32_t name)
+{
+    if (ft_thread_current->call != name)
+        ft_ledger_lose_track();
+}
+
+static uint64_t count_of(const uint64_t counts[FT_TAG_CLASSES], int tag_class)
+{
+    uint64_t total = 0;
+
+    for (int i = 0; i < FT_TAG_CLASSES; i++)
+        total += tag_class == FT_ANY || tag_class == i ? counts[i] : 0;
+    return total;
+}
+
+static bool may_hear_from_itself(int tag_class)
+{
+    int me = ft_rank.number;
+
+    if (count_of(ft_rank.slot->sent[me], tag_class) != count_of(ft_ledger.received[me], tag_class))
+        return true;
+    FT_EACH_THREAD (thread)
+        if (many_callers && thread != ft_ledger.keeper && thread->may_call_mpi)
+            return true;
+    return ft_threads_overflowed;
+}
+
+static struct ft_need need_of(struct ft_pending pending)
+{
+    const struct ft_members *members = pending.members;
+    struct ft_need need = {.kind = pending.kind, .peer = FT_ANY, .count = pending.collectives};
+
+    if (!members || ft_rank.slot->ledger_incomplete)
+        return (struct ft_need){0};
+    need.group = members->group->key;
+    need.group_size = members->size;
+    if (pending.kind != FT_NEED_MESSAGE)
+        return need;
+    need.tag_class = pending.tag < 0 ? FT_ANY : pending.tag % FT_TAG_CLASSES;
+    need.count = 1;
+    if (pending.peer >= 0 && pending.peer < members->size) {
+        need.peer = ft_members_rank(members, pending.peer);
+        need.count += count_of(ft_ledger.received[need.peer], need.tag_class);
+        return need;
+    }
+    if (pending.peer != ft_abi.any_source || may_hear_from_itself(need.tag_class))
+        return (struct ft_need){0};
+    for (int i = 0; i < members->size; i++)
+        if (ft_members_rank(members, i) != ft_rank.number)
+            need.count += count_of(ft_ledger.received[ft_members_rank(members, i)], need.tag_class);
+    return need;
+}
+
+/* A wait for all of several like messages needs one more for each. */
+static void add_need(struct ft_wait *wait, struct ft_need need)
+{
+    for (int i = 0; i < wait->count && need.kind == FT_NEED_MESSAGE; i++) {
+        struct ft_need *like = &wait->needs[i];
+
+        if (like->kind == need.kind && like->peer == need.peer && like->group == need.group &&
+            like->tag_class == need.tag_class) {
+            like->count += !wait->any_will_do;
+            return;
+        }
+    }
+    if (wait->count < FT_MOST_NEEDS && (need.kind || wait->any_will_do))
+        wait->needs[wait->count++] = need;
+    else if (wait->any_will_do)
+        wait->needs[0] = (struct ft_need){0};
+}
+
+void ft_ledger_publish(void)
+{
+    const volatile struct ft_activity *activity = ft_call_activity;
+    struct ft_wait *wait = &ft_rank.slot->wait;
+    uint64_t call = activity->calls;
+    struct ft_pending pending;
+
+    if (!ft_ledger.keeper || !activity->inside || (wait->ticket == call && wait->count))
+        return;
+    wait->ticket = 0;
+    wait->count = 0;
+    wait->any_will_do = false;
+    if (ft_ledger.call == call)
+        add_need(wait, need_of(ft_ledger.pending));
+    for (int i = 0; ft_requests_awaited(call, i, &pending, &wait->any_will_do); i++)
+        add_need(wait, need_of(pending));
+    /* What was read is consistent only if the keeper stayed in that one call throughout. */
+    atomic_thread_fence(memory_order_seq_cst);
+    if (activity->inside && activity->calls == call)
+        wait->ticket = call;
+}

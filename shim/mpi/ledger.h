@@ -1,0 +1,125 @@
+/* Counts of collectives and messages, from which a deadlock can be proved.
+ *
+ *  1. Unless `ledger_incomplete` is set, the slot never shows fewer collectives or sent messages
+ *     than there have been.
+ *  2. Received messages are never overcounted.
+ *
+ * So a call that needs more than a departed rank's slot shows will never return. Only the thread
+ * that initialised MPI keeps the counts; another one's traffic makes them incomplete.
+ */
+#pragma once
+
+#include "shim/mpi/call.h"
+#include "shim/mpi/communicators.h"
+
+/* Something that a call or a request waits for. */
+struct ft_pending {
+    enum ft_need_kind kind;
+    int peer; /* in the communicator; negative for a wildcard or MPI_PROC_NULL */
+    int tag;
+    const struct ft_members *members; /* NULL if unknown */
+    uint64_t collectives;
+};
+
+struct ft_ledger {
+    struct ft_thread *keeper;
+    ft_word comm; /* the last one used */
+    const struct ft_members *members;
+    uint64_t (*received)[FT_TAG_CLASSES];
+    uint64_t call; /* the one that `pending` belongs to */
+    struct ft_pending pending;
+    _Alignas(8) char status[FT_MPI_LARGEST_STATUS];
+};
+
+extern struct ft_ledger ft_ledger;
+
+void ft_ledger_start(void);
+void ft_ledger_stop(void);
+void ft_ledger_lose_track(void);
+void ft_ledger_switch(ft_word comm);
+void ft_ledger_created(struct ft_thread *self, ft_word address);
+void ft_ledger_freed(struct ft_thread *self, ft_word address);
+void ft_ledger_nested_send(uint32_t name);
+
+/* Tells the guardian what the keeper's call waits for. For the sentinel. */
+void ft_ledger_publish(void);
+
+FT_INLINE bool ft_ledger_kept_by(struct ft_thread *self)
+{
+    if (FT_UNLIKELY(self != ft_ledger.keeper)) {
+        ft_ledger_lose_track();
+        return false;
+    }
+    return true;
+}
+
+FT_INLINE const struct ft_members *ft_ledger_members(ft_word comm)
+{
+    if (FT_UNLIKELY(comm != ft_ledger.comm))
+        ft_ledger_switch(comm);
+    return ft_ledger.members;
+}
+
+FT_INLINE void ft_ledger_count_send(const struct ft_members *members, int target, int tag)
+{
+    if (members && (unsigned)target < (unsigned)members->size)
+        ft_rank.slot->sent[ft_members_rank(members, target)][(unsigned)tag % FT_TAG_CLASSES]++;
+}
+
+/* STATUS is read only for what PENDING leaves open. */
+FT_INLINE void ft_ledger_count_receipt(const struct ft_pending *pending, ft_word status)
+{
+    const struct ft_members *members = pending->members;
+    int source = pending->peer == ft_abi.any_source ? ft_abi_envelope(status)[0] : pending->peer;
+    int tag = pending->tag < 0 ? ft_abi_envelope(status)[1] : pending->tag;
+
+    if (members && (unsigned)source < (unsigned)members->size)
+        ft_ledger.received[ft_members_rank(members, source)][(unsigned)tag % FT_TAG_CLASSES]++;
+}
+
+FT_INLINE bool ft_ledger_needs_status(int source, int tag)
+{
+    return source == ft_abi.any_source || tag < 0;
+}
+
+FT_INLINE void ft_ledger_collective(struct ft_thread *self, ft_word comm)
+{
+    const struct ft_members *members;
+
+    if (!ft_ledger_kept_by(self) || !(members = ft_ledger_members(comm)))
+        return;
+    ft_ledger.pending.kind = FT_NEED_COLLECTIVE;
+    ft_ledger.pending.members = members;
+    ft_ledger.pending.collectives = ++members->group->collectives;
+    atomic_signal_fence(memory_order_release);
+    ft_ledger.call = ft_call_activity->calls;
+}
+
+FT_INLINE void ft_ledger_send(struct ft_thread *self, ft_word comm, int target, int tag)
+{
+    if (ft_ledger_kept_by(self))
+        ft_ledger_count_send(ft_ledger_members(comm), target, tag);
+}
+
+/* Before a blocking receive or probe. Returns the status to pass on. */
+FT_INLINE ft_word ft_ledger_expect(struct ft_thread *self, ft_word comm, int source, int tag,
+                                   ft_word status)
+{
+    if (!ft_ledger_kept_by(self))
+        return status;
+    ft_ledger.pending.kind = FT_NEED_MESSAGE;
+    ft_ledger.pending.members = ft_ledger_members(comm);
+    ft_ledger.pending.peer = source;
+    ft_ledger.pending.tag = tag;
+    atomic_signal_fence(memory_order_release);
+    ft_ledger.call = ft_call_activity->calls;
+    return ft_ledger_needs_status(source, tag) && status == ft_abi.status_ignore
+               ? (ft_word)ft_ledger.status
+               : status;
+}
+
+FT_INLINE void ft_ledger_received(struct ft_thread *self, ft_word status)
+{
+    if (self == ft_ledger.keeper && ft_ledger.call == ft_call_activity->calls)
+        ft_ledger_count_receipt(&ft_ledger.pending, status);
+}

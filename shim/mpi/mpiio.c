@@ -1,0 +1,56 @@
+#include "shim/mpi/mpiio.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "shim/files/track.h"
+#include "store/io.h"
+
+void ft_mpiio_opened(ft_word comm, const char *name, int mode, ft_word address)
+{
+    const char *colon = strchr(name, ':');
+    int saved = errno;
+    int rank = -1;
+    int fd;
+
+    if (!ft_rank.active || (mode & ft_abi.mode_read_only) || ft_mpi.Comm_rank(comm, &rank) || rank)
+        return;
+    fd = ft_sys_open(name, O_RDONLY | O_NONBLOCK, 0);
+    if (fd < 0 && colon) /* after a prefix that names the file system */
+        fd = ft_sys_open(colon + 1, O_RDONLY | O_NONBLOCK, 0);
+    if (fd >= 0) {
+        struct ft_file *file;
+
+        ft_track_lock();
+        file = ft_track_open(fd, NULL, FT_FAULT_MPI_IO);
+        if (file && !file->mpi_handle) {
+            file->mpi_handle = *(ft_word *)address;
+            fd = -1;
+        } else if (file) {
+            ft_track_close(file);
+        }
+        ft_track_unlock();
+    }
+    ft_io_close(&fd);
+    errno = saved;
+}
+
+void ft_mpiio_closed(ft_word handle)
+{
+    int saved = errno;
+
+    if (!ft_rank.active)
+        return;
+    ft_track_lock();
+    for (struct ft_file *file = ft_track_files; file; file = file->next)
+        if (file->mpi_handle == handle) {
+            int fd = file->fd;
+
+            file->mpi_handle = 0;
+            ft_track_close(file);
+            ft_io_close(&fd);
+            break;
+        }
+    ft_track_unlock();
+    errno = saved;
+}

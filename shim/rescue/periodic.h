@@ -1,0 +1,11 @@
+/* Flushing for a healthy program that does not do so itself. */
+#pragma once
+
+#include "store/base.h"
+
+/* One step of the sentinel's. With AT_ONCE, every file is due. Returns whether some flush still
+ * waits for the program to make an MPI call. */
+bool ft_periodic_step(bool at_once);
+
+/* Flushes on the calling thread, which is about to make an MPI call that may never return. */
+void ft_periodic_flush_here(void);

@@ -1,0 +1,222 @@
+#include "shim/rescue/sentinel.h"
+
+#include "shim/files/names.h"
+#include "shim/files/track.h"
+#include "shim/hdf5/flush.h"
+#include "shim/lookup/libc.h"
+#include "shim/mpi/ledger.h"
+#include "shim/rescue/periodic.h"
+#include "shim/rescue/safepoint.h"
+#include "shim/signal/failure.h"
+#include "shim/signal/handlers.h"
+#include "store/log.h"
+
+static struct {
+    _Atomic uint32_t ready;
+    bool rescuing; /* the job has failed, so a crash of the sentinel's is not news */
+    bool stopped;  /* the program's threads are */
+    bool store_is_stuck;
+    bool alone; /* the guardian has gone */
+    int64_t stopped_at;
+} sentinel;
+
+static bool was_told_to_end(void)
+{
+    return ft_rank.slot->failure.ready && !ft_failure_thread;
+}
+
+/* A signal from outside was only recorded when it came. */
+static void end_as_told(void)
+{
+    sigset_t signals;
+
+    ft_failure_await(&ft_rank.slot->released);
+    sigemptyset(&signals);
+    sigaddset(&signals, ft_rank.slot->failure.signal);
+    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+    ft_failure_raise(ft_rank.slot->failure.signal);
+}
+
+static void answer(_Atomic uint32_t *field, uint32_t value)
+{
+    *field = value;
+    ft_failure_ring_guardian();
+    ft_slot_ring(ft_rank.slot);
+}
+
+/* A last flush that crashes costs freshness, but must not change how the job ends. */
+static void on_crash(void)
+{
+    struct ft_slot *slot = ft_rank.slot;
+
+    while (sentinel.rescuing) {
+        slot->failure.trace.ready = slot->stack.ready = true;
+        answer(&slot->stopped, slot->stop);
+        if (was_told_to_end())
+            end_as_told();
+        ft_sleep(20 * FT_MILLISECOND);
+    }
+}
+
+static void name_files_at_risk(void)
+{
+    for (const struct ft_file *file = ft_track_files; file; file = file->next)
+        if (file->stem)
+            ft_log_info("warning: the guardian on %s has died, so nothing will publish %s; after a "
+                        "failure, run `ftshim recover`",
+                        ft_rank.host, file->record.path);
+    if (!ft_track_files && ft_rank.number == 0)
+        ft_log_info("warning: the guardian on %s has died; after a failure, run `ftshim recover`",
+                    ft_rank.host);
+}
+
+static void stop_and_flush(void)
+{
+    const struct ft_slot *slot = ft_rank.slot;
+    bool hurried = was_told_to_end(); /* a SIGKILL may be 250 ms behind */
+    bool ours = slot->failure.ready || slot->relayed.ready;
+
+    sentinel.rescuing = sentinel.stopped = true;
+    sentinel.stopped_at = ft_now();
+    if (!ft_track_files)
+        return;
+    if (ft_safepoint_stop_all((hurried ? 50 : 200) * FT_MILLISECOND))
+        ft_flush_last(!ours && slot->outlook == FT_OUTLOOK_GOES_ON);
+    else
+        ft_log_debug("rank %d is inside HDF5, so its files are not flushed", ft_rank.number);
+    FT_EACH_THREAD (thread)
+        sentinel.store_is_stuck |= thread->in_store && thread->failing;
+    if (sentinel.store_is_stuck)
+        return;
+    ft_track_lock();
+    ft_names_refresh();
+    ft_track_unlock();
+}
+
+static void seal(void)
+{
+    if (!sentinel.store_is_stuck) {
+        ft_track_lock();
+        ft_track_seal();
+        ft_track_unlock();
+    }
+    answer(&ft_rank.slot->sealed, true);
+}
+
+static void record_stacks(void)
+{
+    struct ft_slot *slot = ft_rank.slot;
+
+    if (slot->failure.ready && !slot->failure.trace.ready) {
+        if (ft_failure_thread)
+            ft_safepoint_trace(ft_failure_thread, &slot->failure.trace);
+        answer(&slot->failure.trace.ready, true);
+    }
+    if (!slot->stack.ready) {
+        /* In a job that goes on, a signal would cut a sleep short. */
+        if (ft_threads_main && ft_threads_main->id &&
+            (slot->outlook != FT_OUTLOOK_GOES_ON || ft_threads_main->failing))
+            ft_safepoint_trace(ft_threads_main, &slot->stack);
+        answer(&slot->stack.ready, true);
+    }
+}
+
+static void attend_failure(void)
+{
+    struct ft_slot *slot = ft_rank.slot;
+    uint32_t order = slot->stop;
+    bool ours = slot->failure.ready || slot->relayed.ready;
+
+    if (!sentinel.stopped && (order != slot->stopped || (ours && !slot->sealed)))
+        stop_and_flush();
+    if (sentinel.stopped && !slot->sealed && (ours || slot->outlook == FT_OUTLOOK_ENDS))
+        seal();
+    if (order != slot->stopped)
+        answer(&slot->stopped, order);
+    if (sentinel.stopped)
+        record_stacks();
+    if (was_told_to_end() && slot->sealed)
+        end_as_told();
+    /* What is left of exit() may wait for another thread. */
+    if (slot->sealed && slot->released && slot->failure.ready && slot->failure.kind == FT_CAUSE_EXIT)
+        ft_safepoint_resume_all();
+    if (sentinel.stopped && !slot->sealed &&
+        (sentinel.alone ? ft_now() - sentinel.stopped_at > ft_rank.job.settings.timeout
+                        : slot->resume == order)) {
+        sentinel.stopped = false;
+        ft_safepoint_resume_all();
+    }
+}
+
+/* Returns how long to sleep. */
+static int64_t attend_health(void)
+{
+    struct ft_slot *slot = ft_rank.slot;
+    int64_t interval = ft_rank.job.settings.flush_interval;
+    uint32_t order = slot->save;
+    bool waiting = ft_periodic_step(order != slot->saved);
+
+    if (order != slot->saved && !waiting)
+        answer(&slot->saved, order);
+    if (slot->curious)
+        ft_ledger_publish();
+    FT_EACH_THREAD (thread)
+        if (ft_rank.number == 0)
+            thread->attention |= FT_ATTENTION_PROBE;
+    if (waiting || ft_rank.number == 0 || slot->curious)
+        return (int64_t)ft_min(100 * FT_MILLISECOND, interval ? interval / 4 + FT_MILLISECOND : FT_SECOND);
+    return ft_hdf5_count && interval ? (int64_t)ft_min(FT_SECOND / 2, interval / 4 + FT_MILLISECOND) : FT_SECOND / 2;
+}
+
+static void *watch(void *unused)
+{
+    static char spare_stack[65536];
+    struct ft_slot *slot = ft_rank.slot;
+
+    ft_thread_is_sentinel = true;
+    pthread_setname_np(pthread_self(), "ftshim");
+    sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
+    pthread_mutex_lock(&slot->alive);
+    sentinel.ready = true;
+    ft_futex_wake(&sentinel.ready);
+    answer(&slot->sentinel, gettid());
+    for (;;) {
+        uint32_t bell = slot->bell;
+
+        attend_failure();
+        if (!sentinel.alone && !slot->released && ft_failure_guardian_is_gone()) {
+            sentinel.alone = true;
+            if (!sentinel.store_is_stuck) {
+                ft_track_lock();
+                name_files_at_risk();
+                ft_track_unlock();
+            }
+        }
+        ft_futex_wait(&slot->bell, bell, sentinel.stopped ? 100 * FT_MILLISECOND : attend_health());
+    }
+    return unused;
+}
+
+int ft_sentinel_start(struct ft_error *error)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+    pthread_attr_t attributes;
+    pthread_t thread;
+    sigset_t blocked;
+    int failure;
+
+    sigfillset(&blocked);
+    for (size_t i = 0; i < FT_COUNT(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    ft_handler_sentinel_crashed = on_crash;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setsigmask_np(&attributes, &blocked);
+    failure = FT_LIBC(pthread_create)(&thread, &attributes, watch, NULL);
+    pthread_attr_destroy(&attributes);
+    if (failure)
+        return ft_error_set(error, failure, "cannot start a thread");
+    while (!sentinel.ready)
+        ft_futex_wait(&sentinel.ready, false, FT_SECOND);
+    return 0;
+}

@@ -1,0 +1,17 @@
+/* Walking the stack of a thread that is standing still, with libunwind. Not for signal handlers. */
+#pragma once
+
+#include "shim/threads.h"
+
+struct ft_stack {
+    bool whole;     /* the walk reached the thread's first frame */
+    bool in_hdf5;   /* some frame is HDF5's */
+    bool in_locks;  /* some frame is in the allocator or the loader, whose locks a flush needs */
+};
+
+/* False if libunwind is not installed. Every stack then counts as being in HDF5. */
+bool ft_unwind_load(void);
+
+/* Walks from CONTEXT, a signal handler's, or else from REGISTERS. TRACE may be NULL. */
+struct ft_stack ft_unwind(const ucontext_t *context, const struct ft_registers *registers,
+                          struct ft_trace *trace);

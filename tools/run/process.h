@@ -1,0 +1,36 @@
+/* Other processes: what /proc says of them, and starting and ending our own. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "store/base.h"
+#include "store/error.h"
+
+struct ft_process {
+    bool alive; /* and not in the middle of exiting */
+    bool suspended;
+    int64_t birth; /* with the id, this names one process until the next boot */
+};
+
+struct ft_process ft_process_examine(pid_t pid);
+
+/* How many processes of this one's control group the kernel has killed for memory; or -1. */
+int64_t ft_process_memory_kills(void);
+
+/* The path of a file of the installed tree, from its root. */
+int ft_process_installed(char *path, const char *relative, struct ft_error *error);
+
+struct ft_spawn {
+    char *const *arguments;
+    const char *directory; /* or NULL */
+    int input, output;     /* descriptors; -1 for /dev/null */
+    bool quiet;            /* standard error goes to /dev/null */
+    char *const *environment;
+};
+
+/* Starts a child in a process group of its own, with default signal handling. */
+pid_t ft_process_spawn(const struct ft_spawn *spawn, struct ft_error *error);
+
+/* Waits for that child, calling TICK, if given, now and then. At the TIMEOUT it kills the group and
+ * returns -1. Otherwise it returns the wait status. */
+int ft_process_await(pid_t child, int64_t timeout, void (*tick)(void));

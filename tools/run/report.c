@@ -1,0 +1,231 @@
+#include "tools/run/report.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "store/io.h"
+#include "store/path.h"
+#include "store/record.h"
+#include "tools/run/process.h"
+
+json_t *ft_report_load(const char *folder, struct ft_error *error)
+{
+    char path[PATH_MAX];
+    json_t *report;
+
+    if (ft_path_format(path, error, "%s/" FT_REPORT, folder) < 0 || !(report = ft_json_load(path, error)))
+        return NULL;
+    if (ft_json_number(report, "format") > FT_REPORT_FORMAT)
+        ft_error_set(error, 0, "%s has a newer format than this ftshim reads", path);
+    else if (ft_json_number(report, "format") < 1 || !*ft_json_get(report, "run") ||
+             !*ft_json_get(report, "outcome"))
+        ft_error_set(error, 0, "%s is corrupt: it lacks its format, run or outcome", path);
+    else
+        return report;
+    json_decref(report);
+    return NULL;
+}
+
+static bool is_stale(const char *path, int64_t stale)
+{
+    char holder[FT_HOST_SIZE + 16] = "";
+    char host[FT_HOST_SIZE];
+    struct stat status;
+    char *rest;
+    pid_t pid;
+
+    if (lstat(path, &status) < 0 || readlink(path, holder, sizeof holder - 1) < 0)
+        return false;
+    ft_record_this_host(host);
+    pid = (pid_t)strtol(holder, &rest, 10);
+    if (*rest == '@' && strcmp(rest + 1, host) == 0)
+        return !ft_process_examine(pid).alive;
+    return ft_wall_time() - ft_nanoseconds(status.st_mtim) > stale;
+}
+
+int ft_report_lock(const char *folder, const char *name, int64_t stale, struct ft_error *error)
+{
+    char holder[FT_HOST_SIZE + 16];
+    char host[FT_HOST_SIZE];
+    char path[PATH_MAX];
+    struct ft_stopwatch watch = {0};
+
+    ft_record_this_host(host);
+    snprintf(holder, sizeof holder, "%d@%s", getpid(), host);
+    if (ft_path_format(path, error, "%s/%s.lock", folder, name) < 0)
+        return -1;
+    while (symlink(holder, path) < 0) {
+        if (errno != EEXIST)
+            return ft_error_set(error, errno, "cannot create %s", path);
+        if (ft_stopwatch_read(&watch) > 15 * FT_SECOND)
+            return ft_error_set(error, EBUSY, "another process holds %s", path);
+        if (is_stale(path, stale))
+            unlink(path);
+        else
+            ft_sleep(FT_MILLISECOND + watch.elapsed / 20);
+    }
+    return 0;
+}
+
+void ft_report_unlock(const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+    struct ft_error ignored;
+
+    if (ft_path_format(path, &ignored, "%s/%s.lock", folder, name) == 0)
+        unlink(path);
+}
+
+bool ft_report_claim(const char *folder, const char *name, const char *claimant)
+{
+    char holder[PATH_MAX] = "";
+    char path[PATH_MAX];
+    struct ft_error ignored;
+
+    /* Where claims cannot be stored, publishing still loses nothing. */
+    if (ft_path_format(path, &ignored, "%s/claims/%s", folder, name) < 0 ||
+        ft_io_make_parents(path, false, &ignored) < 0 || symlink(claimant, path) == 0 ||
+        readlink(path, holder, sizeof holder - 1) < 0)
+        return true;
+    return strcmp(holder, claimant) == 0;
+}
+
+json_t *ft_report_find_file(const json_t *files, const char *host, const char *source)
+{
+    json_t *wanted = ft_json_text(source);
+    json_t *found = NULL;
+
+    FT_EACH_JSON (entry, (json_t *)files)
+        if (json_equal(json_object_get(entry, "source"), wanted) && ft_json_is(entry, "host", host))
+            found = entry;
+    json_decref(wanted);
+    return found;
+}
+
+bool ft_report_file_is_sound(const json_t *entry)
+{
+    return ft_json_is(entry, "state", "flushed") || ft_json_is(entry, "state", "closed") ||
+           ft_json_is(entry, "state", "rolled-back");
+}
+
+/* An entry that is only `withdrawn` takes the older one away. */
+static void merge_files(json_t *report, json_t *news)
+{
+    json_t *lists[] = {json_object_get(report, "files"), news};
+    json_t *latest = json_object();
+    json_t *files = json_array();
+    const char *key;
+    json_t *value;
+
+    for (size_t i = 0; i < FT_COUNT(lists); i++)
+        FT_EACH_JSON (entry, lists[i]) {
+            json_t *name = ft_json_format("%s:%s", ft_json_get(entry, "host"), ft_json_get(entry, "source"));
+
+            json_object_set(latest, json_string_value(name), entry);
+            json_decref(name);
+        }
+    json_object_foreach (latest, key, value)
+        if (!ft_json_flag(value, "withdrawn"))
+            json_array_append(files, value);
+    json_object_set_new(report, "files", files);
+    json_decref(latest);
+}
+
+/* A cause can be added to by whoever gave it. One from `recover` only says that none is known. */
+static bool may_replace_cause(const json_t *stored, const json_t *cause)
+{
+    return !json_is_object(stored) ||
+           (!ft_json_flag(cause, "presumed") &&
+            (ft_json_flag(stored, "presumed") ||
+             ft_json_is(stored, "witness", ft_json_get(cause, "witness"))));
+}
+
+static void overlay(json_t *report, const json_t *news)
+{
+    bool failed = ft_json_is(report, "outcome", "failed");
+    const char *key;
+    json_t *value;
+
+    json_object_foreach ((json_t *)news, key, value) {
+        if (strcmp(key, "files") == 0)
+            merge_files(report, value);
+        else if (json_is_array(value) && json_array_size(json_object_get(report, key)))
+            FT_EACH_JSON (item, value)
+                ft_json_add_once(ft_json_list(report, key), json_incref(item));
+        else if (strcmp(key, "cause") == 0 ? may_replace_cause(json_object_get(report, key), value)
+                                           : !(failed && strcmp(key, "outcome") == 0))
+            json_object_set(report, key, value);
+    }
+}
+
+json_t *ft_report_merge(const char *folder, const json_t *base, const json_t *news,
+                        struct ft_error *error)
+{
+    char path[PATH_MAX];
+    json_t *report;
+
+    if (ft_path_format(path, error, "%s/" FT_REPORT, folder) < 0 ||
+        ft_io_make_parents(path, false, error) < 0 ||
+        ft_report_lock(folder, "report", 10 * FT_SECOND, error) < 0)
+        return NULL;
+    report = ft_report_load(folder, error);
+    if (!report && base)
+        report = json_deep_copy(base);
+    if (report) {
+        overlay(report, news);
+        /* Only a report that tells of saved files is worth the wait for a disk. */
+        if (ft_json_save(path, report, json_array_size(json_object_get(news, "files")), error) < 0) {
+            json_decref(report);
+            report = NULL;
+        }
+    }
+    ft_report_unlock(folder, "report");
+    return report;
+}
+
+static int is_visible(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.' && entry->d_type != DT_REG;
+}
+
+json_t *ft_report_folders(const char *work_dir, struct ft_error *error)
+{
+    char path[PATH_MAX];
+    char runs[PATH_MAX];
+    struct dirent **names;
+    struct stat status;
+    json_t *folders;
+    int count;
+
+    if (!realpath(work_dir, path) || stat(path, &status) < 0 || (errno = ENOTDIR, !S_ISDIR(status.st_mode))) {
+        ft_error_set(error, errno, "cannot use %s", work_dir);
+        return NULL;
+    }
+    if (ft_path_format(runs, error, "%s/" FT_RUNS, path[1] ? path : "") < 0)
+        return NULL;
+    count = scandir(runs, &names, is_visible, alphasort);
+    if (count < 0 && errno != ENOENT) {
+        ft_error_set(error, errno, "cannot read %s", runs);
+        return NULL;
+    }
+    folders = json_array();
+    for (int i = 0; i < count; i++) {
+        if (ft_path_format(path, error, "%s/%s", runs, names[i]->d_name) == 0)
+            json_array_append_new(folders, json_string_nocheck(path));
+        free(names[i]);
+    }
+    if (count >= 0)
+        free(names);
+    return folders;
+}
+
+void ft_report_work_dir(char *work_dir, const char *folder)
+{
+    char runs[PATH_MAX];
+
+    ft_path_parent(runs, folder);
+    ft_path_parent(work_dir, runs);
+}

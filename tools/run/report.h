@@ -1,0 +1,38 @@
+/* A run's folder, WORK/.ftshim/RUN, and the report in it. Functions here take the folder's path. */
+#pragma once
+
+#include <limits.h>
+
+#include "tools/run/json.h"
+
+#define FT_REPORT_FORMAT 1
+#define FT_RUNS ".ftshim"
+#define FT_REPORT "report.json"
+#define FT_RESERVE "reserve" /* takes up disk space that a later report can have */
+
+json_t *ft_report_load(const char *folder, struct ft_error *error);
+
+/* Lays NEWS over the stored report, or over BASE if there is none, under the folder's lock. Several
+ * hosts do this, so the rules keep the order from mattering: the first cause stays, a failed run
+ * stays failed, lists grow, and a file's entry replaces that of the same host and source. Returns
+ * the result, which the caller frees, or NULL. */
+json_t *ft_report_merge(const char *folder, const json_t *base, const json_t *news,
+                        struct ft_error *error);
+
+/* True for one caller of all that ask with this NAME. */
+bool ft_report_claim(const char *folder, const char *name, const char *claimant);
+
+/* The lock NAME in the folder. It is a symbolic link, which every shared file system makes
+ * atomically. One whose holder is dead, or that is older than STALE, is broken. */
+int ft_report_lock(const char *folder, const char *name, int64_t stale, struct ft_error *error);
+void ft_report_unlock(const char *folder, const char *name);
+
+/* The folders of WORK_DIR's runs, oldest first. NULL if it cannot be read. */
+json_t *ft_report_folders(const char *work_dir, struct ft_error *error);
+
+void ft_report_work_dir(char *work_dir, const char *folder);
+
+/* The entry in FILES for that source on that host, or NULL. */
+json_t *ft_report_find_file(const json_t *files, const char *host, const char *source);
+
+bool ft_report_file_is_sound(const json_t *entry);

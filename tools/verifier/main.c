@@ -1,0 +1,95 @@
+/* ftshim-verifier: answers the questions of tools/rescue/verify.h on its standard input. */
+#include <hdf5.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "store/io.h"
+#include "store/superblock.h"
+#include "tools/verifier/walk.h"
+
+#define REPLACEMENT __attribute__((visibility("default")))
+
+static struct ft_superblock superblock;
+
+static void tell(const struct ft_answer *answer)
+{
+    if (send(STDIN_FILENO, answer, sizeof *answer, MSG_NOSIGNAL) < 0)
+        _exit(1);
+}
+
+static void note_progress(ssize_t count)
+{
+    static struct ft_answer progress;
+    static int64_t told;
+
+    progress.bytes += count;
+    if (ft_now() - told < 20 * FT_MILLISECOND)
+        return;
+    tell(&progress);
+    progress.bytes = 0;
+    told = ft_now();
+}
+
+/* HDF5 reads through this, and so sees the flags cleared in a file that is left as it is. */
+REPLACEMENT ssize_t pread(int fd, void *buffer, size_t length, off_t offset)
+{
+    ssize_t count = ft_sys_pread(fd, buffer, length, offset);
+
+    for (size_t i = 0; count > 0 && i < superblock.cleared_length; i++)
+        if (superblock.offset + i - offset < (uint64_t)count)
+            ((uint8_t *)buffer)[superblock.offset + i - offset] = superblock.cleared[i];
+    if (count > 0)
+        note_progress(count);
+    return count;
+}
+
+REPLACEMENT ssize_t pread64(int fd, void *buffer, size_t length, off64_t offset)
+{
+    return pread(fd, buffer, length, offset);
+}
+
+static void examine(const struct ft_question *question)
+{
+    int fd = ft_sys_open(question->path, O_RDONLY, 0);
+    struct ft_answer answer = {.finding = FT_FOUND_UNKNOWN, .reason = "the verifier cannot open it"};
+
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (fd >= 0 && ft_superblock_find_in_file(fd, &superblock) >= 0)
+        answer = ft_walk(question);
+    tell(&answer);
+    _exit(0);
+}
+
+int main(void)
+{
+    struct ft_question question;
+
+    /* The program's own choices are not for this HDF5, and its lock is no obstacle. */
+    setenv("HDF5_USE_FILE_LOCKING", "FALSE", true);
+    unsetenv("HDF5_DRIVER");
+    unsetenv("HDF5_VOL_CONNECTOR");
+    prctl(PR_SET_DUMPABLE, false);
+    H5open();
+    while (recv(STDIN_FILENO, &question, sizeof question, 0) == sizeof question) {
+        struct ft_answer answer = {.finding = FT_FOUND_UNKNOWN, .reason = "the verifier was killed"};
+        pid_t child = fork();
+        int status = -1;
+
+        if (child == 0)
+            examine(&question);
+        if (child > 0 && waitpid(child, &status, 0) == child && status == 0)
+            continue;
+        if (child > 0 && WIFSIGNALED(status) && WTERMSIG(status) != SIGKILL) {
+            answer.finding = ft_walk_may_be_newer(&question) ? FT_FOUND_UNKNOWN : FT_FOUND_DAMAGED;
+            snprintf(answer.reason, sizeof answer.reason, "HDF5 crashed while reading it");
+        }
+        tell(&answer);
+    }
+    return 0;
+}

@@ -1,0 +1,9 @@
+/* Reading a file through HDF5. It may crash. */
+#pragma once
+
+#include "tools/rescue/verify.h"
+
+struct ft_answer ft_walk(const struct ft_question *question);
+
+/* Whether the file's writer could have used features that this HDF5 lacks. */
+bool ft_walk_may_be_newer(const struct ft_question *question);
