@@ -111,8 +111,6 @@ static void succeed(void)
     remove_reserve();
     if (ft_guardian.job.founder == 0)
         json_object_update_new(news, json_pack("{ss so}", "outcome", "completed", "ended", ft_json_time(ft_wall_time())));
-    if (unfinished)
-        json_object_set_new(news, "unfinished", json_true());
     report(news, false);
     if (!ft_guardian.job.many_hosts || getenv("SLURM_STEP_ID"))
         clean();

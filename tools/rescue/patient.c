@@ -89,6 +89,8 @@ void ft_patient_describe(struct ft_patient *patient, const char *destination)
         json_object_set_new(entry, "as_of", ft_json_time(commit->flags & FT_COMMIT_FINAL ? ft_wall_time() : commit->time));
         json_object_set_new(entry, "commits", json_integer((json_int_t)commit->number - 1));
     }
+    if (patient->record.flags & FT_RECORD_MIRROR)
+        json_object_set_new(entry, "mirrored", json_true());
     add_notes(patient);
 }
 

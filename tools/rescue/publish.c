@@ -123,6 +123,8 @@ int ft_patient_publish(struct ft_patient *patient)
 
     if (ft_patient_choose_name(patient, name) < 0 || ft_io_make_parents(name, true, &patient->error) < 0)
         return -1;
+    if (strcmp(name, patient->record.path) == 0)
+        return ft_error_set(&patient->error, 0, "the copy would take the place of the file itself");
     if (publish_mirror(patient, name))
         return 0;
     ft_path_parent(directory, name);

@@ -143,6 +143,8 @@ static int treat(struct ft_patient *patient)
         ((record->flags & FT_RECORD_MAYBE_OTHER) && !patient->view.is_hdf5 && patient->view.length) ||
         is_done(patient))
         return 1;
+    if (patient->doubt && patient->rescue->occasion == FT_ON_REQUEST)
+        return ft_error_set(&patient->error, 0, "%s", patient->doubt); /* a copy would be torn */
     if (patient->view.length == 0) {
         json_object_set_new(patient->entry, "reason",
                             ft_json_format("it is empty; %s", ft_fault_explain(FT_FAULT_UNCOMMITTED)));

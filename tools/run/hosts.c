@@ -9,8 +9,6 @@
 #include "store/record.h"
 #include "tools/run/process.h"
 
-#define MISSED_HEARTBEAT (15 * FT_SECOND)
-
 int ft_hosts_path(char *path, const char *folder, const char *host, struct ft_error *error)
 {
     if (strchr(host, '/'))
@@ -39,6 +37,7 @@ static json_t *load_host(const char *path)
     struct ft_error error;
     struct stat status;
     json_t *host = ft_json_load(path, &error);
+    int64_t seen = stat(path, &status) == 0 ? ft_nanoseconds(status.st_mtim) : 0;
     bool local;
 
     if (!host && error.code == ENOENT)
@@ -49,11 +48,11 @@ static json_t *load_host(const char *path)
     local = ft_json_is(host, "host", name);
     json_object_set_new(host, "path", ft_json_text(path));
     json_object_set_new(host, "local", json_boolean(local));
+    json_object_set_new(host, "seen", json_integer(seen));
     json_object_set_new(
         host, "alive",
         json_boolean(local ? any_process_alive(host)
-                           : !ft_json_flag(host, "ended") && stat(path, &status) == 0 &&
-                                 ft_wall_time() - ft_nanoseconds(status.st_mtim) < MISSED_HEARTBEAT));
+                           : !ft_json_flag(host, "ended") && ft_wall_time() - seen < FT_MISSED_HEARTBEAT));
     return host;
 }
 
@@ -85,6 +84,15 @@ bool ft_hosts_any(const json_t *hosts, const char *flag)
     return false;
 }
 
+int64_t ft_hosts_last_seen(const json_t *hosts)
+{
+    uint64_t latest = 0;
+
+    FT_EACH_JSON (host, (json_t *)hosts)
+        latest = ft_max(latest, ft_json_number(host, "seen"));
+    return latest ? (int64_t)latest : ft_wall_time();
+}
+
 /* Rank 0's host records success when its own ranks have ended, since it may be killed then. */
 const char *ft_hosts_verdict(const json_t *report, const json_t *hosts)
 {
@@ -92,7 +100,10 @@ const char *ft_hosts_verdict(const json_t *report, const json_t *hosts)
         return "failed";
     if (ft_hosts_any(hosts, "alive"))
         return "running";
-    return ft_json_is(report, "outcome", "completed") && !json_array_size(hosts) ? "completed" : "lost";
+    FT_EACH_JSON (host, (json_t *)hosts)
+        if (!ft_json_flag(host, "ended"))
+            return "lost";
+    return ft_json_is(report, "outcome", "completed") ? "completed" : "lost";
 }
 
 void ft_hosts_remove(const char *folder, const char *host)

@@ -1,0 +1,229 @@
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "store/copy.h"
+#include "store/io.h"
+#include "store/path.h"
+#include "tools/command/command.h"
+#include "tools/command/terminal.h"
+#include "tools/rescue/verify.h"
+#include "tools/run/report.h"
+
+#define PATIENCE (120 * FT_SECOND)
+
+struct subject {
+    const char *path;
+    int fd;
+    struct stat status;
+    struct ft_view view;
+    struct ft_error reason;
+    const char *repair; /* what was done; or NULL */
+};
+
+static struct ft_verifier verifier;
+
+static const char *because(struct subject *subject, const char *state, int code, const char *reason)
+{
+    ft_error_set(&subject->reason, code, "%s", reason);
+    return state;
+}
+
+/* A run that began later, and before the file's last change, may rightly have changed it. */
+static bool find_digest_in(const char *directory, const char *path, const struct stat *status, char *digest)
+{
+    struct ft_error ignored;
+    json_t *folders = ft_report_folders(directory, &ignored);
+    bool settled = false;
+
+    for (size_t i = json_array_size(folders); !settled && i-- > 0;) {
+        json_t *report = ft_report_load(json_string_value(json_array_get(folders, i)), &ignored);
+        int64_t started = ft_json_get_time(report, "started");
+
+        FT_EACH_JSON (entry, json_object_get(report, "files"))
+            if (ft_json_is(entry, "destination", path)) {
+                settled = true;
+                if (ft_json_number(entry, "bytes") == status->st_size)
+                    snprintf(digest, FT_DIGEST_SIZE, "%s", ft_json_get(entry, "xxh128"));
+            }
+        settled |= started && started <= ft_nanoseconds(status->st_mtim) &&
+                   (!ft_json_get_time(report, "ended") ||
+                    ft_json_get_time(report, "ended") + FT_SECOND >= ft_nanoseconds(status->st_mtim)) &&
+                   !ft_json_is(report, "outcome", "failed");
+        json_decref(report);
+    }
+    json_decref(folders);
+    return settled;
+}
+
+static const char *compare_with_report(struct subject *subject, bool *matched)
+{
+    char expected[FT_DIGEST_SIZE] = "";
+    char actual[FT_DIGEST_SIZE];
+    char directory[PATH_MAX];
+    char path[PATH_MAX];
+
+    if (!realpath(subject->path, path))
+        return NULL;
+    snprintf(directory, sizeof directory, "%s", path);
+    for (char *slash; (slash = strrchr(directory, '/'));) {
+        *slash = '\0';
+        if (find_digest_in(*directory ? directory : "/", path, &subject->status, expected))
+            break;
+    }
+    if (!*expected)
+        return NULL;
+    if (ft_copy_whole(&subject->view, -1, path, actual, &subject->reason) < 0)
+        return "unreadable";
+    *matched = strcmp(actual, expected) == 0;
+    return *matched ? NULL : because(subject, "corrupt", 0, "it has changed since its rescue: the checksum is not the report's");
+}
+
+static const char *read_through(struct subject *subject)
+{
+    bool matched = false;
+    const char *state = compare_with_report(subject, &matched);
+    struct ft_answer answer;
+
+    if (state)
+        return state;
+    ft_verifier_ask(&verifier, subject->path, FT_VERIFY_READ, 0);
+    answer = ft_verifier_answer(&verifier, PATIENCE);
+    if (answer.finding == FT_FOUND_DAMAGED)
+        return because(subject, "corrupt", 0, answer.reason);
+    if (answer.finding == FT_FOUND_UNKNOWN && !matched)
+        return because(subject, "unreadable", 0, answer.reason);
+    if (answer.finding == FT_FOUND_UNKNOWN)
+        ft_error_set(&subject->reason, 0, "it matches its report's checksum, but %s", answer.reason);
+    if (subject->view.superblock.left_open)
+        return because(subject, "left-open", 0, "it is marked as open for writing; --repair clears the mark");
+    return "ok";
+}
+
+static const char *examine(struct subject *subject)
+{
+    const struct ft_superblock *superblock = &subject->view.superblock;
+
+    subject->fd = ft_sys_open(subject->path, O_RDONLY | O_NONBLOCK, 0);
+    if (subject->fd < 0 || fstat(subject->fd, &subject->status) < 0)
+        return because(subject, "unreadable", errno, "cannot open it");
+    if (!S_ISREG(subject->status.st_mode))
+        return because(subject, "unreadable", 0, "it is not a regular file");
+    /* The lock is not kept, for it would make a program fail to open the file meanwhile. */
+    if (flock(subject->fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return because(subject, "in-use", 0, "a process has it open for writing");
+    flock(subject->fd, LOCK_UN);
+    if (subject->status.st_size == 0)
+        return "empty";
+    if (ft_view_open_as_found(&subject->view, subject->fd, &subject->reason) < 0)
+        return "unreadable";
+    if (!subject->view.is_hdf5)
+        return "not-hdf5";
+    if (superblock->version > 3)
+        return because(subject, "unreadable", 0, "its superblock is of an unknown version");
+    if (superblock->complete && !superblock->intact)
+        return because(subject, "corrupt", 0, "its superblock's checksum is wrong");
+    if (!superblock->complete || superblock->end > subject->view.length)
+        return because(subject, "truncated", 0, "it is shorter than its superblock says");
+    return read_through(subject);
+}
+
+/* The kernel grants a write lease only to a file's sole opener, so this sees writers that take no
+ * lock, such as SWMR's. Where there are no leases it cannot tell. */
+static bool has_other_openers(int fd)
+{
+    if (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return true;
+    if (fcntl(fd, F_SETLEASE, F_WRLCK) < 0)
+        return errno == EAGAIN;
+    fcntl(fd, F_SETLEASE, F_UNLCK);
+    return false;
+}
+
+static const char *repair(struct subject *subject, const char *state, int fd)
+{
+    const struct ft_superblock *superblock = &subject->view.superblock;
+    bool empty = strcmp(state, "empty") == 0;
+    struct stat now;
+
+    if (fd < 0 || fstat(fd, &now) < 0)
+        return because(subject, state, errno, "cannot repair it");
+    if (now.st_ino != subject->status.st_ino || now.st_size != subject->status.st_size ||
+        ft_nanoseconds(now.st_mtim) != ft_nanoseconds(subject->status.st_mtim))
+        return because(subject, "in-use", 0, "it changed while it was being read");
+    if (empty ? unlink(subject->path) < 0
+              : ft_io_write(fd, superblock->cleared, superblock->cleared_length, superblock->offset) < 0 || fsync(fd) < 0)
+        return because(subject, state, errno, "cannot repair it");
+    subject->repair = empty ? "removed it" : "cleared its open-for-writing flag";
+    subject->reason.text[0] = '\0';
+    return empty ? state : "ok";
+}
+
+static json_t *check(const char *path, bool may_repair)
+{
+    struct subject subject = {.path = path, .fd = -1};
+    const char *state;
+    json_t *result;
+
+    ft_terminal_start_progress("reading");
+    state = examine(&subject);
+    ft_terminal_stop_progress();
+    ft_io_close(&subject.fd);
+    if (strcmp(state, "empty") == 0 || strcmp(state, "left-open") == 0) {
+        subject.fd = ft_sys_open(path, may_repair ? O_RDWR : O_RDONLY, 0);
+        if (subject.fd >= 0 && has_other_openers(subject.fd))
+            state = because(&subject, "in-use", 0, "another process has it open");
+        else if (may_repair)
+            state = repair(&subject, state, subject.fd);
+        ft_io_close(&subject.fd);
+    }
+    result = json_pack("{so ss}", "path", ft_json_text(path), "state", state);
+    if (subject.reason.text[0])
+        json_object_set_new(result, "reason", ft_json_text(subject.reason.text));
+    if (subject.repair)
+        json_object_set_new(result, "repaired", json_string(subject.repair));
+    return result;
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"json", no_argument, NULL, 'j'}, {"repair", no_argument, NULL, 'r'}, FT_HELP_OPTION, {0}};
+    json_t *results = json_array();
+    int status = FT_EXIT_WELL;
+    bool may_repair = false;
+    bool as_json = false;
+
+    for (int option; (option = ft_command_option(argc, argv, options, false)) >= 0;)
+        *(option == 'j' ? &as_json : &may_repair) = true;
+    if (optind == argc)
+        ft_command_misuse("name the files to check");
+    signal(SIGIO, SIG_IGN); /* sent if someone opens a file during its lease */
+    for (int i = optind; i < argc; i++) {
+        json_t *result = check(argv[i], may_repair);
+        const char *remark = ft_json_get(result, json_object_get(result, "repaired") ? "repaired" : "reason");
+
+        if (!ft_json_is(result, "state", "ok") && !json_object_get(result, "repaired"))
+            status = FT_EXIT_TROUBLE;
+        if (!as_json)
+            ft_say("%s: %s%s%s", argv[i], ft_json_get(result, "state"), *remark ? ": " : "", remark);
+        json_array_append_new(results, result);
+    }
+    ft_verifier_stop(&verifier);
+    if (as_json)
+        ft_say_json(json_incref(results));
+    json_decref(results);
+    return status;
+}
+
+static void describe_options(void)
+{
+    puts("  --json    print an array of {\"path\", \"state\"}\n"
+         "  --repair  clear the open flag of a sound file, and remove an empty one");
+}
+
+const struct ft_command ft_command_check = {"check", "[--json] [--repair] FILE...",
+                                            "reads HDF5 files through and says whether they are sound", run,
+                                            describe_options};

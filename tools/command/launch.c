@@ -1,0 +1,313 @@
+#include "tools/command/launch.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "store/io.h"
+#include "store/log.h"
+#include "store/path.h"
+#include "tools/command/program.h"
+#include "tools/command/recover.h"
+#include "tools/run/hosts.h"
+#include "tools/run/process.h"
+
+static const int forwarded[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM};
+
+static volatile sig_atomic_t child;
+static volatile sig_atomic_t stop_signal;
+static bool in_launcher;
+
+int ft_launch_stop_signal(void)
+{
+    return stop_signal;
+}
+
+/* The terminal has signalled the command too, and a second SIGINT makes Hydra kill at once. */
+static void forward(int signal, siginfo_t *info, void *context)
+{
+    int saved = errno;
+
+    (void)context;
+    if (signal != SIGUSR1 && signal != SIGUSR2 && signal != SIGALRM)
+        stop_signal = signal;
+    if (child > 0 && info->si_code != SI_KERNEL)
+        kill(child, signal);
+    errno = saved;
+}
+
+/* The loader splits LD_PRELOAD at spaces, but not LD_LIBRARY_PATH. */
+static int set_preload(char *library, struct ft_error *error)
+{
+    const char *variables[] = {"LD_PRELOAD", "LD_LIBRARY_PATH"};
+    const char *values[] = {library, NULL};
+
+    if (strchr(library, ':'))
+        return ft_error_set(error, 0, "%s cannot be preloaded, for its path has a colon", library);
+    if (strchr(library, ' ')) {
+        values[0] = ft_path_base(library);
+        values[1] = library;
+        *strrchr(library, '/') = '\0';
+    }
+    for (size_t i = 0; i < FT_COUNT(variables) && values[i]; i++) {
+        const char *old = getenv(variables[i]);
+        char *joined;
+
+        if (old && strstr(old, i ? values[i] : "libftshim.so"))
+            continue;
+        if (asprintf(&joined, "%s%s%s", values[i], old && *old ? ":" : "", old ? old : "") < 0)
+            return ft_error_set(error, errno, "cannot set %s", variables[i]);
+        setenv(variables[i], joined, true);
+        free(joined);
+    }
+    return 0;
+}
+
+int ft_launch_prepare(struct ft_error *error)
+{
+    struct sigaction action = {.sa_sigaction = forward, .sa_flags = SA_SIGINFO | SA_RESTART};
+    char library[PATH_MAX];
+
+    in_launcher = getenv("PMI_RANK") || getenv("PMIX_RANK");
+    for (size_t i = 0; i < FT_COUNT(forwarded); i++) {
+        struct sigaction old;
+
+        if (sigaction(forwarded[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+            sigaction(forwarded[i], &action, NULL);
+    }
+    signal(SIGCHLD, SIG_DFL);
+    return ft_process_installed(library, "lib/libftshim.so", error) < 0 ? -1 : set_preload(library, error);
+}
+
+static bool is_open_mpi(const char *name)
+{
+    static const char *const launchers[] = {"orterun", "prterun", "mpirun"};
+    struct ft_error ignored;
+    char found[PATH_MAX];
+    char path[PATH_MAX];
+
+    if (ft_program_find(found, name, &ignored) < 0 || !realpath(found, path))
+        return false;
+    for (size_t i = 0; i < FT_COUNT(launchers); i++)
+        if (strcmp(ft_path_base(path), launchers[i]) == 0) {
+            json_t *mark = i < 2 ? json_true() : ft_program_text_after(path, "OMPI_");
+
+            json_decref(mark);
+            return mark != NULL;
+        }
+    return false;
+}
+
+/* Hydra and Slurm give remote ranks the whole environment. Open MPI gives only what it is told to,
+ * for each program of the command, and refuses -x beside its own list. */
+static void export_to_open_mpi(json_t *words)
+{
+    static const char list_name[] = "OMPI_MCA_mca_base_env_list";
+    json_t *names = json_array();
+
+    for (char **entry = environ; *entry; entry++)
+        if (strncmp(*entry, "FTSHIM_", 7) == 0 || strncmp(*entry, "LD_PRELOAD=", 11) == 0)
+            json_array_append_new(names, json_stringn_nocheck(*entry, strcspn(*entry, "=")));
+    FT_EACH_JSON (name, names) {
+        char *list;
+
+        if (!getenv(list_name)) {
+            json_array_append_new(words, json_string("-x"));
+            json_array_append(words, name);
+        } else if (asprintf(&list, "%s;%s", getenv(list_name), json_string_value(name)) > 0) {
+            setenv(list_name, list, true);
+            free(list);
+        }
+    }
+    json_decref(names);
+}
+
+static void become(const json_t *arguments, pid_t parent, const sigset_t *mask)
+{
+    bool open_mpi = is_open_mpi(json_string_value(json_array_get(arguments, 0)));
+    json_t *words = json_array();
+    char **vector;
+
+    /* A launcher's kill of its task must reach the rank. */
+    if (in_launcher && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent))
+        _exit(1);
+    FT_EACH_JSON (word, (json_t *)arguments) {
+        json_array_append(words, word);
+        if (open_mpi && (word_at == 0 || strcmp(json_string_value(word), ":") == 0))
+            export_to_open_mpi(words);
+    }
+    vector = calloc(json_array_size(words) + 1, sizeof *vector);
+    if (!vector)
+        _exit(126);
+    FT_EACH_JSON (word, words)
+        vector[word_at] = (char *)json_string_value(word);
+    for (size_t i = 0; i < FT_COUNT(forwarded); i++)
+        if (signal(forwarded[i], SIG_DFL) == SIG_IGN)
+            signal(forwarded[i], SIG_IGN);
+    sigprocmask(SIG_SETMASK, mask, NULL);
+    execvp(vector[0], vector);
+    ft_log_always("cannot run %s: %s", vector[0], strerror(errno));
+    _exit(errno == ENOENT ? 127 : 126);
+}
+
+static int run_command(const json_t *arguments)
+{
+    const char *channel = getenv("PMI_FD");
+    pid_t parent = getpid();
+    int status = W_EXITCODE(126, 0);
+    sigset_t before;
+    sigset_t all;
+    pid_t started;
+
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    started = child = fork();
+    if (started == 0)
+        become(arguments, parent, &before);
+    if (started < 0)
+        ft_log_always("cannot start the command: %s", strerror(errno));
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    /* The launcher learns of the rank's death when this descriptor closes. */
+    if (channel && strtol(channel, NULL, 10) > STDERR_FILENO)
+        close((int)strtol(channel, NULL, 10));
+    if (started > 0)
+        waitpid(started, &status, 0);
+    child = 0;
+    return status;
+}
+
+/* Guardians on this host append WORD and FOLDER, each ending in a NUL. Returns whether every run
+ * that has started has been rescued. */
+static bool read_news(int fd, json_t *folders)
+{
+    struct stat status;
+    char *text = fstat(fd, &status) == 0 ? calloc(status.st_size + 2, 1) : NULL;
+    ssize_t length = text ? ft_io_read(fd, text, status.st_size, 0) : 0;
+    size_t rescued = 0;
+
+    for (const char *word = text; word && word < text + length;) {
+        const char *folder = word + strlen(word) + 1;
+
+        rescued += strcmp(word, "rescued") == 0;
+        ft_json_add_once(folders, json_string_nocheck(folder));
+        word = folder + strlen(folder) + 1;
+    }
+    free(text);
+    return rescued >= json_array_size(folders);
+}
+
+/* Inside a launcher, the other ranks are ended only when this task is, and the guardian only with
+ * them. So there it is enough that the rescue is over. */
+static bool await_local_guardians(int fd, json_t *folders, int64_t timeout)
+{
+    struct ft_stopwatch after_rescue = {0};
+
+    while (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+        if (read_news(fd, folders) && ft_stopwatch_read(&after_rescue) > (in_launcher ? FT_SECOND / 2 : timeout))
+            return false;
+        ft_sleep(2 * FT_MILLISECOND);
+    }
+    read_news(fd, folders);
+    return true;
+}
+
+/* When rank 0 is on another host, only its report tells that the run is this launch's. */
+static void find_remote_runs(const char *work_dir, const char *token, time_t since, json_t *folders)
+{
+    struct ft_error ignored;
+    json_t *all = ft_report_folders(work_dir, &ignored);
+    char earliest[32];
+    struct tm date;
+
+    since -= 3600; /* clocks differ */
+    strftime(earliest, sizeof earliest, "%Y%m%d-%H%M%S", gmtime_r(&since, &date));
+    FT_EACH_JSON (folder, all) {
+        const char *path = json_string_value(folder);
+        json_t *report = strcmp(ft_path_base(path), earliest) >= 0 ? ft_report_load(path, &ignored) : NULL;
+
+        if (ft_json_is(report, "launch", token))
+            ft_json_add_once(folders, json_incref(folder));
+        json_decref(report);
+    }
+    json_decref(all);
+}
+
+static void await_remote_guardians(const char *folder, int64_t timeout)
+{
+    struct ft_stopwatch idle = {0};
+
+    for (bool alive = true; alive && ft_stopwatch_read(&idle) < timeout + FT_MISSED_HEARTBEAT;) {
+        json_t *hosts = ft_hosts_load(folder);
+
+        alive = ft_hosts_any(hosts, "alive");
+        FT_EACH_JSON (host, hosts)
+            if (ft_json_flag(host, "alive") && ft_json_flag(host, "busy"))
+                idle = (struct ft_stopwatch){0};
+        json_decref(hosts);
+        if (alive)
+            ft_sleep(50 * FT_MILLISECOND);
+    }
+}
+
+static void settle(struct ft_launch *launch, const char *folder, bool may_recover, int64_t timeout)
+{
+    struct ft_error error;
+    json_t *report;
+    bool well = true;
+
+    if (may_recover && !in_launcher)
+        await_remote_guardians(folder, timeout);
+    if (may_recover) {
+        json_t *hosts = ft_hosts_load(folder);
+
+        if (!ft_hosts_any(hosts, "alive"))
+            well = ft_recover_run(folder, false);
+        json_decref(hosts);
+    }
+    report = ft_report_load(folder, &error);
+    if (report && !launch->failed) {
+        json_decref(launch->report);
+        launch->report = json_incref(report);
+        launch->folder = folder;
+    }
+    launch->failed |= !well || ft_json_is(report, "outcome", "failed");
+    json_decref(report);
+}
+
+struct ft_launch ft_launch(const json_t *arguments, const struct ft_settings *settings)
+{
+    const char *directories[] = {getenv("TMPDIR"), "/tmp", "/dev/shm", settings->work_dir};
+    struct ft_launch launch = {.folders = json_array()};
+    time_t started = time(NULL);
+    struct ft_error ignored;
+    char token[PATH_MAX];
+    bool ended = true;
+    int fd = -1;
+
+    for (size_t i = 0; fd < 0 && i < FT_COUNT(directories); i++)
+        if (directories[i] && directories[i][0] == '/' &&
+            ft_path_format(token, &ignored, "%s/.ftshim-launch-%lx-XXXXXX", directories[i], started) == 0)
+            fd = mkostemp(token, O_CLOEXEC);
+    setenv("FTSHIM_LAUNCH", token, true);
+    launch.status = run_command(arguments);
+    if (fd >= 0) {
+        ended = await_local_guardians(fd, launch.folders, settings->timeout);
+        unlink(token);
+        close(fd);
+    }
+    if (!in_launcher)
+        find_remote_runs(settings->work_dir, token, started, launch.folders);
+    FT_EACH_JSON (folder, launch.folders)
+        settle(&launch, json_string_value(folder), ended, settings->timeout);
+    return launch;
+}
+
+void ft_launch_free(struct ft_launch *launch)
+{
+    json_decref(launch->folders);
+    json_decref(launch->report);
+}

@@ -1,0 +1,31 @@
+/* What a program's ELF headers, and those of its libraries, say of its MPI and HDF5. */
+#pragma once
+
+#include <limits.h>
+
+#include "tools/run/json.h"
+
+struct ft_program {
+    char path[PATH_MAX];
+    char interpreter[256]; /* the first line of a script; otherwise empty */
+    bool is_elf;
+    bool is_native; /* x86-64 */
+    bool is_dynamic;
+    bool is_privileged;
+    bool has_static_mpi;
+    bool has_static_hdf5;
+    bool uses_only_sessions;
+    json_t *libraries; /* every one that it loads, by name: its path, or null if it is missing */
+};
+
+/* Looks NAME up in PATH as a shell would. */
+int ft_program_find(char *path, const char *name, struct ft_error *error);
+
+/* Never runs the program. The caller frees `libraries`. */
+int ft_program_read(struct ft_program *program, const char *name, struct ft_error *error);
+
+/* Whether the ELF file at PATH defines SYMBOL. */
+bool ft_program_defines(const char *path, const char *symbol);
+
+/* The text that follows PREFIX in that file, up to a control character, or NULL. The caller frees it. */
+json_t *ft_program_text_after(const char *path, const char *prefix);

@@ -1,0 +1,21 @@
+/* Whether to launch again after a failure, and on which hosts. */
+#pragma once
+
+#include "tools/command/launch.h"
+
+struct ft_restarts {
+    long most;
+    long fewest_hosts;   /* 0 to work it out */
+    const char *probe;   /* a shell command that succeeds if the host $1 is well; or NULL */
+    bool same_command;   /* so later attempts need as many slots as the first */
+    json_t *hosts;       /* from the host file; or NULL */
+    /* What earlier attempts showed: */
+    long ranks;
+    json_t *last_failure;
+    json_t *last_files;
+    bool last_was_barren;
+};
+
+/* Judges the failure of attempt number ATTEMPT, and drops hosts. If there is to be no other
+ * attempt, it says why and returns false. */
+bool ft_restarts_allow(struct ft_restarts *restarts, const struct ft_launch *launch, long attempt);
