@@ -22,8 +22,8 @@ struct ft_abi {
     int any_source, any_tag, thread_multiple, mode_read_only, congruent, identical;
 };
 
-/* The MPI standard fixes none of these, but all three ABIs agree. */
-enum { FT_MPI_UNDEFINED = -32766, FT_MPI_ERROR_STRING = 512, FT_MPI_LARGEST_STATUS = 32 };
+/* Enough for all three ABIs. */
+enum { FT_MPI_ERROR_STRING = 512, FT_MPI_LARGEST_STATUS = 32 };
 
 #define FT_MPI_CALLS(X)                                                                            \
     X(Abort) X(Comm_call_errhandler) X(Comm_compare) X(Comm_create_errhandler)                     \

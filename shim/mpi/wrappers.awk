@@ -1,4 +1,4 @@
-# Turns calls.table into C. With -v list=1, prints each symbol and its number of parameters.
+# Turns calls.table into C. With -v list=1, prints each symbol and its parameters.
 
 function has(role) {
     return index("," roles ",", "," role ",") > 0
@@ -83,9 +83,9 @@ function wrapper(symbol, form,    formal, actual, nested) {
     printf "    ft_call_leave(self);\n    return result;\n}\n\n"
 }
 
-function call(symbol, form,    words) {
+function call(symbol, form) {
     if (list) {
-        print symbol, split(parameters, words, " ")
+        print symbol, parameters
         return
     }
     names = names "    \"" symbol "\\0\"\n"

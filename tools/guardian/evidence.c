@@ -25,6 +25,7 @@ static json_t *silent_death(const struct ft_local *rank, bool out_of_memory)
     json_t *cause = ft_ranks_cause(rank->replaced ? FT_CAUSE_EXIT : FT_CAUSE_KILLED,
                                    rank->first_to_die ? rank->number : -1, ft_guardian.host);
 
+    json_object_set_new(cause, "seen_on", ft_json_text(ft_guardian.host));
     if (out_of_memory && !rank->replaced)
         json_object_set_new(cause, "out_of_memory", json_true());
     if (rank->slot->phase >= FT_PHASE_FINALIZED)

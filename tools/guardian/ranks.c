@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "store/io.h"
@@ -46,6 +47,20 @@ static bool another_has_died(const struct ft_local *self)
     return false;
 }
 
+/* Since Linux 6.12, only a thread with a shorter slice preempts a spinning rank when it wakes. */
+static void ask_to_wake_promptly(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice, deadline, period;
+    } attributes = {.size = sizeof attributes, .nice = getpriority(PRIO_PROCESS, 0), .slice = FT_MILLISECOND / 10};
+
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 /* A launcher learns of a death when the rank's descriptors close, and then kills the rest. So a
  * rank that died alone until that moment was the first. */
 static void *watch_for_death(void *argument)
@@ -53,6 +68,7 @@ static void *watch_for_death(void *argument)
     struct ft_local *rank = argument;
     bool alone;
 
+    ask_to_wake_promptly();
     while (!rank->slot->sentinel && !has_hung_up(rank, FT_MILLISECOND))
         continue;
     if (rank->slot->sentinel)

@@ -118,7 +118,7 @@ void ft_hub_fail(json_t *cause)
         json_object_set_new(cause, "witness", ft_json_text(ft_guardian.host));
     } else if (current.stage == GATHERING && may_be_shared() && is_kind(ft_json_get(cause, "kind")) &&
                ft_now() - current.started < FT_SECOND / 10 &&
-               (is_kind("terminated") || !ft_json_is(cause, "host", ft_json_get(current.cause, "host")))) {
+               (is_kind("terminated") || !ft_json_is(cause, "seen_on", ft_json_get(current.cause, "seen_on")))) {
         json_object_set_new(current.cause, "rank", json_null());
         json_object_set_new(current.cause, "host", json_null());
     }

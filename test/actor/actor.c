@@ -1,0 +1,83 @@
+#include "test/actor/actor.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int actor_rank;
+
+long number(const char *text)
+{
+    return strtol(text, NULL, 10);
+}
+
+/* Whole or absent, so that a reader never sees half of it. */
+void write_marker(const char *path, long value)
+{
+    char temporary[4096];
+    FILE *stream;
+
+    snprintf(temporary, sizeof temporary, "%s.%d", path, actor_rank);
+    stream = fopen(temporary, "w");
+    if (!stream || fprintf(stream, "%ld\n", value) < 0 || fclose(stream) != 0 || rename(temporary, path) != 0)
+        exit(92);
+}
+
+static const struct verb *find_verb(const char *name)
+{
+    const struct verb *tables[] = {storage_verbs, message_verbs, process_verbs};
+
+    for (size_t i = 0; i < sizeof tables / sizeof tables[0]; i++)
+        for (const struct verb *verb = tables[i]; verb->name; verb++)
+            if (strcmp(verb->name, name) == 0)
+                return verb;
+    fprintf(stderr, "no such verb: %s\n", name);
+    exit(93);
+}
+
+static void *act(void *words)
+{
+    find_verb(*(char **)words)->act((char **)words + 1);
+    return NULL;
+}
+
+/* `thread VERB` acts on another thread and waits for it; `background VERB` does not wait. */
+static char **obey(char **words, bool chosen)
+{
+    bool waits = strcmp(*words, "thread") == 0;
+    bool threaded = waits || strcmp(*words, "background") == 0;
+    pthread_t thread;
+
+    words += threaded;
+    if (chosen && !threaded)
+        act(words);
+    if (chosen && threaded && pthread_create(&thread, NULL, act, words) == 0 && waits)
+        pthread_join(thread, NULL);
+    return words + 1 + find_verb(*words)->arguments;
+}
+
+int main(int argc, char **argv)
+{
+    char **words = argv + 1;
+    bool chosen = true;
+    int finalized;
+    int level;
+
+    while (*words && !strchr(*words, ':'))
+        words = obey(words, true); /* before MPI_Init */
+    MPI_Init_thread(&argc, &argv, getenv("ACTOR_MULTIPLE") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SERIALIZED, &level);
+    MPI_Comm_rank(MPI_COMM_WORLD, &actor_rank);
+    while (*words) {
+        if ((*words)[strlen(*words) - 1] != ':') {
+            words = obey(words, chosen);
+            continue;
+        }
+        chosen = strcmp(*words, "all:") == 0 || (strcmp(*words, "rest:") == 0 ? actor_rank != 0 : number(*words) == actor_rank);
+        words++;
+    }
+    MPI_Finalized(&finalized);
+    if (!finalized)
+        MPI_Finalize();
+    return 0;
+}

@@ -1,0 +1,137 @@
+/* Verbs for waiting, working and dying. */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "test/actor/actor.h"
+
+static int *volatile nowhere;
+
+/* Puts the process id in a file. */
+VERB(mark)
+{
+    write_marker(arguments[0], getpid());
+}
+
+VERB(await)
+{
+    while (access(arguments[0], F_OK) != 0)
+        usleep(2000);
+}
+
+/* Fails if the sleep is cut short. */
+VERB(sleep_whole)
+{
+    long nanoseconds = (long)(strtod(arguments[0], NULL) * 1e9);
+
+    if (nanosleep(&(struct timespec){nanoseconds / 1000000000, nanoseconds % 1000000000}, NULL) != 0)
+        exit(95);
+}
+
+VERB(idle)
+{
+    for (;;)
+        pause();
+}
+
+VERB(compute)
+{
+    for (volatile double sum = 0;;)
+        sum += 1;
+}
+
+VERB(allocate)
+{
+    static void *volatile blocks[64];
+
+    for (size_t i = 0;; i++) {
+        free(blocks[i % 64]);
+        blocks[i % 64] = malloc(2000 + i * 7919 % 100000);
+    }
+}
+
+VERB(hoard)
+{
+    for (;;) {
+        volatile char *block = malloc(1 << 20);
+
+        for (int i = 0; block && i < 1 << 20; i += 4096)
+            block[i] = 1;
+    }
+}
+
+VERB(segv)
+{
+    *nowhere = 1;
+}
+
+static long recurse(const volatile long *depth)
+{
+    volatile long frame[64] = {*depth + 1};
+
+    return frame[0] < 0 ? 0 : recurse(frame) + frame[1];
+}
+
+VERB(overflow)
+{
+    exit((int)recurse(&(long){0}));
+}
+
+VERB(call_abort)
+{
+    abort();
+}
+
+VERB(raise_signal)
+{
+    raise((int)number(arguments[0]));
+}
+
+VERB(leave)
+{
+    exit((int)number(arguments[0]));
+}
+
+VERB(leave_at_once)
+{
+    _exit((int)number(arguments[0]));
+}
+
+VERB(replace)
+{
+    execlp(arguments[0], arguments[0], NULL);
+}
+
+VERB(shell)
+{
+    if (system(arguments[0]) != 0)
+        exit(96);
+}
+
+VERB(change_directory)
+{
+    if (chdir(arguments[0]) != 0)
+        exit(96);
+}
+
+VERB(move)
+{
+    if (rename(arguments[0], arguments[1]) != 0)
+        exit(96);
+}
+
+VERB(erase)
+{
+    if (unlink(arguments[0]) != 0)
+        exit(96);
+}
+
+const struct verb process_verbs[] = {
+    {"mark", 1, mark}, {"await", 1, await}, {"sleep", 1, sleep_whole}, {"idle", 0, idle}, {"compute", 0, compute},
+    {"allocate", 0, allocate}, {"hoard", 0, hoard}, {"segv", 0, segv}, {"overflow", 0, overflow},
+    {"sigabrt", 0, call_abort}, {"raise", 1, raise_signal}, {"exit", 1, leave}, {"_exit", 1, leave_at_once},
+    {"exec", 1, replace}, {"shell", 1, shell}, {"chdir", 1, change_directory}, {"rename", 2, move},
+    {"unlink", 1, erase}, {0},
+};

@@ -1,0 +1,129 @@
+# What the scenarios share. Each runs in an empty work directory, with $FAST as its TMPDIR.
+# shellcheck disable=SC2034  # the variables are for the scenarios
+
+bats_require_minimum_version 1.5.0
+
+ROOT=$(cd "${BASH_SOURCE[0]%/*}/.." && pwd -P)
+BUILT=$ROOT/build/test
+SHIM=$ROOT/build/lib/libftshim.so
+PATH=$ROOT/build/bin:$PATH
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+export OMPI_MCA_odls_base_sigkill_timeout=0 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+
+common_setup() {
+    unset "${!FTSHIM_@}"
+    ulimit -c 0
+    HERE=$(realpath "$BATS_TEST_TMPDIR")
+    FAST=$HERE/fast WORK=$HERE/work OUT=$HERE/out
+    CASE=$FAST/case.h5
+    MPI=mpich RANKS=2 LIMIT=40 PRELOAD=$SHIM JOB=
+    LAUNCHER=() ACTOR=
+    MOUNTS=()
+    mkdir "$FAST" "$WORK"
+    export TMPDIR=$FAST
+    cd "$WORK" || return
+}
+
+common_teardown() {
+    local pid mount
+    if [ -n "$JOB" ]; then
+        for pid in $(job_pids); do kill -KILL "$pid" 2>/dev/null || true; done
+        kill "$JOB" 2>/dev/null || true
+        wait "$JOB" || true
+    fi
+    cd /
+    for mount in "${MOUNTS[@]}"; do umount -l "$mount"; done
+    [ -n "${BATS_TEST_COMPLETED:-}" ] || cat "$OUT" 2>/dev/null || true
+    return 0
+}
+
+setup() { common_setup; }
+teardown() { common_teardown; }
+
+# Starts a command in the background, with its output in $OUT.
+start_command() {
+    timeout -k 5 "$LIMIT" "$@" </dev/null >"$OUT" 2>&1 3>&- &
+    JOB=$!
+}
+
+# Starts a program under the preload.
+start_program() {
+    [ "${#LAUNCHER[@]}" -gt 0 ] || local LAUNCHER=("mpiexec.$MPI")
+    start_command env LD_PRELOAD="$PRELOAD" "${LAUNCHER[@]}" -n "$RANKS" "$@"
+}
+
+start() { start_program "${ACTOR:-$BUILT/actor.$MPI}" "$@"; }
+
+# Waits for the job and sets $STATUS. It fails if the job had to be timed out.
+finish() {
+    STATUS=0
+    wait "$JOB" || STATUS=$?
+    JOB=
+    [ "$STATUS" != 124 ] || fail "the job hung"
+}
+
+job() { start "$@" && finish; }
+program() { start_program "$@" && finish; }
+command_job() { start_command "$@" && finish; }
+
+fail() {
+    echo "$*" >&2
+    return 1
+}
+
+# Waits until a command succeeds.
+eventually() {
+    local deadline=$((SECONDS + ${PATIENCE:-20}))
+    until "$@" 2>/dev/null; do
+        [ "$SECONDS" -lt "$deadline" ] || fail "never true: $*" || return
+        sleep 0.02
+    done
+}
+
+await() { eventually test -e "$1"; }
+same() { [ "$1" = "$2" ] || fail "got '$1', not '$2'"; }
+said() { grep -qE -- "$1" "$OUT" || fail "the job did not say: $1"; }
+printed() { grep -qE -- "$1" <<<"$output" || fail "the command did not print: $1"; }
+silent() { ! grep ftshim: "$OUT" || fail "ftshim spoke"; }
+is_dead() { [ ! -e "/proc/$1" ] || grep -q '^State:.*Z' "/proc/$1/status"; }
+at_least() { [ "$(cat "$2")" -ge "$1" ]; }
+
+# The newest run's folder, and a jq query of its report.
+folder() { find "$WORK/.ftshim" -mindepth 1 -maxdepth 1 -type d | sort | tail -1; }
+report() { jq -r "$1" "$(folder)/report.json"; }
+reports() { [ "$(report "$1")" = "$2" ]; }
+cause_is() { same "$(report '"\(.outcome) \(.cause.kind) \(.cause.rank)"')" "failed $1 $2"; }
+state_is() { same "$(report '[.files[].state] | join(" ")')" "$1"; }
+
+# Every value in the file is that of the step.
+holds() { same "$("${INSPECT:-$BUILT/inspect}" "$1")" "$2"; }
+
+# The process ids that the newest run has recorded, the guardians' first.
+job_pids() {
+    cat "$(folder 2>/dev/null)"/hosts/*.json 2>/dev/null | jq -r ".processes[] | select(${1:-true}) | .pid"
+}
+
+guardian() { job_pids '.rank == null'; }
+lists_file() { grep -qs '"source"' "$(folder)"/hosts/*.json; }
+run_is_over() { [ ! -e "$(folder)/hosts" ]; }
+
+# Kills the job's guardians and ranks so that none can act on another's death.
+kill_everything() {
+    local pids pid
+    eventually lists_file
+    mapfile -t pids < <(job_pids)
+    kill -STOP "${pids[@]}"
+    kill -KILL "${pids[@]}" 2>/dev/null || true
+    for pid in "${pids[@]}"; do eventually is_dead "$pid"; done
+    finish
+}
+
+# The commit number in the journal of the one protected file.
+commits() { od -An -tu8 -j32 -N8 "$FAST"/.ftshim-*/*.undo0 | tr -d ' '; }
+has_committed() { [ "$(commits)" -gt "${1:-1}" ]; }
+
+small_disk() {
+    mount -t tmpfs -o "size=$2" tmpfs "$1" 2>/dev/null || skip "a full disk needs the right to mount a tmpfs"
+    MOUNTS+=("$1")
+    cd "$WORK" || return
+}

@@ -1,0 +1,115 @@
+#!/usr/bin/env bats
+# Fortran, Python, netCDF, other tools, and libraries that ftshim cannot fully protect.
+
+load ../helpers
+
+fortran() {
+    MPI=$1
+    for binding in header module f08; do
+        for how in ${2:-abort:abort}; do
+            echo "$binding $how"
+            rm -rf ./* .ftshim
+            program "$BUILT/legacy-$binding.$MPI" "$CASE" "${how#*:}"
+            holds case.h5 5
+            cause_is "${how%%:*}" 1
+            same "$(report '.stacks[] | select(.ranks == [0]) | .call' | grep -cE 'MPI_(Allreduce|Barrier)')" 1
+        done
+        program "$BUILT/legacy-$binding.$MPI" "$CASE" well
+        same "$STATUS $(cat "$OUT") $(report .outcome)" "0 total 1 completed"
+    done
+}
+
+@test "the three Fortran bindings on MPICH" { fortran mpich "abort:abort exit:stop exit:error-stop signal:segv"; }
+@test "the three Fortran bindings on Open MPI" { fortran openmpi "abort:abort exit:stop exit:error-stop signal:segv"; }
+
+@test "mpi4py with h5py, through chdir, close, rename and reopen" {
+    MPI=openmpi program /usr/bin/python3 "$ROOT/test/victims/simulation.py" "$FAST" abort collective
+    same "$STATUS $(ls)" "42 case.h5"
+    /usr/bin/python3 "$ROOT/test/victims/simulation.py" case.h5
+}
+
+@test "netCDF-4, read back through netCDF" {
+    program "$BUILT/netcdf" "$FAST/case.nc"
+    ncdump -v heat case.nc | grep "heat = 0, 1, 4, 9, 16 ;"
+}
+
+@test "two HDF5 libraries in one process" {
+    program "$BUILT/two-libraries" "$BUILT/plugin.so" "$FAST/a.h5" "$FAST/b.h5"
+    holds a.h5 5
+    holds b.h5 7
+}
+
+@test "static HDF5: a closed file is sound, and an open one is labelled unverified" {
+    ACTOR=$BUILT/actor-static job 0: create "$FAST/a.h5" steps 2 close create "$CASE" steps 3 flush abort 42
+    state_is "closed unverified"
+    report '.files[1].reason' | grep "statically linked"
+    holds a.h5 2
+    holds case.h5 3
+}
+
+@test "MPI-IO: a closed file is sound, and an open one is neither flushed nor called sound" {
+    ACTOR=$BUILT/actor-parallel FTSHIM_FLUSH_INTERVAL=0.01 job all: with mpio create "$FAST/a.h5" steps 2 close \
+        create "$CASE" steps 3 flush 1: sleep 0.1 abort 42 all: barrier
+    same "$STATUS" 42
+    state_is "closed unverified"
+    report '.files[1].reason' | grep MPI-IO
+    holds a.h5 2
+    holds case.h5 3
+}
+
+@test "another PMPI tool sees its calls, before or after" {
+    for PRELOAD in "$SHIM $BUILT/profiler.so" "$BUILT/profiler.so $SHIM"; do
+        rm -rf ./* .ftshim
+        job 0: create "$CASE" steps 5 all: barrier barrier 1: abort 42 0: recv 1
+        same "$(cat profile)" "2 barriers"
+        holds case.h5 5
+    done
+}
+
+@test "a spawned job gets its own run" {
+    MPI=openmpi RANKS=1 job 0: spawn "$CASE"
+    same "$STATUS" 0
+    holds "$CASE" 2
+    eventually ftshim status
+    same "$(ftshim status --json | jq -c '[.[].command[2]]')" '["spawn","create"]'
+}
+
+@test "sessions alone, an unknown MPI and an unknown HDF5 each get one warning" {
+    program "$BUILT/sessions"
+    same "$STATUS $(grep -c 'total 2' "$OUT") $(grep -c 'ftshim: warning: .*sessions' "$OUT")" "0 2 1"
+    program "$BUILT/strange-mpi"
+    same "$STATUS $(grep -c 'barrier 17' "$OUT") $(grep -c 'ftshim: warning: .*unknown kind' "$OUT")" "0 2 1"
+    PRELOAD="$SHIM $BUILT/strange-hdf5.so" job 0: shell "$FAST/a.h5" shell "$FAST/b.h5"
+    same "$STATUS $(grep -c 'ftshim: warning: .*HDF5 9.0' "$OUT")" "0 1"
+}
+
+@test "the ABI tables and the wrappers agree with the real headers" {
+    for mpi in mpich openmpi; do
+        "$BUILT/constants.$mpi"
+        "$ROOT/test/signatures.py" "mpicc.$mpi"
+    done
+}
+
+@test "all 129 collectives are wrapped" {
+    names='barrier|bcast|gatherv?|scatterv?|(neighbor_)?(allgatherv?|alltoall[vw]?)|(all)?reduce|reduce_scatter(_block)?|(ex)?scan'
+    same "$(nm -D --defined-only "$SHIM" | grep -ciE " MPI_i?($names)(_init)?(_c)?$")" 129
+}
+
+@test "doctor says what will be protected, and what to do about the rest" {
+    run -0 ftshim doctor "$BUILT/actor.openmpi"
+    printed "ok +MPI: Open MPI"
+    printed "ok +HDF5 1\.[0-9.]+ .*flushed"
+    printed "work directory $WORK: .* free"
+    run -0 ftshim doctor "$BUILT/actor-parallel"
+    printed "MPICH"
+    printed "MPI-IO"
+    run -1 ftshim doctor "$BUILT/actor-static"
+    printed "HDF5 is linked statically"
+    printed "To do: .*h5cc -shlib"
+    run -1 ftshim doctor "$BUILT/sessions"
+    printed "only MPI sessions"
+    run -0 ftshim doctor "$ROOT/test/run"
+    printed "is a script"
+    FTSHIM_TIMEOUT=soon run -1 ftshim doctor
+    printed "problem +FTSHIM_TIMEOUT=soon"
+}

@@ -1,0 +1,97 @@
+# The test programs, and the targets that run them. Debian's two MPIs are named outright, since its
+# plain mpicc is whichever was installed last.
+
+.PHONY: check check-slow check-matrix check-cluster check-install soak bench lint test-programs
+
+T = build/test
+TEST_FLAGS = -D_GNU_SOURCE -I. -O1 -g -fno-optimize-sibling-calls -Wall -Wextra $(WERROR)
+SERIAL = $(shell pkg-config --cflags --libs hdf5-serial)
+PARALLEL = $(shell pkg-config --cflags --libs hdf5-mpich)
+DATABASE = test/actor/database.c
+ACTOR = $(filter-out %/inspect.c,$(wildcard test/actor/*.c))
+BRIDGE = test/victims/bridge.c $(DATABASE)
+UNITS = $(wildcard test/unit/*.c) tools/command/hostfile.c \
+        $(filter-out %/sys.c %/verify.c,$(wildcard store/*.c tools/run/*.c tools/rescue/*.c))
+BOTH = mpich openmpi
+
+TEST_PROGRAMS = $(addprefix $(T)/,units inspect actor-parallel actor-static exceptions netcdf sessions sparse \
+    two-libraries plugin.so profiler.so saboteur.so strange-mpi strange-hdf5.so \
+    $(foreach mpi,$(BOTH),actor.$(mpi) transparent.$(mpi) constants.$(mpi) \
+        legacy-header.$(mpi) legacy-module.$(mpi) legacy-f08.$(mpi)))
+
+test-programs: all $(TEST_PROGRAMS)
+$(TEST_PROGRAMS) $(T)/bridge.o: $(wildcard test/actor/*.h) | $(T)
+$(T):
+	mkdir -p $@
+
+sources = $(filter %.c %.o %.cpp %.F90,$^)
+
+$(T)/sanitized/%.o: %.c config.mk
+	@mkdir -p $(@D)
+	$(COMPILE) -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -c -o $@ $<
+$(T)/units: $(patsubst %.c,$(T)/sanitized/%.o,$(UNITS))
+	$(LINK) -fsanitize=address,undefined -o $@ $(sources) $(JANSSON_LIBS) $(shell pkg-config --libs check)
+
+$(T)/inspect: test/actor/inspect.c $(DATABASE)
+	$(CC) $(TEST_FLAGS) -o $@ $(sources) $(SERIAL)
+$(T)/actor.%: $(ACTOR)
+	mpicc.$* $(TEST_FLAGS) -o $@ $(sources) $(SERIAL)
+$(T)/actor-parallel: $(ACTOR)
+	mpicc.mpich $(TEST_FLAGS) -o $@ $(sources) $(PARALLEL)
+$(T)/actor-static: $(ACTOR)
+	mpicc.mpich $(TEST_FLAGS) -o $@ $(sources) $(subst -lhdf5,-l:libhdf5.a,$(SERIAL)) -lcrypto -lcurl -lsz -lz -lm
+$(T)/transparent.%: test/victims/transparent.c $(DATABASE)
+	mpicc.$* $(TEST_FLAGS) -o $@ $(sources) $(SERIAL)
+$(T)/constants.%: test/victims/constants.c shim/mpi/abi.c shim/lookup/objects.c store/log.c
+	mpicc.$* $(TEST_FLAGS) -o $@ $(sources)
+$(T)/bridge.o: $(BRIDGE)
+	$(CC) $(TEST_FLAGS) -r -o $@ $(sources) $(filter -I%,$(SERIAL))
+$(T)/legacy-%: test/victims/legacy.F90 $(T)/bridge.o
+	mpif90$(suffix $*) -g -DBINDING_$(basename $*) -o $@ $(sources) $(SERIAL)
+$(T)/exceptions: test/victims/exceptions.cpp $(T)/plugin.so
+	mpicxx.mpich $(TEST_FLAGS) -o $@ $< -L$(T) -l:plugin.so -Wl,-rpath,'$$ORIGIN'
+$(T)/two-libraries: test/victims/two_libraries.c $(T)/bridge.o
+	mpicc.mpich $(TEST_FLAGS) -o $@ $(sources) $(SERIAL)
+$(T)/plugin.so: $(BRIDGE)
+	mpicc.mpich $(TEST_FLAGS) -shared -fPIC -o $@ $(sources) $(PARALLEL)
+$(T)/netcdf: test/victims/netcdf.c
+	mpicc.mpich $(TEST_FLAGS) -o $@ $< -lnetcdf
+$(T)/sessions $(T)/sparse: $(T)/%: test/victims/%.c
+	mpicc.mpich $(TEST_FLAGS) -o $@ $< $(SERIAL)
+$(T)/profiler.so: test/victims/profiler.c
+	mpicc.mpich $(TEST_FLAGS) -shared -fPIC -o $@ $<
+$(T)/saboteur.so: test/victims/saboteur.c
+	$(CC) $(TEST_FLAGS) -shared -fPIC -o $@ $<
+$(T)/strange-hdf5.so: test/victims/strange_libraries.c
+	$(CC) $(TEST_FLAGS) -DHDF5 -shared -fPIC -o $@ $<
+$(T)/strange-mpi: test/victims/strange_libraries.c
+	$(CC) $(TEST_FLAGS) -DMPI -shared -fPIC -o $(T)/libstrangempi.so $<
+	$(CC) $(TEST_FLAGS) -o $@ $< -L$(T) -lstrangempi -Wl,-rpath,'$$ORIGIN'
+
+demo: all $(T)/actor.mpich $(T)/inspect
+	scripts/demo
+
+check: test-programs
+	test/run $(T)/units test/scenarios
+
+check-slow check-cluster: check-%: test-programs
+	test/run test/$*
+
+check-install:
+	test/run test/install
+
+check-matrix: test-programs
+	test/matrix/prepare
+	test/run test/matrix
+
+soak: test-programs
+	test/soak/soak.py kills 1000
+	test/soak/soak.py whole 200
+	test/soak/soak.py mirror 200
+	test/soak/soak.py resume 100
+
+lint: build/wrappers.c
+	$(MAKE) -B -j$(shell nproc) WERROR=-Werror all
+	scripts/lint $(LANGUAGE)
+
+-include test/bench/bench.mk

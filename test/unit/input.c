@@ -1,0 +1,120 @@
+/* What users type: settings, paths and host files. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "store/log.h"
+#include "store/place.h"
+#include "test/unit/units.h"
+#include "tools/command/hostfile.h"
+
+static struct ft_settings settings;
+static struct ft_error error;
+
+static int read_with(const char *variable, const char *value)
+{
+    setenv(variable, value, true);
+    return ft_settings_read(&settings, "/home/u/run", &error);
+}
+
+START_TEST(settings_are_read_as_people_type_them)
+{
+    static const struct {
+        const char *text;
+        int64_t milliseconds;
+    } times[] = {{"", 30000}, {" 2 ", 2000}, {"1.5s", 1500}, {".5", 500}, {"2M", 120000}, {"1 h\r", 3600000}};
+
+    for (size_t i = 0; i < FT_COUNT(times); i++) {
+        ck_assert_int_eq(read_with("FTSHIM_TIMEOUT", times[i].text), 0);
+        ck_assert_int_eq(settings.timeout, times[i].milliseconds * FT_MILLISECOND);
+    }
+    ck_assert(read_with("FTSHIM_CHANNEL", " MailBox\r") == 0 && settings.channel == FT_CHANNEL_MAILBOX);
+    ck_assert(read_with("FTSHIM_JOURNAL_LIMIT", "1.5 GB") == 0 && settings.journal_limit == 3UL << 29);
+    ck_assert(read_with("FTSHIM_POLICY", "Stage-Out, rescue,") == 0 && settings.policies.count == 2);
+    ck_assert_int_eq(read_with("FTSHIM_FAST_PATH", " /no/such/ :scratch//x/.:"), 0);
+    ck_assert_str_eq(settings.fast_path, "/no/such:/home/u/run/scratch/x");
+}
+
+START_TEST(a_bad_setting_is_named_with_its_value)
+{
+    static const char *const cases[][2] = {
+        {"FTSHIM_TIMEOUT", "soon"},      {"FTSHIM_TIMEOUT", "-1"},         {"FTSHIM_TIMEOUT", "0"},
+        {"FTSHIM_TIMEOUT", "1,5"},       {"FTSHIM_HANG_TIMEOUT", "nan"},   {"FTSHIM_SYNC_INTERVAL", "99999999999h"},
+        {"FTSHIM_LOG", "loud"},          {"FTSHIM_POLICY", "abort,exec"},  {"FTSHIM_POLICY", "exec"},
+        {"FTSHIM_WORK_DIR", "/dev/null"}, {"FTSHIM_INCLUDE", "../secrets"}, {"FTSHIM_JOURNAL_LIMIT", "big"}};
+
+    ck_assert_int_eq(read_with(cases[_i][0], cases[_i][1]), -1);
+    ck_assert_has(error.text, cases[_i][0]);
+    ck_assert_has(error.text, cases[_i][1]);
+}
+
+START_TEST(the_longest_directory_decides_a_files_place)
+{
+    static const struct {
+        const char *fast_path, *path, *name;
+        bool fast;
+    } cases[] = {{"", "/tmp/a/case.h5", "case.h5", true},
+                 {"/scratch", "/scratch/a/case.h5", "a/case.h5", true},
+                 {"/scratch", "/scratch2/case.h5", "case.h5", false},
+                 {"/scratch", "/tmp/case.h5", "case.h5", false},
+                 {"/home", "/home/u/run/a/case.h5", "a/case.h5", false},
+                 {"/home/u/run/fast", "/home/u/run/fast/case.h5", "case.h5", true}};
+    struct ft_places places;
+    struct ft_place place;
+
+    ck_assert_int_eq(read_with("FTSHIM_FAST_PATH", cases[_i].fast_path), 0);
+    ft_places_init(&places, &settings);
+    place = ft_place_of(&places, cases[_i].path);
+    ck_assert_int_eq(place.fast >= 0, cases[_i].fast);
+    ck_assert_str_eq(cases[_i].path + place.name_offset, cases[_i].name);
+    ft_places_free(&places);
+}
+
+START_TEST(control_characters_are_escaped)
+{
+    char out[64];
+
+    ck_assert_str_eq(ft_text_escape(out, sizeof out, "é\033[2J\n\xff\xc2\x9b"), "é\\x1b[2J\\x0a\\xff\\xc2\\x9b");
+}
+
+static json_t *read_hosts(const char *text)
+{
+    FILE *stream = fopen(disk_path(disk_work, "hosts"), "w");
+
+    fputs(text, stream);
+    fclose(stream);
+    return ft_hostfile_read(disk_path(disk_work, "hosts"), &error);
+}
+
+START_TEST(both_forms_of_host_file_are_read)
+{
+    json_t *hosts = read_hosts("\xef\xbb\xbf# nodes\r\nn1:4\r\n\r\n  u@n2.x slots = 2 max_slots=8 # big\rn3\tifhn=ib3\nn4");
+    char summary[200] = "";
+
+    FT_EACH_JSON (host, hosts)
+        snprintf(summary + strlen(summary), 50, "%s/%ld/%s|", ft_json_get(host, "name"), ft_json_number(host, "slots"),
+                 ft_json_get(host, "line"));
+    ck_assert_str_eq(summary, "n1/4/n1:4|n2.x/2/u@n2.x slots = 2 max_slots=8|n3/0/n3\tifhn=ib3|n4/0/n4|");
+    ck_assert(ft_hostfile_same_host("N2.x", "n2") && !ft_hostfile_same_host("n2", "n21") && !ft_hostfile_same_host("n2.x", "n2.y"));
+    json_decref(hosts);
+}
+
+START_TEST(a_bad_host_file_is_refused_by_line)
+{
+    static const char *const cases[][2] = {{"n1\nn2:x\n", "line 2"},      {"n1 slots=0", "line 1"},
+                                           {"n1 n2\n", "line 1"},         {"\r\n\r\nn1;rm", "line 3"},
+                                           {"-oProxyCommand", "line 1"}, {"# none\n", "names no host"}};
+
+    ck_assert_ptr_null(read_hosts(cases[_i][0]));
+    ck_assert_has(error.text, "/hosts");
+    ck_assert_has(error.text, cases[_i][1]);
+}
+
+void add_input_tests(TCase *tests)
+{
+    tcase_add_test(tests, settings_are_read_as_people_type_them);
+    tcase_add_loop_test(tests, a_bad_setting_is_named_with_its_value, 0, 12);
+    tcase_add_loop_test(tests, the_longest_directory_decides_a_files_place, 0, 6);
+    tcase_add_test(tests, control_characters_are_escaped);
+    tcase_add_test(tests, both_forms_of_host_file_are_read);
+    tcase_add_loop_test(tests, a_bad_host_file_is_refused_by_line, 0, 6);
+}

@@ -1,0 +1,13 @@
+/* Each file adds its tests to the one suite. */
+#pragma once
+
+#include <check.h>
+
+#include "test/unit/disk.h"
+
+#define ck_assert_has(text, part) ck_assert_msg(strstr(text, part), "\"%s\" lacks \"%s\"", text, part)
+
+void add_journal_tests(TCase *tests);
+void add_sweep_tests(TCase *tests);
+void add_publish_tests(TCase *tests);
+void add_input_tests(TCase *tests);
