@@ -96,10 +96,17 @@ static ssize_t perform(const struct change *change)
     return FT_LIBC(pwrite)(change->fd, change->bytes, change->length, change->offset);
 }
 
+static bool is_signature(const struct change *change)
+{
+    return change->length >= FT_HDF5_SIGNATURE_LENGTH &&
+           memcmp(change->bytes, FT_HDF5_SIGNATURE, FT_HDF5_SIGNATURE_LENGTH) == 0;
+}
+
 static ssize_t change_file(struct ft_file *file, const struct change *change)
 {
     uint64_t start = change->at_position ? ft_sys_lseek(change->fd, 0, SEEK_CUR) : change->offset;
     uint64_t size = file->journal.size;
+    bool written = file->journal.written || start + change->length > size;
     int saved = errno;
     ssize_t result;
 
@@ -119,6 +126,9 @@ static ssize_t change_file(struct ft_file *file, const struct change *change)
     else
         size = change->bytes ? ft_max(size, start + result) : start;
     ft_track_changed(file, size, result < 0 && saved != EINTR);
+    /* Marking the file as open or closed is nothing to commit. */
+    if (result > 0 && (size_t)result <= sizeof((struct ft_superblock *)0)->cleared && is_signature(change))
+        file->journal.written = written;
     errno = saved;
     return result;
 }
@@ -128,7 +138,7 @@ static void look_for_hdf5(const struct change *change)
 {
     int saved = errno;
 
-    if (memcmp(change->bytes, FT_HDF5_SIGNATURE, FT_HDF5_SIGNATURE_LENGTH) == 0 &&
+    if (is_signature(change) &&
         ft_rank_is_this_process() && ft_thread_current->position == FT_OUTSIDE &&
         (fcntl(change->fd, F_GETFL) & O_ACCMODE) == O_RDWR) {
         ft_track_lock();

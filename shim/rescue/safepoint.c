@@ -190,6 +190,7 @@ void ft_safepoint_release(struct ft_thread *thread)
 
 void ft_safepoint_trace(struct ft_thread *thread, struct ft_trace *trace)
 {
+    uint32_t arrived = FT_PARKING_ARRIVED;
     uint32_t held = thread->attention & FT_ATTENTION_HOLD;
     const ucontext_t *context;
 
@@ -202,7 +203,9 @@ void ft_safepoint_trace(struct ft_thread *thread, struct ft_trace *trace)
     } else {
         if (park(thread) && (context = thread->context))
             ft_unwind(context, NULL, trace);
-        unpark(thread);
+        /* The signal may have cut a sleep short, and the program must not act on that. */
+        if (thread->in_store || !atomic_compare_exchange_strong(&thread->parking, &arrived, FT_PARKING_KEPT))
+            unpark(thread);
     }
     if (!held)
         ft_safepoint_release(thread);

@@ -14,7 +14,7 @@ void ft_safepoint_resume_all(void);
 bool ft_safepoint_hold(struct ft_thread *thread, bool briefly);
 void ft_safepoint_release(struct ft_thread *thread);
 
-/* Records where THREAD is. */
+/* Records where THREAD is. If that takes a signal, it stays stopped. */
 void ft_safepoint_trace(struct ft_thread *thread, struct ft_trace *trace);
 
 /* Whether HDF5's clean-up would now run in the middle of an HDF5 call. For an exiting thread. */

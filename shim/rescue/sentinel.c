@@ -114,7 +114,7 @@ static void record_stacks(void)
     }
     if (!slot->stack.ready) {
         /* In a job that goes on, a signal would cut a sleep short. */
-        if (ft_threads_main && ft_threads_main->id &&
+        if (ft_threads_main && ft_threads_main->id && slot->phase != FT_PHASE_EXITING &&
             (slot->outlook != FT_OUTLOOK_GOES_ON || ft_threads_main->failing))
             ft_safepoint_trace(ft_threads_main, &slot->stack);
         answer(&slot->stack.ready, true);
@@ -138,8 +138,13 @@ static void attend_failure(void)
     if (was_told_to_end() && slot->sealed)
         end_as_told();
     /* What is left of exit() may wait for another thread. */
-    if (slot->sealed && slot->released && slot->failure.ready && slot->failure.kind == FT_CAUSE_EXIT)
+    if (sentinel.stopped && slot->released &&
+        (slot->phase == FT_PHASE_EXITING || (slot->sealed && slot->failure.ready && slot->failure.kind == FT_CAUSE_EXIT)))
         ft_safepoint_resume_all();
+    /* A sealed rank cannot go on, and the guardian that would have ended it is gone. */
+    if (sentinel.alone && slot->sealed && ft_now() - sentinel.stopped_at > 2 * ft_rank.job.settings.timeout + 2 * FT_SECOND &&
+        !slot->failure.ready)
+        raise(SIGKILL);
     if (sentinel.stopped && !slot->sealed &&
         (sentinel.alone ? ft_now() - sentinel.stopped_at > ft_rank.job.settings.timeout
                         : slot->resume == order)) {
@@ -184,9 +189,9 @@ static void *watch(void *unused)
         uint32_t bell = slot->bell;
 
         attend_failure();
-        if (!sentinel.alone && !slot->released && ft_failure_guardian_is_gone()) {
+        if (!sentinel.alone && ft_failure_guardian_is_gone()) {
             sentinel.alone = true;
-            if (!sentinel.store_is_stuck) {
+            if (!slot->released && !sentinel.store_is_stuck) {
                 ft_track_lock();
                 name_files_at_risk();
                 ft_track_unlock();

@@ -3,15 +3,13 @@
 
 load ../helpers
 
-# A rank that dies at once has its status combined with those of the ranks that Hydra then kills.
-bare_statuses() {
-    for _ in 1 2; do
-        PRELOAD='' job "$@"
-        echo "$STATUS"
-    done
+bare_status() {
+    PRELOAD='' job "$@"
+    echo "$STATUS"
 }
 
-# crosses KIND VERB...: rank 1 fails so, wherever rank 0 is.
+# crosses KIND VERB...: rank 1 fails so, wherever rank 0 is. By a race of its own, with or without
+# the shim, Hydra can mix the kills of the other ranks into the status: ALSO lists what that gives.
 crosses() {
     local kind=$1 place expected
     shift
@@ -26,19 +24,19 @@ crosses() {
         state_is flushed
         said "^ftshim: rank 1 "
         local status=$STATUS
-        expected=${expected:-$(bare_statuses "${script[@]}")}
+        expected=${expected:-$(bare_status "${script[@]}")}
         grep -qx "$status" <<<"$expected"$'\n'"${ALSO:-}" || fail "status $status, not $expected"
     done
 }
 
 @test "MPI_Abort on a worker" { crosses abort abort 42; }
-@test "MPI_Abort on MPI_COMM_SELF" { ALSO=$'9\n42' crosses abort abort-self 42; }
+@test "MPI_Abort on MPI_COMM_SELF" { ALSO=$'1\n9\n42' crosses abort abort-self 42; }
 @test "MPI_Abort from a second thread" { crosses abort thread abort 42; }
-@test "a segmentation fault" { ALSO=$'11\n139' crosses signal segv; }
-@test "abort()" { ALSO=$'6\n134' crosses signal sigabrt; }
-@test "a stack overflow on a second thread" { ALSO=$'11\n139' crosses signal thread overflow; }
-@test "exit() without MPI_Finalize" { ALSO=$'3\n9' crosses exit exit 3; }
-@test "_exit() without MPI_Finalize" { ALSO=$'3\n9' crosses exit _exit 3; }
+@test "a segmentation fault" { crosses signal segv; }
+@test "abort()" { ALSO=$'6\n15' crosses signal sigabrt; }
+@test "a stack overflow on a second thread" { crosses signal thread overflow; }
+@test "exit() without MPI_Finalize" { ALSO=$'1\n3\n9' crosses exit exit 3; }
+@test "_exit() without MPI_Finalize" { ALSO=$'1\n3\n9' crosses exit _exit 3; }
 @test "a fatal MPI error" { crosses mpi-error mpi-error; }
 
 @test "each failure on rank 0 itself, on either thread" {

@@ -3,12 +3,16 @@
 
 load ../helpers
 
+# After a worker's death, rank 0 might still get its last flush in.
+# shellcheck disable=SC2016  # for the actor's shell
+KILL_ZERO='kill -KILL $(cat zero)'
+
 @test "random kills give exact commits" { "$ROOT/test/soak/soak.py" kills 18 3>&-; }
 @test "random kills of the whole job, then recover" { "$ROOT/test/soak/soak.py" whole 8 3>&-; }
 @test "a job that is killed and resumed again and again" { "$ROOT/test/soak/soak.py" resume 6 3>&-; }
 
 @test "the killed rank is named" {
-    job 0: create "$CASE" steps 3 flush steps 2 all: barrier 1: sleep 0.05 raise 9 all: idle
+    FTSHIM_COMMITS=program job 0: create "$CASE" steps 3 flush steps 2 all: barrier 1: sleep 0.05 raise 9 all: idle
     holds case.h5 3
     same "$(report '"\(.cause.kind) \(.files[0].state) \(.files[0].commit)"')" "killed rolled-back program"
     # Where the guardian saw both deaths at once it must not guess.
@@ -61,7 +65,7 @@ load ../helpers
 never_flushed() {
     local note=$1
     shift
-    FTSHIM_FLUSH_INTERVAL=0.02 job 0: "$@" recv 1 1: sleep 0.6 raise 9
+    FTSHIM_FLUSH_INTERVAL=0.02 job 0: mark zero "$@" recv 1 1: await zero sleep 0.6 shell "$KILL_ZERO" idle
     holds case.h5 3
     same "$(report '.files[0].commit')" program
     [ -z "$note" ] || report '.files[0].notes[]' | grep "$note"
@@ -77,7 +81,7 @@ never_flushed() {
 }
 
 @test "a thread-safe HDF5 is flushed whichever thread wrote" {
-    FTSHIM_FLUSH_INTERVAL=0.02 job 0: create "$CASE" steps 3 flush thread steps 2 recv 1 1: sleep 0.6 raise 9
+    FTSHIM_FLUSH_INTERVAL=0.02 job 0: mark zero create "$CASE" steps 3 flush thread steps 2 recv 1 1: await zero sleep 0.6 shell "$KILL_ZERO" idle
     holds case.h5 5
 }
 
@@ -105,7 +109,7 @@ never_flushed() {
 }
 
 @test "after a failed write, a file is never called sound" {
-    SABOTAGE=fail PRELOAD="$SHIM $BUILT/saboteur.so" job 0: width 100000 create "$CASE" steps 3 flush mark fail-now steps 1
+    SABOTAGE=fail PRELOAD="$SHIM $BUILT/saboteur.so" job 0: width 100000 create "$CASE" steps 3 flush mark fail-now steps 1 flush abort 42
     report '.files[0] | "\(.state): \(.reason)"' | grep -E "^(unverified|damaged): one of the program's writes"
 }
 

@@ -130,7 +130,7 @@ static bool is_harmless(const struct ft_local *rank)
 
 static bool has_stopped(const struct ft_local *rank)
 {
-    return rank->dead || !rank->slot->sentinel || rank->slot->stopped == rank->slot->stop;
+    return rank->dead || rank->slot->sealed || !rank->slot->sentinel || rank->slot->stopped == rank->slot->stop;
 }
 
 static bool has_saved(const struct ft_local *rank)
@@ -224,6 +224,7 @@ static void finish_rescue(void)
 
 static void resume_ranks(void)
 {
+    ft_ranks_regain_stderr();
     FT_EACH_RANK (rank) {
         rank->slot->resume = rank->slot->stop;
         rank->slot->released = rank->slot->failure.ready || rank->slot->phase == FT_PHASE_EXITING;
@@ -244,6 +245,9 @@ static void after_release(bool free)
     }
     if (ft_ranks && !ft_ranks->slot->rescued)
         ft_presence_tell_launcher("rescued");
+    /* While a pipe is open, Hydra adds the ranks that it kills to the job's exit status. */
+    if (free && ft_guardian_is_under_hydra() && agent.outlook != FT_OUTLOOK_GOES_ON && ft_worker_is_settled())
+        dup2(STDIN_FILENO, STDERR_FILENO);
     release_ranks();
     if (free && agent.mopped_up && every_rank(is_gone))
         enter(ENDING);

@@ -27,6 +27,11 @@ void ft_guardian_thread(void *(*routine)(void *), void *argument);
 /* Merges NEWS, which it takes, into the report. Returns the result, or NULL after a warning. */
 json_t *ft_guardian_report(json_t *news);
 
+static inline bool ft_guardian_is_under_hydra(void)
+{
+    return getenv("MPI_LOCALNRANKS");
+}
+
 /* How often an agent tells the hub how its ranks are doing. */
 static inline int64_t ft_guardian_beat(void)
 {

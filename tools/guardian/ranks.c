@@ -254,3 +254,19 @@ void ft_ranks_kill(void)
         if (!rank->dead && ft_process_examine(rank->pid).birth == rank->birth)
             kill(rank->pid, SIGKILL);
 }
+
+void ft_ranks_regain_stderr(void)
+{
+    char path[64];
+    struct stat status;
+
+    FT_EACH_RANK (rank)
+        if (!rank->dying && fstat(STDERR_FILENO, &status) == 0 && S_ISCHR(status.st_mode)) {
+            int fd;
+
+            snprintf(path, sizeof path, "/proc/%d/fd/%d", rank->pid, STDERR_FILENO);
+            fd = ft_sys_open(path, O_WRONLY | O_APPEND | O_NONBLOCK, 0);
+            dup2(fd, STDERR_FILENO);
+            ft_io_close(&fd);
+        }
+}

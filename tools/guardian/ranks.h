@@ -46,6 +46,9 @@ const char *ft_ranks_call(const struct ft_local *rank);
 
 void ft_ranks_kill(void);
 
+/* Takes a living rank's standard error, if the guardian has let its own go. */
+void ft_ranks_regain_stderr(void);
+
 /* census.c: what the hub needs for hangs and deadlocks. */
 json_t *ft_census_beat(void);
 json_t *ft_census_tell(const json_t *question);

@@ -238,14 +238,12 @@ static void let_output_drain(void)
 /* How long ranks may outlive the release before their guardians kill them; -1 is for ever. */
 static int64_t grace(void)
 {
-    bool under_hydra = getenv("MPI_LOCALNRANKS");
-
     if (is_ended_by_ftshim())
         return 0;
     if (outlook() == FT_OUTLOOK_ENDS)
         return ft_guardian_silence();
     /* Hydra takes no notice of a rank that exits alone on its host. */
-    return under_hydra && is_kind("exit") && outlook() != FT_OUTLOOK_GOES_ON ? 2 * FT_SECOND : -1;
+    return ft_guardian_is_under_hydra() && ft_guardian.job.many_hosts && is_kind("exit") && outlook() != FT_OUTLOOK_GOES_ON ? 2 * FT_SECOND : -1;
 }
 
 static void release(void)

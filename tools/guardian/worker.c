@@ -165,6 +165,15 @@ bool ft_worker_is_busy(void)
     return busy;
 }
 
+bool ft_worker_is_settled(void)
+{
+    FT_EACH_JSON (entry, current == FT_TASK_MOP_UP ? NULL : earlier)
+        if (!ft_json_is(entry, "state", "flushed") && !ft_json_is(entry, "state", "closed") &&
+            ft_json_is(entry, "destination", ft_json_get(entry, "source")))
+            return false;
+    return !unfinished && !json_object_size(result);
+}
+
 json_t *ft_worker_result(void)
 {
     return result ? json_deep_copy(result) : json_object();

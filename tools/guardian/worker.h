@@ -14,7 +14,10 @@ enum ft_task {
 void ft_worker_start(enum ft_task task);
 bool ft_worker_is_busy(void);
 
+/* Whether every file is saved, and none in place can still be spoiled by its writer. */
+bool ft_worker_is_settled(void);
+
 /* The "files" and "problems" of rescues that are not yet in the report. The caller frees it. Call
- * these two only while the worker is not busy. */
+ * these only while the worker is not busy. */
 json_t *ft_worker_result(void);
 void ft_worker_acknowledge(void);
