@@ -261,20 +261,15 @@ static void settle(struct ft_launch *launch, const char *folder, bool may_recove
 
     if (may_recover && !in_launcher)
         await_remote_guardians(folder, timeout);
-    if (may_recover) {
-        json_t *hosts = ft_hosts_load(folder);
-
-        if (!ft_hosts_any(hosts, "alive"))
-            well = ft_recover_run(folder, false);
-        json_decref(hosts);
-    }
+    if (may_recover)
+        well = ft_recover_run(folder, false);
     report = ft_report_load(folder, &error);
     if (report && !launch->failed) {
         json_decref(launch->report);
         launch->report = json_incref(report);
         launch->folder = folder;
     }
-    launch->failed |= !well || ft_json_is(report, "outcome", "failed");
+    launch->failed |= (report && !well) || ft_json_is(report, "outcome", "failed");
     json_decref(report);
 }
 

@@ -21,61 +21,75 @@ struct recovery {
     const char *folder;
     char work_dir[PATH_MAX];
     json_t *report;
-    json_t *files;
+    json_t *files; /* the entries that this call has made */
     json_t *problems;
-    json_t *finished; /* hosts with nothing left to save */
 };
 
 /* Ranks hold a lock on their state directories, which shows them even from another container. */
-static bool is_in_use(const json_t *host)
+static bool is_alive(const json_t *host)
 {
-    bool in_use = false;
+    bool alive = ft_json_flag(host, "alive");
 
-    FT_EACH_JSON (state, json_object_get(host, "states")) {
+    FT_EACH_JSON (state, ft_json_flag(host, "local") ? json_object_get(host, "states") : NULL) {
         int fd = json_is_string(state) ? ft_sys_open(json_string_value(state), O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0) : -1;
 
-        in_use |= fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+        alive |= fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
         ft_io_close(&fd);
     }
-    return in_use;
+    return alive;
 }
 
-static bool is_alive(const json_t *hosts)
-{
-    FT_EACH_JSON (host, (json_t *)hosts)
-        if (ft_json_flag(host, "alive") || (ft_json_flag(host, "local") && !ft_json_flag(host, "ended") && is_in_use(host)))
-            return true;
-    return false;
-}
-
-/* The program's files that the host file lists, and of which nothing is to be found. */
-static bool mourn(struct recovery *recovery, struct ft_rescue *rescue, const json_t *host)
+/* Adds an entry for each file that the host file lists, and of which nothing is to be found. */
+static void mourn(struct ft_rescue *rescue, const json_t *host)
 {
     bool local = ft_json_flag(host, "local");
-    bool any = false;
 
     FT_EACH_JSON (state, json_object_get(host, "states"))
         if (local && json_is_string(state) && access(json_string_value(state), F_OK) == 0)
-            return false;
+            return;
     FT_EACH_JSON (file, json_object_get(host, "protected")) {
         const char *source = ft_json_get(file, "source");
+        json_t *entry;
 
-        if (ft_report_find_file(rescue->files, rescue->host, source) ||
-            *ft_json_get(ft_report_find_file(rescue->earlier, rescue->host, source), "destination"))
+        if (ft_report_find_file(rescue->files, rescue->host, source) || ft_report_find_file(rescue->earlier, rescue->host, source))
             continue;
-        any = true;
-        json_array_append_new(
-            recovery->files,
-            json_pack("{sI ss ss sn ss sn sn sn sn sn so}", "rank", (json_int_t)ft_json_number(file, "rank"), "host",
-                      rescue->host, "source", source, "destination", "state", "lost", "commit", "as_of", "bytes",
-                      "xxh128", "displaced", "reason",
-                      local ? json_string("its journal is gone from this host, and it has no mirror")
-                            : ft_json_format("its journal is on %s; run `ftshim recover` there", rescue->host)));
+        entry = ft_report_new_file((int)ft_json_number(file, "rank"), rescue->host, source);
+        json_object_set_new(entry, "reason",
+                            local ? json_string("its journal is gone from this host, and it has no mirror")
+                                  : ft_json_format("its journal is on %s; run `ftshim recover` there", rescue->host));
+        json_array_append_new(rescue->files, entry);
     }
-    return any && !local;
 }
 
-static void recover_host(struct recovery *recovery, json_t *host)
+/* A host that never saw its ranks end did not succeed, whatever rank 0's did. HOST may be NULL. */
+static bool store(struct recovery *recovery, const json_t *host, json_t *files)
+{
+    json_t *news = json_pack("{sO*}", "files", files);
+    struct ft_error error;
+    char reserve[PATH_MAX];
+    json_t *report;
+
+    if (!ft_json_is(recovery->report, "outcome", "completed") || !ft_json_flag(host, "ended"))
+        json_object_update_new(news, json_pack("{ss s{ss sn sn sn sn s[] sb}}", "outcome", "failed", "cause", "kind",
+                                               "killed", "rank", "host", "code", "signal", "backtrace", "presumed", true));
+    if (!ft_json_get_time(recovery->report, "ended"))
+        json_object_set_new(news, "ended", ft_json_time(host ? ft_json_number(host, "seen") : ft_wall_time()));
+    if (host && !ft_json_flag(host, "local") && !ft_json_flag(host, "ended"))
+        json_array_append(ft_json_list(news, "silent_hosts"), json_object_get(host, "host"));
+    if (ft_path_format(reserve, &error, "%s/" FT_RESERVE, recovery->folder) == 0)
+        unlink(reserve);
+    report = ft_report_merge(recovery->folder, NULL, news, &error);
+    json_decref(news);
+    if (!report) {
+        json_array_append_new(recovery->problems, ft_json_text(error.text));
+        return false;
+    }
+    json_decref(recovery->report);
+    recovery->report = report;
+    return true;
+}
+
+static void recover_host(struct recovery *recovery, const json_t *host)
 {
     struct ft_rescue rescue = {.occasion = FT_ON_DEATH,
                                .folder = recovery->folder,
@@ -86,83 +100,47 @@ static void recover_host(struct recovery *recovery, json_t *host)
     bool local = ft_json_flag(host, "local");
 
     ft_rescue_begin(&rescue);
+    ft_terminal_start_progress("recovering");
     if (local)
         ft_policy_save_files(&rescue, host);
     else
         ft_rescue_mirrors(&rescue);
+    ft_terminal_stop_progress();
+    mourn(&rescue, host);
     json_array_extend(recovery->files, rescue.files);
     json_array_extend(recovery->problems, rescue.problems);
-    /* Another host's own disk may yet give more than its mirrors. */
-    if (!mourn(recovery, &rescue, host) && !rescue.unfinished &&
-        (local || !json_array_size(json_object_get(host, "protected"))))
-        json_array_append(recovery->finished, host);
+    /* Journals and mirrors go only once the report tells where their files are. Another host's own
+     * disk may yet give more than its mirrors, so its host file stays. */
+    if (store(recovery, host, rescue.files) && !rescue.unfinished) {
+        ft_rescue_clean(recovery->folder, rescue.host, local ? json_object_get(host, "states") : NULL);
+        if (local || !json_array_size(json_object_get(host, "protected")))
+            ft_hosts_remove(recovery->folder, rescue.host);
+    }
     ft_rescue_end(&rescue);
 }
 
-static json_t *gather_news(const struct recovery *recovery, const json_t *hosts)
+/* The epilogs of many hosts run at once, so each host has a lock of its own. */
+static void lock_and_recover(struct recovery *recovery, const json_t *host)
 {
-    json_t *news = json_pack("{sO}", "files", recovery->files);
-    bool all_ended = ft_json_is(recovery->report, "outcome", "completed");
-
-    /* A host that never saw its ranks end did not succeed, whatever rank 0's did. */
-    FT_EACH_JSON (host, (json_t *)hosts)
-        all_ended &= ft_json_flag(host, "ended");
-    if (!all_ended)
-        json_object_update_new(news, json_pack("{ss s{ss sn sn sn sn s[] sb}}", "outcome", "failed", "cause", "kind",
-                                               "killed", "rank", "host", "code", "signal", "backtrace", "presumed", true));
-    if (!ft_json_get_time(recovery->report, "ended"))
-        json_object_set_new(news, "ended", ft_json_time(ft_hosts_last_seen(hosts)));
-    FT_EACH_JSON (host, (json_t *)hosts)
-        if (!ft_json_flag(host, "local") && !ft_json_flag(host, "ended") && json_object_get(host, "host"))
-            json_array_append(ft_json_list(news, "silent_hosts"), json_object_get(host, "host"));
-    return news;
-}
-
-/* Journals and mirrors go only once the report tells where their files are. */
-static void store_results(struct recovery *recovery, const json_t *hosts)
-{
-    json_t *news = gather_news(recovery, hosts);
+    char name[FT_HOST_SIZE + 16];
+    char path[PATH_MAX];
     struct ft_error error;
-    char reserve[PATH_MAX];
     json_t *report;
 
-    if (ft_path_format(reserve, &error, "%s/" FT_RESERVE, recovery->folder) == 0)
-        unlink(reserve);
-    report = ft_report_merge(recovery->folder, NULL, news, &error);
-    json_decref(news);
-    if (!report) {
+    snprintf(name, sizeof name, "recover-%s", ft_json_get(host, "host"));
+    if (ft_hosts_path(path, recovery->folder, ft_json_get(host, "host"), &error) < 0 ||
+        ft_report_lock(recovery->folder, name, 6 * PATIENCE, &error) < 0) {
         json_array_append_new(recovery->problems, ft_json_text(error.text));
         return;
     }
-    json_decref(recovery->report);
-    recovery->report = report;
-    FT_EACH_JSON (host, recovery->finished) {
-        ft_rescue_clean(recovery->folder, ft_json_get(host, "host"),
-                        ft_json_flag(host, "local") ? json_object_get(host, "states") : NULL);
-        ft_hosts_remove(recovery->folder, ft_json_get(host, "host"));
-    }
-}
-
-static void recover_locked(struct recovery *recovery)
-{
-    json_t *hosts = ft_hosts_load(recovery->folder);
-    struct ft_error error;
-    json_t *report = ft_report_load(recovery->folder, &error);
-
+    report = ft_report_load(recovery->folder, &error);
     if (report) {
         json_decref(recovery->report);
         recovery->report = report;
     }
-    ft_terminal_start_progress("recovering");
-    FT_EACH_JSON (host, hosts)
-        if (json_object_get(host, "error"))
-            json_array_append(recovery->problems, json_object_get(host, "error"));
-        else
-            recover_host(recovery, host);
-    ft_terminal_stop_progress();
-    if (json_array_size(hosts) || ft_json_is(recovery->report, "outcome", "running"))
-        store_results(recovery, hosts);
-    json_decref(hosts);
+    if (access(path, F_OK) == 0)
+        recover_host(recovery, host);
+    ft_report_unlock(recovery->folder, name);
 }
 
 static void tell(bool to_stdout, const char *run, const char *text)
@@ -191,37 +169,46 @@ static bool tell_results(const struct recovery *recovery, bool to_stdout)
     return well;
 }
 
+/* Another host seems alive until it has missed a heartbeat. This one's death is certain at once, so
+ * its own files need not wait. Returns whether any host is alive. */
+static bool recover_hosts(struct recovery *recovery, const json_t *hosts)
+{
+    bool alive = false;
+
+    FT_EACH_JSON (host, (json_t *)hosts)
+        if (is_alive(host))
+            alive = true;
+        else if (json_object_get(host, "error"))
+            json_array_append(recovery->problems, json_object_get(host, "error"));
+        else if (ft_json_flag(host, "local"))
+            lock_and_recover(recovery, host);
+    FT_EACH_JSON (host, alive ? NULL : (json_t *)hosts)
+        if (!ft_json_flag(host, "local") && !json_object_get(host, "error"))
+            lock_and_recover(recovery, host);
+    if (!json_array_size(hosts) && ft_json_is(recovery->report, "outcome", "running"))
+        store(recovery, NULL, NULL);
+    return alive;
+}
+
 bool ft_recover_run(const char *folder, bool to_stdout)
 {
-    struct recovery recovery = {.folder = folder};
+    struct recovery recovery = {.folder = folder, .files = json_array(), .problems = json_array()};
     json_t *hosts = ft_hosts_load(folder);
-    bool alive = is_alive(hosts);
     struct ft_error error;
-    bool well = true;
+    bool well;
 
-    recovery.report = alive ? NULL : ft_report_load(folder, &error);
-    recovery.files = json_array();
-    recovery.problems = json_array();
-    recovery.finished = json_array();
+    recovery.report = ft_report_load(folder, &error);
     ft_report_work_dir(recovery.work_dir, folder);
-    if (alive) {
-        tell(to_stdout, ft_path_base(folder), "the run is still alive, and is left alone");
+    if (recovery.report ? recover_hosts(&recovery, hosts) : ft_hosts_any(hosts, "alive")) {
+        if (to_stdout)
+            ft_say("%s: the run is still alive, and is left alone", ft_path_base(folder));
     } else if (!recovery.report) {
         json_array_append_new(recovery.problems, ft_json_text(error.text));
-    } else if (json_array_size(hosts) || ft_json_is(recovery.report, "outcome", "running")) {
-        if (ft_report_lock(folder, "recover", 6 * PATIENCE, &error) == 0) {
-            recover_locked(&recovery);
-            ft_report_unlock(folder, "recover");
-        } else {
-            json_array_append_new(recovery.problems, ft_json_text(error.text));
-        }
     }
-    if (!alive)
-        well = tell_results(&recovery, to_stdout);
+    well = tell_results(&recovery, to_stdout);
     json_decref(recovery.report);
     json_decref(recovery.files);
     json_decref(recovery.problems);
-    json_decref(recovery.finished);
     json_decref(hosts);
     return well;
 }

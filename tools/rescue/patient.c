@@ -11,11 +11,7 @@ void ft_patient_admit(struct ft_patient *patient)
     const struct ft_record *record = &patient->record;
 
     patient->earlier = ft_report_find_file(patient->rescue->earlier, record->host, record->path);
-    patient->entry =
-        json_pack("{so so so sn ss sn sn sn sn sn}", "rank",
-                  record->rank < 0 ? json_null() : json_integer(record->rank), "host",
-                  ft_json_text(record->host), "source", ft_json_text(record->path), "destination",
-                  "state", "lost", "commit", "as_of", "bytes", "xxh128", "displaced");
+    patient->entry = ft_report_new_file(record->rank, record->host, record->path);
 }
 
 void ft_patient_note(struct ft_patient *patient, const char *text)

@@ -93,6 +93,13 @@ bool ft_report_claim(const char *folder, const char *name, const char *claimant)
     return strcmp(holder, claimant) == 0;
 }
 
+json_t *ft_report_new_file(int rank, const char *host, const char *source)
+{
+    return json_pack("{so so so sn ss sn sn sn sn sn}", "rank", rank < 0 ? json_null() : json_integer(rank), "host",
+                     ft_json_text(host), "source", ft_json_text(source), "destination", "state", "lost", "commit",
+                     "as_of", "bytes", "xxh128", "displaced");
+}
+
 json_t *ft_report_find_file(const json_t *files, const char *host, const char *source)
 {
     json_t *wanted = ft_json_text(source);

@@ -32,6 +32,9 @@ json_t *ft_report_folders(const char *work_dir, struct ft_error *error);
 
 void ft_report_work_dir(char *work_dir, const char *folder);
 
+/* An entry for a file, as lost. RANK is -1 if the file is not one rank's. */
+json_t *ft_report_new_file(int rank, const char *host, const char *source);
+
 /* The entry in FILES for that source on that host, or NULL. */
 json_t *ft_report_find_file(const json_t *files, const char *host, const char *source);
 

@@ -1,0 +1,67 @@
+# Four hosts, h1 to h4, and a head that holds their bridge. Each is a set of namespaces that one
+# sleeping process keeps alive. A host has its own name, fast path and shared memory.
+
+# on HOST COMMAND...
+on() {
+    local host=$1
+    shift
+    nsenter --all --wd="$WORK" --target "$(cat "$HERE/pids/$host")" "$@"
+}
+
+add_host() {
+    local host=$1
+    # shellcheck disable=SC2016  # for the inner shell
+    unshare --net --uts --ipc --mount sh -ec '
+        hostname "$1"
+        mount --bind "$2/names" /etc/hosts
+        mount -t tmpfs tmpfs /dev/shm
+        mount -t tmpfs tmpfs "$3"
+        ip link set lo up
+        echo $$ >"$2/pids/.$1" && mv "$2/pids/.$1" "$2/pids/$1"
+        exec sleep 600' sh "$host" "$HERE" "$FAST" 3>&- &
+    disown
+    await "$HERE/pids/$host"
+}
+
+make_cluster() {
+    unshare --net --mount true 2>/dev/null || skip "it needs root, for namespaces"
+    mkdir "$HERE/pids"
+    { echo 127.0.0.1 localhost && echo 192.0.2.100 head && printf '192.0.2.%d h%d\n' 1 1 2 2 3 3 4 4; } >"$HERE/names"
+    add_host head
+    on head sh -ec 'ip link add eth0 type bridge; ip address add 192.0.2.100/24 dev eth0; ip link set eth0 up'
+    for i in 1 2 3 4; do
+        add_host "h$i"
+        on head sh -ec "ip link add to-h$i type veth peer name eth0 netns $(cat "$HERE/pids/h$i")
+                        ip link set to-h$i master eth0 up"
+        # Each host also has an address that all share, and one that no other can reach.
+        on "h$i" sh -ec "ip link add spare type bridge; ip link set spare up
+                         ip address add 198.51.100.1/24 dev spare; ip address add 203.0.113.$i/32 dev spare
+                         ip address add 192.0.2.$i/24 dev eth0; ip link set eth0 up"
+    done
+    export CLUSTER=$HERE/pids UCX_TLS=tcp,self UCX_NET_DEVICES=eth0
+    HEAD=(nsenter --all --wd="$WORK" --target "$(cat "$HERE/pids/head")")
+    HYDRA=(mpiexec.mpich -launcher ssh -launcher-exec "$ROOT/test/cluster/remote-shell")
+    LAUNCHER=("${HEAD[@]}" "${HYDRA[@]}" -hosts "h1,h2,h3,h4")
+    RANKS=4 LIMIT=60
+}
+
+# Everything in a host's network namespace was started by this test.
+processes_on() {
+    local own
+    own=$(readlink "/proc/$(cat "$HERE/pids/$1")/ns/net") || return 0
+    find /proc -mindepth 3 -maxdepth 3 -path '/proc/[0-9]*/ns/net' -lname "${own//[/\\[}" 2>/dev/null | cut -d/ -f3
+}
+
+remove_host() {
+    local pids
+    mapfile -t pids < <(processes_on "$1")
+    kill -STOP "${pids[@]}" 2>/dev/null || true
+    kill -KILL "${pids[@]}" 2>/dev/null || true
+}
+
+remove_cluster() {
+    local host
+    for host in "$HERE"/pids/*; do
+        [ ! -e "$host" ] || remove_host "${host##*/}"
+    done
+}

@@ -1,0 +1,80 @@
+#!/usr/bin/env bats
+# Jobs under Slurm, with the batch script and the epilog that the manual gives.
+
+load ../helpers
+load slurm
+
+setup_file() {
+    unshare --net true 2>/dev/null || skip "it needs root, for Slurm's daemons"
+    start_slurm
+}
+
+teardown_file() {
+    [ -z "${SLURM_CONF:-}" ] || stop_slurm
+}
+
+teardown() {
+    [ -z "${ID:-}" ] || slurm scancel --signal=KILL "$ID" 2>/dev/null || true
+    eventually queue_is_empty
+    common_teardown
+}
+
+SCRIPT=(0: create '%CASE%' steps 3 flush steps 2 all: barrier 1: mark worker all: idle)
+
+submit() {
+    ID=$(slurm sbatch --parsable --output="$OUT" "$@" "$BUILT/actor.mpich" "${SCRIPT[@]/\%CASE\%/$CASE}")
+    await worker
+}
+
+under_srun() { submit "$ROOT/share/examples/job.sbatch"; }
+
+under_mpiexec() {
+    printf '#!/bin/sh\nexec ftshim run -- mpiexec.mpich -n 2 "$@"\n' >"$HERE/job"
+    submit --ntasks=2 "$HERE/job"
+}
+
+ends_with() {
+    PATIENCE=${PATIENCE:-30} eventually queue_is_empty
+    "$BUILT/inspect" case.h5 | grep -xE "$2"
+    report .cause.kind | grep -xE "$1"
+}
+
+@test "scancel, under srun" {
+    under_srun
+    slurm scancel "$ID"
+    ends_with terminated 5
+    said "ftshim: saved"
+}
+
+@test "a worker's SIGKILL, under srun" {
+    under_srun
+    kill -KILL "$(cat worker)"
+    ends_with killed 5
+    cause_is killed 1
+}
+
+@test "scancel, under mpiexec" {
+    under_mpiexec
+    slurm scancel "$ID"
+    ends_with 'terminated|killed' '3|5'
+}
+
+@test "a worker's SIGKILL, under mpiexec" {
+    under_mpiexec
+    kill -KILL "$(cat worker)"
+    ends_with killed '3|5'
+    said "ftshim: saved"
+}
+
+@test "a job that Slurm kills outright is recovered by the epilog" {
+    under_srun
+    eventually lists_file
+    kill -KILL "$(guardian)"
+    slurm scancel --signal=KILL "$ID"
+    ends_with killed '3|5'
+}
+
+@test "a healthy job under srun, with the bare preload, is recorded as completed" {
+    slurm timeout 30 srun --mpi=pmi2 -n 2 env LD_PRELOAD="$SHIM" "$BUILT/actor.mpich" 0: create "$CASE" steps 3 3>&-
+    same "$(report .outcome) $(ls -A "$(folder)") $(ls -A "$FAST")" "completed report.json case.h5"
+}
