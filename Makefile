@@ -67,7 +67,7 @@ $(LIBRARY): $(SHIM) $(STORE)
 
 build/bin/ftshim: $(call objects,tools/command) $(SHARED_TOOLS)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(JANSSON_LIBS) $(DW_LIBS)
+	$(LINK) -o $@ $^ $(JANSSON_LIBS) $(DW_LIBS) -lstdc++
 build/libexec/ftshim/ftshim-guardian: $(call objects,tools/guardian) $(SHARED_TOOLS)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(JANSSON_LIBS)

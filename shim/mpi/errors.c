@@ -22,7 +22,15 @@ static struct {
     {.names = {"PMPI_File_create_errhandler", "PMPI_File_get_errhandler", "PMPI_File_set_errhandler"}},
 };
 
-static void fail(ft_word comm, int code)
+/* In MPICH, a communicator that was never given a handler uses whichever MPI_COMM_WORLD has now.
+ * Those that inherit the first stand-in in place of none are listed, and made to follow. */
+static struct {
+    pthread_mutex_t lock;
+    ft_word comms[4096];
+    size_t count;
+} followers = {.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
+
+static void fail(int code)
 {
     char text[FT_MPI_ERROR_STRING + 1] = "";
     int length;
@@ -33,13 +41,13 @@ static void fail(ft_word comm, int code)
         ft_failure_happen(
             &(struct ft_failure_facts){.kind = FT_CAUSE_MPI_ERROR, .code = code, .message = text},
             NULL);
-    ft_lifecycle_abort(comm, code);
+    ft_lifecycle_abort(ft_abi.world, code);
 }
 
 static void on_fatal(const void *object, const int *code)
 {
     (void)object;
-    fail(ft_abi.world, *code);
+    fail(*code);
 }
 
 static enum role role_of(enum object object, ft_word handler)
@@ -51,7 +59,7 @@ static enum role role_of(enum object object, ft_word handler)
     return role;
 }
 
-/* In MPICH, a communicator that was never given a handler uses whichever MPI_COMM_WORLD has now. */
+/* A follower that is not listed still gets here. MPICH 5 then loses the error's code. */
 static void on_initial(const void *comm, const int *code)
 {
     ft_word handler = 0;
@@ -59,10 +67,10 @@ static void on_initial(const void *comm, const int *code)
 
     if (ft_abi.family == FT_ABI_OPEN_MPI || ft_abi_handle_at((ft_word)comm, 0) == ft_abi.world ||
         ft_mpi.Comm_get_errhandler(ft_abi.world, &handler) != 0)
-        fail(ft_abi.world, *code);
+        fail(*code);
     fatal = role_of(COMM, handler) != ROLES;
     if (fatal)
-        fail(ft_abi.world, *code);
+        fail(*code);
     if (handler != ft_abi.errors_return)
         ft_mpi.Comm_call_errhandler(ft_abi.world, *code);
     ft_mpi.Errhandler_free(&handler);
@@ -101,6 +109,45 @@ void ft_errors_start(void)
         replace_if_fatal(COMM, ft_abi.self, FATAL);
 }
 
+static void unfollow(ft_word comm)
+{
+    pthread_mutex_lock(&followers.lock);
+    for (size_t i = 0; i < followers.count; i++)
+        if (followers.comms[i] == comm)
+            followers.comms[i] = followers.comms[--followers.count];
+    pthread_mutex_unlock(&followers.lock);
+}
+
+void ft_errors_comm_created(ft_word address)
+{
+    ft_word comm = ft_rank.active ? ft_abi_handle_at(address, 0) : 0;
+    ft_word handler = 0;
+
+    if (!comm || comm == ft_abi.comm_null || ft_abi.family == FT_ABI_OPEN_MPI ||
+        ft_mpi.Comm_get_errhandler(comm, &handler) != 0)
+        return;
+    pthread_mutex_lock(&followers.lock);
+    if (role_of(COMM, handler) == INITIAL && followers.count < FT_COUNT(followers.comms))
+        followers.comms[followers.count++] = comm;
+    pthread_mutex_unlock(&followers.lock);
+    ft_mpi.Errhandler_free(&handler);
+}
+
+void ft_errors_comm_freed(ft_word address)
+{
+    if (ft_rank.active && address)
+        unfollow(ft_abi_handle_at(address, 0));
+}
+
+static void note_handler(ft_word comm, ft_word handler)
+{
+    unfollow(comm);
+    pthread_mutex_lock(&followers.lock);
+    for (size_t i = 0; comm == ft_abi.world && i < followers.count; i++)
+        ft_mpi.Comm_set_errhandler(followers.comms[i], handler);
+    pthread_mutex_unlock(&followers.lock);
+}
+
 void ft_errors_window_created(ft_word address)
 {
     if (ft_rank.active && ft_abi.family == FT_ABI_OPEN_MPI)
@@ -111,12 +158,17 @@ static int set_handler(int (*next)(ft_word, ft_word), enum object object, ft_wor
                        ft_word handler)
 {
     ft_word replacement = 0;
+    int result;
 
     if (ft_rank.active && ft_abi_handle(handler) == ft_abi.errors_are_fatal)
         replacement = stand_in(object, FATAL);
     else if (ft_rank.active && ft_abi.errors_abort && ft_abi_handle(handler) == ft_abi.errors_abort)
         replacement = stand_in(object, ABORT);
-    return next(handle, replacement ? replacement : handler);
+    handler = replacement ? replacement : handler;
+    result = next(handle, handler);
+    if (result == 0 && object == COMM && ft_rank.active)
+        note_handler(ft_abi_handle(handle), handler);
+    return result;
 }
 
 /* The program will free what it gets, so the predefined handler must come from a real get. */

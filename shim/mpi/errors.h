@@ -6,5 +6,7 @@
 
 void ft_errors_start(void);
 
-/* ADDRESS is that of the new window's handle. */
+/* ADDRESS is that of the handle. */
+void ft_errors_comm_created(ft_word address);
+void ft_errors_comm_freed(ft_word address);
 void ft_errors_window_created(ft_word address);

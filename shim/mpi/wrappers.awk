@@ -50,10 +50,15 @@ function ledger_hooks(form,    posted, receipt) {
 }
 
 function object_hooks() {
-    if (has("creates"))
+    if (has("creates")) {
         after("ft_ledger_created(self, newcomm)")
-    if (has("frees"))
+        after("ft_errors_comm_created(newcomm)")
+    }
+    if (has("frees")) {
         before("ft_ledger_freed(self, oldcomm)")
+        before("ft_errors_comm_freed(oldcomm)")
+        nested = "ft_errors_comm_freed(oldcomm);\n        "
+    }
     if (has("window"))
         after("ft_errors_window_created(newwin)")
     if (has("opens"))
@@ -64,14 +69,14 @@ function object_hooks() {
     }
 }
 
-function wrapper(symbol, form,    formal, actual, nested) {
+function wrapper(symbol, form,    formal, actual) {
     first = last = ""
+    nested = has("send") ? "ft_ledger_nested_send(" offset ");\n        " : ""
     ledger_hooks(form)
     object_hooks()
     formal = actual = parameters
     gsub(/ /, ", ft_word ", formal)
     gsub(/ /, ", ", actual)
-    nested = has("send") ? "ft_ledger_nested_send(" offset ");\n        " : ""
     printf "FT_EXPORT int %s(ft_word %s)\n{\n", symbol, formal
     printf "    static void *cache;\n    int (*next)(ft_word %s) = ft_call_next(&cache, __func__);\n", formal
     printf "    struct ft_thread *self = ft_call_enter(%d, %s, %d);\n    int result;\n\n", offset,

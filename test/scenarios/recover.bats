@@ -89,9 +89,10 @@ dead_run() {
 }
 
 @test "the stored formats of release 1 still open" {
-    "$ROOT/test/formats/unpack" 1 "$WORK"
+    # The folder of a run whose host was lost in the middle of a mirror update.
+    tar --no-same-owner -xzf "$ROOT/test/formats/1.tar.gz"
     ftshim recover
-    holds case.h5 3
+    holds case.h5 20
     run -1 ftshim report
     printed "rolled-back"
 }

@@ -74,7 +74,7 @@ static void show_error_handlers(void)
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     MPI_Error_class(MPI_Send(&class, 1, MPI_INT, 999, 0, MPI_COMM_WORLD), &class);
     printf("error class %d\n", class);
-#ifdef MPICH
+#ifndef OPEN_MPI
     MPI_Error_class(MPI_Send(&class, 1, MPI_INT, 999, 0, comms[2]), &class);
     printf("inherited error class %d\n", class);
 #endif

@@ -132,7 +132,7 @@ static bool check_mpi(const char *name, const char *path)
 
 static bool check_hdf5(const char *path)
 {
-    json_t *found = ft_program_defines(path, "H5get_libversion") ? ft_program_text_after(path, "HDF5 library version: ") : NULL;
+    json_t *found = ft_program_defines(path, "H5get_libversion") ? ft_program_text_after(path, FT_HDF5_VERSION_TEXT) : NULL;
     const char *version = json_string_value(found);
     char *minor = NULL;
     long major = version ? strtol(version, &minor, 10) : 0;

@@ -129,7 +129,7 @@ static void list_libraries(struct ft_program *program)
 
 static void read_headers(struct ft_program *program, Elf *elf)
 {
-    json_t *embedded = ft_program_text_after(program->path, "HDF5 library version: ");
+    json_t *embedded = ft_program_text_after(program->path, FT_HDF5_VERSION_TEXT);
     GElf_Ehdr header;
     GElf_Phdr segment;
 

@@ -5,6 +5,9 @@
 
 #include "tools/run/json.h"
 
+/* In the build settings that every HDF5 carries, even when stripped or linked statically. */
+#define FT_HDF5_VERSION_TEXT "HDF5 Version: "
+
 struct ft_program {
     char path[PATH_MAX];
     char interpreter[256]; /* the first line of a script; otherwise empty */

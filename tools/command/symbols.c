@@ -22,7 +22,6 @@ static bool is_runtime(const char *path)
 
 static Dwfl_Module *open_module(const char *path)
 {
-    /* Only files on this machine: the standard search would also ask debuginfod servers. */
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_standard_find_debuginfo};
     static struct opened {
         struct opened *next;
@@ -36,7 +35,7 @@ static Dwfl_Module *open_module(const char *path)
         opened = opened->next;
     if (opened || !(opened = calloc(1, sizeof *opened)))
         return opened ? opened->module : NULL;
-    unsetenv("DEBUGINFOD_URLS");
+    unsetenv("DEBUGINFOD_URLS"); /* a server could keep the report waiting */
     session = dwfl_begin(&callbacks);
     snprintf(opened->path, sizeof opened->path, "%s", path);
     opened->module = session ? dwfl_report_elf(session, path, path, -1, 0, true) : NULL;
@@ -44,6 +43,20 @@ static Dwfl_Module *open_module(const char *path)
     opened->next = all;
     all = opened;
     return opened->module;
+}
+
+/* From libstdc++, which has no C header. */
+char *__cxa_demangle(const char *name, char *buffer, size_t *length, int *status);
+
+static void name_function(struct ft_symbol *symbol, const char *name)
+{
+    char *readable;
+
+    snprintf(symbol->function, sizeof symbol->function, "%.*s", (int)strcspn(name, "@"), name);
+    readable = strncmp(name, "_Z", 2) == 0 ? __cxa_demangle(symbol->function, NULL, NULL, NULL) : NULL;
+    if (readable)
+        snprintf(symbol->function, sizeof symbol->function, "%s", readable);
+    free(readable);
 }
 
 struct ft_symbol ft_symbols_resolve(const char *frame, int64_t not_after)
@@ -66,7 +79,7 @@ struct ft_symbol ft_symbols_resolve(const char *frame, int64_t not_after)
     if (module)
         name = dwfl_module_addrname(module, address);
     if (name)
-        snprintf(symbol.function, sizeof symbol.function, "%s", name);
+        name_function(&symbol, name);
     line = module ? dwfl_module_getsrc(module, address) : NULL;
     name = line ? dwfl_lineinfo(line, NULL, &number, NULL, NULL, NULL) : NULL;
     if (name)

@@ -1,0 +1,73 @@
+#!/usr/bin/env bats
+# conda-forge's MPICH 5, in both ABIs, and Open MPI 5, all with HDF5 2. The verifier's HDF5 is older.
+
+load ../helpers
+
+MATRIX=$ROOT/build/matrix
+INSPECT=$MATRIX/inspect
+
+choose() {
+    LAUNCHER=("$MATRIX/${2:-$1}/bin/mpiexec")
+    ACTOR=$MATRIX/actor.$1
+}
+
+passes_everything() {
+    choose "$@"
+    "$MATRIX/constants.$1"
+    "$ROOT/test/signatures.py" "$MATRIX/cc.$1"
+    PRELOAD='' program "$MATRIX/transparent.$1" "$CASE"
+    grep -v '^\[' "$OUT" >"$HERE/bare" # without Open MPI's own remarks, which have process ids
+    program "$MATRIX/transparent.$1" "$CASE"
+    said recovered
+    grep -v '^\[' "$OUT" | diff "$HERE/bare" -
+    for how in "abort:abort 42" signal:segv "exit:exit 3" mpi-error:mpi-error deadlock:finalize; do
+        echo "$how"
+        rm -rf ./* .ftshim
+        # shellcheck disable=SC2206  # several words
+        script=(0: create "$CASE" steps 5 all: barrier 0: recv -1 1: ${how#*:})
+        job "${script[@]}"
+        holds case.h5 5
+        cause_is "${how%%:*}" 1
+        state_is flushed
+        [ "$STATUS" != 0 ]
+        [ "${how%%:*}" != abort ] || same "$STATUS" 42
+    done
+    for layout in v0 v2 v3,gzip; do
+        rm -rf ./* .ftshim
+        job 0: with $layout create "$CASE" steps 3 flush steps 2 raise 9 1: idle
+        eventually run_is_over
+        holds case.h5 3
+        state_is rolled-back
+    done
+    FTSHIM_FLUSH_INTERVAL=0.05 start 0: create "$CASE" steps 7 mark zero recv 1 1: idle
+    eventually has_committed
+    kill -KILL "$(cat zero)"
+    finish
+    eventually run_is_over
+    holds case.h5 7
+}
+
+@test "MPICH 5" { passes_everything mpich5; }
+@test "the standard ABI" { passes_everything abi mpich5; }
+@test "Open MPI 5, with an HDF5 that is not thread-safe" { passes_everything openmpi5; }
+
+@test "mpi4py with h5py on MPICH 5 and HDF5 2" {
+    choose mpich5
+    for how in abort:abort deadlock:raise; do
+        rm -rf ./* .ftshim
+        program "$MATRIX/mpich5/bin/python" "$ROOT/test/victims/simulation.py" "$FAST" "${how#*:}" collective
+        cause_is "${how%%:*}" 1
+        "$MATRIX/mpich5/bin/python" "$ROOT/test/victims/simulation.py" case.h5
+    done
+}
+
+@test "a file that is too new for the verifier is published, and not called corrupt" {
+    choose mpich5
+    job 0: with v3,gzip create "$CASE" steps 5 abort 42
+    state_is flushed
+    report '.files[0].notes[]' | grep "its structure was not checked"
+    ftshim check case.h5
+    cp case.h5 copy.h5
+    run -1 ftshim check copy.h5
+    printed "copy.h5: unreadable"
+}
