@@ -100,5 +100,5 @@ dist: configure
 	    --transform 's,^,ftshim-$(VERSION)/,S' -T -
 
 -include test/tests.mk
--include $(shell find build -name '*.d' 2>/dev/null)
+-include $(shell find build/obj build/test -name '*.d' 2>/dev/null)
 endif

@@ -4,6 +4,8 @@
 #include "store/protocol.h"
 
 #define FT_EXPORT __attribute__((visibility("default")))
+/* Spares the wrappers a register for each variable that they use. */
+#define FT_HIDDEN __attribute__((visibility("hidden")))
 
 struct ft_rank {
     /* False before MPI_Init, in an unprotected job and in a forked child. Nothing else in this
@@ -17,7 +19,7 @@ struct ft_rank {
     struct ft_job job;
 };
 
-extern struct ft_rank ft_rank;
+extern FT_HIDDEN struct ft_rank ft_rank;
 
 /* The child of a vfork shares the rank's memory, so `active` alone does not tell. Signal-safe. */
 static inline bool ft_rank_is_this_process(void)

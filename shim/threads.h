@@ -8,25 +8,23 @@
 
 #define FT_MOST_THREADS 1024
 
-/* Enough of the registers to unwind from while the function that captured them has not returned. */
+/* Enough of the registers to unwind from while the function that captured them has not returned.
+ * Compilers find a frame from no others. */
 struct ft_registers {
-    uintptr_t rip, rsp, rbp, rbx, r12, r13, r14, r15;
+    uintptr_t rip, rsp, rbp, rbx;
 };
 
 static inline __attribute__((always_inline)) void ft_registers_capture(struct ft_registers *into)
 {
     __asm__ volatile("leaq 0(%%rip), %%rax\n\t"
                      "movq %%rax, 0(%1)\n\tmovq %%rsp, 8(%1)\n\t"
-                     "movq %%rbp, 16(%1)\n\tmovq %%rbx, 24(%1)\n\t"
-                     "movq %%r12, 32(%1)\n\tmovq %%r13, 40(%1)\n\t"
-                     "movq %%r14, 48(%1)\n\tmovq %%r15, 56(%1)"
+                     "movq %%rbp, 16(%1)\n\tmovq %%rbx, 24(%1)"
                      : "=m"(*into)
                      : "r"(into)
                      : "rax");
 }
 
 enum ft_attention {
-    FT_ATTENTION_UNKNOWN = 1, /* this is not a thread's own record */
     FT_ATTENTION_PROBE = 2,   /* look in the mailbox before the next collective */
     FT_ATTENTION_HOLD = 4,    /* do not return from MPI */
     FT_ATTENTION_STOP = 8,    /* do not enter HDF5 either */
@@ -46,7 +44,6 @@ enum ft_parking { FT_PARKING_NONE, FT_PARKING_ASKED, FT_PARKING_ARRIVED, FT_PARK
 struct ft_thread {
     _Alignas(64) _Atomic uint32_t attention;
     _Atomic uint32_t position;
-    uint32_t call; /* the name of its last MPI call, as in ft_activity; 0 before the first */
     bool in_store;                /* holds the lock on the protected files */
     bool may_call_mpi;            /* is not a pool thread of MPI's or of a BLAS */
     _Atomic bool failing;         /* has stopped for good, at `context` or `registers` */
@@ -54,7 +51,7 @@ struct ft_thread {
     _Atomic pid_t id;             /* 0 in a free record */
     _Atomic uint32_t parking;
     ucontext_t *_Atomic context;  /* while it is in one of the shim's signal handlers */
-    _Alignas(64) struct ft_registers registers; /* valid unless `position` is outside */
+    struct ft_registers registers; /* valid unless `position` is outside; zero before the first MPI call */
 };
 
 extern struct ft_thread ft_threads[FT_MOST_THREADS];
@@ -62,7 +59,7 @@ extern _Atomic int ft_threads_used;
 extern _Atomic bool ft_threads_overflowed;
 extern _Atomic uint32_t ft_threads_standing_attention; /* what a new thread starts with */
 extern struct ft_thread *ft_threads_main;              /* the one that initialised MPI */
-extern struct ft_thread ft_thread_unknown;
+extern FT_HIDDEN struct ft_thread ft_thread_unknown; /* stands for a thread that has no record */
 extern _Thread_local struct ft_thread *ft_thread_current __attribute__((tls_model("initial-exec")));
 extern _Thread_local bool ft_thread_is_sentinel __attribute__((tls_model("initial-exec")));
 

@@ -6,6 +6,8 @@
 
 #include "store/path.h"
 
+#define CACHED_BYTES (64 * FT_MEBIBYTE) /* of a copy, for the verifier to read */
+
 _Atomic uint64_t ft_progress;
 
 ssize_t ft_io_read(int fd, void *buffer, size_t length, uint64_t offset)
@@ -167,11 +169,13 @@ void ft_io_write_back(int fd, struct ft_writeback *state, uint64_t length, uint6
     if (state->marks[1] > state->marks[0]) {
         char name[FT_DESCRIPTOR_PATH];
         int twin = ft_sys_open(ft_path_of_descriptor(name, fd), O_RDONLY, 0);
+        off_t start = (off_t)state->marks[0];
 
         if (twin >= 0)
-            ft_sys_sync_file_range(twin, (off_t)state->marks[0],
-                                   (off_t)(state->marks[1] - state->marks[0]),
-                                   SYNC_FILE_RANGE_WAIT_BEFORE);
+            ft_sys_sync_file_range(twin, start, (off_t)state->marks[1] - start, SYNC_FILE_RANGE_WAIT_BEFORE);
+        /* A long copy then reuses a few pages, and does not add to the job's memory. */
+        if (state->marks[0] >= CACHED_BYTES)
+            posix_fadvise(twin, start, (off_t)state->marks[1] - start, POSIX_FADV_DONTNEED);
         ft_io_close(&twin);
     }
     memmove(state->marks, state->marks + 1, last * sizeof state->marks[0]);

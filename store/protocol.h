@@ -133,11 +133,19 @@ struct ft_group {
     uint64_t collectives;
 };
 
+/* Where a call is, and what the ledger knows of its wait. */
+enum ft_stance { FT_RETURNED, FT_IN_CALL, FT_IN_COLLECTIVE, FT_IN_RECEIVE, FT_IN_WAIT };
+
 /* Written on every MPI call. */
 struct ft_activity {
     uint64_t calls;
-    uint32_t name; /* of the last one, as an offset into call_names */
-    uint32_t inside;
+    union {
+        struct {
+            uint16_t inside; /* an ft_stance */
+            uint16_t name;   /* of the last call, as an offset into call_names */
+        };
+        uint32_t both;
+    };
 };
 
 struct ft_slot {

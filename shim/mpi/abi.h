@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "store/base.h"
+#include "shim/rank.h"
 
 /* Any argument of an MPI call: on x86-64 each takes one register or stack slot. The upper half of
  * one that is an int holds nothing. */
@@ -38,7 +38,7 @@ struct ft_mpi {
     FT_MPI_CALLS(FT_MPI_FIELD)
 };
 
-extern struct ft_abi ft_abi;
+extern FT_HIDDEN struct ft_abi ft_abi;
 extern struct ft_mpi ft_mpi;
 
 /* Fills in both. False if the program's MPI is of an unknown kind. */

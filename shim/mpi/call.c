@@ -6,6 +6,7 @@
 
 #include "shim/lookup/libc.h"
 #include "shim/lookup/objects.h"
+#include "shim/mpi/ledger.h"
 
 #define BRIEF_HOLD (200 * FT_MILLISECOND)
 
@@ -68,8 +69,10 @@ void ft_call_stand_still(struct ft_thread *self, uint32_t reasons)
 
 void ft_call_abandon(void)
 {
-    if (ft_thread_current->position != FT_OUTSIDE)
-        ft_call_leave(ft_thread_current);
+    if (ft_thread_current->position == FT_OUTSIDE)
+        return;
+    ft_ledger_lose_track(); /* the call's end goes uncounted */
+    ft_call_leave(ft_thread_current);
 }
 
 _Unwind_Reason_Code ft_call_personality(int version, _Unwind_Action actions)

@@ -13,7 +13,7 @@
 #define FT_INLINE static inline __attribute__((always_inline))
 #define FT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-extern struct ft_activity *ft_call_activity;
+extern FT_HIDDEN struct ft_activity *ft_call_activity;
 extern bool ft_call_initializing; /* the real MPI_Init is running */
 extern const char ft_call_names[];
 extern const size_t ft_call_names_size;
@@ -40,32 +40,35 @@ FT_INLINE void *ft_call_next(void **cache, const char *name)
 }
 
 /* Returns NULL if the call is only to be passed on: it is nested, or the job is not protected. */
-FT_INLINE struct ft_thread *ft_call_enter(uint32_t name, enum ft_position position, bool collective)
+FT_INLINE struct ft_thread *ft_call_begin(void)
 {
     struct ft_thread *self = ft_thread_current;
-    struct ft_activity *activity = ft_call_activity;
-    uint32_t attention = atomic_load_explicit(&self->attention, memory_order_relaxed);
 
     /* An exception that passes through the wrapper calls this. A cleanup attribute would do the
      * same, but needs libgcc_s. */
     __asm__(".cfi_personality 0x1b, ft_call_personality");
-    if (FT_UNLIKELY(attention & FT_ATTENTION_UNKNOWN) && !(self = ft_call_register()))
+    if (FT_UNLIKELY(self == &ft_thread_unknown) && !(self = ft_call_register()))
         return NULL;
-    if (FT_UNLIKELY(atomic_load_explicit(&self->position, memory_order_relaxed) != FT_OUTSIDE))
-        return NULL;
+    return FT_UNLIKELY(atomic_load_explicit(&self->position, memory_order_relaxed)) ? NULL : self;
+}
+
+/* Comes after the ledger has been told, so that the sentinel never reads it half written. */
+FT_INLINE void ft_call_enter(struct ft_thread *self, uint32_t name, enum ft_stance stance,
+                             enum ft_position position, bool collective)
+{
+    struct ft_activity *activity = ft_call_activity;
+
     ft_registers_capture(&self->registers);
-    self->call = activity->name = name;
-    activity->inside = true;
     activity->calls++;
+    __atomic_store_n(&activity->both, name << 16 | stance, __ATOMIC_RELEASE);
     atomic_store_explicit(&self->position, position, memory_order_release);
-    if (collective && FT_UNLIKELY(attention & FT_ATTENTION_PROBE))
+    if (collective && FT_UNLIKELY(atomic_load_explicit(&self->attention, memory_order_relaxed) & FT_ATTENTION_PROBE))
         ft_mailbox_probe(self);
-    return self;
 }
 
 FT_INLINE void ft_call_leave(struct ft_thread *self)
 {
-    ft_call_activity->inside = false;
+    ft_call_activity->inside = FT_RETURNED;
     atomic_store_explicit(&self->position, FT_OUTSIDE, memory_order_release);
     atomic_signal_fence(memory_order_seq_cst);
     if (FT_UNLIKELY(atomic_load_explicit(&self->attention, memory_order_acquire) &

@@ -16,7 +16,7 @@ struct ft_members {
 
 static inline int ft_members_rank(const struct ft_members *members, int index)
 {
-    return members->is_world ? index : members->ranks[index];
+    return __builtin_expect(members->is_world, true) ? index : members->ranks[index];
 }
 
 /* NULL for an intercommunicator, one that reaches another job, or one too large to list. */

@@ -66,7 +66,7 @@ void ft_ledger_freed(struct ft_thread *self, ft_word address)
 /* Another tool passing the call on is no new message. */
 void ft_ledger_nested_send(uint32_t name)
 {
-    if (ft_thread_current->call != name)
+    if (ft_call_activity->name != name)
         ft_ledger_lose_track();
 }
 
@@ -140,16 +140,19 @@ void ft_ledger_publish(void)
     const volatile struct ft_activity *activity = ft_call_activity;
     struct ft_wait *wait = &ft_rank.slot->wait;
     uint64_t call = activity->calls;
-    struct ft_pending pending;
+    enum ft_stance stance = activity->inside;
+    struct ft_pending pending = {.peer = ft_ledger.source, .tag = ft_ledger.tag, .members = ft_ledger.members};
 
-    if (!ft_ledger.keeper || !activity->inside || (wait->ticket == call && wait->count))
+    if (!ft_ledger.keeper || stance == FT_RETURNED || (wait->ticket == call && wait->count))
         return;
     wait->ticket = 0;
     wait->count = 0;
     wait->any_will_do = false;
-    if (ft_ledger.call == call)
-        add_need(wait, need_of(ft_ledger.pending));
-    for (int i = 0; ft_requests_awaited(call, i, &pending, &wait->any_will_do); i++)
+    pending.kind = stance == FT_IN_COLLECTIVE ? FT_NEED_COLLECTIVE : FT_NEED_MESSAGE;
+    pending.collectives = pending.members ? pending.members->group->collectives : 0;
+    if (stance == FT_IN_COLLECTIVE || stance == FT_IN_RECEIVE)
+        add_need(wait, need_of(pending));
+    for (int i = 0; stance == FT_IN_WAIT && ft_requests_awaited(i, &pending, &wait->any_will_do); i++)
         add_need(wait, need_of(pending));
     /* What was read is consistent only if the keeper stayed in that one call throughout. */
     atomic_thread_fence(memory_order_seq_cst);

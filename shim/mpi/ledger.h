@@ -26,12 +26,11 @@ struct ft_ledger {
     ft_word comm; /* the last one used */
     const struct ft_members *members;
     uint64_t (*received)[FT_TAG_CLASSES];
-    uint64_t call; /* the one that `pending` belongs to */
-    struct ft_pending pending;
+    int source, tag; /* of the last blocking receive or probe */
     _Alignas(8) char status[FT_MPI_LARGEST_STATUS];
 };
 
-extern struct ft_ledger ft_ledger;
+extern FT_HIDDEN struct ft_ledger ft_ledger;
 
 void ft_ledger_start(void);
 void ft_ledger_stop(void);
@@ -60,66 +59,53 @@ FT_INLINE const struct ft_members *ft_ledger_members(ft_word comm)
     return ft_ledger.members;
 }
 
-FT_INLINE void ft_ledger_count_send(const struct ft_members *members, int target, int tag)
+FT_INLINE void ft_ledger_count(uint64_t (*counts)[FT_TAG_CLASSES], const struct ft_members *members, int peer, int tag)
 {
-    if (members && (unsigned)target < (unsigned)members->size)
-        ft_rank.slot->sent[ft_members_rank(members, target)][(unsigned)tag % FT_TAG_CLASSES]++;
-}
-
-/* STATUS is read only for what PENDING leaves open. */
-FT_INLINE void ft_ledger_count_receipt(const struct ft_pending *pending, ft_word status)
-{
-    const struct ft_members *members = pending->members;
-    int source = pending->peer == ft_abi.any_source ? ft_abi_envelope(status)[0] : pending->peer;
-    int tag = pending->tag < 0 ? ft_abi_envelope(status)[1] : pending->tag;
-
-    if (members && (unsigned)source < (unsigned)members->size)
-        ft_ledger.received[ft_members_rank(members, source)][(unsigned)tag % FT_TAG_CLASSES]++;
+    if (!FT_UNLIKELY(!members || (unsigned)peer >= (unsigned)members->size))
+        counts[ft_members_rank(members, peer)][(unsigned)tag % FT_TAG_CLASSES]++;
 }
 
 FT_INLINE bool ft_ledger_needs_status(int source, int tag)
 {
-    return source == ft_abi.any_source || tag < 0;
+    return FT_UNLIKELY((source | tag) < 0);
+}
+
+/* STATUS is read only for a wildcard. */
+FT_INLINE void ft_ledger_count_receipt(const struct ft_members *members, int source, int tag, ft_word status)
+{
+    if (ft_ledger_needs_status(source, tag)) {
+        source = ft_abi_envelope(status)[0];
+        tag = ft_abi_envelope(status)[1];
+    }
+    ft_ledger_count(ft_ledger.received, members, source, tag);
 }
 
 FT_INLINE void ft_ledger_collective(struct ft_thread *self, ft_word comm)
 {
-    const struct ft_members *members;
-
-    if (!ft_ledger_kept_by(self) || !(members = ft_ledger_members(comm)))
-        return;
-    ft_ledger.pending.kind = FT_NEED_COLLECTIVE;
-    ft_ledger.pending.members = members;
-    ft_ledger.pending.collectives = ++members->group->collectives;
-    atomic_signal_fence(memory_order_release);
-    ft_ledger.call = ft_call_activity->calls;
+    if (ft_ledger_kept_by(self) && !FT_UNLIKELY(!ft_ledger_members(comm)))
+        ft_ledger.members->group->collectives++;
 }
 
 FT_INLINE void ft_ledger_send(struct ft_thread *self, ft_word comm, int target, int tag)
 {
     if (ft_ledger_kept_by(self))
-        ft_ledger_count_send(ft_ledger_members(comm), target, tag);
+        ft_ledger_count(ft_rank.slot->sent, ft_ledger_members(comm), target, tag);
 }
 
 /* Before a blocking receive or probe. Returns the status to pass on. */
-FT_INLINE ft_word ft_ledger_expect(struct ft_thread *self, ft_word comm, int source, int tag,
-                                   ft_word status)
+FT_INLINE ft_word ft_ledger_expect(struct ft_thread *self, ft_word comm, int source, int tag, ft_word status)
 {
     if (!ft_ledger_kept_by(self))
         return status;
-    ft_ledger.pending.kind = FT_NEED_MESSAGE;
-    ft_ledger.pending.members = ft_ledger_members(comm);
-    ft_ledger.pending.peer = source;
-    ft_ledger.pending.tag = tag;
-    atomic_signal_fence(memory_order_release);
-    ft_ledger.call = ft_call_activity->calls;
-    return ft_ledger_needs_status(source, tag) && status == ft_abi.status_ignore
-               ? (ft_word)ft_ledger.status
-               : status;
+    ft_ledger_members(comm);
+    ft_ledger.source = source;
+    ft_ledger.tag = tag;
+    return ft_ledger_needs_status(source, tag) && status == ft_abi.status_ignore ? (ft_word)ft_ledger.status : status;
 }
 
+/* A call that was abandoned may have let others change what it expected. */
 FT_INLINE void ft_ledger_received(struct ft_thread *self, ft_word status)
 {
-    if (self == ft_ledger.keeper && ft_ledger.call == ft_call_activity->calls)
-        ft_ledger_count_receipt(&ft_ledger.pending, status);
+    if (!FT_UNLIKELY(self != ft_ledger.keeper || !atomic_load_explicit(&self->position, memory_order_relaxed)))
+        ft_ledger_count_receipt(ft_ledger.members, ft_ledger.source, ft_ledger.tag, status);
 }

@@ -17,7 +17,6 @@ static struct request table[TABLE_SIZE];
 static int used;
 static int wildcards; /* entries whose status is needed */
 static struct {
-    uint64_t call;
     int count;
     bool any;
     ft_word handles[MOST_AWAITED];
@@ -67,7 +66,7 @@ static void activate(struct request *request)
 
     request->active = true;
     if (request->sends)
-        ft_ledger_count_send(pending->members, pending->peer, pending->tag);
+        ft_ledger_count(ft_rank.slot->sent, pending->members, pending->peer, pending->tag);
     else if (pending->kind == FT_NEED_COLLECTIVE && pending->members)
         pending->collectives = ++pending->members->group->collectives;
 }
@@ -139,7 +138,10 @@ void ft_requests_forget(struct ft_thread *self, ft_word request)
 ft_word ft_requests_await(struct ft_thread *self, int count, ft_word requests, bool any,
                           ft_word statuses)
 {
-    if (!ft_ledger_kept_by(self) || !used || !requests)
+    if (!ft_ledger_kept_by(self))
+        return statuses;
+    awaited.count = 0;
+    if (!used || !requests)
         return statuses;
     if (count > MOST_AWAITED) {
         ft_ledger_lose_track();
@@ -149,8 +151,6 @@ ft_word ft_requests_await(struct ft_thread *self, int count, ft_word requests, b
         awaited.handles[i] = ft_abi_handle_at(requests, i);
     awaited.count = count;
     awaited.any = any;
-    atomic_signal_fence(memory_order_release);
-    awaited.call = ft_call_activity->calls;
     return wildcards && statuses == ft_abi.status_ignore ? (ft_word)awaited.statuses : statuses;
 }
 
@@ -159,7 +159,7 @@ void ft_requests_completed(struct ft_thread *self, const int *flag, const int *d
 {
     int count = done ? *done : indices ? 1 : awaited.count;
 
-    if (self != ft_ledger.keeper || awaited.call != ft_call_activity->calls || (flag && !*flag))
+    if (self != ft_ledger.keeper || !awaited.count || self->position == FT_OUTSIDE || (flag && !*flag))
         return;
     for (int i = 0; i < count; i++) {
         int index = indices ? indices[i] : i;
@@ -168,18 +168,18 @@ void ft_requests_completed(struct ft_thread *self, const int *flag, const int *d
         if (!request || !request->handle || !request->active)
             continue;
         if (request->pending.kind == FT_NEED_MESSAGE)
-            ft_ledger_count_receipt(&request->pending, statuses + i * ft_abi.status_size);
+            ft_ledger_count_receipt(request->pending.members, request->pending.peer, request->pending.tag, statuses + i * ft_abi.status_size);
         request->active = false;
         if (!request->persistent)
             erase(request);
     }
 }
 
-bool ft_requests_awaited(uint64_t call, int index, struct ft_pending *pending, bool *any)
+bool ft_requests_awaited(int index, struct ft_pending *pending, bool *any)
 {
     const struct request *request;
 
-    if (awaited.call != call || index >= awaited.count)
+    if (index >= awaited.count)
         return false;
     request = find(awaited.handles[index]);
     *pending = request->handle && request->active ? request->pending : (struct ft_pending){0};

@@ -19,14 +19,18 @@ function after(code) {
 function ledger_hooks(form,    posted, receipt) {
     posted = argument("request", "") != ""
     receipt = "comm, (int)source, (int)recvtag"
+    stance = has("complete") ? "FT_IN_WAIT" : posted ? "FT_IN_CALL" : has("counted") ? "FT_IN_COLLECTIVE" : \
+             has("receive") || has("probe") ? "FT_IN_RECEIVE" : "FT_IN_CALL"
     if (has("counted") && posted)
         after("ft_requests_collective(self, comm, request, " (form == "p") ")")
     else if (has("counted"))
         before("ft_ledger_collective(self, comm)")
     if (has("send") && form == "p")
         after("ft_requests_persistent_send(self, comm, (int)target, (int)sendtag, request)")
-    else if (has("send"))
+    else if (has("send") && has("receive"))
         before("ft_ledger_send(self, comm, (int)target, (int)sendtag)")
+    else if (has("send")) # once the message is on its way, and whatever the result
+        always = "    ft_ledger_send(self, comm, (int)target, (int)sendtag);\n"
     # MPICH leaves the status of an MPI_Isendrecv empty, so its receive goes uncounted.
     if (has("receive") && posted && !has("send"))
         after("ft_requests_receive(self, " receipt ", request, " (form == "p") ")")
@@ -70,7 +74,7 @@ function object_hooks() {
 }
 
 function wrapper(symbol, form,    formal, actual) {
-    first = last = ""
+    first = last = always = ""
     nested = has("send") ? "ft_ledger_nested_send(" offset ");\n        " : ""
     ledger_hooks(form)
     object_hooks()
@@ -79,12 +83,13 @@ function wrapper(symbol, form,    formal, actual) {
     gsub(/ /, ", ", actual)
     printf "FT_EXPORT int %s(ft_word %s)\n{\n", symbol, formal
     printf "    static void *cache;\n    int (*next)(ft_word %s) = ft_call_next(&cache, __func__);\n", formal
-    printf "    struct ft_thread *self = ft_call_enter(%d, %s, %d);\n    int result;\n\n", offset,
+    printf "    struct ft_thread *self = ft_call_begin();\n    int result;\n\n"
+    printf "    if (!self) {\n        %sreturn next(%s);\n    }\n%s", nested, actual, first
+    printf "    ft_call_enter(self, %d, %s, %s, %d);\n", offset, stance,
            has("callbacks") ? "FT_IN_MPI_CALLBACKS" : "FT_IN_MPI", has("collective")
-    printf "    if (!self) {\n        %sreturn next(%s);\n    }\n", nested, actual
-    printf "%s    result = next(%s);\n", first, actual
+    printf "    result = next(%s);\n%s", actual, always
     if (last)
-        printf "    if (result == 0) {\n%s    }\n", last
+        printf "    if (!FT_UNLIKELY(result)) {\n%s    }\n", last
     printf "    ft_call_leave(self);\n    return result;\n}\n\n"
 }
 

@@ -90,10 +90,6 @@ static ucontext_t context_from(const struct ft_registers *registers)
     saved[REG_RSP] = (greg_t)registers->rsp;
     saved[REG_RBP] = (greg_t)registers->rbp;
     saved[REG_RBX] = (greg_t)registers->rbx;
-    saved[REG_R12] = (greg_t)registers->r12;
-    saved[REG_R13] = (greg_t)registers->r13;
-    saved[REG_R14] = (greg_t)registers->r14;
-    saved[REG_R15] = (greg_t)registers->r15;
     return context;
 }
 

@@ -6,7 +6,7 @@ _Atomic int ft_threads_used;
 _Atomic bool ft_threads_overflowed;
 _Atomic uint32_t ft_threads_standing_attention;
 struct ft_thread *ft_threads_main;
-struct ft_thread ft_thread_unknown = {.attention = FT_ATTENTION_UNKNOWN};
+struct ft_thread ft_thread_unknown;
 _Thread_local struct ft_thread *ft_thread_current = &ft_thread_unknown;
 _Thread_local bool ft_thread_is_sentinel;
 
@@ -27,7 +27,7 @@ struct ft_thread *ft_threads_self(void)
             if (atomic_compare_exchange_strong(&ft_threads_used, &used, index + 1))
                 break;
         thread->may_call_mpi = true;
-        thread->call = 0;
+        thread->registers.rip = 0;
         thread->attention = 0;
         thread->attention |= ft_threads_standing_attention;
         ft_thread_current = thread;

@@ -76,7 +76,7 @@ def row(work, against, pairs, limit, unit=None):
     figure = compare(*medians)
     form = "{:+.2f} " + unit[0] if unit else "{:.3f}"
     spread = f"{form.format(low)} to {form.format(high)}"
-    verdict = "yes" if figure <= limit else "within the noise" if low <= limit else "no"
+    verdict = "yes" if figure <= limit else "within the noise" if low <= 1 <= high and not unit else "no"
     print(f"| {work} | {against} | {form.format(figure)} | {spread} | {form.format(limit)} | {verdict} |", flush=True)
 
 
@@ -85,10 +85,12 @@ def fact(work, figure, limit="", met=None):
 
 
 def calls():
+    """Where a launch lands matters more than what is measured, so each of many gives one pair."""
     for mpi in ("mpich", "openmpi"):
-        lines = [line.split() for line in run(True, f"mpiexec.{mpi}", "-n", 2, BUILD / f"test/bench-calls.{mpi}").splitlines()]
+        launches = [run(True, f"mpiexec.{mpi}", "-n", 2, BUILD / f"test/bench-calls.{mpi}") for _ in range(21)]
         for name in ("allreduce", "bcast", "barrier", "ping-pong"):
-            pairs = [(float(bare), float(ours)) for kind, bare, ours in lines if kind == name]
+            turns = [re.findall(rf"^{name} (\S+) (\S+)$", output, re.MULTILINE) for output in launches]
+            pairs = [[statistics.median(map(float, side)) for side in zip(*each, strict=True)] for each in turns]
             nanoseconds = statistics.median(bare for bare, _ in pairs) * 1e9
             row(f"{name}, {mpi}", f"PMPI, {nanoseconds:.0f} ns", pairs, 1.02)
 
@@ -117,7 +119,7 @@ def applications():
 
 def writes():
     for how, limit in (("append", 1.05), ("overwrite", 1.25)):
-        pairs = in_turns(lambda shim, how=how: writer(shim, how, 1000)[0], 21)
+        pairs = in_turns(lambda shim, how=how: writer(shim, how, 200)[0] * 5, 41)
         row(f"{how} 1 MB and flush", f"no shim, {statistics.median(bare for bare, _ in pairs):.2f} ms", pairs, limit)
 
 

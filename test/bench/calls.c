@@ -4,7 +4,7 @@
 #include <mpi.h>
 #include <stdio.h>
 
-enum { TURNS = 1500, CALLS = 200 };
+enum { TURNS = 400, CALLS = 200 };
 
 struct calls {
     __typeof__(MPI_Allreduce) *allreduce;

@@ -73,6 +73,11 @@ static void time_steps(const char *path, long steps, int appends)
     hid_t layout = H5Pcreate(H5P_DATASET_CREATE);
     double start;
 
+    /* A virtual machine's first touch of a page costs far more than anything measured here. */
+    fill(path, 2 * steps);
+    H5Dclose(dataset);
+    H5Fclose(file);
+    unlink(path);
     fill(path, 1);
     H5Pset_chunk(layout, 1, &chunk);
     if (appends)

@@ -9,6 +9,7 @@ INSPECT=$MATRIX/inspect
 choose() {
     LAUNCHER=("$MATRIX/${2:-$1}/bin/mpiexec")
     ACTOR=$MATRIX/actor.$1
+    export OMPI_MCA_btl=self,sm OMPI_MCA_osc=sm,rdma # the others print remarks
 }
 
 passes_everything() {
@@ -16,10 +17,10 @@ passes_everything() {
     "$MATRIX/constants.$1"
     "$ROOT/test/signatures.py" "$MATRIX/cc.$1"
     PRELOAD='' program "$MATRIX/transparent.$1" "$CASE"
-    grep -v '^\[' "$OUT" >"$HERE/bare" # without Open MPI's own remarks, which have process ids
+    mv "$OUT" "$HERE/bare"
     program "$MATRIX/transparent.$1" "$CASE"
     said recovered
-    grep -v '^\[' "$OUT" | diff "$HERE/bare" -
+    diff "$HERE/bare" "$OUT"
     for how in "abort:abort 42" signal:segv "exit:exit 3" mpi-error:mpi-error deadlock:finalize; do
         echo "$how"
         rm -rf ./* .ftshim

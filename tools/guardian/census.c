@@ -34,7 +34,7 @@ static void count(json_t *beat, const char *key, bool condition)
 static bool has_moved(struct ft_local *rank)
 {
     const struct ft_slot *slot = rank->slot;
-    uint64_t activity = 2 * slot->activity.calls - slot->activity.inside + slot->writes + slot->phase;
+    uint64_t activity = 2 * slot->activity.calls - (slot->activity.inside != FT_RETURNED) + slot->writes + slot->phase;
     bool moved = activity != rank->activity;
 
     rank->activity = activity;
