@@ -2,21 +2,23 @@
 
 .DELETE_ON_ERROR:
 .SUFFIXES:
-.PHONY: all deps demo install uninstall dist clean distclean
+.PHONY: all deps deps-all demo install uninstall dist clean distclean
 
 VERSION := $(shell cat VERSION)
 
 # These must work before the build's dependencies exist, so with them the rest is a second make.
-ifneq ($(filter deps clean distclean,$(MAKECMDGOALS)),)
+ifneq ($(filter deps deps-all clean distclean,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 deps:
 	scripts/install-deps
+deps-all:
+	scripts/install-deps all
 clean:
 	rm -rf build
 distclean: clean
 	rm -rf configure configure~ config.mk config.log config.status autom4te.cache
-$(filter-out deps clean distclean,$(MAKECMDGOALS)):
-	$(MAKE) -j$(shell nproc) $@
+$(filter-out deps deps-all clean distclean,$(MAKECMDGOALS)):
+	$(MAKE) --no-print-directory -s -j$(shell nproc) $@
 else
 
 all:

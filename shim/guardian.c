@@ -34,7 +34,8 @@ static int find_program(char *program, struct ft_error *error)
     char directory[PATH_MAX];
     Dl_info self;
 
-    if (!library_path[0] && (!dladdr(library_path, &self) || !realpath(self.dli_fname, library_path)))
+    if (!library_path[0] &&
+        (!dladdr(library_path, &self) || !realpath(self.dli_fname, library_path)))
         return ft_error_set(error, errno, "cannot find libftshim.so");
     ft_path_parent(directory, library_path);
     if (ft_path_format(program, error, "%s/../" FT_GUARDIAN_PROGRAM, directory) < 0)
@@ -173,8 +174,10 @@ static int send_hello(int slot_fd, struct ft_error *error)
     struct ft_hello hello = {.rank = ft_rank.number, .slot_size = sizeof(struct ft_slot)};
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof slot_fd)] = {0};
     struct iovec data = {&hello, sizeof hello};
-    struct msghdr message = {
-        .msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+    struct msghdr message = {.msg_iov = &data,
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
     struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
 
     memcpy(hello.secret, ft_rank.job.secret, sizeof hello.secret);
@@ -193,7 +196,8 @@ static int receive_welcome(struct ft_error *error)
     struct ft_welcome welcome;
 
     while (poll(&guardian, 1, 100) <= 0)
-        if (ft_stopwatch_read(&watch) > (int64_t)ft_max(ft_rank.job.settings.timeout, 5 * FT_SECOND))
+        if (ft_stopwatch_read(&watch) >
+            (int64_t)ft_max(ft_rank.job.settings.timeout, 5 * FT_SECOND))
             return ft_error_set(error, 0, "the guardian did not answer");
     if (recv(ft_rank.guardian, &welcome, sizeof welcome, MSG_DONTWAIT) != sizeof welcome)
         return ft_error_set(error, 0, "the guardian did not start");

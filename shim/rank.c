@@ -62,7 +62,8 @@ void ft_rank_warn_once_for_job(const char *text)
         return;
     warned = true;
     if (!ft_rank.pid && ft_settings_read(&ft_rank.job.settings, first_directory, &ignored) == 0)
-        ft_log_level = ft_rank.job.settings.policies.count ? ft_rank.job.settings.log : FT_LOG_QUIET;
+        ft_log_level =
+            ft_rank.job.settings.policies.count ? ft_rank.job.settings.log : FT_LOG_QUIET;
     ft_log_info("warning: %s", text);
 }
 
@@ -159,8 +160,8 @@ void ft_rank_start(void)
     if (job->status == FT_JOB_REFUSED)
         ft_exchange_refuse();
     ft_log_level = job->settings.log;
-    attached = job->status == FT_JOB_PROTECTED &&
-               (ft_rank.number == 0 || ft_guardian_attach(&error) == 0);
+    attached =
+        job->status == FT_JOB_PROTECTED && (ft_rank.number == 0 || ft_guardian_attach(&error) == 0);
     if (attached)
         protect();
     else if (job->status == FT_JOB_PROTECTED)

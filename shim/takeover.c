@@ -30,12 +30,13 @@ void ft_takeover_signals(void)
     const Elf64_Sym *symbol = NULL;
     Dl_info place;
 
-    if (dladdr1(ft_objects_next_symbol("abort"), &place, (void **)&symbol, RTLD_DL_SYMENT) && symbol) {
+    if (dladdr1(ft_objects_next_symbol("abort"), &place, (void **)&symbol, RTLD_DL_SYMENT) &&
+        symbol) {
         ft_dispositions_abort_start = (uintptr_t)place.dli_saddr;
         ft_dispositions_abort_end = ft_dispositions_abort_start + symbol->st_size;
     }
     for (int signal = 1; signal < 32; signal++)
         if (ft_handler_watches(signal))
-            ft_dispositions_install(signal,
-                                    signal == SIGSEGV && only_prints_a_trace(signal) ? SA_ONSTACK : 0);
+            ft_dispositions_install(
+                signal, signal == SIGSEGV && only_prints_a_trace(signal) ? SA_ONSTACK : 0);
 }

@@ -25,9 +25,9 @@ static inline __attribute__((always_inline)) void ft_registers_capture(struct ft
 }
 
 enum ft_attention {
-    FT_ATTENTION_PROBE = 2,   /* look in the mailbox before the next collective */
-    FT_ATTENTION_HOLD = 4,    /* do not return from MPI */
-    FT_ATTENTION_STOP = 8,    /* do not enter HDF5 either */
+    FT_ATTENTION_PROBE = 2,    /* look in the mailbox before the next collective */
+    FT_ATTENTION_HOLD = 4,     /* do not return from MPI */
+    FT_ATTENTION_STOP = 8,     /* do not enter HDF5 either */
     FT_ATTENTION_BRIEFLY = 16, /* the hold is only to be tidy, so it may lapse */
 };
 
@@ -44,14 +44,15 @@ enum ft_parking { FT_PARKING_NONE, FT_PARKING_ASKED, FT_PARKING_ARRIVED, FT_PARK
 struct ft_thread {
     _Alignas(64) _Atomic uint32_t attention;
     _Atomic uint32_t position;
-    bool in_store;                /* holds the lock on the protected files */
-    bool may_call_mpi;            /* is not a pool thread of MPI's or of a BLAS */
-    _Atomic bool failing;         /* has stopped for good, at `context` or `registers` */
-    _Atomic uint32_t hdf5_used;   /* a bit for each HDF5 library */
-    _Atomic pid_t id;             /* 0 in a free record */
+    bool in_store;              /* holds the lock on the protected files */
+    bool may_call_mpi;          /* is not a pool thread of MPI's or of a BLAS */
+    _Atomic bool failing;       /* has stopped for good, at `context` or `registers` */
+    _Atomic uint32_t hdf5_used; /* a bit for each HDF5 library */
+    _Atomic pid_t id;           /* 0 in a free record */
     _Atomic uint32_t parking;
-    ucontext_t *_Atomic context;  /* while it is in one of the shim's signal handlers */
-    struct ft_registers registers; /* valid unless `position` is outside; zero before the first MPI call */
+    ucontext_t *_Atomic context; /* while it is in one of the shim's signal handlers */
+    struct ft_registers
+        registers; /* valid unless `position` is outside; zero before the first MPI call */
 };
 
 extern struct ft_thread ft_threads[FT_MOST_THREADS];
@@ -59,7 +60,7 @@ extern _Atomic int ft_threads_used;
 extern _Atomic bool ft_threads_overflowed;
 extern _Atomic uint32_t ft_threads_standing_attention; /* what a new thread starts with */
 extern struct ft_thread *ft_threads_main;              /* the one that initialised MPI */
-extern FT_HIDDEN struct ft_thread ft_thread_unknown; /* stands for a thread that has no record */
+extern FT_HIDDEN struct ft_thread ft_thread_unknown;   /* stands for a thread that has no record */
 extern _Thread_local struct ft_thread *ft_thread_current __attribute__((tls_model("initial-exec")));
 extern _Thread_local bool ft_thread_is_sentinel __attribute__((tls_model("initial-exec")));
 

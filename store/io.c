@@ -172,7 +172,8 @@ void ft_io_write_back(int fd, struct ft_writeback *state, uint64_t length, uint6
         off_t start = (off_t)state->marks[0];
 
         if (twin >= 0)
-            ft_sys_sync_file_range(twin, start, (off_t)state->marks[1] - start, SYNC_FILE_RANGE_WAIT_BEFORE);
+            ft_sys_sync_file_range(twin, start, (off_t)state->marks[1] - start,
+                                   SYNC_FILE_RANGE_WAIT_BEFORE);
         /* A long copy then reuses a few pages, and does not add to the job's memory. */
         if (state->marks[0] >= CACHED_BYTES)
             posix_fadvise(twin, start, (off_t)state->marks[1] - start, POSIX_FADV_DONTNEED);

@@ -81,7 +81,8 @@ static int create_segment(struct ft_journal *journal, struct ft_journal_segment 
     if (ft_segment_path(path, journal->stem, (int)(segment - journal->segments), error) < 0)
         return -1;
     ft_segment_seal(&header);
-    segment->fd = ft_io_replace(path, &header, sizeof header, 0600, journal->options.durable, error);
+    segment->fd =
+        ft_io_replace(path, &header, sizeof header, 0600, journal->options.durable, error);
     if (segment->fd < 0)
         return -1;
     segment->header = header;

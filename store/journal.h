@@ -31,9 +31,9 @@ struct ft_journal {
     int data_fd; /* borrowed; readable */
     int changes_fd;
     struct ft_journal_options options;
-    uint64_t size;  /* of the file now */
-    bool written;   /* since the last commit */
-    bool unmapped;  /* a change is missing from the current segment's set */
+    uint64_t size; /* of the file now */
+    bool written;  /* since the last commit */
+    bool unmapped; /* a change is missing from the current segment's set */
     struct ft_journal_segment *current;
     struct ft_journal_segment segments[FT_SEGMENTS];
 };

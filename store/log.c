@@ -36,7 +36,8 @@ char *ft_text_escape(char *out, size_t size, const char *text)
     while (*text && used + 5 <= size) {
         unsigned char lead = (unsigned char)text[0];
         size_t length = ft_text_character(text);
-        bool control = lead < 0x20 || lead == 0x7f || (lead == 0xc2 && (unsigned char)text[1] < 0xa0);
+        bool control =
+            lead < 0x20 || lead == 0x7f || (lead == 0xc2 && (unsigned char)text[1] < 0xa0);
 
         if (length && !control) {
             memcpy(out + used, text, length);

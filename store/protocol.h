@@ -113,8 +113,8 @@ enum ft_need_kind { FT_NEED_NOTHING, FT_NEED_COLLECTIVE, FT_NEED_MESSAGE };
 /* One thing that a blocked call waits for. Ranks are those of MPI_COMM_WORLD. */
 struct ft_need {
     int kind;
-    int peer;       /* or FT_ANY: any other member of the group */
-    int tag_class;  /* or FT_ANY */
+    int peer;      /* or FT_ANY: any other member of the group */
+    int tag_class; /* or FT_ANY */
     int group_size;
     uint64_t group; /* a hash of the communicator's members */
     uint64_t count; /* collectives that all members must enter, or messages that peers must send */
@@ -170,7 +170,7 @@ struct ft_slot {
     _Atomic uint32_t hub_missed; /* rank 0 was not reached: try the mailbox */
 
     _Atomic uint32_t sentinel; /* its thread id, once it holds `alive` */
-    pthread_mutex_t alive; /* robust, and held by the sentinel: the earliest sign of a death */
+    pthread_mutex_t alive;     /* robust, and held by the sentinel: the earliest sign of a death */
     struct ft_failure failure;
     struct ft_failure relayed; /* on rank 0: what the mailbox brought */
     struct ft_trace stack;

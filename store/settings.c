@@ -148,7 +148,8 @@ static int parse_DIRECTORIES(struct input input, void *field, struct ft_error *e
         if (count == FT_MOST_FAST_PATHS || strlen(joined) + strlen(resolved) + 2 > PATH_MAX)
             return ft_error_set(error, 0, "more than %d directories or %d bytes",
                                 FT_MOST_FAST_PATHS, PATH_MAX - 1);
-        snprintf(joined + strlen(joined), PATH_MAX - strlen(joined), count ? ":%s" : "%s", resolved);
+        snprintf(joined + strlen(joined), PATH_MAX - strlen(joined), count ? ":%s" : "%s",
+                 resolved);
     }
     return 0;
 }
@@ -291,7 +292,8 @@ int ft_settings_warn_unknown(void)
             if (edit_distance(*entry, length, table[i].variable) <
                 edit_distance(*entry, length, nearest))
                 nearest = table[i].variable;
-        ft_log_info("warning: %.*s is not a setting; did you mean %s?", (int)length, *entry, nearest);
+        ft_log_info("warning: %.*s is not a setting; did you mean %s?", (int)length, *entry,
+                    nearest);
         count++;
     }
     return count;

@@ -252,11 +252,13 @@ int ft_view_differences(const struct ft_view *view, struct ft_blockset *blocks)
     for (size_t i = 0; i < view->entry_count; i++) {
         const struct ft_view_entry *entry = &view->entries[i];
 
-        if (ft_blockset_add(blocks, (struct ft_range){entry->offset, entry->offset + entry->length}))
+        if (ft_blockset_add(blocks,
+                            (struct ft_range){entry->offset, entry->offset + entry->length}))
             return -1;
     }
     return ft_blockset_add(
-        blocks, (struct ft_range){superblock->offset, superblock->offset + superblock->cleared_length});
+        blocks,
+        (struct ft_range){superblock->offset, superblock->offset + superblock->cleared_length});
 }
 
 void ft_view_close(struct ft_view *view)

@@ -77,7 +77,7 @@ check: test-programs
 check-slow check-cluster: check-%: test-programs
 	test/run test/$*
 
-check-install:
+check-install: test-programs
 	test/run test/install
 
 check-matrix: test-programs

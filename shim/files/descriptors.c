@@ -12,7 +12,8 @@
 #include "store/superblock.h"
 
 #define CALLER ((uintptr_t)__builtin_return_address(0))
-#define ALIAS(name, original) FT_EXPORT extern __typeof__(original) name __attribute__((alias(#original)))
+#define ALIAS(name, original)                                                                      \
+    FT_EXPORT extern __typeof__(original) name __attribute__((alias(#original)))
 
 enum { MOST_DESCRIPTORS = 1 << 20, EARLY_DESCRIPTORS = 256 };
 
@@ -41,7 +42,8 @@ static void detach(int fd)
     ft_track_close(file);
 }
 
-static struct ft_file *attach(int fd, struct ft_hdf5 *library, enum ft_fault fault, const char *name)
+static struct ft_file *attach(int fd, struct ft_hdf5 *library, enum ft_fault fault,
+                              const char *name)
 {
     struct ft_file *file;
 
@@ -112,7 +114,8 @@ static ssize_t change_file(struct ft_file *file, const struct change *change)
 
     if (file->sealed)
         return (ssize_t)change->length;
-    ft_track_save(file, (struct ft_range){start, change->bytes ? start + change->length : UINT64_MAX});
+    ft_track_save(file,
+                  (struct ft_range){start, change->bytes ? start + change->length : UINT64_MAX});
     while ((result = perform(change)) < 0 && (errno == ENOSPC || errno == EDQUOT)) {
         int cause = errno;
         bool freed = ft_track_give_way(FT_FAULT_JOURNAL_IO);
@@ -127,7 +130,8 @@ static ssize_t change_file(struct ft_file *file, const struct change *change)
         size = change->bytes ? ft_max(size, start + result) : start;
     ft_track_changed(file, size, result < 0 && saved != EINTR);
     /* Marking the file as open or closed is nothing to commit. */
-    if (result > 0 && (size_t)result <= sizeof((struct ft_superblock *)0)->cleared && is_signature(change))
+    if (result > 0 && (size_t)result <= sizeof((struct ft_superblock *)0)->cleared &&
+        is_signature(change))
         file->journal.written = written;
     errno = saved;
     return result;
@@ -138,8 +142,8 @@ static void look_for_hdf5(const struct change *change)
 {
     int saved = errno;
 
-    if (is_signature(change) &&
-        ft_rank_is_this_process() && ft_thread_current->position == FT_OUTSIDE &&
+    if (is_signature(change) && ft_rank_is_this_process() &&
+        ft_thread_current->position == FT_OUTSIDE &&
         (fcntl(change->fd, F_GETFL) & O_ACCMODE) == O_RDWR) {
         ft_track_lock();
         attach(change->fd, NULL, FT_FAULT_UNSEEN_LIBRARY, NULL);

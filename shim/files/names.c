@@ -170,8 +170,8 @@ static __attribute__((noinline)) int unlink_in_rank(int directory, const char *n
 FT_EXPORT int renameat2(int from_directory, const char *from, int to_directory, const char *to,
                         unsigned flags)
 {
-    return (ft_rank_is_this_process() ? rename_in_rank : FT_LIBC(renameat2))(from_directory, from,
-                                                                             to_directory, to, flags);
+    return (ft_rank_is_this_process() ? rename_in_rank : FT_LIBC(renameat2))(
+        from_directory, from, to_directory, to, flags);
 }
 
 FT_EXPORT int renameat(int from_directory, const char *from, int to_directory, const char *to)

@@ -75,7 +75,8 @@ static int make_state(int index, const char *state, struct ft_error *error)
     return 0;
 }
 
-/* The journal lies on the file's own fast-path directory, or else on the first that will take it. */
+/* The journal lies on the file's own fast-path directory, or else on the first that will take it.
+ */
 int ft_track_stem(char *stem, struct ft_place place, const struct stat *status, bool create,
                   struct ft_error *error)
 {
@@ -101,7 +102,8 @@ void ft_track_describe(struct ft_record *record, const char *path, struct ft_pla
 {
     snprintf(record->path, sizeof record->path, "%s", path);
     record->name_offset = (uint32_t)place.name_offset;
-    record->flags = (record->flags & ~FT_RECORD_IN_PLACE) | (place.fast < 0 ? FT_RECORD_IN_PLACE : 0);
+    record->flags =
+        (record->flags & ~FT_RECORD_IN_PLACE) | (place.fast < 0 ? FT_RECORD_IN_PLACE : 0);
 }
 
 static void warn(struct ft_file *file, const char *reason)
@@ -145,7 +147,8 @@ static bool resume(struct ft_file *file, const struct ft_record *stored)
         return false;
     header = &file->journal.current->header;
     if (!header->fault && (header->commit.flags & FT_COMMIT_CLOSED) &&
-        !ft_segment_file_changed(header, file->fd) && ft_journal_flag(&file->journal, 0, &ignored) == 0) {
+        !ft_segment_file_changed(header, file->fd) &&
+        ft_journal_flag(&file->journal, 0, &ignored) == 0) {
         file->record.identity = stored->identity;
         return true;
     }
@@ -175,7 +178,8 @@ static int follow(struct ft_file *file, enum ft_fault fault, struct ft_error *er
     }
     if (file->record_fd >= 0 && ft_record_write(file->record_fd, &file->record) < 0)
         return ft_error_set(error, errno, "cannot write %s.record", file->stem);
-    if (file->record_fd < 0 && (file->record_fd = ft_record_create(file->stem, &file->record, error)) < 0)
+    if (file->record_fd < 0 &&
+        (file->record_fd = ft_record_create(file->stem, &file->record, error)) < 0)
         return -1;
     ft_record_claim(file->record_fd);
     ft_rank.slot->file_events++;
@@ -315,7 +319,8 @@ void ft_track_save(struct ft_file *file, struct ft_range range)
     struct ft_error error;
 
     /* Mostly HDF5's own lock keeps a guest from writing until the other writer has gone. */
-    if (file->guest && file->writes == 0 && (follow(file, FT_FAULT_NONE, &error) < 0 || file->guest))
+    if (file->guest && file->writes == 0 &&
+        (follow(file, FT_FAULT_NONE, &error) < 0 || file->guest))
         ft_record_mark_shared(file->stem);
     file->writes++;
     file->last_writer = pthread_self();
@@ -344,7 +349,8 @@ void ft_track_commit(struct ft_file *file, enum ft_author author, uint32_t flags
     if (!journal->current)
         return;
     if (journal->written || journal->current->header.fault)
-        result = ft_journal_commit(journal, (struct ft_commit){.author = author, .flags = flags}, &error);
+        result = ft_journal_commit(journal, (struct ft_commit){.author = author, .flags = flags},
+                                   &error);
     else if (flags)
         result = ft_journal_flag(journal, flags, &error);
     if (result < 0)

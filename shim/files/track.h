@@ -23,7 +23,7 @@ struct ft_file {
     bool flushed; /* in the sentinel's current round */
     uint64_t writes;
     pthread_t last_writer;
-    int64_t checked; /* when HDF5 last held nothing unwritten */
+    int64_t checked;           /* when HDF5 last held nothing unwritten */
     struct ft_journal journal; /* `current` is NULL if writes are not being followed */
     char *stem;
     struct ft_record record;

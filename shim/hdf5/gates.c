@@ -1,5 +1,6 @@
 /* The wrapped HDF5 calls. H5Fflush is a commit. The others show which threads use HDF5, and stop
- * one at the door after a failure. H5open is behind most of HDF5's constants, so few uses miss it. */
+ * one at the door after a failure. H5open is behind most of HDF5's constants, so few uses miss it.
+ */
 #include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
@@ -56,11 +57,13 @@ static struct route find_route(const char *name, uintptr_t address)
     if (count > 1)
         route.function = bind_as_loader(&caller, name);
     while (chosen < count - 1 &&
-           !(route.function ? ft_object_holds(&libraries[chosen], (uintptr_t)route.function)
-                            : has_version(&libraries[chosen], name, ft_object_version(&caller, name))))
+           !(route.function
+                 ? ft_object_holds(&libraries[chosen], (uintptr_t)route.function)
+                 : has_version(&libraries[chosen], name, ft_object_version(&caller, name))))
         chosen++;
     if (!route.function)
-        route.function = count > 1 ? ft_object_symbol(&libraries[chosen], name) : ft_call_resolve(name);
+        route.function =
+            count > 1 ? ft_object_symbol(&libraries[chosen], name) : ft_call_resolve(name);
     route.library = count ? ft_hdf5_at(libraries[chosen].start) : NULL;
     route.start = caller.start;
     route.end = caller.end;

@@ -37,7 +37,8 @@ struct ft_hdf5 *ft_hdf5_at(uintptr_t address)
     struct ft_object object;
     int saved = errno;
 
-    /* Calls within the program itself do not pass through the shim, so its flushes would be missed. */
+    /* Calls within the program itself do not pass through the shim, so its flushes would be missed.
+     */
     if (library || !ft_object_at(address, &object) || !object.path[0] ||
         !ft_object_symbol(&object, FT_HDF5_MARK))
         return library;

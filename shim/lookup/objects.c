@@ -63,16 +63,35 @@ static struct tables read_tables(const struct ft_object *object)
         const void *address = (const void *)(value < object->start ? object->base + value : value);
 
         switch (entry->d_tag) {
-        case DT_SYMTAB: tables.symbols = address; break;
-        case DT_STRTAB: tables.strings = address; break;
-        case DT_GNU_HASH: tables.gnu_hash = address; break;
-        case DT_HASH: tables.hash = address; break;
-        case DT_VERSYM: tables.versions = address; break;
-        case DT_VERDEF: tables.defined = address; break;
-        case DT_VERNEED: tables.needed = address; break;
-        case DT_RELA: tables.relocations = address; break;
-        case DT_RELASZ: tables.relocation_count = value / sizeof(Elf64_Rela); break;
-        default: break;
+        case DT_SYMTAB:
+            tables.symbols = address;
+            break;
+        case DT_STRTAB:
+            tables.strings = address;
+            break;
+        case DT_GNU_HASH:
+            tables.gnu_hash = address;
+            break;
+        case DT_HASH:
+            tables.hash = address;
+            break;
+        case DT_VERSYM:
+            tables.versions = address;
+            break;
+        case DT_VERDEF:
+            tables.defined = address;
+            break;
+        case DT_VERNEED:
+            tables.needed = address;
+            break;
+        case DT_RELA:
+            tables.relocations = address;
+            break;
+        case DT_RELASZ:
+            tables.relocation_count = value / sizeof(Elf64_Rela);
+            break;
+        default:
+            break;
         }
     }
     return tables.symbols && tables.strings ? tables : (struct tables){0};
@@ -266,7 +285,8 @@ static int visit_for_withdrawal(struct dl_phdr_info *info, size_t size, void *da
         if (ELF64_R_TYPE(relocation->r_info) == R_X86_64_RELATIVE)
             break;
         if (ELF64_R_TYPE(relocation->r_info) == R_X86_64_GLOB_DAT &&
-            ELF64_ST_BIND(symbol->st_info) == STB_WEAK && ft_object_holds(search->found, *reference) &&
+            ELF64_ST_BIND(symbol->st_info) == STB_WEAK &&
+            ft_object_holds(search->found, *reference) &&
             strncmp(name, search->name, strlen(search->name)) == 0 && !ft_objects_next_symbol(name))
             clear_reference(&object, reference);
     }
@@ -286,6 +306,6 @@ bool ft_object_function_holds(const struct ft_object *object, const char *name, 
     struct tables tables = read_tables(object);
     uint32_t index = find(&tables, name, true);
 
-    return index &&
-           address - (object->base + tables.symbols[index].st_value) < tables.symbols[index].st_size;
+    return index && address - (object->base + tables.symbols[index].st_value) <
+                        tables.symbols[index].st_size;
 }

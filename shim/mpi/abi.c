@@ -93,7 +93,8 @@ static bool is_standard(void)
     return get_version && get_version(&major, &minor) == 0 && major == 1;
 }
 
-/* These libraries keep MPICH's ABI, under its sonames. A translation layer only borrows the name. */
+/* These libraries keep MPICH's ABI, under its sonames. A translation layer only borrows the name.
+ */
 static bool is_mpich(void)
 {
     static const char *const makers[] = {"MPICH", "MVAPICH", "Intel(R) MPI"};

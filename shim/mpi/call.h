@@ -62,7 +62,8 @@ FT_INLINE void ft_call_enter(struct ft_thread *self, uint32_t name, enum ft_stan
     activity->calls++;
     __atomic_store_n(&activity->both, name << 16 | stance, __ATOMIC_RELEASE);
     atomic_store_explicit(&self->position, position, memory_order_release);
-    if (collective && FT_UNLIKELY(atomic_load_explicit(&self->attention, memory_order_relaxed) & FT_ATTENTION_PROBE))
+    if (collective && FT_UNLIKELY(atomic_load_explicit(&self->attention, memory_order_relaxed) &
+                                  FT_ATTENTION_PROBE))
         ft_mailbox_probe(self);
 }
 

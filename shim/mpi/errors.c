@@ -17,9 +17,11 @@ static struct {
     int (*set)(ft_word object, ft_word handler);
     ft_word stand_ins[ROLES];
 } kinds[OBJECTS] = {
-    {.names = {"PMPI_Comm_create_errhandler", "PMPI_Comm_get_errhandler", "PMPI_Comm_set_errhandler"}},
+    {.names = {"PMPI_Comm_create_errhandler", "PMPI_Comm_get_errhandler",
+               "PMPI_Comm_set_errhandler"}},
     {.names = {"PMPI_Win_create_errhandler", "PMPI_Win_get_errhandler", "PMPI_Win_set_errhandler"}},
-    {.names = {"PMPI_File_create_errhandler", "PMPI_File_get_errhandler", "PMPI_File_set_errhandler"}},
+    {.names = {"PMPI_File_create_errhandler", "PMPI_File_get_errhandler",
+               "PMPI_File_set_errhandler"}},
 };
 
 /* In MPICH, a communicator that was never given a handler uses whichever MPI_COMM_WORLD has now.

@@ -141,7 +141,8 @@ void ft_ledger_publish(void)
     struct ft_wait *wait = &ft_rank.slot->wait;
     uint64_t call = activity->calls;
     enum ft_stance stance = activity->inside;
-    struct ft_pending pending = {.peer = ft_ledger.source, .tag = ft_ledger.tag, .members = ft_ledger.members};
+    struct ft_pending pending = {
+        .peer = ft_ledger.source, .tag = ft_ledger.tag, .members = ft_ledger.members};
 
     if (!ft_ledger.keeper || stance == FT_RETURNED || (wait->ticket == call && wait->count))
         return;
@@ -152,7 +153,8 @@ void ft_ledger_publish(void)
     pending.collectives = pending.members ? pending.members->group->collectives : 0;
     if (stance == FT_IN_COLLECTIVE || stance == FT_IN_RECEIVE)
         add_need(wait, need_of(pending));
-    for (int i = 0; stance == FT_IN_WAIT && ft_requests_awaited(i, &pending, &wait->any_will_do); i++)
+    for (int i = 0; stance == FT_IN_WAIT && ft_requests_awaited(i, &pending, &wait->any_will_do);
+         i++)
         add_need(wait, need_of(pending));
     /* What was read is consistent only if the keeper stayed in that one call throughout. */
     atomic_thread_fence(memory_order_seq_cst);

@@ -59,7 +59,8 @@ FT_INLINE const struct ft_members *ft_ledger_members(ft_word comm)
     return ft_ledger.members;
 }
 
-FT_INLINE void ft_ledger_count(uint64_t (*counts)[FT_TAG_CLASSES], const struct ft_members *members, int peer, int tag)
+FT_INLINE void ft_ledger_count(uint64_t (*counts)[FT_TAG_CLASSES], const struct ft_members *members,
+                               int peer, int tag)
 {
     if (!FT_UNLIKELY(!members || (unsigned)peer >= (unsigned)members->size))
         counts[ft_members_rank(members, peer)][(unsigned)tag % FT_TAG_CLASSES]++;
@@ -71,7 +72,8 @@ FT_INLINE bool ft_ledger_needs_status(int source, int tag)
 }
 
 /* STATUS is read only for a wildcard. */
-FT_INLINE void ft_ledger_count_receipt(const struct ft_members *members, int source, int tag, ft_word status)
+FT_INLINE void ft_ledger_count_receipt(const struct ft_members *members, int source, int tag,
+                                       ft_word status)
 {
     if (ft_ledger_needs_status(source, tag)) {
         source = ft_abi_envelope(status)[0];
@@ -93,19 +95,23 @@ FT_INLINE void ft_ledger_send(struct ft_thread *self, ft_word comm, int target, 
 }
 
 /* Before a blocking receive or probe. Returns the status to pass on. */
-FT_INLINE ft_word ft_ledger_expect(struct ft_thread *self, ft_word comm, int source, int tag, ft_word status)
+FT_INLINE ft_word ft_ledger_expect(struct ft_thread *self, ft_word comm, int source, int tag,
+                                   ft_word status)
 {
     if (!ft_ledger_kept_by(self))
         return status;
     ft_ledger_members(comm);
     ft_ledger.source = source;
     ft_ledger.tag = tag;
-    return ft_ledger_needs_status(source, tag) && status == ft_abi.status_ignore ? (ft_word)ft_ledger.status : status;
+    return ft_ledger_needs_status(source, tag) && status == ft_abi.status_ignore
+               ? (ft_word)ft_ledger.status
+               : status;
 }
 
 /* A call that was abandoned may have let others change what it expected. */
 FT_INLINE void ft_ledger_received(struct ft_thread *self, ft_word status)
 {
-    if (!FT_UNLIKELY(self != ft_ledger.keeper || !atomic_load_explicit(&self->position, memory_order_relaxed)))
+    if (!FT_UNLIKELY(self != ft_ledger.keeper ||
+                     !atomic_load_explicit(&self->position, memory_order_relaxed)))
         ft_ledger_count_receipt(ft_ledger.members, ft_ledger.source, ft_ledger.tag, status);
 }

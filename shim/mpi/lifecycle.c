@@ -60,7 +60,8 @@ static int initialize(const char *name, ft_word argc, ft_word argv, ft_word want
     if (result == 0 && ft_abi_detect())
         ft_rank_start();
     else if (result == 0)
-        ft_rank_warn_once_for_job("this job is not protected: its MPI library is of an unknown kind");
+        ft_rank_warn_once_for_job(
+            "this job is not protected: its MPI library is of an unknown kind");
     if (ft_rank.active)
         watch_for_leaving();
     ft_call_initializing = false;

@@ -159,7 +159,8 @@ void ft_requests_completed(struct ft_thread *self, const int *flag, const int *d
 {
     int count = done ? *done : indices ? 1 : awaited.count;
 
-    if (self != ft_ledger.keeper || !awaited.count || self->position == FT_OUTSIDE || (flag && !*flag))
+    if (self != ft_ledger.keeper || !awaited.count || self->position == FT_OUTSIDE ||
+        (flag && !*flag))
         return;
     for (int i = 0; i < count; i++) {
         int index = indices ? indices[i] : i;
@@ -168,7 +169,8 @@ void ft_requests_completed(struct ft_thread *self, const int *flag, const int *d
         if (!request || !request->handle || !request->active)
             continue;
         if (request->pending.kind == FT_NEED_MESSAGE)
-            ft_ledger_count_receipt(request->pending.members, request->pending.peer, request->pending.tag, statuses + i * ft_abi.status_size);
+            ft_ledger_count_receipt(request->pending.members, request->pending.peer,
+                                    request->pending.tag, statuses + i * ft_abi.status_size);
         request->active = false;
         if (!request->persistent)
             erase(request);

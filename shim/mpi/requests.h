@@ -20,5 +20,6 @@ ft_word ft_requests_await(struct ft_thread *self, int count, ft_word requests, b
 void ft_requests_completed(struct ft_thread *self, const int *flag, const int *done,
                            const int *indices, ft_word statuses);
 
-/* For the sentinel: what request INDEX of the current wait is for. False if there is no such one. */
+/* For the sentinel: what request INDEX of the current wait is for. False if there is no such one.
+ */
 bool ft_requests_awaited(int index, struct ft_pending *pending, bool *any);

@@ -15,7 +15,8 @@ static struct ft_thread *pacer(const struct ft_hdf5 *library)
 {
     struct ft_thread *user = library->first_user;
 
-    if (user && user->id == library->first_user_id && (user->registers.rip || !library->thread_safe))
+    if (user && user->id == library->first_user_id &&
+        (user->registers.rip || !library->thread_safe))
         return user;
     return library->thread_safe && ft_threads_main && ft_threads_main->id ? ft_threads_main : NULL;
 }

@@ -204,7 +204,8 @@ void ft_safepoint_trace(struct ft_thread *thread, struct ft_trace *trace)
         if (park(thread) && (context = thread->context))
             ft_unwind(context, NULL, trace);
         /* The signal may have cut a sleep short, and the program must not act on that. */
-        if (thread->in_store || !atomic_compare_exchange_strong(&thread->parking, &arrived, FT_PARKING_KEPT))
+        if (thread->in_store ||
+            !atomic_compare_exchange_strong(&thread->parking, &arrived, FT_PARKING_KEPT))
             unpark(thread);
     }
     if (!held)

@@ -9,8 +9,8 @@
 bool ft_safepoint_stop_all(int64_t patience);
 void ft_safepoint_resume_all(void);
 
-/* In a healthy job, which is never signalled: asks THREAD to wait at its next MPI call. True once it
- * is in or at one, made from outside HDF5. Call again until then, and release it afterwards. */
+/* In a healthy job, which is never signalled: asks THREAD to wait at its next MPI call. True once
+ * it is in or at one, made from outside HDF5. Call again until then, and release it afterwards. */
 bool ft_safepoint_hold(struct ft_thread *thread, bool briefly);
 void ft_safepoint_release(struct ft_thread *thread);
 

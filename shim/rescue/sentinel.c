@@ -139,10 +139,12 @@ static void attend_failure(void)
         end_as_told();
     /* What is left of exit() may wait for another thread. */
     if (sentinel.stopped && slot->released &&
-        (slot->phase == FT_PHASE_EXITING || (slot->sealed && slot->failure.ready && slot->failure.kind == FT_CAUSE_EXIT)))
+        (slot->phase == FT_PHASE_EXITING ||
+         (slot->sealed && slot->failure.ready && slot->failure.kind == FT_CAUSE_EXIT)))
         ft_safepoint_resume_all();
     /* A sealed rank cannot go on, and the guardian that would have ended it is gone. */
-    if (sentinel.alone && slot->sealed && ft_now() - sentinel.stopped_at > 2 * ft_rank.job.settings.timeout + 2 * FT_SECOND &&
+    if (sentinel.alone && slot->sealed &&
+        ft_now() - sentinel.stopped_at > 2 * ft_rank.job.settings.timeout + 2 * FT_SECOND &&
         !slot->failure.ready)
         raise(SIGKILL);
     if (sentinel.stopped && !slot->sealed &&
@@ -169,8 +171,10 @@ static int64_t attend_health(void)
         if (ft_rank.number == 0)
             thread->attention |= FT_ATTENTION_PROBE;
     if (waiting || ft_rank.number == 0 || slot->curious)
-        return (int64_t)ft_min(100 * FT_MILLISECOND, interval ? interval / 4 + FT_MILLISECOND : FT_SECOND);
-    return ft_hdf5_count && interval ? (int64_t)ft_min(FT_SECOND / 2, interval / 4 + FT_MILLISECOND) : FT_SECOND / 2;
+        return (int64_t)ft_min(100 * FT_MILLISECOND,
+                               interval ? interval / 4 + FT_MILLISECOND : FT_SECOND);
+    return ft_hdf5_count && interval ? (int64_t)ft_min(FT_SECOND / 2, interval / 4 + FT_MILLISECOND)
+                                     : FT_SECOND / 2;
 }
 
 static void *watch(void *unused)

@@ -54,15 +54,17 @@ static void enter_module(struct module *module, uintptr_t address)
     ft_object_at(address, &module->object);
     module->is_hdf5 = object->path[0] && ft_object_symbol(object, FT_HDF5_MARK);
     module->is_libc = strstr(object->path, "/libc.so");
-    module->is_locking = strstr(object->path, "/ld-linux") || strstr(object->path, "/libucm.") ||
-                         (object->path[0] && !module->is_libc && ft_object_symbol(object, "malloc"));
+    module->is_locking =
+        strstr(object->path, "/ld-linux") || strstr(object->path, "/libucm.") ||
+        (object->path[0] && !module->is_libc && ft_object_symbol(object, "malloc"));
     module->is_shim = ft_object_holds(object, (uintptr_t)ft_unwind);
 }
 
 static bool is_locking(const struct module *module, uintptr_t address)
 {
-    static const char *const names[] = {"malloc",         "calloc",      "realloc", "free",
-                                        "posix_memalign", "malloc_trim", "fork",    "dl_iterate_phdr"};
+    static const char *const names[] = {"malloc", "calloc",         "realloc",
+                                        "free",   "posix_memalign", "malloc_trim",
+                                        "fork",   "dl_iterate_phdr"};
 
     for (size_t i = 0; module->is_libc && i < FT_COUNT(names); i++)
         if (ft_object_function_holds(&module->object, names[i], address))

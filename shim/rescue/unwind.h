@@ -4,9 +4,9 @@
 #include "shim/threads.h"
 
 struct ft_stack {
-    bool whole;     /* the walk reached the thread's first frame */
-    bool in_hdf5;   /* some frame is HDF5's */
-    bool in_locks;  /* some frame is in the allocator or the loader, whose locks a flush needs */
+    bool whole;    /* the walk reached the thread's first frame */
+    bool in_hdf5;  /* some frame is HDF5's */
+    bool in_locks; /* some frame is in the allocator or the loader, whose locks a flush needs */
 };
 
 /* False if libunwind is not installed. Every stack then counts as being in HDF5. */

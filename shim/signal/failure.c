@@ -46,7 +46,8 @@ bool ft_failure_declare(const struct ft_failure_facts *facts, struct ft_thread *
     failure->finalized = ft_rank.slot->phase >= FT_PHASE_FINALIZED;
     memcpy(failure->host, ft_rank.host, sizeof failure->host);
     if (facts->message)
-        memcpy(failure->message, facts->message, strnlen(facts->message, sizeof failure->message - 1));
+        memcpy(failure->message, facts->message,
+               strnlen(facts->message, sizeof failure->message - 1));
     failure->ready = true;
     if (!facts->by_mailbox)
         ft_failure_ring_guardian();

@@ -20,7 +20,8 @@ void write_marker(const char *path, long value)
 
     snprintf(temporary, sizeof temporary, "%s.%d", path, actor_rank);
     stream = fopen(temporary, "w");
-    if (!stream || fprintf(stream, "%ld\n", value) < 0 || fclose(stream) != 0 || rename(temporary, path) != 0)
+    if (!stream || fprintf(stream, "%ld\n", value) < 0 || fclose(stream) != 0 ||
+        rename(temporary, path) != 0)
         exit(92);
 }
 
@@ -66,14 +67,16 @@ int main(int argc, char **argv)
 
     while (*words && !strchr(*words, ':'))
         words = obey(words, true); /* before MPI_Init */
-    MPI_Init_thread(&argc, &argv, getenv("ACTOR_MULTIPLE") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SERIALIZED, &level);
+    MPI_Init_thread(&argc, &argv,
+                    getenv("ACTOR_MULTIPLE") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SERIALIZED, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &actor_rank);
     while (*words) {
         if ((*words)[strlen(*words) - 1] != ':') {
             words = obey(words, chosen);
             continue;
         }
-        chosen = strcmp(*words, "all:") == 0 || (strcmp(*words, "rest:") == 0 ? actor_rank != 0 : number(*words) == actor_rank);
+        chosen = strcmp(*words, "all:") == 0 ||
+                 (strcmp(*words, "rest:") == 0 ? actor_rank != 0 : number(*words) == actor_rank);
         words++;
     }
     MPI_Finalized(&finalized);

@@ -32,7 +32,8 @@ static long *values_of(const struct database *database, long step, long count)
 static hid_t access_list(const struct database_options *options)
 {
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
-    H5F_libver_t oldest[] = {H5F_LIBVER_EARLIEST, H5F_LIBVER_EARLIEST, H5F_LIBVER_V18, H5F_LIBVER_LATEST};
+    H5F_libver_t oldest[] = {H5F_LIBVER_EARLIEST, H5F_LIBVER_EARLIEST, H5F_LIBVER_V18,
+                             H5F_LIBVER_LATEST};
 
     H5Pset_libver_bounds(access, oldest[options->superblock], H5F_LIBVER_LATEST);
     if (options->page_buffer)
@@ -50,7 +51,8 @@ static hid_t access_list(const struct database_options *options)
     return access;
 }
 
-static hid_t create_dataset(const struct database *database, const char *name, hsize_t count, hsize_t chunk)
+static hid_t create_dataset(const struct database *database, const char *name, hsize_t count,
+                            hsize_t chunk)
 {
     hsize_t unlimited = H5S_UNLIMITED;
     hid_t space = H5Screate_simple(1, &count, chunk ? &unlimited : NULL);
@@ -62,7 +64,8 @@ static hid_t create_dataset(const struct database *database, const char *name, h
     if (chunk && database->options.gzip)
         H5Pset_deflate(layout, 1);
     H5Pset_obj_track_times(layout, false);
-    dataset = must(H5Dcreate2(database->file, name, H5T_NATIVE_LONG, space, H5P_DEFAULT, layout, H5P_DEFAULT));
+    dataset = must(
+        H5Dcreate2(database->file, name, H5T_NATIVE_LONG, space, H5P_DEFAULT, layout, H5P_DEFAULT));
     H5Pclose(layout);
     H5Sclose(space);
     return dataset;
@@ -76,7 +79,8 @@ static void write_whole(hid_t dataset, long *values)
 
 static void write_state(const struct database *database)
 {
-    long header[] = {database->step, database->options.width, database->options.salt, database->options.swmr};
+    long header[] = {database->step, database->options.width, database->options.salt,
+                     database->options.swmr};
 
     write_whole(database->state, values_of(database, database->step, database->options.width));
     must(H5Dwrite(database->counter, H5T_NATIVE_LONG, H5S_ALL, H5S_ALL, H5P_DEFAULT, header));
@@ -91,7 +95,9 @@ void database_create(struct database *database, const char *path)
     if (options->user_block)
         H5Pset_userblock(creation, 1024);
     if (options->page_buffer || options->persistent)
-        H5Pset_file_space_strategy(creation, options->page_buffer ? H5F_FSPACE_STRATEGY_PAGE : H5F_FSPACE_STRATEGY_FSM_AGGR,
+        H5Pset_file_space_strategy(creation,
+                                   options->page_buffer ? H5F_FSPACE_STRATEGY_PAGE
+                                                        : H5F_FSPACE_STRATEGY_FSM_AGGR,
                                    options->persistent, 1);
     database->file = must(H5Fcreate(path, H5F_ACC_TRUNC, creation, access));
     database->step = 0;
@@ -180,7 +186,8 @@ static void expect(bool truth, const char *what, long step)
 }
 
 /* The dataset holds ROWS rows of COUNT values, the last of them for STEP. */
-static void verify_rows(const struct database *database, const char *name, long step, long rows, long count)
+static void verify_rows(const struct database *database, const char *name, long step, long rows,
+                        long count)
 {
     hid_t dataset = must(H5Dopen2(database->file, name, H5P_DEFAULT));
     hid_t space = H5Dget_space(dataset);

@@ -185,7 +185,8 @@ VERB(spawn)
     MPI_Comm children;
 
     if (readlink("/proc/self/exe", program, sizeof program - 1) > 0 &&
-        MPI_Comm_spawn(program, script, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &children, MPI_ERRCODES_IGNORE) == 0)
+        MPI_Comm_spawn(program, script, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &children,
+                       MPI_ERRCODES_IGNORE) == 0)
         MPI_Comm_disconnect(&children);
 }
 
@@ -198,11 +199,27 @@ VERB(disconnect)
 }
 
 const struct verb message_verbs[] = {
-    {"barrier", 0, barrier}, {"allreduce", 0, allreduce}, {"ibarrier", 0, ibarrier},
-    {"lone-collectives", 0, lone_collectives}, {"split", 1, split}, {"send", 1, send_word}, {"recv", 1, recv_word},
-    {"probe", 1, probe}, {"mprobe", 1, mprobe}, {"wait-all", 2, wait_all}, {"wait-any", 2, wait_any},
-    {"persistent-recv", 2, persistent_recv}, {"send-large", 1, send_large}, {"recv-large", 2, recv_large},
-    {"destructor", 2, destructor}, {"finalize", 0, finalize}, {"abort", 1, abort_job}, {"abort-self", 1, abort_self},
-    {"mpi-error", 0, mpi_error}, {"window-error", 0, window_error}, {"spawn", 1, spawn}, {"disconnect", 0, disconnect},
+    {"barrier", 0, barrier},
+    {"allreduce", 0, allreduce},
+    {"ibarrier", 0, ibarrier},
+    {"lone-collectives", 0, lone_collectives},
+    {"split", 1, split},
+    {"send", 1, send_word},
+    {"recv", 1, recv_word},
+    {"probe", 1, probe},
+    {"mprobe", 1, mprobe},
+    {"wait-all", 2, wait_all},
+    {"wait-any", 2, wait_any},
+    {"persistent-recv", 2, persistent_recv},
+    {"send-large", 1, send_large},
+    {"recv-large", 2, recv_large},
+    {"destructor", 2, destructor},
+    {"finalize", 0, finalize},
+    {"abort", 1, abort_job},
+    {"abort-self", 1, abort_self},
+    {"mpi-error", 0, mpi_error},
+    {"window-error", 0, window_error},
+    {"spawn", 1, spawn},
+    {"disconnect", 0, disconnect},
     {0},
 };

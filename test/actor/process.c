@@ -26,7 +26,8 @@ VERB(sleep_whole)
 {
     long nanoseconds = (long)(strtod(arguments[0], NULL) * 1e9);
 
-    if (nanosleep(&(struct timespec){nanoseconds / 1000000000, nanoseconds % 1000000000}, NULL) != 0)
+    if (nanosleep(&(struct timespec){nanoseconds / 1000000000, nanoseconds % 1000000000}, NULL) !=
+        0)
         exit(95);
 }
 
@@ -129,9 +130,23 @@ VERB(erase)
 }
 
 const struct verb process_verbs[] = {
-    {"mark", 1, mark}, {"await", 1, await}, {"sleep", 1, sleep_whole}, {"idle", 0, idle}, {"compute", 0, compute},
-    {"allocate", 0, allocate}, {"hoard", 0, hoard}, {"segv", 0, segv}, {"overflow", 0, overflow},
-    {"sigabrt", 0, call_abort}, {"raise", 1, raise_signal}, {"exit", 1, leave}, {"_exit", 1, leave_at_once},
-    {"exec", 1, replace}, {"shell", 1, shell}, {"chdir", 1, change_directory}, {"rename", 2, move},
-    {"unlink", 1, erase}, {0},
+    {"mark", 1, mark},
+    {"await", 1, await},
+    {"sleep", 1, sleep_whole},
+    {"idle", 0, idle},
+    {"compute", 0, compute},
+    {"allocate", 0, allocate},
+    {"hoard", 0, hoard},
+    {"segv", 0, segv},
+    {"overflow", 0, overflow},
+    {"sigabrt", 0, call_abort},
+    {"raise", 1, raise_signal},
+    {"exit", 1, leave},
+    {"_exit", 1, leave_at_once},
+    {"exec", 1, replace},
+    {"shell", 1, shell},
+    {"chdir", 1, change_directory},
+    {"rename", 2, move},
+    {"unlink", 1, erase},
+    {0},
 };

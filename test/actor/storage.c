@@ -53,7 +53,8 @@ VERB(open_file)
     database_open(&database, path_of(arguments[0]), true);
 }
 
-/* As a solver does: copies its checkpoint from the work directory to the fast path, if it has one. */
+/* As a solver does: copies its checkpoint from the work directory to the fast path, if it has one.
+ */
 VERB(resume)
 {
     char command[9000];
@@ -169,9 +170,21 @@ VERB(many)
 }
 
 const struct verb storage_verbs[] = {
-    {"with", 1, with}, {"width", 1, width}, {"create", 1, create}, {"open", 1, open_file},
-    {"resume", 2, resume}, {"steps", 1, steps}, {"flush", 0, flush}, {"close", 0, close_file},
-    {"close-only-file", 0, close_only_file}, {"solve", 3, solve}, {"drift", 3, drift}, {"churn", 0, churn},
-    {"crash-in-hdf5", 0, crash_in_hdf5}, {"recv-in-hdf5", 1, recv_in_hdf5}, {"keep-error", 0, keep_error},
-    {"many", 2, many}, {0},
+    {"with", 1, with},
+    {"width", 1, width},
+    {"create", 1, create},
+    {"open", 1, open_file},
+    {"resume", 2, resume},
+    {"steps", 1, steps},
+    {"flush", 0, flush},
+    {"close", 0, close_file},
+    {"close-only-file", 0, close_only_file},
+    {"solve", 3, solve},
+    {"drift", 3, drift},
+    {"churn", 0, churn},
+    {"crash-in-hdf5", 0, crash_in_hdf5},
+    {"recv-in-hdf5", 1, recv_in_hdf5},
+    {"keep-error", 0, keep_error},
+    {"many", 2, many},
+    {0},
 };

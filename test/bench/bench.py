@@ -38,7 +38,9 @@ def clear():
 
 def run(shim, *command):
     words = ["timeout", "600", *map(str, command)]
-    return subprocess.run(words, cwd=WORK, env=environment(shim), capture_output=True, text=True).stdout
+    return subprocess.run(
+        words, cwd=WORK, env=environment(shim), capture_output=True, text=True
+    ).stdout
 
 
 def writer_command(how, size, ranks):
@@ -76,36 +78,70 @@ def row(work, against, pairs, limit, unit=None):
     figure = compare(*medians)
     form = "{:+.2f} " + unit[0] if unit else "{:.3f}"
     spread = f"{form.format(low)} to {form.format(high)}"
-    verdict = "yes" if figure <= limit else "within the noise" if low <= 1 <= high and not unit else "no"
-    print(f"| {work} | {against} | {form.format(figure)} | {spread} | {form.format(limit)} | {verdict} |", flush=True)
+    verdict = (
+        "yes" if figure <= limit else "within the noise" if low <= 1 <= high and not unit else "no"
+    )
+    print(
+        f"| {work} | {against} | {form.format(figure)} | {spread} | {form.format(limit)} | {verdict} |",
+        flush=True,
+    )
 
 
 def fact(work, figure, limit="", met=None):
-    print(f"| {work} | | {figure} | | {limit} | {'' if met is None else 'yes' if met else 'no'} |", flush=True)
+    print(
+        f"| {work} | | {figure} | | {limit} | {'' if met is None else 'yes' if met else 'no'} |",
+        flush=True,
+    )
 
 
 def calls():
     """Where a launch lands matters more than what is measured, so each of many gives one pair."""
     for mpi in ("mpich", "openmpi"):
-        launches = [run(True, f"mpiexec.{mpi}", "-n", 2, BUILD / f"test/bench-calls.{mpi}") for _ in range(21)]
+        launches = [
+            run(True, f"mpiexec.{mpi}", "-n", 2, BUILD / f"test/bench-calls.{mpi}")
+            for _ in range(21)
+        ]
         for name in ("allreduce", "bcast", "barrier", "ping-pong"):
-            turns = [re.findall(rf"^{name} (\S+) (\S+)$", output, re.MULTILINE) for output in launches]
-            pairs = [[statistics.median(map(float, side)) for side in zip(*each, strict=True)] for each in turns]
+            turns = [
+                re.findall(rf"^{name} (\S+) (\S+)$", output, re.MULTILINE) for output in launches
+            ]
+            pairs = [
+                [statistics.median(map(float, side)) for side in zip(*each, strict=True)]
+                for each in turns
+            ]
             nanoseconds = statistics.median(bare for bare, _ in pairs) * 1e9
             row(f"{name}, {mpi}", f"PMPI, {nanoseconds:.0f} ns", pairs, 1.02)
 
 
 def applications():
     def netpipe(shim):
-        run(shim, "mpiexec.mpich", "-n", 2, "NPmpich2", "-u", 65536, "-p", 0, "-n", 3000, "-o", "np.out")
-        return statistics.geometric_mean(1 / float(line.split()[1]) for line in (WORK / "np.out").read_text().splitlines())
+        run(
+            shim,
+            "mpiexec.mpich",
+            "-n",
+            2,
+            "NPmpich2",
+            "-u",
+            65536,
+            "-p",
+            0,
+            "-n",
+            3000,
+            "-o",
+            "np.out",
+        )
+        return statistics.geometric_mean(
+            1 / float(line.split()[1]) for line in (WORK / "np.out").read_text().splitlines()
+        )
 
     def hpcc(shim):
         return timed(lambda: run(shim, "mpiexec.openmpi", "-n", 2, "hpcc"))
 
     def lammps(shim):
         launcher = pathlib.Path(shutil.which("lmp")).with_name("mpiexec")
-        output = run(shim, launcher, "-n", 2, "lmp", "-in", HERE / "melt.lammps", "-var", "file", CASE)
+        output = run(
+            shim, launcher, "-n", 2, "lmp", "-in", HERE / "melt.lammps", "-var", "file", CASE
+        )
         CASE.unlink()
         return float(re.search(r"Loop time of (\S+)", output)[1])
 
@@ -120,7 +156,12 @@ def applications():
 def writes():
     for how, limit in (("append", 1.05), ("overwrite", 1.25)):
         pairs = in_turns(lambda shim, how=how: writer(shim, how, 200)[0] * 5, 41)
-        row(f"{how} 1 MB and flush", f"no shim, {statistics.median(bare for bare, _ in pairs):.2f} ms", pairs, limit)
+        row(
+            f"{how} 1 MB and flush",
+            f"no shim, {statistics.median(bare for bare, _ in pairs):.2f} ms",
+            pairs,
+            limit,
+        )
 
 
 def failure_to_exit(shim, how, size):
@@ -150,29 +191,62 @@ def rescue_against_copy(size, turns):
 
 def rescues():
     rescue_against_copy(GB, 9)
-    row("failure to exit, 1 MB", "no shim", in_turns(lambda shim: failure_to_exit(shim, "bytes", MB), 21), 100, ("ms", 1e3))
+    row(
+        "failure to exit, 1 MB",
+        "no shim",
+        in_turns(lambda shim: failure_to_exit(shim, "bytes", MB), 21),
+        100,
+        ("ms", 1e3),
+    )
 
 
 def start_up():
     pairs = in_turns(lambda shim: writer(shim, "idle", ranks=2), 61)
-    row("MPI_Init plus MPI_Finalize", "no shim", [(bare[0], ours[0]) for bare, ours in pairs], 20, ("ms", 1e3))
-    row("resident memory of an idle rank", "no shim", [(bare[1], ours[1]) for bare, ours in pairs], 2, ("MB", 1 / 1024))
-    pairs = in_turns(lambda shim: timed(lambda: subprocess.run("/bin/true", env=environment(shim), check=True)), 1001)
+    row(
+        "MPI_Init plus MPI_Finalize",
+        "no shim",
+        [(bare[0], ours[0]) for bare, ours in pairs],
+        20,
+        ("ms", 1e3),
+    )
+    row(
+        "resident memory of an idle rank",
+        "no shim",
+        [(bare[1], ours[1]) for bare, ours in pairs],
+        2,
+        ("MB", 1 / 1024),
+    )
+    pairs = in_turns(
+        lambda shim: timed(lambda: subprocess.run("/bin/true", env=environment(shim), check=True)),
+        1001,
+    )
     row("a process without MPI", "no preload", pairs, 0.5, ("ms", 1e3))
 
 
 def guardian_status(field):
     (host,) = WORK.glob(".ftshim/*/hosts/*.json")
     process = pathlib.Path(f"/proc/{json.loads(host.read_text())['processes'][0]['pid']}")
-    return int(re.search(rf"{field}:\s*(\d+)", (process / "status").read_text() + (process / "io").read_text())[1])
+    return int(
+        re.search(
+            rf"{field}:\s*(\d+)", (process / "status").read_text() + (process / "io").read_text()
+        )[1]
+    )
 
 
 def mirror_once():
     clear()
-    settings = {"FTSHIM_SYNC_INTERVAL": "0.005", "FTSHIM_LOG": "debug", "FTSHIM_FLUSH_INTERVAL": "0"}
+    settings = {
+        "FTSHIM_SYNC_INTERVAL": "0.005",
+        "FTSHIM_LOG": "debug",
+        "FTSHIM_FLUSH_INTERVAL": "0",
+    }
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     job = subprocess.Popen(
-        ["timeout", "600", *writer_command("changes", 4 * GB, 1)], cwd=WORK, env=environment(True, **settings), text=True, **pipes
+        ["timeout", "600", *writer_command("changes", 4 * GB, 1)],
+        cwd=WORK,
+        env=environment(True, **settings),
+        text=True,
+        **pipes,
     )
 
     def order(letter):
@@ -199,7 +273,12 @@ def mirror_once():
     job.communicate()
     rescue = time.monotonic() - failed_at
     assert (WORK / "case.h5").stat().st_size > 4 * GB
-    return {"sync": (reopening, statistics.median(syncs)), "rescue": (copy_and_sync(), rescue), "written": max(written), "memory": memory}
+    return {
+        "sync": (reopening, statistics.median(syncs)),
+        "rescue": (copy_and_sync(), rescue),
+        "written": max(written),
+        "memory": memory,
+    }
 
 
 def mirror():
@@ -207,7 +286,9 @@ def mirror():
     written, memory = (max(each[key] for each in rounds) for key in ("written", "memory"))
     row("sync of 1% of 4 GB", "close, copy, reopen", [each["sync"] for each in rounds], 0.05)
     row("rescue of 4 GB from its mirror", "cp and sync", [each["rescue"] for each in rounds], 0.05)
-    fact("bytes that a sync writes, for each one overwritten", f"{written:.3f}", 2.4, written <= 2.4)
+    fact(
+        "bytes that a sync writes, for each one overwritten", f"{written:.3f}", 2.4, written <= 2.4
+    )
     fact("the guardian's peak memory, mirroring 4 GB", f"{memory:.1f} MB", "64 MB", memory < 64)
 
 
@@ -220,9 +301,19 @@ def peak_memory_of_rescue(how, size):
 
 
 def scale():
-    for how, size, name in (("bytes", GB, "1 and 10 GB"), ("files", 100, "100 and 1,000 files"), ("objects", 10000, "10,000 and 100,000 objects")):
-        small, large = (sorted(peak_memory_of_rescue(how, count) for _ in range(3))[1] for count in (size, 10 * size))
-        fact(f"failure to exit, {name}", f"{small[0]:.2f} and {large[0]:.2f} s; {small[1]:.1f} and {large[1]:.1f} MB")
+    for how, size, name in (
+        ("bytes", GB, "1 and 10 GB"),
+        ("files", 100, "100 and 1,000 files"),
+        ("objects", 10000, "10,000 and 100,000 objects"),
+    ):
+        small, large = (
+            sorted(peak_memory_of_rescue(how, count) for _ in range(3))[1]
+            for count in (size, 10 * size)
+        )
+        fact(
+            f"failure to exit, {name}",
+            f"{small[0]:.2f} and {large[0]:.2f} s; {small[1]:.1f} and {large[1]:.1f} MB",
+        )
 
 
 def many():
@@ -232,7 +323,12 @@ def many():
         seconds.append(float(run(False, BUILD / "test/bench-hub", WORK, 2000)))
         report = json.loads((WORK / "report.json").read_text())
         assert len(report["files"]) == 2001 and report["cause"]["kind"] == "abort"
-    fact("2,000 hosts fail at once, until all are released", f"{statistics.median(seconds):.2f} s", "2 s", max(seconds) < 2)
+    fact(
+        "2,000 hosts fail at once, until all are released",
+        f"{statistics.median(seconds):.2f} s",
+        "2 s",
+        max(seconds) < 2,
+    )
     failure_to_exit(True, "bytes", MB)
     (original,) = WORK.glob(".ftshim/*")
     for number in range(9999):
@@ -241,10 +337,18 @@ def many():
     (WORK / ".ftshim/5000/report.json").write_text("{")
     assert "10000 runs: 9999 failed, 1 unreadable" in run(False, BUILD / "bin/ftshim", "status")
     seconds = [timed(lambda: run(False, BUILD / "bin/ftshim", "status")) for _ in range(5)]
-    fact("ftshim status of 10,000 runs", f"{statistics.median(seconds):.2f} s", "2 s", max(seconds) < 2)
+    fact(
+        "ftshim status of 10,000 runs",
+        f"{statistics.median(seconds):.2f} s",
+        "2 s",
+        max(seconds) < 2,
+    )
 
 
-GROUPS = {group.__name__: group for group in (calls, applications, writes, rescues, start_up, mirror, many, scale)}
+GROUPS = {
+    group.__name__: group
+    for group in (calls, applications, writes, rescues, start_up, mirror, many, scale)
+}
 
 print("| Work | Against | Measured | Spread | Limit | Met |\n|---|---|---|---|---|---|")
 try:

@@ -1,5 +1,6 @@
 /* Under the preload, on 2 ranks: times each wrapped call against the MPI library's own PMPI_ call,
- * in short turns. Prints NAME, and then the seconds of the bare and the wrapped turn, a line each. */
+ * in short turns. Prints NAME, and then the seconds of the bare and the wrapped turn, a line each.
+ */
 #include <dlfcn.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -50,8 +51,9 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     dladdr(dlsym(RTLD_DEFAULT, "PMPI_Comm_rank"), &library);
     mpi = dlopen(library.dli_fname, RTLD_NOW);
-    calls[0] = (struct calls){dlsym(mpi, "PMPI_Allreduce"), dlsym(mpi, "PMPI_Bcast"), dlsym(mpi, "PMPI_Barrier"),
-                              dlsym(mpi, "PMPI_Send"), dlsym(mpi, "PMPI_Recv")};
+    calls[0] = (struct calls){dlsym(mpi, "PMPI_Allreduce"), dlsym(mpi, "PMPI_Bcast"),
+                              dlsym(mpi, "PMPI_Barrier"), dlsym(mpi, "PMPI_Send"),
+                              dlsym(mpi, "PMPI_Recv")};
     for (int kind = 0; kind < 4; kind++)
         for (int turn = 0; turn < TURNS; turn++) {
             double seconds[2];

@@ -55,7 +55,9 @@ int main(int argc, char **argv)
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     ft_log_level = FT_LOG_QUIET;
     ft_guardian = (struct ft_guardian){
-        .job = {.ranks = count, .many_hosts = true, .settings = {.timeout = 30 * FT_SECOND, .policies = {1}}},
+        .job = {.ranks = count,
+                .many_hosts = true,
+                .settings = {.timeout = 30 * FT_SECOND, .policies = {1}}},
         .host = "node0",
         .base = json_pack("{si ss ss}", "format", 1, "run", "bench", "outcome", "running")};
     memset(ft_guardian.job.secret, 's', FT_SECRET_SIZE - 1);
@@ -65,18 +67,21 @@ int main(int argc, char **argv)
     for (int i = 1; i < count; i++) {
         ft_link_open(&links[i], socket(AF_INET, SOCK_STREAM, 0));
         links[i].trusted = connect(links[i].fd, (struct sockaddr *)&address, sizeof address) == 0;
-        ft_link_send_new(&links[i], json_pack("{ss ss ss}", "type", "hello", "secret", ft_guardian.job.secret, "host", name_of(i)));
+        ft_link_send_new(&links[i], json_pack("{ss ss ss}", "type", "hello", "secret",
+                                              ft_guardian.job.secret, "host", name_of(i)));
         json_decref(await(&links[i], "welcome"));
         ft_link_send_new(&links[i], json_pack("{ss}", "type", "join"));
     }
     start = ft_now();
     for (int i = 1; i < count; i++)
-        ft_link_send_new(&links[i], json_pack("{ss so}", "type", "failed", "cause", ft_ranks_cause(FT_CAUSE_ABORT, i, name_of(i))));
+        ft_link_send_new(&links[i], json_pack("{ss so}", "type", "failed", "cause",
+                                              ft_ranks_cause(FT_CAUSE_ABORT, i, name_of(i))));
     for (int i = 0; i < count; i++) {
         json_decref(await(&links[i], "rescue"));
-        ft_link_send_new(&links[i], json_pack("{ss si s[o] s[{s[i] ss}]}", "type", "done", "round", 1, "files",
-                                              ft_report_new_file(i, name_of(i), "/tmp/case.h5"), "stacks", "ranks", i,
-                                              "call", "MPI_Allreduce"));
+        ft_link_send_new(&links[i],
+                         json_pack("{ss si s[o] s[{s[i] ss}]}", "type", "done", "round", 1, "files",
+                                   ft_report_new_file(i, name_of(i), "/tmp/case.h5"), "stacks",
+                                   "ranks", i, "call", "MPI_Allreduce"));
     }
     for (int i = 0; i < count; i++)
         json_decref(await(&links[i], "release"));

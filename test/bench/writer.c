@@ -39,7 +39,8 @@ static void create(const char *path, hsize_t blocks)
     hid_t space = H5Screate_simple(1, &length, NULL);
 
     file = H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);
-    dataset = H5Dcreate2(file, "values", H5T_NATIVE_DOUBLE, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    dataset =
+        H5Dcreate2(file, "values", H5T_NATIVE_DOUBLE, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
 }
 
 static void write_block(hid_t target, hsize_t block)
@@ -81,7 +82,9 @@ static void time_steps(const char *path, long steps, int appends)
     fill(path, 1);
     H5Pset_chunk(layout, 1, &chunk);
     if (appends)
-        dataset = H5Dcreate2(file, "series", H5T_NATIVE_DOUBLE, H5Screate_simple(1, &length, &unlimited), H5P_DEFAULT, layout, H5P_DEFAULT);
+        dataset =
+            H5Dcreate2(file, "series", H5T_NATIVE_DOUBLE, H5Screate_simple(1, &length, &unlimited),
+                       H5P_DEFAULT, layout, H5P_DEFAULT);
     start = now();
     for (long step = 0; step < steps; step++, length += BLOCK) {
         if (appends)
@@ -103,7 +106,8 @@ static void make_many(const char *path, long count, int files)
         if (files)
             create(name, 0);
         else
-            H5Dclose(H5Dcreate2(file, name, H5T_NATIVE_INT, scalar, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+            H5Dclose(H5Dcreate2(file, name, H5T_NATIVE_INT, scalar, H5P_DEFAULT, H5P_DEFAULT,
+                                H5P_DEFAULT));
     }
 }
 

@@ -22,7 +22,9 @@ import tempfile
 import time
 
 BUILD = pathlib.Path(__file__).resolve().parents[2] / "build"
-LAYOUTS = [f"{version},{extra}" for extra in ("", "gzip", "user-block") for version in ("v0", "v2", "v3")]
+LAYOUTS = [
+    f"{version},{extra}" for extra in ("", "gzip", "user-block") for version in ("v0", "v2", "v3")
+]
 
 
 def eventually(condition):
@@ -92,19 +94,27 @@ class Job:
         eventually(lambda: all(map(is_dead, pids)))
 
     def recover(self):
-        subprocess.run([BUILD / "bin/ftshim", "recover", self.work], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            [BUILD / "bin/ftshim", "recover", self.work], check=True, stdout=subprocess.DEVNULL
+        )
 
     def expect(self, oldest):
         step = step_in(self.work / "case.h5")
         assert step is not None, "the file is not one commit"
-        assert oldest <= step <= self.mark("step") + 1, f"step {step}, after {self.mark('step')} were flushed"
+        assert oldest <= step <= self.mark("step") + 1, (
+            f"step {step}, after {self.mark('step')} were flushed"
+        )
 
 
 def solver(root, number, in_place=False, **settings):
     shutil.rmtree(root / "work", ignore_errors=True)
     path = "case.h5" if in_place else "{fast}/case.h5"
     layout = LAYOUTS[number % len(LAYOUTS)]
-    job = Job(root, f"0: with {layout} width 50000 create {path} all: solve 1000000 0 {{step}}", **settings)
+    job = Job(
+        root,
+        f"0: with {layout} width 50000 create {path} all: solve 1000000 0 {{step}}",
+        **settings,
+    )
     eventually(lambda: job.mark("step"))
     return job
 
@@ -135,7 +145,9 @@ def whole(root, number, chance):
     job.kill_whole(pids)
     if not in_place and (job.work / "case.h5").exists():
         job.expect(job.mark("step"))
-    interrupted = subprocess.Popen([BUILD / "bin/ftshim", "recover", job.work], stdout=subprocess.DEVNULL)
+    interrupted = subprocess.Popen(
+        [BUILD / "bin/ftshim", "recover", job.work], stdout=subprocess.DEVNULL
+    )
     time.sleep(chance.uniform(0, 0.03))
     interrupted.kill()
     interrupted.wait()

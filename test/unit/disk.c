@@ -234,7 +234,8 @@ uint64_t disk_bytes_written(void)
 static bool goes_wrong(void)
 {
     calls++;
-    if (!(planned == MISHAP_ERROR && calls == target) && !(planned == MISHAP_CRASH && calls >= target))
+    if (!(planned == MISHAP_ERROR && calls == target) &&
+        !(planned == MISHAP_CRASH && calls >= target))
         return false;
     errno = calls % 2 ? EIO : ENOSPC;
     return true;
@@ -247,10 +248,12 @@ static bool goes_wrong(void)
     }
 
 STAND_IN(int, open, (const char *path, int flags, mode_t mode), open(path, flags, mode))
-STAND_IN(ssize_t, pread, (int fd, void *buffer, size_t length, off_t offset), pread(fd, buffer, length, offset))
+STAND_IN(ssize_t, pread, (int fd, void *buffer, size_t length, off_t offset),
+         pread(fd, buffer, length, offset))
 STAND_IN(off_t, lseek, (int fd, off_t offset, int whence), lseek(fd, offset, whence))
 STAND_IN(int, ftruncate, (int fd, off_t length), ftruncate(fd, length))
-STAND_IN(int, sync_file_range, (int fd, off_t offset, off_t length, unsigned flags), sync_file_range(fd, offset, length, flags))
+STAND_IN(int, sync_file_range, (int fd, off_t offset, off_t length, unsigned flags),
+         sync_file_range(fd, offset, length, flags))
 STAND_IN(int, fstat, (int fd, struct stat *status), fstat(fd, status))
 STAND_IN(int, lstat, (const char *path, struct stat *status), lstat(path, status))
 STAND_IN(int, fstatfs, (int fd, struct statfs *status), fstatfs(fd, status))

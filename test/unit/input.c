@@ -21,15 +21,19 @@ START_TEST(settings_are_read_as_people_type_them)
     static const struct {
         const char *text;
         int64_t milliseconds;
-    } times[] = {{"", 30000}, {" 2 ", 2000}, {"1.5s", 1500}, {".5", 500}, {"2M", 120000}, {"1 h\r", 3600000}};
+    } times[] = {{"", 30000}, {" 2 ", 2000},  {"1.5s", 1500},
+                 {".5", 500}, {"2M", 120000}, {"1 h\r", 3600000}};
 
     for (size_t i = 0; i < FT_COUNT(times); i++) {
         ck_assert_int_eq(read_with("FTSHIM_TIMEOUT", times[i].text), 0);
         ck_assert_int_eq(settings.timeout, times[i].milliseconds * FT_MILLISECOND);
     }
-    ck_assert(read_with("FTSHIM_CHANNEL", " MailBox\r") == 0 && settings.channel == FT_CHANNEL_MAILBOX);
-    ck_assert(read_with("FTSHIM_JOURNAL_LIMIT", "1.5 GB") == 0 && settings.journal_limit == 3UL << 29);
-    ck_assert(read_with("FTSHIM_POLICY", "Stage-Out, rescue,") == 0 && settings.policies.count == 2);
+    ck_assert(read_with("FTSHIM_CHANNEL", " MailBox\r") == 0 &&
+              settings.channel == FT_CHANNEL_MAILBOX);
+    ck_assert(read_with("FTSHIM_JOURNAL_LIMIT", "1.5 GB") == 0 &&
+              settings.journal_limit == 3UL << 29);
+    ck_assert(read_with("FTSHIM_POLICY", "Stage-Out, rescue,") == 0 &&
+              settings.policies.count == 2);
     ck_assert_int_eq(read_with("FTSHIM_FAST_PATH", " /no/such/ :scratch//x/.:"), 0);
     ck_assert_str_eq(settings.fast_path, "/no/such:/home/u/run/scratch/x");
 }
@@ -37,10 +41,12 @@ START_TEST(settings_are_read_as_people_type_them)
 START_TEST(a_bad_setting_is_named_with_its_value)
 {
     static const char *const cases[][2] = {
-        {"FTSHIM_TIMEOUT", "soon"},      {"FTSHIM_TIMEOUT", "-1"},         {"FTSHIM_TIMEOUT", "0"},
-        {"FTSHIM_TIMEOUT", "1,5"},       {"FTSHIM_HANG_TIMEOUT", "nan"},   {"FTSHIM_SYNC_INTERVAL", "99999999999h"},
-        {"FTSHIM_LOG", "loud"},          {"FTSHIM_POLICY", "abort,exec"},  {"FTSHIM_POLICY", "exec"},
-        {"FTSHIM_WORK_DIR", "/dev/null"}, {"FTSHIM_INCLUDE", "../secrets"}, {"FTSHIM_JOURNAL_LIMIT", "big"}};
+        {"FTSHIM_TIMEOUT", "soon"},       {"FTSHIM_TIMEOUT", "-1"},
+        {"FTSHIM_TIMEOUT", "0"},          {"FTSHIM_TIMEOUT", "1,5"},
+        {"FTSHIM_HANG_TIMEOUT", "nan"},   {"FTSHIM_SYNC_INTERVAL", "99999999999h"},
+        {"FTSHIM_LOG", "loud"},           {"FTSHIM_POLICY", "abort,exec"},
+        {"FTSHIM_POLICY", "exec"},        {"FTSHIM_WORK_DIR", "/dev/null"},
+        {"FTSHIM_INCLUDE", "../secrets"}, {"FTSHIM_JOURNAL_LIMIT", "big"}};
 
     ck_assert_int_eq(read_with(cases[_i][0], cases[_i][1]), -1);
     ck_assert_has(error.text, cases[_i][0]);
@@ -73,7 +79,8 @@ START_TEST(control_characters_are_escaped)
 {
     char out[64];
 
-    ck_assert_str_eq(ft_text_escape(out, sizeof out, "é\033[2J\n\xff\xc2\x9b"), "é\\x1b[2J\\x0a\\xff\\xc2\\x9b");
+    ck_assert_str_eq(ft_text_escape(out, sizeof out, "é\033[2J\n\xff\xc2\x9b"),
+                     "é\\x1b[2J\\x0a\\xff\\xc2\\x9b");
 }
 
 static json_t *read_hosts(const char *text)
@@ -87,22 +94,25 @@ static json_t *read_hosts(const char *text)
 
 START_TEST(both_forms_of_host_file_are_read)
 {
-    json_t *hosts = read_hosts("\xef\xbb\xbf# nodes\r\nn1:4\r\n\r\n  u@n2.x slots = 2 max_slots=8 # big\rn3\tifhn=ib3\nn4");
+    json_t *hosts = read_hosts("\xef\xbb\xbf# nodes\r\nn1:4\r\n\r\n  u@n2.x slots = 2 max_slots=8 "
+                               "# big\rn3\tifhn=ib3\nn4");
     char summary[200] = "";
 
     FT_EACH_JSON (host, hosts)
-        snprintf(summary + strlen(summary), 50, "%s/%ld/%s|", ft_json_get(host, "name"), ft_json_number(host, "slots"),
-                 ft_json_get(host, "line"));
-    ck_assert_str_eq(summary, "n1/4/n1:4|n2.x/2/u@n2.x slots = 2 max_slots=8|n3/0/n3\tifhn=ib3|n4/0/n4|");
-    ck_assert(ft_hostfile_same_host("N2.x", "n2") && !ft_hostfile_same_host("n2", "n21") && !ft_hostfile_same_host("n2.x", "n2.y"));
+        snprintf(summary + strlen(summary), 50, "%s/%ld/%s|", ft_json_get(host, "name"),
+                 ft_json_number(host, "slots"), ft_json_get(host, "line"));
+    ck_assert_str_eq(summary,
+                     "n1/4/n1:4|n2.x/2/u@n2.x slots = 2 max_slots=8|n3/0/n3\tifhn=ib3|n4/0/n4|");
+    ck_assert(ft_hostfile_same_host("N2.x", "n2") && !ft_hostfile_same_host("n2", "n21") &&
+              !ft_hostfile_same_host("n2.x", "n2.y"));
     json_decref(hosts);
 }
 
 START_TEST(a_bad_host_file_is_refused_by_line)
 {
-    static const char *const cases[][2] = {{"n1\nn2:x\n", "line 2"},      {"n1 slots=0", "line 1"},
-                                           {"n1 n2\n", "line 1"},         {"\r\n\r\nn1;rm", "line 3"},
-                                           {"-oProxyCommand", "line 1"}, {"# none\n", "names no host"}};
+    static const char *const cases[][2] = {
+        {"n1\nn2:x\n", "line 2"},    {"n1 slots=0", "line 1"},     {"n1 n2\n", "line 1"},
+        {"\r\n\r\nn1;rm", "line 3"}, {"-oProxyCommand", "line 1"}, {"# none\n", "names no host"}};
 
     ck_assert_ptr_null(read_hosts(cases[_i][0]));
     ck_assert_has(error.text, "/hosts");

@@ -110,8 +110,8 @@ START_TEST(a_spoiled_journal_is_refused_by_name_but_a_torn_tail_is_ignored)
     static const struct {
         off_t length, flipped;
         const char *complaint;
-    } cases[] = {{0, -1, "is empty"},   {10, -1, "is truncated"}, {500, -1, "is truncated"},
-                 {-1, 0, "is corrupt"}, {-1, 9, "newer format"},  {-1, 40, "is corrupt"},
+    } cases[] = {{0, -1, "is empty"},     {10, -1, "is truncated"}, {500, -1, "is truncated"},
+                 {-1, 0, "is corrupt"},   {-1, 9, "newer format"},  {-1, 40, "is corrupt"},
                  {-1, 500, "is corrupt"}, {1000000, -1, NULL}};
     struct ft_journal_segment *segment;
     struct ft_view view;
@@ -124,7 +124,8 @@ START_TEST(a_spoiled_journal_is_refused_by_name_but_a_torn_tail_is_ignored)
         ck_assert(ftruncate(segment->fd, cases[_i].length) == 0);
     if (cases[_i].flipped >= 0 && pread(segment->fd, &byte, 1, cases[_i].flipped) == 1)
         ck_assert(pwrite(segment->fd, &(char){(char)(byte ^ 1)}, 1, cases[_i].flipped) == 1);
-    ck_assert_int_eq(ft_view_open(&view, model.stem, model.fd, FT_VIEW_LATEST, &error), cases[_i].complaint ? -1 : 0);
+    ck_assert_int_eq(ft_view_open(&view, model.stem, model.fd, FT_VIEW_LATEST, &error),
+                     cases[_i].complaint ? -1 : 0);
     if (cases[_i].complaint) {
         ck_assert_has(error.text, cases[_i].complaint);
         ck_assert_has(error.text, model.stem);
@@ -143,7 +144,8 @@ static long calls_for_a_commit(off_t size)
     long calls;
 
     ck_assert(ftruncate(fd, size) == 0);
-    ck_assert(ft_journal_begin(&journal, disk_path(disk_fast, "stem"), fd, options, 1, FT_FAULT_NONE, &error) == 0);
+    ck_assert(ft_journal_begin(&journal, disk_path(disk_fast, "stem"), fd, options, 1,
+                               FT_FAULT_NONE, &error) == 0);
     disk_plan(MISHAP_NONE, 0);
     for (off_t at = 0; at < size; at += size / 4)
         ck_assert(ft_journal_save(&journal, (struct ft_range){at, at + 100}, &error) == 0);
@@ -169,7 +171,8 @@ START_TEST(a_copy_keeps_holes)
     char byte = 0;
 
     ck_assert(pwrite(from, "x", 1, 30 << 20) == 1 && ftruncate(from, 64 << 20) == 0);
-    ck_assert(ft_view_open_as_found(&view, from, &error) == 0 && ft_copy_whole(&view, to, "copy", digest, &error) == 0);
+    ck_assert(ft_view_open_as_found(&view, from, &error) == 0 &&
+              ft_copy_whole(&view, to, "copy", digest, &error) == 0);
     ck_assert(fstat(to, &status) == 0 && pread(to, &byte, 1, 30 << 20) == 1 && byte == 'x');
     ck_assert_int_eq(status.st_size, 64 << 20);
     ck_assert_int_le(status.st_blocks * 512, 2 << 20);
@@ -177,7 +180,8 @@ START_TEST(a_copy_keeps_holes)
 
 START_TEST(the_superblock_checksum_is_lookup3)
 {
-    ck_assert_uint_eq(ft_superblock_checksum((const uint8_t *)"Four score and seven years ago", 30), 0x17770551);
+    ck_assert_uint_eq(ft_superblock_checksum((const uint8_t *)"Four score and seven years ago", 30),
+                      0x17770551);
 }
 
 void add_journal_tests(TCase *tests)
@@ -187,7 +191,8 @@ void add_journal_tests(TCase *tests)
     tcase_add_test(tests, a_final_commit_keeps_the_one_before);
     tcase_add_test(tests, the_limit_faults_the_journal_until_the_next_commit);
     tcase_add_test(tests, nothing_cures_a_failed_write);
-    tcase_add_loop_test(tests, a_spoiled_journal_is_refused_by_name_but_a_torn_tail_is_ignored, 0, 8);
+    tcase_add_loop_test(tests, a_spoiled_journal_is_refused_by_name_but_a_torn_tail_is_ignored, 0,
+                        8);
     tcase_add_test(tests, a_commit_costs_the_same_in_a_file_of_any_size);
     tcase_add_test(tests, a_copy_keeps_holes);
     tcase_add_test(tests, the_superblock_checksum_is_lookup3);

@@ -36,7 +36,8 @@ void model_start(unsigned seed, const char *folder, uint64_t limit)
     model.seed = seed;
     model.now.length = 20000 + below(20000);
     scribble((struct ft_range){0, model.now.length});
-    model.record = (struct ft_record){.identity = 77, .mode = 0644, .flags = in_place ? FT_RECORD_IN_PLACE : 0, .host = "here"};
+    model.record = (struct ft_record){
+        .identity = 77, .mode = 0644, .flags = in_place ? FT_RECORD_IN_PLACE : 0, .host = "here"};
     model.record.name_offset = strlen(folder) + 1;
     snprintf(model.record.path, sizeof model.record.path, "%s/case.h5", folder);
     ft_record_this_boot(model.record.boot);
@@ -44,8 +45,10 @@ void model_start(unsigned seed, const char *folder, uint64_t limit)
     model.fd = open(model.record.path, O_RDWR);
     fstat(model.fd, &status);
     model.record.inode = status.st_ino;
-    ck_assert(ft_io_make_private(state, &error) == 0 && ft_record_stem(model.stem, state, &status, &error) == 0);
-    ck_assert(ft_journal_begin(&model.journal, model.stem, model.fd, options, 77, FT_FAULT_NONE, &error) == 0);
+    ck_assert(ft_io_make_private(state, &error) == 0 &&
+              ft_record_stem(model.stem, state, &status, &error) == 0);
+    ck_assert(ft_journal_begin(&model.journal, model.stem, model.fd, options, 77, FT_FAULT_NONE,
+                               &error) == 0);
     ck_assert((fd = ft_record_create(model.stem, &model.record, &error)) >= 0);
     close(fd);
     model.commits[model.acknowledged = 1] = model.now;
@@ -69,7 +72,8 @@ void model_change(void)
 {
     bool truncates = below(8) == 0;
     size_t start = below(ft_min(model.now.length + 9000, MODEL_LARGEST - 1)) + 1;
-    size_t end = truncates ? start : ft_min(start + below(below(4) ? 300 : 15000) + 1, MODEL_LARGEST);
+    size_t end =
+        truncates ? start : ft_min(start + below(below(4) ? 300 : 15000) + 1, MODEL_LARGEST);
     struct ft_error error;
 
     ft_journal_save(&model.journal, (struct ft_range){start, truncates ? UINT64_MAX : end}, &error);
@@ -82,7 +86,8 @@ void model_change(void)
     if (truncates)
         ck_assert(ftruncate(model.fd, (off_t)start) == 0);
     else
-        ck_assert(pwrite(model.fd, model.now.bytes + start, end - start, (off_t)start) == (ssize_t)(end - start));
+        ck_assert(pwrite(model.fd, model.now.bytes + start, end - start, (off_t)start) ==
+                  (ssize_t)(end - start));
     ft_journal_changed(&model.journal, model.now.length);
 }
 
@@ -118,7 +123,8 @@ bool content_of_view(struct content *content, struct ft_view *view)
 
     content->length = view->length;
     for (uint64_t at = 0; at < view->length && view->length <= MODEL_LARGEST; at += 30001)
-        if (ft_view_read(view, content->bytes + at, (struct ft_range){at, ft_min(at + 30001, view->length)}, &error) < 0)
+        if (ft_view_read(view, content->bytes + at,
+                         (struct ft_range){at, ft_min(at + 30001, view->length)}, &error) < 0)
             return false;
     return view->length <= MODEL_LARGEST;
 }

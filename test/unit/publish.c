@@ -30,10 +30,12 @@ START_TEST(nothing_is_silently_overwritten)
 {
     static const struct {
         const char *there, *if_taken, *destination, *displaced;
-    } cases[] = {{NULL, NULL, "case", NULL},          {"", NULL, "case", NULL},
-                 {"new", NULL, "case", NULL},         {"old", NULL, "case", "case.~2~"},
-                 {NULL, ".unverified", "case", NULL}, {"old", ".unverified", "case.unverified", NULL}};
-    struct ft_publication publication = {.name = strdupa(disk_path(disk_work, "case")), .if_taken = cases[_i].if_taken};
+    } cases[] = {
+        {NULL, NULL, "case", NULL},          {"", NULL, "case", NULL},
+        {"new", NULL, "case", NULL},         {"old", NULL, "case", "case.~2~"},
+        {NULL, ".unverified", "case", NULL}, {"old", ".unverified", "case.unverified", NULL}};
+    struct ft_publication publication = {.name = strdupa(disk_path(disk_work, "case")),
+                                         .if_taken = cases[_i].if_taken};
 
     put("case.~1~", "older");
     put("temporary", "new");
@@ -42,7 +44,8 @@ START_TEST(nothing_is_silently_overwritten)
     ck_assert_int_eq(ft_publish(disk_path(disk_work, "temporary"), &publication, &error), 0);
     ck_assert_str_eq(publication.destination, disk_path(disk_work, cases[_i].destination));
     ck_assert_str_eq(get(publication.destination), "new");
-    ck_assert_str_eq(publication.displaced, cases[_i].displaced ? disk_path(disk_work, cases[_i].displaced) : "");
+    ck_assert_str_eq(publication.displaced,
+                     cases[_i].displaced ? disk_path(disk_work, cases[_i].displaced) : "");
     ck_assert_str_eq(get(disk_path(disk_work, "case.~2~")), cases[_i].displaced ? "old" : "");
     ck_assert_str_eq(get(disk_path(disk_work, "case.~1~")), "older");
 }
@@ -91,7 +94,8 @@ START_TEST(planted_links_are_not_followed)
     ck_assert_has(error.text, "stem.undo0 is a symbolic link");
     ck_assert_int_eq(ft_io_make_private(disk_path(disk_fast, "state"), &error), -1);
     ck_assert_has(error.text, "state is a symbolic link");
-    ck_assert_int_ge(ft_io_replace(disk_path(disk_fast, "stem.undo0"), "x", 1, 0600, false, &error), 0);
+    ck_assert_int_ge(ft_io_replace(disk_path(disk_fast, "stem.undo0"), "x", 1, 0600, false, &error),
+                     0);
     ck_assert_str_eq(get(disk_path(disk_work, "victim")), "precious");
 }
 

@@ -38,7 +38,8 @@ void ft_verifier_stop(struct ft_verifier *verifier)
     (void)verifier;
 }
 
-void ft_verifier_ask(struct ft_verifier *verifier, const char *path, enum ft_depth depth, uint32_t version)
+void ft_verifier_ask(struct ft_verifier *verifier, const char *path, enum ft_depth depth,
+                     uint32_t version)
 {
     (void)verifier, (void)path, (void)depth, (void)version;
 }
@@ -85,7 +86,8 @@ static bool rescue_all(bool from_fast_path)
 {
     json_t *states = json_pack("[s]", disk_path(disk_fast, "state"));
     char folder[PATH_MAX];
-    struct ft_rescue rescue = {.occasion = FT_ON_DEATH, .folder = folder, .target = disk_work, .host = "here"};
+    struct ft_rescue rescue = {
+        .occasion = FT_ON_DEATH, .folder = folder, .target = disk_work, .host = "here"};
     bool sound;
 
     snprintf(folder, sizeof folder, "%s/run", disk_work);
@@ -105,13 +107,15 @@ static bool update_mirror(void)
     struct ft_view view = {.segment_fd = -1};
     struct ft_mirror mirror;
     char stem[PATH_MAX];
-    bool done = ft_rescue_mirror_stem(stem, disk_path(disk_work, "run"), &model.record, &error) == 0 &&
-                ft_io_make_parents(stem, true, &error) == 0 &&
-                ft_view_open(&view, model.stem, model.fd, FT_VIEW_LATEST, &error) == 0 &&
-                ft_mirror_open(&mirror, stem, &model.record, &error) == 0;
+    bool done =
+        ft_rescue_mirror_stem(stem, disk_path(disk_work, "run"), &model.record, &error) == 0 &&
+        ft_io_make_parents(stem, true, &error) == 0 &&
+        ft_view_open(&view, model.stem, model.fd, FT_VIEW_LATEST, &error) == 0 &&
+        ft_mirror_open(&mirror, stem, &model.record, &error) == 0;
 
     if (done) {
-        done = ft_mirror_stage(&mirror, &view, model.stem, &error) == 0 && ft_mirror_commit(&mirror, &error) == 0;
+        done = ft_mirror_stage(&mirror, &view, model.stem, &error) == 0 &&
+               ft_mirror_commit(&mirror, &error) == 0;
         ft_mirror_close(&mirror);
     }
     ft_view_close(&view);
@@ -130,10 +134,13 @@ static const char *writing(struct trial *trial)
     ft_journal_close(&model.journal);
     end(trial);
     if (ft_view_open(&view, model.stem, model.fd, FT_VIEW_LATEST, &error) < 0 || view.header.fault)
-        problem = trial->mishap == MISHAP_ERROR ? NULL : view.header.fault ? "a crash faulted the journal" : error.text;
+        problem = trial->mishap == MISHAP_ERROR ? NULL
+                  : view.header.fault           ? "a crash faulted the journal"
+                                                : error.text;
     else if (view.header.commit.number < model.acknowledged)
         problem = "the commit is an old one";
-    else if (!content_of_view(&seen, &view) || !content_equals(&seen, model_committed(view.header.commit.number)))
+    else if (!content_of_view(&seen, &view) ||
+             !content_equals(&seen, model_committed(view.header.commit.number)))
         problem = "the view is not the commit";
     ft_view_close(&view);
     return problem;
@@ -182,9 +189,12 @@ static const char *mirror_from(struct trial *trial, const struct content *before
         (updated || !before || !holds(name, before)))
         return "the mirror is not the right commit";
     model_step();
-    if (!update_mirror() && !(ft_record_remove(disk_path(disk_work, "run/mirror/000000000000004d")), update_mirror()))
+    if (!update_mirror() &&
+        !(ft_record_remove(disk_path(disk_work, "run/mirror/000000000000004d")), update_mirror()))
         return "mirroring does not resume";
-    return rescue_all(false) && holds(name, model_committed(model.acknowledged)) ? NULL : "the resumed mirror is wrong";
+    return rescue_all(false) && holds(name, model_committed(model.acknowledged))
+               ? NULL
+               : "the resumed mirror is wrong";
 }
 
 static const char *first_mirroring(struct trial *trial)
@@ -202,8 +212,9 @@ static bool roll_back(void)
 {
     int fd = open(model.record.path, O_RDWR);
     struct ft_view view;
-    bool done = ft_view_open(&view, model.stem, fd, FT_VIEW_LATEST, &error) == 0 &&
-                ft_rollback(&view, strdupa(disk_path(disk_work, "run/undone")), "case.h5", &error) == 0;
+    bool done =
+        ft_view_open(&view, model.stem, fd, FT_VIEW_LATEST, &error) == 0 &&
+        ft_rollback(&view, strdupa(disk_path(disk_work, "run/undone")), "case.h5", &error) == 0;
 
     ft_view_close(&view);
     close(fd);
@@ -223,14 +234,16 @@ static const char *rolling_back(struct trial *trial)
     if ((!done && !roll_back()) || !holds(model.record.path, model_committed(model.acknowledged)))
         return "the file is not the commit";
     fd = open(model.record.path, O_RDONLY);
-    done = ft_view_open(&undone, strdupa(disk_path(disk_work, "run/undone")), fd, FT_VIEW_LATEST, &error) == 0 &&
+    done = ft_view_open(&undone, strdupa(disk_path(disk_work, "run/undone")), fd, FT_VIEW_LATEST,
+                        &error) == 0 &&
            content_of_view(&seen, &undone) && content_equals(&seen, &model.now);
     ft_view_close(&undone);
     close(fd);
     return done ? NULL : "the undone bytes are lost";
 }
 
-static scenario *const scenarios[] = {writing, publishing, mirroring, rolling_back, first_mirroring, publishing_a_mirror};
+static scenario *const scenarios[] = {writing,      publishing,      mirroring,
+                                      rolling_back, first_mirroring, publishing_a_mirror};
 
 static const char *try(scenario *run, struct trial *trial)
 {

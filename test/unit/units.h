@@ -5,7 +5,8 @@
 
 #include "test/unit/disk.h"
 
-#define ck_assert_has(text, part) ck_assert_msg(strstr(text, part), "\"%s\" lacks \"%s\"", text, part)
+#define ck_assert_has(text, part)                                                                  \
+    ck_assert_msg(strstr(text, part), "\"%s\" lacks \"%s\"", text, part)
 
 void add_journal_tests(TCase *tests);
 void add_sweep_tests(TCase *tests);

@@ -6,7 +6,8 @@
 
 static int wrong;
 
-#define SAME(ours, theirs) (wrong += (ft_word)(ours) != (ft_word)(theirs) && puts(#theirs " differs") >= 0)
+#define SAME(ours, theirs)                                                                         \
+    (wrong += (ft_word)(ours) != (ft_word)(theirs) && puts(#theirs " differs") >= 0)
 
 int main(void)
 {

@@ -17,7 +17,8 @@ int main(int argc, char **argv)
     file = H5Fcreate(argv[1], H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);
     space = H5Screate_simple(1, &length, NULL);
     memory = H5Screate_simple(1, &one, NULL);
-    dataset = H5Dcreate2(file, "values", H5T_NATIVE_LONG, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    dataset =
+        H5Dcreate2(file, "values", H5T_NATIVE_LONG, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
     for (long pass = 0; pass < 2; pass++) {
         for (hsize_t at = 0; at < length; at += pass ? 1 << 21 : length - 1) {
             H5Sselect_hyperslab(space, H5S_SELECT_SET, &at, NULL, &one, NULL);

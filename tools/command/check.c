@@ -32,7 +32,8 @@ static const char *because(struct subject *subject, const char *state, int code,
 }
 
 /* A run that began later, and before the file's last change, may rightly have changed it. */
-static bool find_digest_in(const char *directory, const char *path, const struct stat *status, char *digest)
+static bool find_digest_in(const char *directory, const char *path, const struct stat *status,
+                           char *digest)
 {
     struct ft_error ignored;
     json_t *folders = ft_report_folders(directory, &ignored);
@@ -48,10 +49,11 @@ static bool find_digest_in(const char *directory, const char *path, const struct
                 if (ft_json_number(entry, "bytes") == status->st_size)
                     snprintf(digest, FT_DIGEST_SIZE, "%s", ft_json_get(entry, "xxh128"));
             }
-        settled |= started && started <= ft_nanoseconds(status->st_mtim) &&
-                   (!ft_json_get_time(report, "ended") ||
-                    ft_json_get_time(report, "ended") + FT_SECOND >= ft_nanoseconds(status->st_mtim)) &&
-                   !ft_json_is(report, "outcome", "failed");
+        settled |=
+            started && started <= ft_nanoseconds(status->st_mtim) &&
+            (!ft_json_get_time(report, "ended") ||
+             ft_json_get_time(report, "ended") + FT_SECOND >= ft_nanoseconds(status->st_mtim)) &&
+            !ft_json_is(report, "outcome", "failed");
         json_decref(report);
     }
     json_decref(folders);
@@ -78,7 +80,9 @@ static const char *compare_with_report(struct subject *subject, bool *matched)
     if (ft_copy_whole(&subject->view, -1, path, actual, &subject->reason) < 0)
         return "unreadable";
     *matched = strcmp(actual, expected) == 0;
-    return *matched ? NULL : because(subject, "corrupt", 0, "it has changed since its rescue: the checksum is not the report's");
+    return *matched ? NULL
+                    : because(subject, "corrupt", 0,
+                              "it has changed since its rescue: the checksum is not the report's");
 }
 
 static const char *read_through(struct subject *subject)
@@ -96,9 +100,11 @@ static const char *read_through(struct subject *subject)
     if (answer.finding == FT_FOUND_UNKNOWN && !matched)
         return because(subject, "unreadable", 0, answer.reason);
     if (answer.finding == FT_FOUND_UNKNOWN)
-        ft_error_set(&subject->reason, 0, "it matches its report's checksum, but %s", answer.reason);
+        ft_error_set(&subject->reason, 0, "it matches its report's checksum, but %s",
+                     answer.reason);
     if (subject->view.superblock.left_open)
-        return because(subject, "left-open", 0, "it is marked as open for writing; --repair clears the mark");
+        return because(subject, "left-open", 0,
+                       "it is marked as open for writing; --repair clears the mark");
     return "ok";
 }
 
@@ -154,7 +160,9 @@ static const char *repair(struct subject *subject, const char *state, int fd)
         ft_nanoseconds(now.st_mtim) != ft_nanoseconds(subject->status.st_mtim))
         return because(subject, "in-use", 0, "it changed while it was being read");
     if (empty ? unlink(subject->path) < 0
-              : ft_io_write(fd, superblock->cleared, superblock->cleared_length, superblock->offset) < 0 || fsync(fd) < 0)
+              : ft_io_write(fd, superblock->cleared, superblock->cleared_length,
+                            superblock->offset) < 0 ||
+                    fsync(fd) < 0)
         return because(subject, state, errno, "cannot repair it");
     subject->repair = empty ? "removed it" : "cleared its open-for-writing flag";
     subject->reason.text[0] = '\0';
@@ -203,12 +211,14 @@ static int run(int argc, char **argv)
     signal(SIGIO, SIG_IGN); /* sent if someone opens a file during its lease */
     for (int i = optind; i < argc; i++) {
         json_t *result = check(argv[i], may_repair);
-        const char *remark = ft_json_get(result, json_object_get(result, "repaired") ? "repaired" : "reason");
+        const char *remark =
+            ft_json_get(result, json_object_get(result, "repaired") ? "repaired" : "reason");
 
         if (!ft_json_is(result, "state", "ok") && !json_object_get(result, "repaired"))
             status = FT_EXIT_TROUBLE;
         if (!as_json)
-            ft_say("%s: %s%s%s", argv[i], ft_json_get(result, "state"), *remark ? ": " : "", remark);
+            ft_say("%s: %s%s%s", argv[i], ft_json_get(result, "state"), *remark ? ": " : "",
+                   remark);
         json_array_append_new(results, result);
     }
     ft_verifier_stop(&verifier);
@@ -224,6 +234,6 @@ static void describe_options(void)
          "  --repair  clear the open flag of a sound file, and remove an empty one");
 }
 
-const struct ft_command ft_command_check = {"check", "[--json] [--repair] FILE...",
-                                            "reads HDF5 files through and says whether they are sound", run,
-                                            describe_options};
+const struct ft_command ft_command_check = {
+    "check", "[--json] [--repair] FILE...",
+    "reads HDF5 files through and says whether they are sound", run, describe_options};

@@ -19,7 +19,10 @@ struct ft_command {
 extern const struct ft_command ft_command_run, ft_command_recover, ft_command_check,
     ft_command_doctor, ft_command_status, ft_command_report, ft_command_snapshot;
 
-#define FT_HELP_OPTION {"help", no_argument, NULL, 'h'}
+#define FT_HELP_OPTION                                                                             \
+    {                                                                                              \
+        "help", no_argument, NULL, 'h'                                                             \
+    }
 
 /* Like getopt_long, but it handles --help and mistakes itself, and then exits. With IN_ORDER it
  * stops at the first argument that is not an option. */

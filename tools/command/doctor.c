@@ -20,7 +20,8 @@ enum level { OK, NOTE, PROBLEM };
 
 static int problems;
 
-static void finding(enum level level, const char *remedy, const char *format, ...) __attribute__((format(printf, 3, 4)));
+static void finding(enum level level, const char *remedy, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 
 static void finding(enum level level, const char *remedy, const char *format, ...)
 {
@@ -39,7 +40,8 @@ static void finding(enum level level, const char *remedy, const char *format, ..
 
 static void check_installation(void)
 {
-    static const char *const parts[] = {"lib/libftshim.so", FT_GUARDIAN_PROGRAM, FT_VERIFIER_PROGRAM};
+    static const char *const parts[] = {"lib/libftshim.so", FT_GUARDIAN_PROGRAM,
+                                        FT_VERIFIER_PROGRAM};
     struct ft_error error;
     char path[PATH_MAX];
 
@@ -54,7 +56,8 @@ static void check_installation(void)
 }
 
 /* Returns the free bytes, or -1. */
-static int64_t check_directory(const char *role, const char *path, enum level if_unusable, const char *remedy)
+static int64_t check_directory(const char *role, const char *path, enum level if_unusable,
+                               const char *remedy)
 {
     struct ft_words size;
     struct statfs disk;
@@ -63,9 +66,10 @@ static int64_t check_directory(const char *role, const char *path, enum level if
         finding(if_unusable, remedy, "%s %s cannot be written: %s", role, path, strerror(errno));
         return -1;
     }
-    finding(disk.f_bavail ? OK : PROBLEM, disk.f_bavail ? NULL : "free some space", "%s %s: %s free%s", role, path,
-            ft_words_size(&size, disk.f_bavail * disk.f_bsize),
-            disk.f_type == TMPFS_MAGIC ? ", in memory, where it counts against the job's limit" : "");
+    finding(disk.f_bavail ? OK : PROBLEM, disk.f_bavail ? NULL : "free some space",
+            "%s %s: %s free%s", role, path, ft_words_size(&size, disk.f_bavail * disk.f_bsize),
+            disk.f_type == TMPFS_MAGIC ? ", in memory, where it counts against the job's limit"
+                                       : "");
     return (int64_t)disk.f_bavail * disk.f_bsize;
 }
 
@@ -77,15 +81,21 @@ static void check_directories(const struct ft_settings *settings)
 
     ft_path_parent(parent, settings->work_dir);
     if (access(settings->work_dir, F_OK) < 0)
-        room = check_directory("the work directory does not exist yet; its parent", parent, PROBLEM, "create it, or change FTSHIM_WORK_DIR");
+        room = check_directory("the work directory does not exist yet; its parent", parent, PROBLEM,
+                               "create it, or change FTSHIM_WORK_DIR");
     else
-        room = check_directory("work directory", settings->work_dir, PROBLEM, "set FTSHIM_WORK_DIR to a writable directory");
+        room = check_directory("work directory", settings->work_dir, PROBLEM,
+                               "set FTSHIM_WORK_DIR to a writable directory");
     ft_places_init(&places, settings);
     for (int i = 0; i < places.fast_count; i++) {
-        if (check_directory("fast path", places.directories[i], NOTE, "make sure that it exists on the job's hosts") > 2 * room && room >= 0)
-            finding(NOTE, "leave room in the work directory for the largest file", "it could hold more than the work directory can take");
+        if (check_directory("fast path", places.directories[i], NOTE,
+                            "make sure that it exists on the job's hosts") > 2 * room &&
+            room >= 0)
+            finding(NOTE, "leave room in the work directory for the largest file",
+                    "it could hold more than the work directory can take");
         if (ft_path_below(settings->work_dir, places.directories[i]))
-            finding(NOTE, "set FTSHIM_WORK_DIR to storage that outlives the job", "the work directory lies under it");
+            finding(NOTE, "set FTSHIM_WORK_DIR to storage that outlives the job",
+                    "the work directory lies under it");
     }
     ft_places_free(&places);
 }
@@ -107,32 +117,38 @@ static void check_settings(void)
     if (!settings.policies.count)
         finding(PROBLEM, "unset FTSHIM_POLICY", "FTSHIM_POLICY=abort: nothing will be protected");
     else if (settings.commits == FT_COMMITS_PROGRAM || !settings.flush_interval)
-        finding(NOTE, "make sure that the program flushes", "after a SIGKILL, files go back to the program's own last flush");
+        finding(NOTE, "make sure that the program flushes",
+                "after a SIGKILL, files go back to the program's own last flush");
     else
-        finding(OK, NULL, "after a SIGKILL, files go back about %s", ft_words_duration(&time, settings.flush_interval));
+        finding(OK, NULL, "after a SIGKILL, files go back about %s",
+                ft_words_duration(&time, settings.flush_interval));
     if (!settings.sync_interval)
-        finding(NOTE, "set FTSHIM_SYNC_INTERVAL to keep a mirror", "if a host is lost, its fast-path files are lost with it");
+        finding(NOTE, "set FTSHIM_SYNC_INTERVAL to keep a mirror",
+                "if a host is lost, its fast-path files are lost with it");
 }
 
 static bool check_mpi(const char *name, const char *path)
 {
-    const char *kind = strncmp(name, "libmpi_abi.", 11) == 0               ? "the standard ABI"
+    const char *kind = strncmp(name, "libmpi_abi.", 11) == 0             ? "the standard ABI"
                        : ft_program_defines(path, "ompi_mpi_comm_world") ? "Open MPI"
-                       : strstr(name, ".so.12")                           ? "the MPICH ABI"
-                                                                          : NULL;
+                       : strstr(name, ".so.12")                          ? "the MPICH ABI"
+                                                                         : NULL;
 
     if (!ft_program_defines(path, "PMPI_Comm_rank"))
         return false;
     if (kind)
         finding(OK, NULL, "MPI: %s (%s)", kind, path);
     else
-        finding(PROBLEM, "run it with MPICH or Open MPI", "MPI: %s is of an unknown kind, so the job will not be protected", path);
+        finding(PROBLEM, "run it with MPICH or Open MPI",
+                "MPI: %s is of an unknown kind, so the job will not be protected", path);
     return true;
 }
 
 static bool check_hdf5(const char *path)
 {
-    json_t *found = ft_program_defines(path, "H5get_libversion") ? ft_program_text_after(path, FT_HDF5_VERSION_TEXT) : NULL;
+    json_t *found = ft_program_defines(path, "H5get_libversion")
+                        ? ft_program_text_after(path, FT_HDF5_VERSION_TEXT)
+                        : NULL;
     const char *version = json_string_value(found);
     char *minor = NULL;
     long major = version ? strtol(version, &minor, 10) : 0;
@@ -140,11 +156,15 @@ static bool check_hdf5(const char *path)
     if (!version)
         return false;
     if (major == 2 || (major == 1 && *minor && strtol(minor + 1, NULL, 10) >= 10))
-        finding(OK, NULL, "HDF5 %s (%s): files will be flushed, journalled and published", version, path);
+        finding(OK, NULL, "HDF5 %s (%s): files will be flushed, journalled and published", version,
+                path);
     else
-        finding(PROBLEM, "use HDF5 1.10 to 2.x", "HDF5 %s (%s) cannot be flushed: open files will be copied as unverified", version, path);
+        finding(PROBLEM, "use HDF5 1.10 to 2.x",
+                "HDF5 %s (%s) cannot be flushed: open files will be copied as unverified", version,
+                path);
     if (ft_program_defines(path, "H5Pset_fapl_mpio"))
-        finding(NOTE, "have the program close such files between steps", "a file that is open through MPI-IO at a failure will be unverified");
+        finding(NOTE, "have the program close such files between steps",
+                "a file that is open through MPI-IO at a failure will be unverified");
     json_decref(found);
     return true;
 }
@@ -158,40 +178,51 @@ static void check_libraries(const struct ft_program *program)
 
     json_object_foreach (program->libraries, name, path) {
         if (!json_is_string(path)) {
-            finding(PROBLEM, "load the modules that the job will, and ask again", "the loader cannot find %s", name);
+            finding(PROBLEM, "load the modules that the job will, and ask again",
+                    "the loader cannot find %s", name);
             continue;
         }
         has_mpi |= strstr(name, "mpi") && check_mpi(name, json_string_value(path));
         has_hdf5 |= strstr(name, "hdf5") && check_hdf5(json_string_value(path));
         if (strncmp(name, "libnetcdf.", 10) == 0)
-            finding(NOTE, "list classic files in FTSHIM_INCLUDE", "netCDF-4 files are protected, but classic netCDF is not HDF5");
+            finding(NOTE, "list classic files in FTSHIM_INCLUDE",
+                    "netCDF-4 files are protected, but classic netCDF is not HDF5");
     }
     if (!has_mpi)
         finding(strstr(program->path, "python") ? NOTE : PROBLEM,
                 "if it loads MPI later, as Python does, ask about the module that links it",
                 "it is not linked with MPI, and nothing is protected before MPI_Init");
     if (!has_hdf5)
-        finding(NOTE, "list other files in FTSHIM_INCLUDE", "it is not linked with HDF5; one that it loads later will be found then");
+        finding(NOTE, "list other files in FTSHIM_INCLUDE",
+                "it is not linked with HDF5; one that it loads later will be found then");
 }
 
 static void check_program(const struct ft_program *program)
 {
     if (program->interpreter[0]) {
-        finding(NOTE, "ask about the program that it starts", "%s is a script for %s: its MPI and HDF5 will be found at run time",
-                program->path, program->interpreter);
+        finding(NOTE, "ask about the program that it starts",
+                "%s is a script for %s: its MPI and HDF5 will be found at run time", program->path,
+                program->interpreter);
     } else if (!program->is_native) {
-        finding(PROBLEM, "name an x86-64 executable", "%s is not %s", program->path, program->is_elf ? "for x86-64" : "an ELF program");
+        finding(PROBLEM, "name an x86-64 executable", "%s is not %s", program->path,
+                program->is_elf ? "for x86-64" : "an ELF program");
     } else if (!program->is_dynamic || program->has_static_mpi || program->is_privileged) {
-        finding(PROBLEM, program->is_privileged ? "run a copy without that bit" : "link it with shared libraries",
+        finding(PROBLEM,
+                program->is_privileged ? "run a copy without that bit"
+                                       : "link it with shared libraries",
                 "%s %s, so the preload cannot protect it", program->path,
-                program->is_privileged ? "is set-user-ID or set-group-ID" : program->is_dynamic ? "has MPI linked statically" : "is linked statically");
+                program->is_privileged ? "is set-user-ID or set-group-ID"
+                : program->is_dynamic  ? "has MPI linked statically"
+                                       : "is linked statically");
     } else {
         check_libraries(program);
         if (program->has_static_hdf5)
             finding(PROBLEM, "link it with the shared HDF5 (h5cc -shlib)",
-                    "HDF5 is linked statically: closed files will be saved, but open ones only copied as unverified");
+                    "HDF5 is linked statically: closed files will be saved, but open ones only "
+                    "copied as unverified");
         if (program->uses_only_sessions)
-            finding(PROBLEM, "have it call MPI_Init", "it uses only MPI sessions, so the job will not be protected");
+            finding(PROBLEM, "have it call MPI_Init",
+                    "it uses only MPI sessions, so the job will not be protected");
     }
 }
 
@@ -215,4 +246,5 @@ static int run(int argc, char **argv)
     return problems ? FT_EXIT_TROUBLE : FT_EXIT_WELL;
 }
 
-const struct ft_command ft_command_doctor = {"doctor", "[PROGRAM]", "says whether and how far a run would be protected", run, NULL};
+const struct ft_command ft_command_doctor = {
+    "doctor", "[PROGRAM]", "says whether and how far a run would be protected", run, NULL};

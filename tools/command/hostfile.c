@@ -60,8 +60,8 @@ static const char *parse_line(char *line, json_t *hosts)
         return "slots must be a number from 1 to 1000000";
     problem = parse_options(name + strcspn(name, BLANKS), &slots);
     if (!problem)
-        json_array_append_new(hosts, json_pack("{so ss# sI}", "line", ft_json_text(line), "name", name, (int)name_length,
-                                               "slots", (json_int_t)slots));
+        json_array_append_new(hosts, json_pack("{so ss# sI}", "line", ft_json_text(line), "name",
+                                               name, (int)name_length, "slots", (json_int_t)slots));
     return problem;
 }
 
@@ -132,7 +132,8 @@ static bool has_address(const char *own, const char *address)
 
     getaddrinfo(own, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     for (const struct addrinfo *at = found; at && !same; at = at->ai_next)
-        same = getnameinfo(at->ai_addr, at->ai_addrlen, text, sizeof text, NULL, 0, NI_NUMERICHOST) == 0 &&
+        same = getnameinfo(at->ai_addr, at->ai_addrlen, text, sizeof text, NULL, 0,
+                           NI_NUMERICHOST) == 0 &&
                strcmp(text, address) == 0;
     if (found)
         freeaddrinfo(found);

@@ -80,7 +80,9 @@ int ft_launch_prepare(struct ft_error *error)
             sigaction(forwarded[i], &action, NULL);
     }
     signal(SIGCHLD, SIG_DFL);
-    return ft_process_installed(library, "lib/libftshim.so", error) < 0 ? -1 : set_preload(library, error);
+    return ft_process_installed(library, "lib/libftshim.so", error) < 0
+               ? -1
+               : set_preload(library, error);
 }
 
 static bool is_open_mpi(const char *name)
@@ -207,7 +209,8 @@ static bool await_local_guardians(int fd, json_t *folders, int64_t timeout)
     struct ft_stopwatch after_rescue = {0};
 
     while (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
-        if (read_news(fd, folders) && ft_stopwatch_read(&after_rescue) > (in_launcher ? FT_SECOND / 2 : timeout))
+        if (read_news(fd, folders) &&
+            ft_stopwatch_read(&after_rescue) > (in_launcher ? FT_SECOND / 2 : timeout))
             return false;
         ft_sleep(2 * FT_MILLISECOND);
     }
@@ -227,7 +230,8 @@ static void find_remote_runs(const char *work_dir, const char *token, time_t sin
     strftime(earliest, sizeof earliest, "%Y%m%d-%H%M%S", gmtime_r(&since, &date));
     FT_EACH_JSON (folder, all) {
         const char *path = json_string_value(folder);
-        json_t *report = strcmp(ft_path_base(path), earliest) >= 0 ? ft_report_load(path, &ignored) : NULL;
+        json_t *report =
+            strcmp(ft_path_base(path), earliest) >= 0 ? ft_report_load(path, &ignored) : NULL;
 
         if (ft_json_is(report, "launch", token))
             ft_json_add_once(folders, json_incref(folder));
@@ -285,7 +289,8 @@ struct ft_launch ft_launch(const json_t *arguments, const struct ft_settings *se
 
     for (size_t i = 0; fd < 0 && i < FT_COUNT(directories); i++)
         if (directories[i] && directories[i][0] == '/' &&
-            ft_path_format(token, &ignored, "%s/.ftshim-launch-%lx-XXXXXX", directories[i], started) == 0)
+            ft_path_format(token, &ignored, "%s/.ftshim-launch-%lx-XXXXXX", directories[i],
+                           started) == 0)
             fd = mkostemp(token, O_CLOEXEC);
     setenv("FTSHIM_LAUNCH", token, true);
     launch.status = run_command(arguments);

@@ -16,7 +16,8 @@ static const struct ft_command *chosen;
 
 static void list_commands(FILE *stream)
 {
-    fputs("Usage: ftshim COMMAND [ARGUMENTS]\n\nSaves the HDF5 files of an MPI job that fails.\n\n", stream);
+    fputs("Usage: ftshim COMMAND [ARGUMENTS]\n\nSaves the HDF5 files of an MPI job that fails.\n\n",
+          stream);
     for (size_t i = 0; i < FT_COUNT(commands); i++)
         fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\n`ftshim COMMAND --help` and ftshim(1) say more.\n", stream);

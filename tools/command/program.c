@@ -38,7 +38,8 @@ static bool has_symbol(Elf *elf, const char *name, bool defined)
         GElf_Shdr header;
         GElf_Sym symbol;
 
-        if (!gelf_getshdr(section, &header) || (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
+        if (!gelf_getshdr(section, &header) ||
+            (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
             continue;
         for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++) {
             const char *found = elf_strptr(elf, header.sh_link, symbol.st_name);
@@ -109,7 +110,9 @@ static void list_libraries(struct ft_program *program)
     if (!listing || !arguments[1])
         return;
     setenv("LD_TRACE_LOADED_OBJECTS", "1", true);
-    child = ft_process_spawn(&(struct ft_spawn){.arguments = arguments, .input = -1, .output = fd, .quiet = true}, &ignored);
+    child = ft_process_spawn(
+        &(struct ft_spawn){.arguments = arguments, .input = -1, .output = fd, .quiet = true},
+        &ignored);
     unsetenv("LD_TRACE_LOADED_OBJECTS");
     if (child > 0)
         ft_process_await(child, 60 * FT_SECOND, NULL);
@@ -121,7 +124,8 @@ static void list_libraries(struct ft_program *program)
             *address = '\0';
         if (arrow) {
             *arrow = '\0';
-            json_object_set_new(program->libraries, line + strspn(line, " \t"), ft_json_text(address ? arrow + 4 : NULL));
+            json_object_set_new(program->libraries, line + strspn(line, " \t"),
+                                ft_json_text(address ? arrow + 4 : NULL));
         }
     }
     fclose(listing);
@@ -137,10 +141,13 @@ static void read_headers(struct ft_program *program, Elf *elf)
     program->is_native = program->is_elf && header.e_machine == EM_X86_64;
     for (int i = 0; program->is_elf && gelf_getphdr(elf, i, &segment); i++)
         program->is_dynamic |= segment.p_type == PT_INTERP ||
- (segment.p_type == PT_DYNAMIC && strstr(program->path, ".so"));
-    program->has_static_mpi = has_symbol(elf, "PMPI_Init", true) || has_symbol(elf, "PMPI_Init_thread", true);
-    program->has_static_hdf5 = embedded || has_symbol(elf, "H5Fopen", true) || has_symbol(elf, "H5Fcreate", true);
-    program->uses_only_sessions = has_symbol(elf, "MPI_Session_init", false) && !has_symbol(elf, "MPI_Init", false) &&
+                               (segment.p_type == PT_DYNAMIC && strstr(program->path, ".so"));
+    program->has_static_mpi =
+        has_symbol(elf, "PMPI_Init", true) || has_symbol(elf, "PMPI_Init_thread", true);
+    program->has_static_hdf5 =
+        embedded || has_symbol(elf, "H5Fopen", true) || has_symbol(elf, "H5Fcreate", true);
+    program->uses_only_sessions = has_symbol(elf, "MPI_Session_init", false) &&
+                                  !has_symbol(elf, "MPI_Init", false) &&
                                   !has_symbol(elf, "MPI_Init_thread", false);
     json_decref(embedded);
 }
@@ -155,10 +162,12 @@ int ft_program_read(struct ft_program *program, const char *name, struct ft_erro
     if (ft_program_find(program->path, name, error) < 0)
         return -1;
     program->libraries = json_object();
-    program->is_privileged = stat(program->path, &status) == 0 && (status.st_mode & (S_ISUID | S_ISGID));
+    program->is_privileged =
+        stat(program->path, &status) == 0 && (status.st_mode & (S_ISUID | S_ISGID));
     image = open_image(program->path);
     if (ft_io_read(image.fd, start, sizeof start - 1, 0) > 2 && strncmp(start, "#!", 2) == 0)
-        snprintf(program->interpreter, sizeof program->interpreter, "%.*s", (int)strcspn(start + 2, "\r\n"), start + 2);
+        snprintf(program->interpreter, sizeof program->interpreter, "%.*s",
+                 (int)strcspn(start + 2, "\r\n"), start + 2);
     read_headers(program, image.elf);
     close_image(&image);
     if (program->is_native && program->is_dynamic)

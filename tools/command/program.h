@@ -30,5 +30,6 @@ int ft_program_read(struct ft_program *program, const char *name, struct ft_erro
 /* Whether the ELF file at PATH defines SYMBOL. */
 bool ft_program_defines(const char *path, const char *symbol);
 
-/* The text that follows PREFIX in that file, up to a control character, or NULL. The caller frees it. */
+/* The text that follows PREFIX in that file, up to a control character, or NULL. The caller frees
+ * it. */
 json_t *ft_program_text_after(const char *path, const char *prefix);

@@ -31,7 +31,9 @@ static bool is_alive(const json_t *host)
     bool alive = ft_json_flag(host, "alive");
 
     FT_EACH_JSON (state, ft_json_flag(host, "local") ? json_object_get(host, "states") : NULL) {
-        int fd = json_is_string(state) ? ft_sys_open(json_string_value(state), O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0) : -1;
+        int fd = json_is_string(state)
+                     ? ft_sys_open(json_string_value(state), O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0)
+                     : -1;
 
         alive |= fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
         ft_io_close(&fd);
@@ -51,12 +53,15 @@ static void mourn(struct ft_rescue *rescue, const json_t *host)
         const char *source = ft_json_get(file, "source");
         json_t *entry;
 
-        if (ft_report_find_file(rescue->files, rescue->host, source) || ft_report_find_file(rescue->earlier, rescue->host, source))
+        if (ft_report_find_file(rescue->files, rescue->host, source) ||
+            ft_report_find_file(rescue->earlier, rescue->host, source))
             continue;
         entry = ft_report_new_file((int)ft_json_number(file, "rank"), rescue->host, source);
-        json_object_set_new(entry, "reason",
-                            local ? json_string("its journal is gone from this host, and it has no mirror")
-                                  : ft_json_format("its journal is on %s; run `ftshim recover` there", rescue->host));
+        json_object_set_new(
+            entry, "reason",
+            local
+                ? json_string("its journal is gone from this host, and it has no mirror")
+                : ft_json_format("its journal is on %s; run `ftshim recover` there", rescue->host));
         json_array_append_new(rescue->files, entry);
     }
 }
@@ -70,10 +75,12 @@ static bool store(struct recovery *recovery, const json_t *host, json_t *files)
     json_t *report;
 
     if (!ft_json_is(recovery->report, "outcome", "completed") || !ft_json_flag(host, "ended"))
-        json_object_update_new(news, json_pack("{ss s{ss sn sn sn sn s[] sb}}", "outcome", "failed", "cause", "kind",
-                                               "killed", "rank", "host", "code", "signal", "backtrace", "presumed", true));
+        json_object_update_new(news, json_pack("{ss s{ss sn sn sn sn s[] sb}}", "outcome", "failed",
+                                               "cause", "kind", "killed", "rank", "host", "code",
+                                               "signal", "backtrace", "presumed", true));
     if (!ft_json_get_time(recovery->report, "ended"))
-        json_object_set_new(news, "ended", ft_json_time(host ? ft_json_number(host, "seen") : ft_wall_time()));
+        json_object_set_new(news, "ended",
+                            ft_json_time(host ? ft_json_number(host, "seen") : ft_wall_time()));
     if (host && !ft_json_flag(host, "local") && !ft_json_flag(host, "ended"))
         json_array_append(ft_json_list(news, "silent_hosts"), json_object_get(host, "host"));
     if (ft_path_format(reserve, &error, "%s/" FT_RESERVE, recovery->folder) == 0)
@@ -112,7 +119,8 @@ static void recover_host(struct recovery *recovery, const json_t *host)
     /* Journals and mirrors go only once the report tells where their files are. Another host's own
      * disk may yet give more than its mirrors, so its host file stays. */
     if (store(recovery, host, rescue.files) && !rescue.unfinished) {
-        ft_rescue_clean(recovery->folder, rescue.host, local ? json_object_get(host, "states") : NULL);
+        ft_rescue_clean(recovery->folder, rescue.host,
+                        local ? json_object_get(host, "states") : NULL);
         if (local || !json_array_size(json_object_get(host, "protected")))
             ft_hosts_remove(recovery->folder, rescue.host);
     }
@@ -158,9 +166,12 @@ static bool tell_results(const struct recovery *recovery, bool to_stdout)
     struct ft_words words;
 
     FT_EACH_JSON (entry, json_object_get(recovery->report, "files")) {
-        bool sound = ft_report_file_is_sound(entry) || (ft_json_flag(entry, "included") && !ft_json_is(entry, "state", "lost"));
+        bool sound = ft_report_file_is_sound(entry) ||
+                     (ft_json_flag(entry, "included") && !ft_json_is(entry, "state", "lost"));
 
-        if ((!sound && to_stdout) || ft_report_find_file(recovery->files, ft_json_get(entry, "host"), ft_json_get(entry, "source")))
+        if ((!sound && to_stdout) ||
+            ft_report_find_file(recovery->files, ft_json_get(entry, "host"),
+                                ft_json_get(entry, "source")))
             tell(to_stdout, run, ft_words_file(&words, entry));
         well &= sound;
     }
@@ -245,4 +256,5 @@ static int run(int argc, char **argv)
     return status;
 }
 
-const struct ft_command ft_command_recover = {"recover", "[DIR...]", "finishes the rescue of every dead run", run, NULL};
+const struct ft_command ft_command_recover = {"recover", "[DIR...]",
+                                              "finishes the rescue of every dead run", run, NULL};

@@ -44,7 +44,8 @@ static json_t *describe_place(const json_t *stack)
         if (symbol.is_runtime)
             continue;
         if (inside)
-            return ft_json_format("in %s from %s%s%s%s", call, place, *name ? " (" : "", name, *name ? ")" : "");
+            return ft_json_format("in %s from %s%s%s%s", call, place, *name ? " (" : "", name,
+                                  *name ? ")" : "");
         return ft_json_format("in %s%s%s, after %s", name, *name ? " at " : "", place, call);
     }
     return ft_json_format(inside ? "in %s" : "outside MPI, after %s", call);
@@ -52,7 +53,8 @@ static json_t *describe_place(const json_t *stack)
 
 static int compare_numbers(const void *left, const void *right)
 {
-    return (*(const long *)left > *(const long *)right) - (*(const long *)left < *(const long *)right);
+    return (*(const long *)left > *(const long *)right) -
+           (*(const long *)left < *(const long *)right);
 }
 
 static void print_group(const char *place, const json_t *ranks)
@@ -74,8 +76,8 @@ static void print_group(const char *place, const json_t *ranks)
             snprintf(list + used, sizeof list - used, ",...");
             break;
         }
-        snprintf(list + used, sizeof list - used, last > first ? "%s%ld-%ld" : "%s%ld", first ? "," : "",
-                 numbers[first], numbers[last]);
+        snprintf(list + used, sizeof list - used, last > first ? "%s%ld-%ld" : "%s%ld",
+                 first ? "," : "", numbers[first], numbers[last]);
     }
     ft_say("  rank%s %s %s", count == 1 ? "" : "s", list, place);
     free(numbers);
@@ -123,8 +125,10 @@ static void print_files(const json_t *report)
 
         ft_say("  %s", ft_words_file(&words, entry));
         if (as_of)
-            ft_say("    last committed by %s, %s before %s", ft_json_is(entry, "commit", "ftshim") ? "ftshim" : "the program",
-                   ft_words_duration(&words, (ended ? ended : ft_wall_time()) - as_of), ended ? "the end" : "now");
+            ft_say("    last committed by %s, %s before %s",
+                   ft_json_is(entry, "commit", "ftshim") ? "ftshim" : "the program",
+                   ft_words_duration(&words, (ended ? ended : ft_wall_time()) - as_of),
+                   ended ? "the end" : "now");
         FT_EACH_JSON (note, json_object_get(entry, "notes"))
             ft_say("    note: %s", json_is_string(note) ? json_string_value(note) : "");
     }
@@ -162,7 +166,8 @@ static const char *advice_for(const json_t *cause)
         {"mpi-error", "Check the arguments of the MPI call in the failing stack."},
         {"terminated", "If the time limit ended the job, resume it from the files above."},
         {"killed", "Look in the scheduler's and the kernel's logs for who sent the kill."},
-        {"deadlock", "Read what the rank printed before it left; an uncaught exception is the usual cause."},
+        {"deadlock",
+         "Read what the rank printed before it left; an uncaught exception is the usual cause."},
         {"hang", "Look above for the rank that is not where the others are."},
         {"finalize-hang", "The job had done its work, so its results are probably whole."},
     };
@@ -187,7 +192,8 @@ static void print_advice(const json_t *report, const json_t *hosts)
     else if (json_array_size(hosts) || ft_json_is(report, "outcome", "running"))
         puts("  Run `ftshim recover` in the work directory, on a host of the job if you can.");
     if (any_file(report, "state", "unverified") || any_file(report, "state", "damaged"))
-        puts("  Run `ftshim check` on the files that are not sound, and do not trust their last values.");
+        puts("  Run `ftshim check` on the files that are not sound, and do not trust their last "
+             "values.");
     if (any_file(report, "commit", "ftshim"))
         puts("  Check the last step in files that ftshim committed: it may be partly written.");
 }
@@ -209,13 +215,16 @@ static int print_report(const char *folder)
     }
     built_before = ft_json_get_time(report, "started") + 2 * FT_SECOND;
     if (strcmp(verdict, "failed") == 0)
-        ft_say("Run %s failed: %s.", ft_json_get(report, "run"), ft_words_cause(&words, json_object_get(report, "cause")));
+        ft_say("Run %s failed: %s.", ft_json_get(report, "run"),
+               ft_words_cause(&words, json_object_get(report, "cause")));
     else
         ft_say("Run %s %s.", ft_json_get(report, "run"),
                !well ? "is lost: its processes are gone, and none recorded why"
-               : strcmp(verdict, "running") == 0 ? "is running" : "completed");
-    ft_say("%s on %ld ranks, started %s%s%s", program ? program : "?", ft_json_number(report, "ranks"),
-           ft_json_get(report, "started"), *ft_json_get(report, "ended") ? ", ended " : "", ft_json_get(report, "ended"));
+               : strcmp(verdict, "running") == 0 ? "is running"
+                                                 : "completed");
+    ft_say("%s on %ld ranks, started %s%s%s", program ? program : "?",
+           ft_json_number(report, "ranks"), ft_json_get(report, "started"),
+           *ft_json_get(report, "ended") ? ", ended " : "", ft_json_get(report, "ended"));
     print_remarks(report);
     print_stacks(report);
     print_files(report);
@@ -247,13 +256,15 @@ static int run(int argc, char **argv)
     if (ft_path_format(path, &error, "%s/" FT_REPORT, name) == 0 && access(path, F_OK) == 0 &&
         ft_path_format(path, &error, "%s/" FT_RUNS, name) == 0 && access(path, F_OK) < 0)
         return print_report(name);
-    if (access(name, F_OK) < 0 && ft_path_format(path, &error, FT_RUNS "/%s", name) == 0 && access(path, F_OK) == 0)
+    if (access(name, F_OK) < 0 && ft_path_format(path, &error, FT_RUNS "/%s", name) == 0 &&
+        access(path, F_OK) == 0)
         return print_report(path);
     folders = ft_report_folders(name, &error);
     if (!folders)
         ft_command_misuse("%s; nor is it a run in this directory", error.text);
     if (json_array_size(folders)) {
-        status = print_report(json_string_value(json_array_get(folders, json_array_size(folders) - 1)));
+        status =
+            print_report(json_string_value(json_array_get(folders, json_array_size(folders) - 1)));
     } else {
         ft_log_always("%s has no runs", name);
         status = FT_EXIT_TROUBLE;
@@ -262,4 +273,5 @@ static int run(int argc, char **argv)
     return status;
 }
 
-const struct ft_command ft_command_report = {"report", "[DIR or RUN]", "explains how the newest run, or the one named, ended", run, NULL};
+const struct ft_command ft_command_report = {
+    "report", "[DIR or RUN]", "explains how the newest run, or the one named, ended", run, NULL};

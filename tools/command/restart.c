@@ -28,7 +28,8 @@ static bool committed_anything_new(const struct ft_restarts *restarts, const jso
         bool is_new = ft_report_file_is_sound(entry) && ft_json_number(entry, "commits") > 0;
 
         FT_EACH_JSON (old, restarts->last_files)
-            is_new &= !*ft_json_get(entry, "xxh128") || !ft_json_is(old, "xxh128", ft_json_get(entry, "xxh128"));
+            is_new &= !*ft_json_get(entry, "xxh128") ||
+                      !ft_json_is(old, "xxh128", ft_json_get(entry, "xxh128"));
         if (is_new)
             return true;
     }
@@ -40,7 +41,8 @@ static bool is_futile(struct ft_restarts *restarts, const struct ft_launch *laun
     json_t *files = json_object_get(launch->report, "files");
     json_t *signature = signature_of(launch);
     bool barren = !committed_anything_new(restarts, files);
-    bool futile = barren && restarts->last_was_barren && json_equal(signature, restarts->last_failure);
+    bool futile =
+        barren && restarts->last_was_barren && json_equal(signature, restarts->last_failure);
 
     json_decref(restarts->last_failure);
     json_decref(restarts->last_files);
@@ -54,12 +56,14 @@ static bool answers_probe(const char *probe, const char *name)
 {
     char *arguments[] = {"/bin/sh", "-c", (char *)probe, "sh", (char *)name, NULL};
     struct ft_error error;
-    pid_t child = ft_process_spawn(&(struct ft_spawn){.arguments = arguments, .input = -1, .output = -1}, &error);
+    pid_t child = ft_process_spawn(
+        &(struct ft_spawn){.arguments = arguments, .input = -1, .output = -1}, &error);
 
     return child < 0 || ft_process_await(child, PROBE_PATIENCE, NULL) == 0;
 }
 
-static const char *reason_to_drop(const struct ft_restarts *restarts, json_t *host, const json_t *report)
+static const char *reason_to_drop(const struct ft_restarts *restarts, json_t *host,
+                                  const json_t *report)
 {
     const char *name = ft_json_get(host, "name");
 
@@ -80,7 +84,8 @@ static bool drop_hosts(struct ft_restarts *restarts, const json_t *report)
     bool any = false;
 
     FT_EACH_JSON (host, restarts->hosts) {
-        const char *reason = json_object_get(host, "dropped") ? NULL : reason_to_drop(restarts, host, report);
+        const char *reason =
+            json_object_get(host, "dropped") ? NULL : reason_to_drop(restarts, host, report);
 
         if (reason) {
             ft_log_info("leaving out host %s: %s", ft_json_get(host, "name"), reason);
@@ -107,10 +112,12 @@ static bool has_enough_hosts(const struct ft_restarts *restarts)
         left += !json_object_get(host, "dropped");
     }
     if (left >= (long)ft_max(restarts->fewest_hosts, 1) &&
-        (restarts->fewest_hosts || !restarts->same_command || slots[1] >= (long)ft_min(restarts->ranks, slots[0])))
+        (restarts->fewest_hosts || !restarts->same_command ||
+         slots[1] >= (long)ft_min(restarts->ranks, slots[0])))
         return true;
-    ft_log_always("not restarting: too few hosts are left (%ld of %ld, with %ld slots for %ld ranks)", left, listed,
-                  slots[1], restarts->ranks);
+    ft_log_always(
+        "not restarting: too few hosts are left (%ld of %ld, with %ld slots for %ld ranks)", left,
+        listed, slots[1], restarts->ranks);
     return false;
 }
 
@@ -120,7 +127,8 @@ bool ft_restarts_allow(struct ft_restarts *restarts, const struct ft_launch *lau
 
     if (launch->report && !restarts->ranks)
         restarts->ranks = ft_json_number(launch->report, "ranks");
-    if (ft_launch_stop_signal() || ft_json_is(json_object_get(launch->report, "cause"), "kind", "terminated")) {
+    if (ft_launch_stop_signal() ||
+        ft_json_is(json_object_get(launch->report, "cause"), "kind", "terminated")) {
         ft_log_always("not restarting: the job was asked to stop");
         return false;
     }
@@ -132,6 +140,7 @@ bool ft_restarts_allow(struct ft_restarts *restarts, const struct ft_launch *lau
     if (restarts->hosts && drop_hosts(restarts, launch->report))
         return has_enough_hosts(restarts);
     if (futile)
-        ft_log_always("not restarting: two attempts in a row failed the same way and committed nothing new");
+        ft_log_always(
+            "not restarting: two attempts in a row failed the same way and committed nothing new");
     return !futile;
 }

@@ -5,10 +5,10 @@
 
 struct ft_restarts {
     long most;
-    long fewest_hosts;   /* 0 to work it out */
-    const char *probe;   /* a shell command that succeeds if the host $1 is well; or NULL */
-    bool same_command;   /* so later attempts need as many slots as the first */
-    json_t *hosts;       /* from the host file; or NULL */
+    long fewest_hosts; /* 0 to work it out */
+    const char *probe; /* a shell command that succeeds if the host $1 is well; or NULL */
+    bool same_command; /* so later attempts need as many slots as the first */
+    json_t *hosts;     /* from the host file; or NULL */
     /* What earlier attempts showed: */
     long ranks;
     json_t *last_failure;

@@ -23,7 +23,8 @@ static const struct flag {
     const char *fallback;
     const char *help;
 } flags[] = {
-#define SETTING(field, variable, type, form, fallback, help) {"FTSHIM_" variable, form, fallback, help},
+#define SETTING(field, variable, type, form, fallback, help)                                       \
+    {"FTSHIM_" variable, form, fallback, help},
 #include "store/settings.def"
 #undef SETTING
     {"RUN_RESTARTS", "N", "0", "launch again after a failure, up to N times"},
@@ -34,7 +35,14 @@ static const struct flag {
 };
 
 /* The flags after the settings. */
-enum { RESTARTS = FT_COUNT(flags) - 5, RESTART_COMMAND, HOSTFILE, MIN_HOSTS, PROBE, FIRST_VALUE = 256 };
+enum {
+    RESTARTS = FT_COUNT(flags) - 5,
+    RESTART_COMMAND,
+    HOSTFILE,
+    MIN_HOSTS,
+    PROBE,
+    FIRST_VALUE = 256
+};
 
 static char names[FT_COUNT(flags)][32];
 static const char *values[FT_COUNT(flags)];
@@ -52,8 +60,9 @@ static void name_flags(void)
 static void describe_options(void)
 {
     for (size_t i = 0; i < FT_COUNT(flags); i++)
-        printf("  --%s %-*s %s%s%s%s\n", names[i], 25 - (int)strlen(names[i]), flags[i].form, flags[i].help,
-               *flags[i].fallback ? " (default " : "", flags[i].fallback, *flags[i].fallback ? ")" : "");
+        printf("  --%s %-*s %s%s%s%s\n", names[i], 25 - (int)strlen(names[i]), flags[i].form,
+               flags[i].help, *flags[i].fallback ? " (default " : "", flags[i].fallback,
+               *flags[i].fallback ? ")" : "");
 }
 
 static void read_flags(int argc, char **argv)
@@ -77,8 +86,10 @@ static long count_from(int flag)
     char *end;
     long count = values[flag] ? strtol(values[flag], &end, 10) : 0;
 
-    if (values[flag] && (end == values[flag] || end[strspn(end, " \t\r")] || count < 0 || count > MOST_RESTARTS))
-        ft_command_misuse("--%s %s: not a number from 0 to %d", names[flag], values[flag], MOST_RESTARTS);
+    if (values[flag] &&
+        (end == values[flag] || end[strspn(end, " \t\r")] || count < 0 || count > MOST_RESTARTS))
+        ft_command_misuse("--%s %s: not a number from 0 to %d", names[flag], values[flag],
+                          MOST_RESTARTS);
     return count;
 }
 
@@ -89,7 +100,8 @@ static json_t *substitute(const char *word, const char *replacement)
     FILE *stream = open_memstream(&text, &size);
     json_t *result;
 
-    for (const char *found; replacement && (found = strstr(word, PLACEHOLDER)); word = found + strlen(PLACEHOLDER))
+    for (const char *found; replacement && (found = strstr(word, PLACEHOLDER));
+         word = found + strlen(PLACEHOLDER))
         fprintf(stream, "%.*s%s", (int)(found - word), word, replacement);
     fputs(word, stream);
     fclose(stream);
@@ -104,8 +116,9 @@ static json_t *command_for(char **words, long attempt, const char *hostfile)
     json_t *arguments = json_array();
 
     if (attempt > 1 && values[RESTART_COMMAND])
-        return json_pack("[ss o s o]", "/bin/sh", "-c", substitute(values[RESTART_COMMAND], hostfile ? "\"$1\"" : NULL),
-                         "sh", json_string_nocheck(hostfile ? hostfile : ""));
+        return json_pack("[ss o s o]", "/bin/sh", "-c",
+                         substitute(values[RESTART_COMMAND], hostfile ? "\"$1\"" : NULL), "sh",
+                         json_string_nocheck(hostfile ? hostfile : ""));
     for (; *words; words++)
         json_array_append_new(arguments, substitute(*words, hostfile));
     return arguments;
@@ -136,9 +149,10 @@ static struct ft_launch attempt_once(char **words, long attempt, const struct ft
     char number[24];
     json_t *arguments;
 
-    if (restarts->hosts &&
-        (ft_path_format(hostfile, &error, "%s/" FT_RUNS "/.hostfile-%d", settings->work_dir, getpid()) < 0 ||
-         ft_io_make_parents(hostfile, false, &error) < 0 || ft_hostfile_write(hostfile, restarts->hosts, &error) < 0)) {
+    if (restarts->hosts && (ft_path_format(hostfile, &error, "%s/" FT_RUNS "/.hostfile-%d",
+                                           settings->work_dir, getpid()) < 0 ||
+                            ft_io_make_parents(hostfile, false, &error) < 0 ||
+                            ft_hostfile_write(hostfile, restarts->hosts, &error) < 0)) {
         ft_log_always("%s", error.text);
         return launch;
     }
@@ -178,7 +192,8 @@ static int run(int argc, char **argv)
                                     .same_command = !values[RESTART_COMMAND],
                                     .hosts = read_hosts(argv + optind)};
     if (restarts.most && (getenv("PMI_RANK") || getenv("PMIX_RANK")))
-        ft_command_misuse("--restarts cannot work inside a launcher; put `ftshim run` in front of it");
+        ft_command_misuse(
+            "--restarts cannot work inside a launcher; put `ftshim run` in front of it");
     if (ft_settings_read(&settings, getcwd(path, sizeof path) ? path : "", &error) < 0)
         ft_command_misuse("%s", error.text);
     ft_log_level = settings.log;
@@ -190,14 +205,17 @@ static int run(int argc, char **argv)
         unsetenv("FTSHIM_PREVIOUS_REPORT");
     for (long attempt = 1;; attempt++) {
         launch = attempt_once(argv + optind, attempt, &restarts, &settings);
-        if (!restarts.most || (!launch.status && !launch.failed) || !ft_restarts_allow(&restarts, &launch, attempt))
+        if (!restarts.most || (!launch.status && !launch.failed) ||
+            !ft_restarts_allow(&restarts, &launch, attempt))
             return exit_as(&launch);
         if (launch.report && ft_path_format(path, &error, "%s/" FT_REPORT, launch.folder) == 0)
             setenv("FTSHIM_PREVIOUS_REPORT", path, true);
-        ft_log_info("attempt %ld failed; starting attempt %ld of at most %ld", attempt, attempt + 1, restarts.most + 1);
+        ft_log_info("attempt %ld failed; starting attempt %ld of at most %ld", attempt, attempt + 1,
+                    restarts.most + 1);
         ft_launch_free(&launch);
     }
 }
 
-const struct ft_command ft_command_run = {"run", "[OPTIONS] -- COMMAND", "runs a command under the preload, and waits for its rescues", run,
-                                          describe_options};
+const struct ft_command ft_command_run = {
+    "run", "[OPTIONS] -- COMMAND", "runs a command under the preload, and waits for its rescues",
+    run, describe_options};

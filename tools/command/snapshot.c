@@ -17,9 +17,11 @@ static void note_missing(struct ft_rescue *rescue, const json_t *host)
 {
     FT_EACH_JSON (file, json_object_get(host, "protected"))
         if (!ft_report_find_file(rescue->files, rescue->host, ft_json_get(file, "source")))
-            json_array_append_new(rescue->problems,
-                                  ft_json_format("%s has no mirror: take the snapshot on %s, or run with FTSHIM_SYNC_INTERVAL",
-                                                 ft_json_get(file, "source"), rescue->host));
+            json_array_append_new(
+                rescue->problems,
+                ft_json_format(
+                    "%s has no mirror: take the snapshot on %s, or run with FTSHIM_SYNC_INTERVAL",
+                    ft_json_get(file, "source"), rescue->host));
 }
 
 static bool tell_results(const struct ft_rescue *rescue)
@@ -30,8 +32,9 @@ static bool tell_results(const struct ft_rescue *rescue)
 
     FT_EACH_JSON (entry, rescue->files) {
         if (ft_report_file_is_sound(entry))
-            ft_say("%s: %s as of %s, %s old%s", ft_json_get(entry, "destination"), ft_json_get(entry, "source"),
-                   ft_json_get(entry, "as_of"), ft_words_duration(&age, ft_wall_time() - ft_json_get_time(entry, "as_of")),
+            ft_say("%s: %s as of %s, %s old%s", ft_json_get(entry, "destination"),
+                   ft_json_get(entry, "source"), ft_json_get(entry, "as_of"),
+                   ft_words_duration(&age, ft_wall_time() - ft_json_get_time(entry, "as_of")),
                    ft_json_flag(entry, "mirrored") ? ", from the mirror" : "");
         else
             ft_log_always("%s", ft_words_file(&words, entry));
@@ -46,7 +49,8 @@ static bool tell_results(const struct ft_rescue *rescue)
 
 static bool take(const char *folder, const json_t *hosts, const char *output)
 {
-    struct ft_rescue rescue = {.occasion = FT_ON_REQUEST, .folder = folder, .target = output, .patience = 600 * FT_SECOND};
+    struct ft_rescue rescue = {
+        .occasion = FT_ON_REQUEST, .folder = folder, .target = output, .patience = 600 * FT_SECOND};
     bool well;
 
     ft_rescue_begin(&rescue);
@@ -90,7 +94,8 @@ struct undoing {
     bool failed;
 };
 
-static int copy_as_before(struct ft_view *view, const struct ft_record *record, const char *output, struct ft_error *error)
+static int copy_as_before(struct ft_view *view, const struct ft_record *record, const char *output,
+                          struct ft_error *error)
 {
     char digest[FT_DIGEST_SIZE];
     char temporary[PATH_MAX];
@@ -99,8 +104,10 @@ static int copy_as_before(struct ft_view *view, const struct ft_record *record, 
     int result = -1;
     int fd;
 
-    if (ft_path_format(name, error, "%s/%s.undone", output, record->path + record->name_offset) < 0 ||
-        ft_path_format(temporary, error, "%s.%d.partial", name, getpid()) < 0 || ft_io_make_parents(name, true, error) < 0)
+    if (ft_path_format(name, error, "%s/%s.undone", output, record->path + record->name_offset) <
+            0 ||
+        ft_path_format(temporary, error, "%s.%d.partial", name, getpid()) < 0 ||
+        ft_io_make_parents(name, true, error) < 0)
         return -1;
     fd = ft_io_open_own(temporary, O_WRONLY | O_CREAT | O_EXCL, error);
     if (fd < 0)
@@ -143,7 +150,8 @@ static int take_undone(const json_t *folders, const char *directory, const char 
     char undone[PATH_MAX];
 
     for (size_t i = json_array_size(folders); !undoing.count && i-- > 0;)
-        if (ft_path_format(undone, &ignored, "%s/undone", json_string_value(json_array_get(folders, i))) == 0)
+        if (ft_path_format(undone, &ignored, "%s/undone",
+                           json_string_value(json_array_get(folders, i))) == 0)
             ft_record_each(undone, undo_rollback, &undoing);
     if (!undoing.count)
         ft_log_always("no run in %s has rolled a file back in place", directory);
@@ -152,8 +160,10 @@ static int take_undone(const json_t *folders, const char *directory, const char 
 
 static int run(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"output", required_argument, NULL, 'o'}, {"undone", no_argument, NULL, 'u'}, FT_HELP_OPTION, {0}};
+    static const struct option options[] = {{"output", required_argument, NULL, 'o'},
+                                            {"undone", no_argument, NULL, 'u'},
+                                            FT_HELP_OPTION,
+                                            {0}};
     const char *given = "";
     const char *directory;
     char work_dir[PATH_MAX];
@@ -175,7 +185,8 @@ static int run(int argc, char **argv)
     if (!folders || ft_path_resolve(output, given, &error) < 0)
         ft_command_misuse("%s", error.text);
     if (!undone && realpath(directory, work_dir) && strcmp(work_dir, output) == 0)
-        ft_command_misuse("%s is the work directory, where the copies would displace the job's own files", given);
+        ft_command_misuse(
+            "%s is the work directory, where the copies would displace the job's own files", given);
     status = (undone ? take_undone : take_from_live_run)(folders, directory, output);
     json_decref(folders);
     return status;
@@ -184,8 +195,10 @@ static int run(int argc, char **argv)
 static void describe_options(void)
 {
     puts("  --output FOLDER  where the copies go\n"
-         "  --undone         instead, copy files as they were before they were rolled back in place");
+         "  --undone         instead, copy files as they were before they were rolled back in "
+         "place");
 }
 
-const struct ft_command ft_command_snapshot = {"snapshot", "--output FOLDER [--undone] [DIR]",
-                                               "puts a sound copy of a live run's files in a folder", run, describe_options};
+const struct ft_command ft_command_snapshot = {
+    "snapshot", "--output FOLDER [--undone] [DIR]",
+    "puts a sound copy of a live run's files in a folder", run, describe_options};

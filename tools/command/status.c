@@ -13,23 +13,27 @@ enum { RUN, OUTCOME, STARTED, TOOK, RANKS, FILES, PROGRAM, CAUSE, COLUMNS };
 static const struct {
     const char *name;
     int colour;
-} outcomes[] = {{"running", 36}, {"completed", 32}, {"failed", 31}, {"lost", 33}, {"unreadable", 35}};
+} outcomes[] = {
+    {"running", 36}, {"completed", 32}, {"failed", 31}, {"lost", 33}, {"unreadable", 35}};
 
 static json_t *load(const char *folder)
 {
     struct ft_error error;
-    /* A guardian writes the report before it removes its host file, so they are read the other way. */
+    /* A guardian writes the report before it removes its host file, so they are read the other way.
+     */
     json_t *hosts = ft_hosts_load(folder);
     json_t *report = ft_report_load(folder, &error);
 
     if (report) {
         json_object_set_new(report, "outcome", json_string(ft_hosts_verdict(report, hosts)));
         if (ft_json_is(report, "outcome", "lost"))
-            json_object_set_new(report, "last_seen", ft_json_time(json_array_size(hosts) ? ft_hosts_last_seen(hosts) : 0));
+            json_object_set_new(
+                report, "last_seen",
+                ft_json_time(json_array_size(hosts) ? ft_hosts_last_seen(hosts) : 0));
     } else {
         ft_log_always("%s", error.text);
-        report = json_pack("{so ss so}", "run", ft_json_text(ft_path_base(folder)), "outcome", "unreadable", "error",
-                           ft_json_text(error.text));
+        report = json_pack("{so ss so}", "run", ft_json_text(ft_path_base(folder)), "outcome",
+                           "unreadable", "error", ft_json_text(error.text));
     }
     json_object_set_new(report, "folder", ft_json_text(folder));
     json_decref(hosts);
@@ -40,7 +44,8 @@ static void add_cell(json_t *row, const char *text)
 {
     char escaped[400];
 
-    json_array_append_new(row, ft_json_text(*text ? ft_text_escape(escaped, sizeof escaped, text) : "-"));
+    json_array_append_new(
+        row, ft_json_text(*text ? ft_text_escape(escaped, sizeof escaped, text) : "-"));
 }
 
 static json_t *row_of(const json_t *report, bool with_directory)
@@ -66,8 +71,11 @@ static json_t *row_of(const json_t *report, bool with_directory)
     snprintf(words.text, sizeof words.text, "%zu/%zu", sound, json_array_size(files));
     add_cell(row, json_array_size(files) ? words.text : "");
     add_cell(row, program ? ft_path_base(program) : "");
-    add_cell(row, json_is_object(json_object_get(report, "cause")) ? ft_words_cause(&words, json_object_get(report, "cause"))
-                  : ft_json_is(report, "outcome", "lost") ? "its processes are gone; run `ftshim recover`" : "");
+    add_cell(row, json_is_object(json_object_get(report, "cause"))
+                      ? ft_words_cause(&words, json_object_get(report, "cause"))
+                  : ft_json_is(report, "outcome", "lost")
+                      ? "its processes are gone; run `ftshim recover`"
+                      : "");
     return row;
 }
 
@@ -101,7 +109,8 @@ static void print_row(const json_t *row, const int *widths, bool colour)
 
 static void print_table(json_t *reports, bool with_directory)
 {
-    json_t *rows = json_pack("[[ssssssss]]", "RUN", "OUTCOME", "STARTED", "TOOK", "RANKS", "SOUND", "PROGRAM", "CAUSE");
+    json_t *rows = json_pack("[[ssssssss]]", "RUN", "OUTCOME", "STARTED", "TOOK", "RANKS", "SOUND",
+                             "PROGRAM", "CAUSE");
     size_t total = json_array_size(reports);
     bool colour = ft_terminal_has_colour();
     const char *separator = ":";
@@ -139,7 +148,8 @@ static int gather(const char *directory, json_t *reports)
     FT_EACH_JSON (folder, folders) {
         json_t *report = load(json_string_value(folder));
 
-        if (!ft_json_is(report, "outcome", "completed") && !ft_json_is(report, "outcome", "running"))
+        if (!ft_json_is(report, "outcome", "completed") &&
+            !ft_json_is(report, "outcome", "running"))
             status = FT_EXIT_TROUBLE;
         json_array_append_new(reports, report);
     }
@@ -173,4 +183,5 @@ static void describe_options(void)
     puts("  --json  print an array of reports");
 }
 
-const struct ft_command ft_command_status = {"status", "[--json] [DIR...]", "prints a line for each run", run, describe_options};
+const struct ft_command ft_command_status = {"status", "[--json] [DIR...]",
+                                             "prints a line for each run", run, describe_options};

@@ -11,8 +11,9 @@
 
 static bool is_runtime(const char *path)
 {
-    static const char *const prefixes[] = {"libc.so", "libm.so", "ld-linux", "libmpi", "libuc", "libopen-", "libpmi",
-                                           "mca_", "libfabric", "libevent", "libgfortran", "linux-vdso", "?"};
+    static const char *const prefixes[] = {
+        "libc.so", "libm.so",   "ld-linux", "libmpi",      "libuc",      "libopen-", "libpmi",
+        "mca_",    "libfabric", "libevent", "libgfortran", "linux-vdso", "?"};
 
     for (size_t i = 0; i < FT_COUNT(prefixes); i++)
         if (strncmp(ft_path_base(path), prefixes[i], strlen(prefixes[i])) == 0)
@@ -27,7 +28,7 @@ static Dwfl_Module *open_module(const char *path)
         struct opened *next;
         Dwfl_Module *module;
         char path[PATH_MAX];
-    } *all;
+    } * all;
     struct opened *opened = all;
     Dwfl *session;
 
@@ -53,7 +54,8 @@ static void name_function(struct ft_symbol *symbol, const char *name)
     char *readable;
 
     snprintf(symbol->function, sizeof symbol->function, "%.*s", (int)strcspn(name, "@"), name);
-    readable = strncmp(name, "_Z", 2) == 0 ? __cxa_demangle(symbol->function, NULL, NULL, NULL) : NULL;
+    readable =
+        strncmp(name, "_Z", 2) == 0 ? __cxa_demangle(symbol->function, NULL, NULL, NULL) : NULL;
     if (readable)
         snprintf(symbol->function, sizeof symbol->function, "%s", readable);
     free(readable);
@@ -71,10 +73,12 @@ struct ft_symbol ft_symbols_resolve(const char *frame, int64_t not_after)
     Dwfl_Line *line;
     int number;
 
-    snprintf(path, sizeof path, "%.*s", (int)(plus ? (size_t)(plus - frame) : strlen(frame)), frame);
+    snprintf(path, sizeof path, "%.*s", (int)(plus ? (size_t)(plus - frame) : strlen(frame)),
+             frame);
     snprintf(symbol.module, sizeof symbol.module, "%s", ft_path_base(frame));
     symbol.is_runtime = is_runtime(path);
-    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && (!not_after || ft_nanoseconds(status.st_mtim) <= not_after))
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+        (!not_after || ft_nanoseconds(status.st_mtim) <= not_after))
         module = open_module(path);
     if (module)
         name = dwfl_module_addrname(module, address);

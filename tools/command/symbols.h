@@ -6,7 +6,7 @@
 struct ft_symbol {
     char module[256]; /* its base name and the offset */
     char function[512];
-    char line[300]; /* FILE:LINE; these two are empty if unknown */
+    char line[300];  /* FILE:LINE; these two are empty if unknown */
     bool is_runtime; /* in MPI, libc or the like, and so not the user's own code */
 };
 

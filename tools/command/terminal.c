@@ -38,7 +38,8 @@ bool ft_terminal_has_colour(void)
     const char *refusal = getenv("NO_COLOR");
     const char *terminal = getenv("TERM");
 
-    return isatty(STDOUT_FILENO) && !(refusal && *refusal) && !(terminal && strcmp(terminal, "dumb") == 0);
+    return isatty(STDOUT_FILENO) && !(refusal && *refusal) &&
+           !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
 static void *paint(void *activity)
@@ -49,7 +50,8 @@ static void *paint(void *activity)
 
     for (; painting; tick++) {
         if (tick >= 50 && tick % 20 == 10)
-            fprintf(stderr, ERASE_LINE "%s: %s so far", (const char *)activity, ft_words_size(&size, ft_progress - first));
+            fprintf(stderr, ERASE_LINE "%s: %s so far", (const char *)activity,
+                    ft_words_size(&size, ft_progress - first));
         ft_sleep(10 * FT_MILLISECOND);
     }
     if (tick > 50)

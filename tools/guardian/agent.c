@@ -14,14 +14,24 @@
 #include "tools/guardian/uplink.h"
 #include "tools/guardian/worker.h"
 
-enum stage { WATCHING, STOPPING, RESCUING, REPORTED, RELEASED, MOPPING_UP, SUCCEEDING, EXITED, ENDING };
+enum stage {
+    WATCHING,
+    STOPPING,
+    RESCUING,
+    REPORTED,
+    RELEASED,
+    MOPPING_UP,
+    SUCCEEDING,
+    EXITED,
+    ENDING
+};
 
 static struct {
     enum stage stage;
     struct ft_stopwatch in_stage;
     struct ft_stopwatch idle;    /* since any host made progress */
     struct ft_stopwatch unmoved; /* since this one did */
-    json_t *cause;            /* reported, and not yet answered by a rescue */
+    json_t *cause;               /* reported, and not yet answered by a rescue */
     struct ft_stopwatch unanswered;
     json_t *order; /* a rescue that has yet to start */
     json_int_t round;
@@ -130,7 +140,8 @@ static bool is_harmless(const struct ft_local *rank)
 
 static bool has_stopped(const struct ft_local *rank)
 {
-    return rank->dead || rank->slot->sealed || !rank->slot->sentinel || rank->slot->stopped == rank->slot->stop;
+    return rank->dead || rank->slot->sealed || !rank->slot->sentinel ||
+           rank->slot->stopped == rank->slot->stop;
 }
 
 static bool has_saved(const struct ft_local *rank)
@@ -143,21 +154,25 @@ static void watch_hub(void)
 {
     int64_t patience = (int64_t)ft_min(2 * FT_SECOND, ft_guardian.job.settings.timeout / 4);
     bool reached = ft_uplink.fd >= 0;
-    bool silent = reached && (ft_uplink.broken || ft_stopwatch_read(&ft_uplink.silence) > ft_guardian_silence());
+    bool silent = reached && (ft_uplink.broken ||
+                              ft_stopwatch_read(&ft_uplink.silence) > ft_guardian_silence());
     bool rescuing = agent.stage >= STOPPING && agent.stage <= REPORTED;
     bool unanswered = agent.cause && (silent || ft_stopwatch_read(&agent.unanswered) > patience);
 
     if (!ft_uplink_is_remote())
         return;
-    if (silent && !agent.hub_is_silent && !agent.failed && !agent.complete && agent.stage == WATCHING &&
+    if (silent && !agent.hub_is_silent && !agent.failed && !agent.complete &&
+        agent.stage == WATCHING &&
         !(ft_uplink.broken && ft_ranks && ft_ranks->slot->phase >= FT_PHASE_FINALIZING)) {
-        ft_log_info("warning: host %s has stopped answering %s; saving the files, and leaving the job alone",
+        ft_log_info("warning: host %s has stopped answering %s; saving the files, and leaving the "
+                    "job alone",
                     ft_guardian.job.hub.host, ft_guardian.host);
         begin_save();
     }
     agent.hub_is_silent = silent;
-    if (!unanswered && !(silent && (ft_uplink.broken || rescuing || agent.stage == EXITED ||
-                                    ft_guardian.job.settings.hang_timeout)) &&
+    if (!unanswered &&
+        !(silent && (ft_uplink.broken || rescuing || agent.stage == EXITED ||
+                     ft_guardian.job.settings.hang_timeout)) &&
         (reached || agent.stage != EXITED))
         return;
     FT_EACH_RANK (rank)
@@ -197,7 +212,8 @@ static void watch_progress(void)
     FT_EACH_RANK (rank)
         if (agent.stage == STOPPING)
             progress += rank->slot->own_writes + (patient ? rank->slot->writes : 0);
-    if (progress == seen || !progress || ft_now() - told < ft_guardian_tick_ms() * FT_MILLISECOND / 2)
+    if (progress == seen || !progress ||
+        ft_now() - told < ft_guardian_tick_ms() * FT_MILLISECOND / 2)
         return;
     seen = progress;
     told = ft_now();
@@ -211,7 +227,8 @@ static void finish_rescue(void)
     json_t *message;
 
     if (!agent.stacks_by)
-        agent.stacks_by = ft_now() + (int64_t)ft_min(FT_SECOND / 2, ft_guardian.job.settings.timeout / 8);
+        agent.stacks_by =
+            ft_now() + (int64_t)ft_min(FT_SECOND / 2, ft_guardian.job.settings.timeout / 8);
     if (!ft_evidence_is_complete() && ft_now() < agent.stacks_by)
         return;
     agent.stacks_by = 0;
@@ -246,7 +263,8 @@ static void after_release(bool free)
     if (ft_ranks && !ft_ranks->slot->rescued)
         ft_presence_tell_launcher("rescued");
     /* While a pipe is open, Hydra adds the ranks that it kills to the job's exit status. */
-    if (free && ft_guardian_is_under_hydra() && agent.outlook != FT_OUTLOOK_GOES_ON && ft_worker_is_settled())
+    if (free && ft_guardian_is_under_hydra() && agent.outlook != FT_OUTLOOK_GOES_ON &&
+        ft_worker_is_settled())
         dup2(STDIN_FILENO, STDERR_FILENO);
     release_ranks();
     if (free && agent.mopped_up && every_rank(is_gone))
@@ -343,10 +361,13 @@ static void give_up_if_stuck(void)
 {
     bool waiting = ft_worker_is_busy() || agent.stage == REPORTED;
 
-    if (!waiting || !every_rank(is_gone) || ft_stopwatch_read(&agent.idle) < ft_guardian.job.settings.timeout)
+    if (!waiting || !every_rank(is_gone) ||
+        ft_stopwatch_read(&agent.idle) < ft_guardian.job.settings.timeout)
         return;
-    ft_log_info("the rescue on %s made no progress within FTSHIM_TIMEOUT; the files stay where they "
-                "are for `ftshim recover`", ft_guardian.host);
+    ft_log_info(
+        "the rescue on %s made no progress within FTSHIM_TIMEOUT; the files stay where they "
+        "are for `ftshim recover`",
+        ft_guardian.host);
     close(STDERR_FILENO);
     _exit(1);
 }

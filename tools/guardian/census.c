@@ -15,13 +15,14 @@ static json_t *describe_wait(const struct ft_local *rank)
     for (int i = 0; i < shared->count && i < FT_MOST_NEEDS; i++) {
         struct ft_need need = shared->needs[i];
 
-        json_array_append_new(needs, json_pack("{si si si si sI sI}", "kind", need.kind, "peer", need.peer,
-                                               "class", need.tag_class, "size", need.group_size, "group",
-                                               (json_int_t)need.group, "count", (json_int_t)need.count));
+        json_array_append_new(needs,
+                              json_pack("{si si si si sI sI}", "kind", need.kind, "peer", need.peer,
+                                        "class", need.tag_class, "size", need.group_size, "group",
+                                        (json_int_t)need.group, "count", (json_int_t)need.count));
     }
     if (json_array_size(needs) && shared->ticket == ticket && ticket == rank->slot->activity.calls)
-        return json_pack("{si sI so sb so}", "rank", rank->number, "ticket", (json_int_t)ticket, "call",
-                         ft_json_text(ft_ranks_call(rank)), "any", any, "needs", needs);
+        return json_pack("{si sI so sb so}", "rank", rank->number, "ticket", (json_int_t)ticket,
+                         "call", ft_json_text(ft_ranks_call(rank)), "any", any, "needs", needs);
     json_decref(needs);
     return NULL;
 }
@@ -34,7 +35,8 @@ static void count(json_t *beat, const char *key, bool condition)
 static bool has_moved(struct ft_local *rank)
 {
     const struct ft_slot *slot = rank->slot;
-    uint64_t activity = 2 * slot->activity.calls - (slot->activity.inside != FT_RETURNED) + slot->writes + slot->phase;
+    uint64_t activity = 2 * slot->activity.calls - (slot->activity.inside != FT_RETURNED) +
+                        slot->writes + slot->phase;
     bool moved = activity != rank->activity;
 
     rank->activity = activity;
@@ -73,7 +75,8 @@ json_t *ft_census_beat(void)
     timed = ft_guardian.job.settings.hang_timeout || ft_json_number(beat, "finalizing") ||
             json_object_get(beat, "waits");
     FT_EACH_RANK (rank)
-        if (timed && !rank->dead && rank->same_call.elapsed && ft_process_examine(rank->pid).suspended) {
+        if (timed && !rank->dead && rank->same_call.elapsed &&
+            ft_process_examine(rank->pid).suspended) {
             json_object_set_new(beat, "suspended", json_true());
             json_object_del(beat, "waits");
             break;
@@ -82,7 +85,8 @@ json_t *ft_census_beat(void)
 }
 
 /* Whether RANK, which has left, is one of those that NEED depends on. *SUPPLIED is its part. */
-static bool concerns(const struct ft_local *rank, const json_t *need, int waiter, uint64_t *supplied)
+static bool concerns(const struct ft_local *rank, const json_t *need, int waiter,
+                     uint64_t *supplied)
 {
     uint64_t key = (uint64_t)ft_json_number(need, "group");
     const struct ft_group *group = ft_slot_group(rank->slot, key);
@@ -106,13 +110,15 @@ static json_t *share_of(const json_t *need, int waiter)
     int departed = 0;
 
     FT_EACH_RANK (rank)
-        if (rank->slot->phase >= FT_PHASE_LEFT && !rank->slot->ledger_incomplete && concerns(rank, need, waiter, &supplied)) {
+        if (rank->slot->phase >= FT_PHASE_LEFT && !rank->slot->ledger_incomplete &&
+            concerns(rank, need, waiter, &supplied)) {
             departed++;
             if (!first || rank->slot->left_at < first->slot->left_at)
                 first = rank;
         }
-    return first ? json_pack("{si sI si so sI}", "departed", departed, "supplied", (json_int_t)supplied, "culprit",
-                             first->number, "host", ft_json_text(ft_guardian.host), "left_at",
+    return first ? json_pack("{si sI si so sI}", "departed", departed, "supplied",
+                             (json_int_t)supplied, "culprit", first->number, "host",
+                             ft_json_text(ft_guardian.host), "left_at",
                              (json_int_t)first->slot->left_at)
                  : NULL;
 }
@@ -125,16 +131,18 @@ json_t *ft_census_tell(const json_t *question)
         int64_t waiter = ft_json_number(wait, "rank");
 
         FT_EACH_JSON (need, json_object_get(wait, "needs")) {
-            json_t *share = waiter >= 0 && waiter < ft_guardian.job.ranks ? share_of(need, (int)waiter) : NULL;
+            json_t *share =
+                waiter >= 0 && waiter < ft_guardian.job.ranks ? share_of(need, (int)waiter) : NULL;
 
             if (share) {
-                json_object_update_new(share, json_pack("{si si}", "wait", (int)wait_at, "need", (int)need_at));
+                json_object_update_new(
+                    share, json_pack("{si si}", "wait", (int)wait_at, "need", (int)need_at));
                 json_array_append_new(shares, share);
             }
         }
     }
-    return json_pack("{ss sI so}", "type", "tell", "question", (json_int_t)ft_json_number(question, "question"),
-                     "shares", shares);
+    return json_pack("{ss sI so}", "type", "tell", "question",
+                     (json_int_t)ft_json_number(question, "question"), "shares", shares);
 }
 
 bool ft_census_still_waits(const json_t *proved)

@@ -1,5 +1,6 @@
 /* Proving a deadlock. Agents bring the waits that have lasted; the hub asks every host what its
- * departed ranks have contributed to each need, and adds that up. shim/mpi/ledger.h has the rules. */
+ * departed ranks have contributed to each need, and adds that up. shim/mpi/ledger.h has the rules.
+ */
 #include "tools/guardian/hub.h"
 #include "tools/guardian/ranks.h"
 
@@ -30,7 +31,8 @@ void ft_deadlock_beat(const struct ft_peer *peer, const json_t *beat)
 
 static void add_to(json_t *object, const char *key, const json_t *share)
 {
-    json_object_set_new(object, key, json_integer(ft_json_number(object, key) + ft_json_number(share, key)));
+    json_object_set_new(object, key,
+                        json_integer(ft_json_number(object, key) + ft_json_number(share, key)));
 }
 
 /* A need that several ranks could meet is blamed on the one that left first, as far as is known. */
@@ -39,7 +41,8 @@ static void add_share(json_t *need, const json_t *share)
     add_to(need, "departed", share);
     add_to(need, "supplied", share);
     if (json_object_get(share, "culprit") &&
-        (!json_object_get(need, "culprit") || ft_json_number(share, "left_at") < ft_json_number(need, "left_at"))) {
+        (!json_object_get(need, "culprit") ||
+         ft_json_number(share, "left_at") < ft_json_number(need, "left_at"))) {
         json_object_set(need, "culprit", json_object_get(share, "culprit"));
         json_object_set(need, "host", json_object_get(share, "host"));
         json_object_set(need, "left_at", json_object_get(share, "left_at"));
@@ -70,11 +73,13 @@ static void judge(const json_t *wait)
     }
     if (!proof || (ft_json_flag(wait, "any") && !all))
         return;
-    cause = ft_ranks_cause(FT_CAUSE_DEADLOCK, (int)ft_json_number(proof, "culprit"), ft_json_get(proof, "host"));
+    cause = ft_ranks_cause(FT_CAUSE_DEADLOCK, (int)ft_json_number(proof, "culprit"),
+                           ft_json_get(proof, "host"));
     json_object_set(cause, "waiting_rank", json_object_get(wait, "rank"));
     json_object_set(cause, "waiting_call", json_object_get(wait, "call"));
     /* The rank's own agent declares it, if the rank is still in that call. */
-    ft_hub_broadcast(json_pack("{ss sO so}", "type", "proved", "ticket", json_object_get(wait, "ticket"), "cause", cause));
+    ft_hub_broadcast(json_pack("{ss sO so}", "type", "proved", "ticket",
+                               json_object_get(wait, "ticket"), "cause", cause));
 }
 
 void ft_deadlock_tell(const json_t *message)
@@ -83,7 +88,8 @@ void ft_deadlock_tell(const json_t *message)
         return;
     FT_EACH_JSON (share, json_object_get(message, "shares")) {
         json_t *wait = json_array_get(asked, ft_json_number(share, "wait"));
-        json_t *need = json_array_get(json_object_get(wait, "needs"), ft_json_number(share, "need"));
+        json_t *need =
+            json_array_get(json_object_get(wait, "needs"), ft_json_number(share, "need"));
 
         if (need)
             add_share(need, share);
@@ -110,6 +116,7 @@ void ft_deadlock_tick(void)
         }
     FT_EACH_PEER (peer)
         if (json_array_size(asked) && ft_json_number(peer->beat, "left"))
-            ft_link_send_new(&peer->link, json_pack("{ss sI sO}", "type", "ask", "question", question + 1, "waits", asked));
+            ft_link_send_new(&peer->link, json_pack("{ss sI sO}", "type", "ask", "question",
+                                                    question + 1, "waits", asked));
     question++;
 }

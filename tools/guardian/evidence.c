@@ -79,7 +79,8 @@ bool ft_evidence_is_complete(void)
 {
     FT_EACH_RANK (rank)
         if (!rank->dying && rank->slot->sentinel &&
-            (!rank->slot->stack.ready || (rank->slot->failure.ready && !rank->slot->failure.trace.ready)))
+            (!rank->slot->stack.ready ||
+             (rank->slot->failure.ready && !rank->slot->failure.trace.ready)))
             return false;
     return true;
 }
@@ -93,10 +94,13 @@ void ft_evidence_add_stacks(json_t *message)
         json_array_append_new(ft_json_list(message, "stacks"),
                               json_pack("{s[i] so sb so}", "ranks", rank->number, "call",
                                         ft_json_text(ft_ranks_call(rank)), "inside",
-                                        slot->activity.inside || finalizing, "frames", ft_ranks_frames(&slot->stack)));
+                                        slot->activity.inside || finalizing, "frames",
+                                        ft_ranks_frames(&slot->stack)));
         if (slot->failure.trace.ready || slot->stack.ready)
-            json_array_append_new(ft_json_list(message, "traces"),
-                                  json_pack("{si so}", "rank", rank->number, "frames",
-                                            ft_ranks_frames(slot->failure.trace.text[0] ? &slot->failure.trace : &slot->stack)));
+            json_array_append_new(
+                ft_json_list(message, "traces"),
+                json_pack("{si so}", "rank", rank->number, "frames",
+                          ft_ranks_frames(slot->failure.trace.text[0] ? &slot->failure.trace
+                                                                      : &slot->stack)));
     }
 }

@@ -37,7 +37,8 @@ json_t *ft_guardian_report(json_t *news)
 
     /* Room was set aside for this. */
     if (!report && (error.code == ENOSPC || error.code == EDQUOT) &&
-        snprintf(reserve, sizeof reserve, "%s/" FT_RESERVE, ft_guardian.folder) < PATH_MAX && unlink(reserve) == 0)
+        snprintf(reserve, sizeof reserve, "%s/" FT_RESERVE, ft_guardian.folder) < PATH_MAX &&
+        unlink(reserve) == 0)
         report = ft_report_merge(ft_guardian.folder, ft_guardian.base, news, &error);
     if (!report)
         ft_log_info("warning: the report is out of date: %s", error.text);

@@ -47,11 +47,13 @@ static void watch_finalize(const struct census *census)
     bool one_to_blame = census->lingering && census->finalizing - census->left == 1;
 
     if (timeout && elapsed > timeout + ft_guardian_beat())
-        ft_hub_fail(ft_ranks_cause(FT_CAUSE_FINALIZE_HANG,
-                                   one_to_blame ? (int)ft_json_number(census->lingering->beat, "lingering") : -1,
-                                   one_to_blame ? census->lingering->host : NULL));
+        ft_hub_fail(ft_ranks_cause(
+            FT_CAUSE_FINALIZE_HANG,
+            one_to_blame ? (int)ft_json_number(census->lingering->beat, "lingering") : -1,
+            one_to_blame ? census->lingering->host : NULL));
     else if (elapsed > SUSPICION && !warned)
-        ft_hub_suspect("the job has been in MPI_Finalize for 60 s (FTSHIM_FINALIZE_TIMEOUT would end it)");
+        ft_hub_suspect(
+            "the job has been in MPI_Finalize for 60 s (FTSHIM_FINALIZE_TIMEOUT would end it)");
     warned |= elapsed > SUSPICION;
 }
 
@@ -60,10 +62,12 @@ void ft_hangs_tick(void)
     struct census census = take_census();
     int64_t timeout = ft_guardian.job.settings.hang_timeout;
     int64_t still = ft_stopwatch_read(&stillness);
-    /* A hub that has lost the others knows that something is wrong. One that never had them does not. */
+    /* A hub that has lost the others knows that something is wrong. One that never had them does
+     * not. */
     bool whole = census.ranks == ft_guardian.job.ranks;
 
-    if (!census.ranks || census.finalized == census.ranks || (!whole && ft_hub.scope != FT_HUB_ORPHAN))
+    if (!census.ranks || census.finalized == census.ranks ||
+        (!whole && ft_hub.scope != FT_HUB_ORPHAN))
         return;
     if (whole && census.finalizing == census.ranks)
         watch_finalize(&census);
@@ -74,7 +78,8 @@ void ft_hangs_tick(void)
     } else if (still > SUSPICION && !suspected && census.left && census.blocked &&
                census.blocked + census.finalizing == census.ranks) {
         suspected = true;
-        ft_hub_suspect("some ranks are in MPI_Finalize, and all the others have been in one MPI call "
-                       "for 60 s (FTSHIM_HANG_TIMEOUT would end the job)");
+        ft_hub_suspect(
+            "some ranks are in MPI_Finalize, and all the others have been in one MPI call "
+            "for 60 s (FTSHIM_HANG_TIMEOUT would end the job)");
     }
 }

@@ -54,7 +54,8 @@ static void greet(struct ft_peer *peer, const json_t *message)
     }
     peer->link.trusted = true;
     snprintf(peer->host, sizeof peer->host, "%s", ft_json_get(message, "host"));
-    ft_link_send_new(&peer->link, json_pack("{ss ss}", "type", "welcome", "secret", ft_guardian.job.hub_secret));
+    ft_link_send_new(&peer->link,
+                     json_pack("{ss ss}", "type", "welcome", "secret", ft_guardian.job.hub_secret));
 }
 
 static void handle(struct ft_peer *peer, json_t *message)
@@ -84,7 +85,8 @@ static void handle(struct ft_peer *peer, json_t *message)
 
 static void watch_silence(struct ft_peer *peer)
 {
-    bool silent = peer->link.broken || ft_stopwatch_read(&peer->link.silence) > ft_guardian_silence();
+    bool silent =
+        peer->link.broken || ft_stopwatch_read(&peer->link.silence) > ft_guardian_silence();
     char reason[200];
 
     if (silent && !peer->silent && !peer->exited && !ft_hub.failed) {
@@ -101,7 +103,8 @@ static void drop_strangers(void)
     for (size_t i = 0; i < ft_hub.count; i++) {
         struct ft_peer *peer = ft_hub.peers[i];
 
-        if (peer->joined || (!peer->link.broken && ft_stopwatch_read(&peer->link.silence) < TIME_TO_JOIN)) {
+        if (peer->joined ||
+            (!peer->link.broken && ft_stopwatch_read(&peer->link.silence) < TIME_TO_JOIN)) {
             ft_hub.peers[kept++] = peer;
         } else {
             ft_link_close(&peer->link);
@@ -160,7 +163,8 @@ static void *serve(void *unused)
 
             if (polled[i].revents)
                 ft_link_pump(&peer->link);
-            for (json_t *message; polled[i].revents && (message = ft_link_receive(&peer->link)); json_decref(message))
+            for (json_t *message; polled[i].revents && (message = ft_link_receive(&peer->link));
+                 json_decref(message))
                 handle(peer, message);
         }
         if (polled[count].revents)
@@ -174,7 +178,8 @@ int ft_hub_start(enum ft_hub_scope scope, int listening)
     struct ft_peer *local;
     int ends[2];
 
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 || !(local = add_peer(ends[0])))
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ||
+        !(local = add_peer(ends[0])))
         return -1;
     local->link.trusted = local->joined = true;
     memcpy(local->host, ft_guardian.host, sizeof local->host);

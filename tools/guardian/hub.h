@@ -39,8 +39,10 @@ struct ft_hub {
 extern struct ft_hub ft_hub;
 
 #define FT_EACH_PEER(peer)                                                                         \
-    for (size_t peer##_at = 0, peer##_once = 1; peer##_at < ft_hub.count; peer##_at++, peer##_once = 1) \
-        for (struct ft_peer *peer = ft_hub.peers[peer##_at]; peer##_once && peer->joined; peer##_once = 0)
+    for (size_t peer##_at = 0, peer##_once = 1; peer##_at < ft_hub.count;                          \
+         peer##_at++, peer##_once = 1)                                                             \
+        for (struct ft_peer *peer = ft_hub.peers[peer##_at]; peer##_once && peer->joined;          \
+             peer##_once = 0)
 
 /* Both take their argument. */
 void ft_hub_broadcast(json_t *message);

@@ -56,8 +56,8 @@ static bool make_room(struct ft_link *link, struct ft_link_buffer *buffer, size_
 static void flush(struct ft_link *link)
 {
     struct ft_link_buffer *out = &link->out;
-    ssize_t count = out->end > out->start ? send(link->fd, out->bytes + out->start, out->end - out->start,
-                                                 MSG_DONTWAIT | MSG_NOSIGNAL)
+    ssize_t count = out->end > out->start ? send(link->fd, out->bytes + out->start,
+                                                 out->end - out->start, MSG_DONTWAIT | MSG_NOSIGNAL)
                                           : 0;
 
     /* After an error, what the other end said last can still be read. */
@@ -101,7 +101,8 @@ void ft_link_pump(struct ft_link *link)
         }
         in->end += count;
         if (!link->trusted) {
-            link->broken = in->end >= LONGEST_UNTRUSTED && !memchr(in->bytes, '\n', LONGEST_UNTRUSTED);
+            link->broken =
+                in->end >= LONGEST_UNTRUSTED && !memchr(in->bytes, '\n', LONGEST_UNTRUSTED);
             return;
         }
         link->silence = (struct ft_stopwatch){0};

@@ -20,7 +20,8 @@
 /* Launchers and schedulers signal whole jobs. The guardian ends when its ranks have. */
 static void detach(void)
 {
-    static const int ignored[] = {SIGPIPE, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGXFSZ, SIGTTOU};
+    static const int ignored[] = {SIGPIPE, SIGTERM, SIGINT,  SIGHUP, SIGQUIT,
+                                  SIGUSR1, SIGUSR2, SIGXFSZ, SIGTTOU};
     struct rlimit limit;
     sigset_t none;
     int null;
@@ -67,10 +68,11 @@ static json_t *base_report(void)
                                             {"SLURM_JOB_ID", "batch_job"}};
     const struct ft_job *job = &ft_guardian.job;
     const char *attempt = getenv("FTSHIM_ATTEMPT");
-    json_t *report = json_pack("{si ss ss si so so so sn sn s[]}", "format", FT_REPORT_FORMAT, "run", job->run,
-                               "outcome", "running", "ranks", job->ranks, "host",
-                               ft_json_text(job->founder ? job->hub.host : ft_guardian.host), "command",
-                               founder_command(), "started", ft_json_time(job->started), "ended", "cause", "files");
+    json_t *report = json_pack("{si ss ss si so so so sn sn s[]}", "format", FT_REPORT_FORMAT,
+                               "run", job->run, "outcome", "running", "ranks", job->ranks, "host",
+                               ft_json_text(job->founder ? job->hub.host : ft_guardian.host),
+                               "command", founder_command(), "started", ft_json_time(job->started),
+                               "ended", "cause", "files");
 
     for (size_t i = 0; i < FT_COUNT(copied); i++)
         if (getenv(copied[i][0]))
@@ -121,7 +123,8 @@ int main(void)
     struct ft_job *job = &ft_guardian.job;
 
     if (ft_io_read(FT_GUARDIAN_JOB, job, sizeof *job, 0) != sizeof *job) {
-        ft_log_always("ftshim-guardian is started by the libftshim.so of the same build, not by hand");
+        ft_log_always(
+            "ftshim-guardian is started by the libftshim.so of the same build, not by hand");
         return 2;
     }
     detach();
@@ -130,8 +133,9 @@ int main(void)
     ft_guardian.wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     ft_record_this_host(ft_guardian.host);
     ft_guardian.base = base_report();
-    welcome->accepted = ft_path_format(ft_guardian.folder, &welcome->error, "%s/" FT_RUNS "/%s",
-                                       job->settings.work_dir[1] ? job->settings.work_dir : "", job->run) == 0;
+    welcome->accepted =
+        ft_path_format(ft_guardian.folder, &welcome->error, "%s/" FT_RUNS "/%s",
+                       job->settings.work_dir[1] ? job->settings.work_dir : "", job->run) == 0;
     if (welcome->accepted && job->founder == 0)
         welcome->accepted = found_run(&welcome->error) == 0;
     else if (welcome->accepted && ft_presence_start(&welcome->error) < 0)

@@ -47,7 +47,8 @@ static int bring_up(const char *mirror_stem, const char *stem, const struct ft_r
             ft_record_remove(mirror_stem);
         return -1;
     }
-    result = ft_mirror_stage(&mirror, view, stem, error) < 0 ? -1 : ft_mirror_commit(&mirror, error);
+    result =
+        ft_mirror_stage(&mirror, view, stem, error) < 0 ? -1 : ft_mirror_commit(&mirror, error);
     if (result == 0 && mirror.changed)
         ft_log_debug("mirrored commit %lu of %s", view->header.commit.number, record->path);
     ft_mirror_close(&mirror);
@@ -59,9 +60,10 @@ static bool is_fit(const struct ft_view *view, const char *stem, const struct ft
 {
     const struct ft_segment_header *header = &view->header;
 
-    return !header->fault && header->epoch == record->identity && !(header->commit.flags & FT_COMMIT_FINAL) &&
-           !ft_record_is_shared(stem) &&
-           !((header->commit.flags & FT_COMMIT_CLOSED) && ft_segment_file_changed(header, view->data_fd));
+    return !header->fault && header->epoch == record->identity &&
+           !(header->commit.flags & FT_COMMIT_FINAL) && !ft_record_is_shared(stem) &&
+           !((header->commit.flags & FT_COMMIT_CLOSED) &&
+             ft_segment_file_changed(header, view->data_fd));
 }
 
 static void update(const char *stem, const struct ft_record *record, void *context)
@@ -74,7 +76,8 @@ static void update(const char *stem, const struct ft_record *record, void *conte
     bool mirrored = false;
     int fd;
 
-    if ((record->flags & FT_RECORD_IN_PLACE) || ft_rescue_mirror_stem(mirror_stem, ft_guardian.folder, record, &error) < 0)
+    if ((record->flags & FT_RECORD_IN_PLACE) ||
+        ft_rescue_mirror_stem(mirror_stem, ft_guardian.folder, record, &error) < 0)
         return;
     json_object_set_new(pass->identities, ft_path_base(mirror_stem), json_true());
     fd = pauses ? -1 : ft_sys_open(record->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
@@ -97,7 +100,8 @@ static void remove_if_orphaned(const char *stem, const struct ft_record *record,
 {
     const struct pass *pass = context;
 
-    if (!json_object_get(pass->identities, ft_path_base(stem)) && !json_object_get(pass->unmirrored, record->path))
+    if (!json_object_get(pass->identities, ft_path_base(stem)) &&
+        !json_object_get(pass->unmirrored, record->path))
         ft_record_remove(stem);
 }
 
@@ -111,10 +115,12 @@ static void run_pass(void)
     FT_EACH_JSON (state, json_object_get(host, "states"))
         ft_rescue_each(json_string_value(state), ft_guardian.host, update, &pass);
     if (pass.failed && !warned)
-        ft_log_info("warning: the mirror is falling behind, and will be tried again: %s", pass.error.text);
+        ft_log_info("warning: the mirror is falling behind, and will be tried again: %s",
+                    pass.error.text);
     warned |= pass.failed;
     /* With no record left at all, the fast path itself may have been lost. */
-    if (json_object_size(pass.identities) && ft_path_format(mirrors, &pass.error, "%s/mirror", ft_guardian.folder) == 0)
+    if (json_object_size(pass.identities) &&
+        ft_path_format(mirrors, &pass.error, "%s/mirror", ft_guardian.folder) == 0)
         ft_rescue_each(mirrors, ft_guardian.host, remove_if_orphaned, &pass);
     json_decref(pass.identities);
     json_decref(pass.unmirrored);
@@ -124,7 +130,8 @@ static void run_pass(void)
 static void *keep_mirrors(void *unused)
 {
     for (int64_t due = ft_now();;) {
-        due = (int64_t)ft_max(due + ft_guardian.job.settings.sync_interval, ft_now() + FT_MILLISECOND);
+        due = (int64_t)ft_max(due + ft_guardian.job.settings.sync_interval,
+                              ft_now() + FT_MILLISECOND);
         ft_sleep(due - ft_now());
         pthread_mutex_lock(&lock);
         if (!pauses)

@@ -21,7 +21,8 @@ static void list_addresses(struct ft_hub_address *list)
     struct ifaddrs *interfaces = NULL;
 
     getifaddrs(&interfaces);
-    for (const struct ifaddrs *at = interfaces; at && list->count < MOST_ADDRESSES; at = at->ifa_next) {
+    for (const struct ifaddrs *at = interfaces; at && list->count < MOST_ADDRESSES;
+         at = at->ifa_next) {
         const union address *address = (const union address *)at->ifa_addr;
 
         if (!address || !(at->ifa_flags & IFF_UP) || (at->ifa_flags & IFF_LOOPBACK))
@@ -29,7 +30,8 @@ static void list_addresses(struct ft_hub_address *list)
         if (address->any.sa_family == AF_INET)
             list->addresses[list->count++] =
                 (struct in6_addr){.s6_addr32 = {0, 0, htonl(0xffff), address->v4.sin_addr.s_addr}};
-        else if (address->any.sa_family == AF_INET6 && !IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr))
+        else if (address->any.sa_family == AF_INET6 &&
+                 !IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr))
             list->addresses[list->count++] = address->v6.sin6_addr;
     }
     freeifaddrs(interfaces);
@@ -58,7 +60,8 @@ int ft_network_listen(struct ft_hub_address *address)
 static int start_connecting(const struct in6_addr *host, uint16_t port)
 {
     bool is_v4 = IN6_IS_ADDR_V4MAPPED(host);
-    union address address = {.v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = *host}};
+    union address address = {
+        .v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = *host}};
     int fd = socket(is_v4 ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
     if (is_v4)
@@ -86,7 +89,8 @@ static int start_all(const struct ft_job *job, const char *host, struct ft_link 
     for (int allow_own = 0; allow_own <= 1 && !count; allow_own++)
         for (int i = 0; i < job->hub.count; i++)
             if (allow_own || !is_own(&own, &job->hub.addresses[i]))
-                ft_link_open(&links[count++], start_connecting(&job->hub.addresses[i], job->hub.port));
+                ft_link_open(&links[count++],
+                             start_connecting(&job->hub.addresses[i], job->hub.port));
     for (int i = 0; i < count; i++)
         ft_link_send_new(&links[i], json_pack("{ss ss so}", "type", "hello", "secret", job->secret,
                                               "host", ft_json_text(host)));

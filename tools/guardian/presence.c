@@ -47,16 +47,17 @@ json_t *ft_presence_describe(void)
     ft_record_this_boot(boot);
     for (int i = 0; i < places.fast_count; i++)
         json_array_append_new(fast_path, json_string_nocheck(places.directories[i]));
-    return json_pack("{so ss so so so sb so}", "host", ft_json_text(ft_guardian.host), "boot", boot, "states",
-                     list_states(), "fast_path", fast_path, "include", ft_json_text(settings->include),
-                     "keep_paths", settings->fast_path[0], "since",
+    return json_pack("{so ss so so so sb so}", "host", ft_json_text(ft_guardian.host), "boot", boot,
+                     "states", list_states(), "fast_path", fast_path, "include",
+                     ft_json_text(settings->include), "keep_paths", settings->fast_path[0], "since",
                      ft_json_time(ft_guardian.job.started - 60 * FT_SECOND));
 }
 
 static void add_protected(const char *stem, const struct ft_record *record, void *list)
 {
     (void)stem;
-    json_array_append_new(list, json_pack("{so si}", "source", ft_json_text(record->path), "rank", record->rank));
+    json_array_append_new(
+        list, json_pack("{so si}", "source", ft_json_text(record->path), "rank", record->rank));
 }
 
 static void add_process(json_t *host, pid_t pid, int64_t birth, int rank)
@@ -80,7 +81,8 @@ static int write_file(struct ft_error *error)
     int result;
 
     FT_EACH_JSON (state, json_object_get(host, "states"))
-        ft_rescue_each(json_string_value(state), ft_guardian.host, add_protected, ft_json_list(host, "protected"));
+        ft_rescue_each(json_string_value(state), ft_guardian.host, add_protected,
+                       ft_json_list(host, "protected"));
     escape_paths(json_object_get(host, "states"));
     escape_paths(json_object_get(host, "fast_path"));
     add_process(host, getpid(), ft_process_examine(getpid()).birth, -1);
@@ -88,7 +90,8 @@ static int write_file(struct ft_error *error)
         add_process(host, rank->pid, rank->birth, rank->number);
     json_object_update_new(host, json_pack("{sb sb}", "busy", busy, "ended", ended));
     result = ft_hosts_path(path, ft_guardian.folder, ft_guardian.host, error) < 0 ||
-                     ft_io_make_parents(path, false, error) < 0 || ft_json_save(path, host, false, error) < 0
+                     ft_io_make_parents(path, false, error) < 0 ||
+                     ft_json_save(path, host, false, error) < 0
                  ? -1
                  : 0;
     json_decref(host);

@@ -30,8 +30,9 @@ static bool has_hung_up(const struct ft_local *rank, int64_t patience)
 
 bool ft_ranks_has_succeeded(const struct ft_local *rank)
 {
-    return !rank->slot->failure.ready && (rank->slot->phase == FT_PHASE_EXITING ||
-                                          (rank->dead && rank->replaced && rank->slot->phase == FT_PHASE_FINALIZED));
+    return !rank->slot->failure.ready &&
+           (rank->slot->phase == FT_PHASE_EXITING ||
+            (rank->dead && rank->replaced && rank->slot->phase == FT_PHASE_FINALIZED));
 }
 
 /* The kernel marks the mutex of a dying rank before any thread here has had time to wake. */
@@ -56,7 +57,9 @@ static void ask_to_wake_promptly(void)
         int32_t nice;
         uint32_t priority;
         uint64_t slice, deadline, period;
-    } attributes = {.size = sizeof attributes, .nice = getpriority(PRIO_PROCESS, 0), .slice = FT_MILLISECOND / 10};
+    } attributes = {.size = sizeof attributes,
+                    .nice = getpriority(PRIO_PROCESS, 0),
+                    .slice = FT_MILLISECOND / 10};
 
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
@@ -84,7 +87,8 @@ static void *watch_for_death(void *argument)
     }
     rank->first_to_die = alone;
     for (int i = 0; (rank->replaced = ft_process_examine(rank->pid).alive) && i < 200 &&
-                    rank->slot->phase != FT_PHASE_EXITING; i++)
+                    rank->slot->phase != FT_PHASE_EXITING;
+         i++)
         ft_sleep(FT_MILLISECOND);
     rank->dead = true;
     ft_guardian_wake();
@@ -95,8 +99,10 @@ static int receive_hello(const struct ft_local *rank, struct ft_hello *hello)
 {
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
     struct iovec data = {hello, sizeof *hello};
-    struct msghdr message = {
-        .msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+    struct msghdr message = {.msg_iov = &data,
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
     ssize_t count = recvmsg(rank->socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     const struct cmsghdr *rights = count >= 0 ? CMSG_FIRSTHDR(&message) : NULL;
     int fd = -1;
@@ -104,7 +110,8 @@ static int receive_hello(const struct ft_local *rank, struct ft_hello *hello)
     if (rights && rights->cmsg_type == SCM_RIGHTS)
         memcpy(&fd, CMSG_DATA(rights), sizeof fd);
     if (count != sizeof *hello || hello->slot_size != sizeof(struct ft_slot) || hello->rank < 0 ||
-        hello->rank >= ft_guardian.job.ranks || !ft_link_secret_matches(hello->secret, ft_guardian.job.secret))
+        hello->rank >= ft_guardian.job.ranks ||
+        !ft_link_secret_matches(hello->secret, ft_guardian.job.secret))
         ft_io_close(&fd);
     return fd;
 }
@@ -114,7 +121,8 @@ static bool admit(struct ft_local *rank)
     struct ft_hello hello;
     int fd = receive_hello(rank, &hello);
     void *slot = fd < 0 ? MAP_FAILED
-                        : mmap(NULL, ft_slot_size(ft_guardian.job.ranks), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+                        : mmap(NULL, ft_slot_size(ft_guardian.job.ranks), PROT_READ | PROT_WRITE,
+                               MAP_SHARED, fd, 0);
 
     ft_io_close(&fd);
     if (slot == MAP_FAILED)
@@ -138,12 +146,14 @@ static void accept_stranger(void)
     socklen_t length = sizeof(struct ucred);
     struct ucred peer;
 
-    if (!rank || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) < 0 || peer.uid != geteuid()) {
+    if (!rank || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) < 0 ||
+        peer.uid != geteuid()) {
         ft_io_close(&fd);
         free(rank);
         return;
     }
-    *rank = (struct ft_local){.next = strangers, .socket = fd, .pid = peer.pid, .connected = ft_now()};
+    *rank =
+        (struct ft_local){.next = strangers, .socket = fd, .pid = peer.pid, .connected = ft_now()};
     strangers = rank;
 }
 
@@ -180,7 +190,8 @@ void ft_ranks_wait(struct pollfd extra, int milliseconds)
     FT_EACH_RANK (rank)
         if (!rank->hung_up && count < FT_COUNT(polled))
             polled[count++] = (struct pollfd){.fd = rank->socket, .events = POLLIN};
-    for (const struct ft_local *rank = strangers; rank && count < FT_COUNT(polled); rank = rank->next)
+    for (const struct ft_local *rank = strangers; rank && count < FT_COUNT(polled);
+         rank = rank->next)
         polled[count++] = (struct pollfd){.fd = rank->socket, .events = POLLIN};
     if (poll(polled, count, milliseconds) <= 0)
         return;
@@ -198,8 +209,8 @@ void ft_ranks_wait(struct pollfd extra, int milliseconds)
 json_t *ft_ranks_cause(enum ft_cause kind, int rank, const char *host)
 {
     return json_pack("{ss so so sn sn s[]}", "kind", ft_words_kind(kind), "rank",
-                     rank < 0 ? json_null() : json_integer(rank), "host", ft_json_text(rank < 0 ? NULL : host),
-                     "code", "signal", "backtrace");
+                     rank < 0 ? json_null() : json_integer(rank), "host",
+                     ft_json_text(rank < 0 ? NULL : host), "code", "signal", "backtrace");
 }
 
 /* A failing rank's memory is not to be trusted: nothing in it need end in a NUL. */
@@ -209,7 +220,8 @@ json_t *ft_ranks_frames(const struct ft_trace *trace)
     json_t *frames = json_array();
     const char *newline;
 
-    for (const char *line = trace->text; trace->ready && (newline = memchr(line, '\n', end - line)); line = newline + 1)
+    for (const char *line = trace->text; trace->ready && (newline = memchr(line, '\n', end - line));
+         line = newline + 1)
         json_array_append_new(frames, ft_json_format("%.*s", (int)(newline - line), line));
     return frames;
 }
@@ -229,7 +241,8 @@ json_t *ft_ranks_failure(const struct ft_failure *failure)
         json_object_set_new(cause, "code", json_integer(failure->code));
     }
     if (failure->message[0])
-        json_object_set_new(cause, "message", ft_json_format("%.*s", (int)sizeof failure->message, failure->message));
+        json_object_set_new(cause, "message",
+                            ft_json_format("%.*s", (int)sizeof failure->message, failure->message));
     if (failure->finalized)
         json_object_set_new(cause, "finalized", json_true());
     json_object_set_new(cause, "backtrace", ft_ranks_frames(&failure->trace));

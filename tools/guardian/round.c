@@ -65,7 +65,7 @@ static enum ft_outlook outlook(void)
     if (is_ended_by_ftshim() || is_kind("abort") || is_kind("mpi-error"))
         return FT_OUTLOOK_ENDS;
     return ft_json_flag(current.cause, "finalized") && is_kind("exit") ? FT_OUTLOOK_GOES_ON
-                                                                      : FT_OUTLOOK_LIKELY_ENDS;
+                                                                       : FT_OUTLOOK_LIKELY_ENDS;
 }
 
 void ft_round_order(struct ft_peer *peer)
@@ -116,9 +116,10 @@ void ft_hub_fail(json_t *cause)
     if (!current.cause) {
         current.cause = json_incref(cause);
         json_object_set_new(cause, "witness", ft_json_text(ft_guardian.host));
-    } else if (current.stage == GATHERING && may_be_shared() && is_kind(ft_json_get(cause, "kind")) &&
-               ft_now() - current.started < FT_SECOND / 10 &&
-               (is_kind("terminated") || !ft_json_is(cause, "seen_on", ft_json_get(current.cause, "seen_on")))) {
+    } else if (current.stage == GATHERING && may_be_shared() &&
+               is_kind(ft_json_get(cause, "kind")) && ft_now() - current.started < FT_SECOND / 10 &&
+               (is_kind("terminated") ||
+                !ft_json_is(cause, "seen_on", ft_json_get(current.cause, "seen_on")))) {
         json_object_set_new(current.cause, "rank", json_null());
         json_object_set_new(current.cause, "host", json_null());
     }
@@ -161,7 +162,8 @@ void ft_round_done(struct ft_peer *peer, const json_t *message)
 static void log_results(const json_t *report, bool first)
 {
     const json_t *frames = json_object_get(current.cause, "backtrace");
-    bool ours = !report || ft_json_is(json_object_get(report, "cause"), "witness", ft_guardian.host);
+    bool ours =
+        !report || ft_json_is(json_object_get(report, "cause"), "witness", ft_guardian.host);
 
     announce(report);
     for (size_t i = 0; first && ours && i < json_array_size(frames) && i < LOGGED_FRAMES; i++)
@@ -192,9 +194,12 @@ static void note_absentees(void)
 {
     FT_EACH_PEER (peer)
         if (peer->awaited && !peer->exited) {
-            json_array_append_new(ft_json_list(current.news, "silent_hosts"), ft_json_text(peer->host));
-            json_array_append_new(ft_json_list(current.news, "problems"),
-                                  ft_json_format("host %s did not finish its rescue; run `ftshim recover`", peer->host));
+            json_array_append_new(ft_json_list(current.news, "silent_hosts"),
+                                  ft_json_text(peer->host));
+            json_array_append_new(
+                ft_json_list(current.news, "problems"),
+                ft_json_format("host %s did not finish its rescue; run `ftshim recover`",
+                               peer->host));
         }
 }
 
@@ -209,8 +214,9 @@ static void conclude(void)
     if (first)
         json_object_foreach (current.stacks, key, stack)
             json_array_append(ft_json_list(current.news, "stacks"), stack);
-    json_object_update_new(current.news, json_pack("{ss sO so}", "outcome", "failed", "cause", current.cause,
-                                                   "ended", ft_json_time(ft_wall_time())));
+    json_object_update_new(current.news,
+                           json_pack("{ss sO so}", "outcome", "failed", "cause", current.cause,
+                                     "ended", ft_json_time(ft_wall_time())));
     report = ft_guardian_report(json_incref(current.news));
     log_results(report, first);
     json_decref(report);
@@ -231,7 +237,8 @@ static void let_output_drain(void)
     int unread;
 
     for (int i = 0; i < 200 && fstat(STDERR_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) &&
-                    ioctl(STDERR_FILENO, FIONREAD, &unread) == 0 && unread > 0; i++)
+                    ioctl(STDERR_FILENO, FIONREAD, &unread) == 0 && unread > 0;
+         i++)
         ft_sleep(FT_MILLISECOND / 2);
 }
 
@@ -243,7 +250,10 @@ static int64_t grace(void)
     if (outlook() == FT_OUTLOOK_ENDS)
         return ft_guardian_silence();
     /* Hydra takes no notice of a rank that exits alone on its host. */
-    return ft_guardian_is_under_hydra() && ft_guardian.job.many_hosts && is_kind("exit") && outlook() != FT_OUTLOOK_GOES_ON ? 2 * FT_SECOND : -1;
+    return ft_guardian_is_under_hydra() && ft_guardian.job.many_hosts && is_kind("exit") &&
+                   outlook() != FT_OUTLOOK_GOES_ON
+               ? 2 * FT_SECOND
+               : -1;
 }
 
 static void release(void)
@@ -282,7 +292,8 @@ void ft_round_tick(void)
         conclude();
     if (current.stage == POLICIES && current.policies_ended)
         release();
-    if (current.stage != IDLE && current.moved && ft_now() - current.told > ft_guardian_tick_ms() * FT_MILLISECOND) {
+    if (current.stage != IDLE && current.moved &&
+        ft_now() - current.told > ft_guardian_tick_ms() * FT_MILLISECOND) {
         ft_hub_broadcast(json_pack("{ss}", "type", "progress"));
         current.moved = false;
         current.told = ft_now();

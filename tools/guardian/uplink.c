@@ -21,7 +21,8 @@ static void *search(void *unused)
 {
     int fd = -1;
 
-    for (int64_t pause = FT_SECOND / 10; fd < 0 && remote; pause = (int64_t)ft_min(2 * pause, 30 * FT_SECOND)) {
+    for (int64_t pause = FT_SECOND / 10; fd < 0 && remote;
+         pause = (int64_t)ft_min(2 * pause, 30 * FT_SECOND)) {
         fd = ft_network_connect(&ft_guardian.job, ft_guardian.host, 5 * FT_SECOND);
         if (fd < 0) {
             ft_log_debug("%s cannot reach the guardian on %s, port %d", ft_guardian.host,
@@ -38,7 +39,8 @@ void ft_uplink_start(struct ft_hub_address *address)
 {
     if (ft_guardian.job.founder == 0) {
         snprintf(address->host, sizeof address->host, "%s", ft_guardian.host);
-        take(ft_hub_start(FT_HUB_JOB, ft_guardian.job.many_hosts ? ft_network_listen(address) : -1));
+        take(
+            ft_hub_start(FT_HUB_JOB, ft_guardian.job.many_hosts ? ft_network_listen(address) : -1));
     } else {
         remote = true;
         ft_guardian_thread(search, NULL);

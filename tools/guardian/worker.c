@@ -89,7 +89,8 @@ static void remove_reserve(void)
     char path[PATH_MAX];
     struct ft_error ignored;
 
-    if (ft_guardian.job.founder == 0 && ft_path_format(path, &ignored, "%s/" FT_RESERVE, ft_guardian.folder) == 0)
+    if (ft_guardian.job.founder == 0 &&
+        ft_path_format(path, &ignored, "%s/" FT_RESERVE, ft_guardian.folder) == 0)
         unlink(path);
 }
 
@@ -110,7 +111,8 @@ static void succeed(void)
 
     remove_reserve();
     if (ft_guardian.job.founder == 0)
-        json_object_update_new(news, json_pack("{ss so}", "outcome", "completed", "ended", ft_json_time(ft_wall_time())));
+        json_object_update_new(news, json_pack("{ss so}", "outcome", "completed", "ended",
+                                               ft_json_time(ft_wall_time())));
     report(news, false);
     if (!ft_guardian.job.many_hosts || getenv("SLURM_STEP_ID"))
         clean();
@@ -126,7 +128,8 @@ static void mop_up(void)
     clean();
     ft_presence_end(unfinished);
     if (unfinished)
-        ft_log_info("some files on %s are not saved; put right what is wrong, and run `ftshim recover` there",
+        ft_log_info("some files on %s are not saved; put right what is wrong, and run `ftshim "
+                    "recover` there",
                     ft_guardian.host);
 }
 

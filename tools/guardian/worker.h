@@ -4,10 +4,10 @@
 #include "tools/guardian/guardian.h"
 
 enum ft_task {
-    FT_TASK_RESCUE,   /* for a failure; the hub reports it */
-    FT_TASK_SAVE,     /* on suspicion */
-    FT_TASK_SUCCEED,  /* every rank here has ended well */
-    FT_TASK_MOP_UP,   /* every rank here is dead or sealed: save what has changed since the rescue */
+    FT_TASK_RESCUE,  /* for a failure; the hub reports it */
+    FT_TASK_SAVE,    /* on suspicion */
+    FT_TASK_SUCCEED, /* every rank here has ended well */
+    FT_TASK_MOP_UP,  /* every rank here is dead or sealed: save what has changed since the rescue */
     FT_TASK_COMPLETE, /* every rank of the job has ended well */
 };
 

@@ -17,7 +17,8 @@ static void keep_rank_waiting(void)
 /* The command is not part of the job, and an MPI program that it starts must not think so. */
 static bool is_inherited(const char *entry)
 {
-    static const char *const dropped[] = {"FTSHIM_REPORT=", "FTSHIM_LAUNCH=", "PMI_", "PMIX_", "OMPI_COMM_WORLD_"};
+    static const char *const dropped[] = {"FTSHIM_REPORT=", "FTSHIM_LAUNCH=", "PMI_", "PMIX_",
+                                          "OMPI_COMM_WORLD_"};
 
     for (size_t i = 0; i < FT_COUNT(dropped); i++)
         if (strncmp(entry, dropped[i], strlen(dropped[i])) == 0)
@@ -57,7 +58,8 @@ static void on_job(struct ft_event *event)
 {
     struct ft_error error = {0};
     pid_t child = start(event, &error);
-    int status = child < 0 ? -1 : ft_process_await(child, event->settings->timeout, keep_rank_waiting);
+    int status =
+        child < 0 ? -1 : ft_process_await(child, event->settings->timeout, keep_rank_waiting);
     bool exited = status != -1 && WIFEXITED(status);
 
     if (child > 0 && status == -1)
@@ -69,8 +71,9 @@ static void on_job(struct ft_event *event)
     if (error.text[0])
         ft_log_info("warning: FTSHIM_EXEC: the command %s", error.text);
     json_object_set_new(event->news, "exec",
-                        json_pack("{so so}", "status", exited ? json_integer(WEXITSTATUS(status)) : json_null(),
-                                  "error", ft_json_text(error.text[0] ? error.text : NULL)));
+                        json_pack("{so so}", "status",
+                                  exited ? json_integer(WEXITSTATUS(status)) : json_null(), "error",
+                                  ft_json_text(error.text[0] ? error.text : NULL)));
 }
 
 const struct ft_policy ft_policy_exec = {.on_job = on_job};

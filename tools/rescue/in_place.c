@@ -12,7 +12,8 @@ static bool differs_from_view(const struct ft_patient *patient)
     struct stat status;
 
     return patient->view.entry_count || patient->view.superblock.left_open ||
-           ft_sys_fstat(patient->fd, &status) < 0 || (uint64_t)status.st_size != patient->view.length;
+           ft_sys_fstat(patient->fd, &status) < 0 ||
+           (uint64_t)status.st_size != patient->view.length;
 }
 
 /* A writer that is stopped after its last flush needs only its flags cleared, and can bear that. */
@@ -47,7 +48,8 @@ static void verify(struct ft_patient *patient)
 {
     struct ft_rescue *rescue = patient->rescue;
 
-    ft_verifier_ask(&rescue->verifier, patient->record.path, FT_VERIFY_WALK, patient->record.hdf5_version);
+    ft_verifier_ask(&rescue->verifier, patient->record.path, FT_VERIFY_WALK,
+                    patient->record.hdf5_version);
     ft_sys_fsync(patient->fd);
     patient->answer = ft_verifier_answer(&rescue->verifier, rescue->patience / 2);
 }
@@ -61,8 +63,10 @@ static int mend(struct ft_patient *patient, int record_fd)
     if (ft_path_format(undone, &patient->error, "%s/undone/%lx-%lu", patient->rescue->folder,
                        patient->record.identity, latest->commit.number) < 0)
         return -1;
-    if (!latest->fault && !patient->doubt && ft_rollback_file_changed(latest, undone, patient->fd)) {
-        patient->doubt = "something else has changed it since the job wrote it, so it was not rolled back";
+    if (!latest->fault && !patient->doubt &&
+        ft_rollback_file_changed(latest, undone, patient->fd)) {
+        patient->doubt =
+            "something else has changed it since the job wrote it, so it was not rolled back";
         patient->foreign = true;
     }
     do {

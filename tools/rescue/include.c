@@ -35,7 +35,9 @@ static void include(struct ft_rescue *rescue, const char *path, size_t name_offs
 {
     struct ft_patient patient = {
         .rescue = rescue,
-        .record = {.rank = -1, .name_offset = name_offset, .identity = XXH3_64bits(path, strlen(path))},
+        .record = {.rank = -1,
+                   .name_offset = name_offset,
+                   .identity = XXH3_64bits(path, strlen(path))},
         .doubt = "it matches FTSHIM_INCLUDE, and was copied as it was",
     };
     struct stat status;
@@ -78,14 +80,18 @@ void ft_rescue_included(struct ft_rescue *rescue, const char *globs, const json_
         for (const char *list = globs; ft_list_next(&list, ",:", item);) {
             glob_t found = {0};
 
-            if (ft_path_format(pattern, &ignored, "%s/%s", quoted, item + (strncmp(item, "./", 2) ? 0 : 2)) == 0)
+            if (ft_path_format(pattern, &ignored, "%s/%s", quoted,
+                               item + (strncmp(item, "./", 2) ? 0 : 2)) == 0)
                 glob(pattern, 0, NULL, &found);
             for (size_t i = 0; i < found.gl_pathc; i++) {
                 const char *path = found.gl_pathv[i];
-                bool in_work_dir = ft_path_below(path, rescue->target) && !ft_path_below(root, rescue->target);
+                bool in_work_dir =
+                    ft_path_below(path, rescue->target) && !ft_path_below(root, rescue->target);
 
                 if (!in_work_dir)
-                    include(rescue, path, keep_paths ? strlen(root) + 1 : (size_t)(ft_path_base(path) - path), since);
+                    include(rescue, path,
+                            keep_paths ? strlen(root) + 1 : (size_t)(ft_path_base(path) - path),
+                            since);
             }
             globfree(&found);
         }

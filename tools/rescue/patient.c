@@ -30,7 +30,9 @@ static const char *state_of(const struct ft_patient *patient)
     /* The program may have opened the file again since it was mirrored. */
     if (patient->record.flags & FT_RECORD_MIRROR)
         return "rolled-back";
-    return flags & FT_COMMIT_CLOSED ? "closed" : flags & FT_COMMIT_FINAL ? "flushed" : "rolled-back";
+    return flags & FT_COMMIT_CLOSED  ? "closed"
+           : flags & FT_COMMIT_FINAL ? "flushed"
+                                     : "rolled-back";
 }
 
 static void add_notes(struct ft_patient *patient)
@@ -40,7 +42,8 @@ static void add_notes(struct ft_patient *patient)
         const char *text;
     } notes[] = {
         {FT_RECORD_MIRROR, "it comes from the mirror"},
-        {FT_RECORD_UNFLUSHED_THREADS, "periodic flushing stopped: several threads used an HDF5 that is not thread-safe"},
+        {FT_RECORD_UNFLUSHED_THREADS,
+         "periodic flushing stopped: several threads used an HDF5 that is not thread-safe"},
         {FT_RECORD_UNFLUSHED_PAGE_BUFFER, "it was not flushed periodically: it has a page buffer"},
         {FT_RECORD_UNFLUSHED_SWMR, "it was not flushed periodically: it was open for SWMR"},
         {FT_RECORD_MAYBE_PART, "it may be one part of a family or split file"},
@@ -51,7 +54,8 @@ static void add_notes(struct ft_patient *patient)
         if (patient->record.flags & notes[i].flag)
             ft_patient_note(patient, notes[i].text);
     if (patient->answer.persistent_free_space && !ft_json_is(patient->entry, "state", "closed"))
-        ft_patient_note(patient, "it has persistent free space: copy it with h5repack before appending to it");
+        ft_patient_note(
+            patient, "it has persistent free space: copy it with h5repack before appending to it");
     if (patient->answer.finding == FT_FOUND_UNKNOWN) {
         ft_error_set(&text, 0, "its structure was not checked: %s", patient->answer.reason);
         ft_patient_note(patient, text.text);
@@ -74,15 +78,19 @@ void ft_patient_describe(struct ft_patient *patient, const char *destination)
     json_object_set_new(entry, "destination", ft_json_text(destination));
     json_object_set_new(entry, "state", json_string(state_of(patient)));
     json_object_set_new(entry, "bytes", json_integer((json_int_t)patient->view.length));
-    json_object_set_new(entry, "fingerprint", ft_json_format("%lx", ft_publish_fingerprint(destination)));
+    json_object_set_new(entry, "fingerprint",
+                        ft_json_format("%lx", ft_publish_fingerprint(destination)));
     if (patient->doubt || damaged) {
         json_object_set_new(entry, "reason",
                             ft_json_format("%s%s%s", patient->doubt ? patient->doubt : "",
                                            patient->doubt && damaged ? "; " : "",
                                            damaged ? patient->answer.reason : ""));
     } else {
-        json_object_set_new(entry, "commit", json_string(commit->author == FT_AUTHOR_FTSHIM ? "ftshim" : "program"));
-        json_object_set_new(entry, "as_of", ft_json_time(commit->flags & FT_COMMIT_FINAL ? ft_wall_time() : commit->time));
+        json_object_set_new(entry, "commit",
+                            json_string(commit->author == FT_AUTHOR_FTSHIM ? "ftshim" : "program"));
+        json_object_set_new(
+            entry, "as_of",
+            ft_json_time(commit->flags & FT_COMMIT_FINAL ? ft_wall_time() : commit->time));
         json_object_set_new(entry, "commits", json_integer((json_int_t)commit->number - 1));
     }
     if (patient->record.flags & FT_RECORD_MIRROR)
@@ -96,7 +104,8 @@ bool ft_patient_step_back(struct ft_patient *patient)
     struct ft_error text;
 
     if (patient->answer.finding != FT_FOUND_DAMAGED || patient->doubt ||
-        ft_view_open(&older, patient->stem, patient->fd, patient->view.header.commit.number, &text) < 0)
+        ft_view_open(&older, patient->stem, patient->fd, patient->view.header.commit.number,
+                     &text) < 0)
         return false;
     if (older.header.fault || older.header.epoch != patient->view.header.epoch) {
         ft_view_close(&older);

@@ -1,4 +1,5 @@
-/* Saving a file by copy: a temporary name, the verifier and fsync together, and then its own name. */
+/* Saving a file by copy: a temporary name, the verifier and fsync together, and then its own name.
+ */
 #include "store/publish.h"
 
 #include <errno.h>
@@ -11,7 +12,8 @@
 #include "store/path.h"
 #include "tools/rescue/patient.h"
 
-static int sync_and_verify(struct ft_patient *patient, int fd, const char *path, enum ft_depth depth)
+static int sync_and_verify(struct ft_patient *patient, int fd, const char *path,
+                           enum ft_depth depth)
 {
     struct ft_rescue *rescue = patient->rescue;
     bool is_included = !patient->stem;
@@ -33,11 +35,14 @@ static int take_name(struct ft_patient *patient, const char *temporary, const ch
                    !(patient->record.flags & FT_RECORD_MAYBE_PART);
     bool sound = !patient->doubt && !damaged;
     /* An earlier copy of ours gives way to a newer one that is no worse. */
-    bool supersede = ft_patient_copy_stands(earlier) && (sound || !ft_report_file_is_sound(earlier));
+    bool supersede =
+        ft_patient_copy_stands(earlier) && (sound || !ft_report_file_is_sound(earlier));
     char full_name[PATH_MAX];
     struct ft_publication publication = {
         .name = full_name,
-        .if_taken = provisional ? ".saved" : patient->doubt && !damaged ? ".unverified" : NULL,
+        .if_taken = provisional                  ? ".saved"
+                    : patient->doubt && !damaged ? ".unverified"
+                                                 : NULL,
         .supersedes = supersede ? strtoull(ft_json_get(earlier, "fingerprint"), NULL, 16) : 0,
     };
 
@@ -80,7 +85,8 @@ static bool publish_mirror(struct ft_patient *patient, const char *name)
 
     if (patient->doubt || (patient->record.flags & FT_RECORD_MIRROR) ||
         occasion == FT_ON_SUSPICION || occasion == FT_ON_REQUEST ||
-        ft_rescue_mirror_stem(stem, patient->rescue->folder, &patient->record, &patient->error) < 0 ||
+        ft_rescue_mirror_stem(stem, patient->rescue->folder, &patient->record, &patient->error) <
+            0 ||
         ft_record_load(stem, &record, &patient->error) < 0 ||
         ft_mirror_open(&mirror, stem, &patient->record, &patient->error) < 0)
         return false;
@@ -99,7 +105,8 @@ static int copy_to(struct ft_patient *patient, const char *temporary, char diges
     int fd;
 
     unlink(temporary); /* left by an attempt that was cut off */
-    fd = ft_sys_open(temporary, O_RDWR | O_CREAT | O_EXCL, patient->record.mode | S_IRUSR | S_IWUSR);
+    fd =
+        ft_sys_open(temporary, O_RDWR | O_CREAT | O_EXCL, patient->record.mode | S_IRUSR | S_IWUSR);
     if (fd < 0)
         return ft_error_set(&patient->error, errno, "cannot create %s", temporary);
     if (patient->stem)
@@ -121,7 +128,8 @@ int ft_patient_publish(struct ft_patient *patient)
     char name[PATH_MAX];
     int result;
 
-    if (ft_patient_choose_name(patient, name) < 0 || ft_io_make_parents(name, true, &patient->error) < 0)
+    if (ft_patient_choose_name(patient, name) < 0 ||
+        ft_io_make_parents(name, true, &patient->error) < 0)
         return -1;
     if (strcmp(name, patient->record.path) == 0)
         return ft_error_set(&patient->error, 0, "the copy would take the place of the file itself");

@@ -34,7 +34,8 @@ static void refuse(struct ft_rescue *rescue, const char *text)
 
 static bool is_mended_in_place(const struct ft_patient *patient)
 {
-    return (patient->record.flags & FT_RECORD_IN_PLACE) && patient->rescue->occasion != FT_ON_REQUEST;
+    return (patient->record.flags & FT_RECORD_IN_PLACE) &&
+           patient->rescue->occasion != FT_ON_REQUEST;
 }
 
 static int open_source(struct ft_patient *patient)
@@ -54,7 +55,8 @@ static int open_source(struct ft_patient *patient)
         patient->fd = ft_sys_open(record->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
     if (patient->fd < 0)
         return ft_error_set(&patient->error, errno, "cannot open it");
-    if (ft_sys_fstat(patient->fd, &status) < 0 || status.st_ino != record->inode || !S_ISREG(status.st_mode)) {
+    if (ft_sys_fstat(patient->fd, &status) < 0 || status.st_ino != record->inode ||
+        !S_ISREG(status.st_mode)) {
         ft_error_set(&patient->error, 0, "another file has taken its place");
         patient->error.code = ENOENT;
         return -1;
@@ -89,7 +91,8 @@ static int open_view(struct ft_patient *patient)
     struct ft_segment_header header;
 
     ft_view_close(&patient->view);
-    if (ft_view_open(&patient->view, patient->stem, patient->fd, FT_VIEW_LATEST, &patient->error) == 0)
+    if (ft_view_open(&patient->view, patient->stem, patient->fd, FT_VIEW_LATEST, &patient->error) ==
+        0)
         patient->doubt = doubt_journal(patient);
     else if (patient->error.code == ENOENT)
         patient->doubt = "its journal is missing";
@@ -140,17 +143,20 @@ static int treat(struct ft_patient *patient)
     if (open_view(patient) < 0)
         return -1;
     if ((patient->doubt && (record->flags & FT_RECORD_MIRROR)) ||
-        ((record->flags & FT_RECORD_MAYBE_OTHER) && !patient->view.is_hdf5 && patient->view.length) ||
+        ((record->flags & FT_RECORD_MAYBE_OTHER) && !patient->view.is_hdf5 &&
+         patient->view.length) ||
         is_done(patient))
         return 1;
     if (patient->doubt && patient->rescue->occasion == FT_ON_REQUEST)
         return ft_error_set(&patient->error, 0, "%s", patient->doubt); /* a copy would be torn */
     if (patient->view.length == 0) {
-        json_object_set_new(patient->entry, "reason",
-                            ft_json_format("it is empty; %s", ft_fault_explain(FT_FAULT_UNCOMMITTED)));
+        json_object_set_new(
+            patient->entry, "reason",
+            ft_json_format("it is empty; %s", ft_fault_explain(FT_FAULT_UNCOMMITTED)));
         return 0;
     }
-    return is_mended_in_place(patient) ? ft_patient_mend_in_place(patient) : ft_patient_publish(patient);
+    return is_mended_in_place(patient) ? ft_patient_mend_in_place(patient)
+                                       : ft_patient_publish(patient);
 }
 
 static void record_failure(struct ft_patient *patient, bool missing)
@@ -184,7 +190,8 @@ static void rescue_one(struct ft_rescue *rescue, const char *stem, const struct 
     } else {
         /* A live writer can give up the commit that is being copied, for a newer one. */
         for (int attempt = 0; result >= 0 && (result = treat(&patient)) < 0 &&
-                              patient.error.code == ESTALE && attempt < MOST_ATTEMPTS; attempt++)
+                              patient.error.code == ESTALE && attempt < MOST_ATTEMPTS;
+             attempt++)
             result = 0;
         if (result < 0)
             record_failure(&patient, false);
@@ -203,7 +210,7 @@ struct listing {
         char *stem;
         char *path;
         int64_t order;
-    } *items;
+    } * items;
     size_t count;
 };
 
@@ -231,7 +238,8 @@ static void list_record(const char *stem, void *context)
         return;
     }
     listing->items = items;
-    items[listing->count++] = (struct item){strdup(stem), strdup(record.path), in_place ? -1 : record.rank};
+    items[listing->count++] =
+        (struct item){strdup(stem), strdup(record.path), in_place ? -1 : record.rank};
 }
 
 /* Files in place keep their names, and after them the lowest rank has the first choice. */
@@ -240,7 +248,8 @@ static int compare_items(const void *left, const void *right)
     const struct item *a = left;
     const struct item *b = right;
 
-    return a->order != b->order ? (a->order > b->order) - (a->order < b->order) : strcmp(a->path, b->path);
+    return a->order != b->order ? (a->order > b->order) - (a->order < b->order)
+                                : strcmp(a->path, b->path);
 }
 
 static void rescue_listed(struct listing *listing, bool (*wanted)(struct ft_rescue *, const char *))
@@ -253,7 +262,8 @@ static void rescue_listed(struct listing *listing, bool (*wanted)(struct ft_resc
     for (size_t i = 0; i < listing->count; i++) {
         struct item *item = &listing->items[i];
 
-        if ((!wanted || wanted(listing->rescue, item->path)) && ft_record_load(item->stem, &record, &error) == 0)
+        if ((!wanted || wanted(listing->rescue, item->path)) &&
+            ft_record_load(item->stem, &record, &error) == 0)
             rescue_one(listing->rescue, item->stem, &record);
         free(item->stem);
         free(item->path);
@@ -298,7 +308,8 @@ void ft_rescue_withdraw(struct ft_rescue *rescue)
     FT_EACH_JSON (entry, (json_t *)rescue->earlier) {
         const char *source = ft_json_get(entry, "source");
 
-        if (!ft_json_flag(entry, "provisional") || ft_report_find_file(rescue->files, rescue->host, source))
+        if (!ft_json_flag(entry, "provisional") ||
+            ft_report_find_file(rescue->files, rescue->host, source))
             continue;
         if (ft_patient_copy_stands(entry))
             unlink(ft_json_get(entry, "destination"));

@@ -33,7 +33,8 @@ void ft_verifier_start(struct ft_verifier *verifier)
     }
     verifier->socket = ends[0];
     verifier->pid = ft_process_spawn(
-        &(struct ft_spawn){.arguments = arguments, .input = ends[1], .output = -1, .quiet = true}, &error);
+        &(struct ft_spawn){.arguments = arguments, .input = ends[1], .output = -1, .quiet = true},
+        &error);
     ft_io_close(&ends[1]);
     if (verifier->pid < 0)
         give_up(verifier, error.text);

@@ -49,10 +49,10 @@ static json_t *load_host(const char *path)
     json_object_set_new(host, "path", ft_json_text(path));
     json_object_set_new(host, "local", json_boolean(local));
     json_object_set_new(host, "seen", json_integer(seen));
-    json_object_set_new(
-        host, "alive",
-        json_boolean(local ? any_process_alive(host)
-                           : !ft_json_flag(host, "ended") && ft_wall_time() - seen < FT_MISSED_HEARTBEAT));
+    json_object_set_new(host, "alive",
+                        json_boolean(local ? any_process_alive(host)
+                                           : !ft_json_flag(host, "ended") &&
+                                                 ft_wall_time() - seen < FT_MISSED_HEARTBEAT));
     return host;
 }
 

@@ -9,8 +9,8 @@
 
 int ft_hosts_path(char *path, const char *folder, const char *host, struct ft_error *error);
 
-/* Every host file of the run, each with its "path" and with "alive", "local" and "seen" worked out. One that
- * cannot be read has only "path" and "error". */
+/* Every host file of the run, each with its "path" and with "alive", "local" and "seen" worked out.
+ * One that cannot be read has only "path" and "error". */
 json_t *ft_hosts_load(const char *folder);
 
 bool ft_hosts_any(const json_t *hosts, const char *flag);

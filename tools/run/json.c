@@ -48,7 +48,8 @@ int64_t ft_json_get_time(const json_t *object, const char *key)
 {
     struct tm date = {0};
 
-    if (!strptime(ft_json_get(object, key), TIME_FORM, &date) || date.tm_year < 70 || date.tm_year > 350)
+    if (!strptime(ft_json_get(object, key), TIME_FORM, &date) || date.tm_year < 70 ||
+        date.tm_year > 350)
         return 0;
     return timegm(&date) * FT_SECOND;
 }
@@ -103,7 +104,9 @@ static json_t *parse(int fd, const char *path, size_t size, struct ft_error *err
         ft_error_set(error, errno, "cannot read %s", path);
     else if (!json_is_object(value))
         ft_error_set(error, 0, "%s is %s%s", path, count ? "corrupt: " : "empty",
-                     !count ? "" : value ? "it is not an object" : problem.text);
+                     !count  ? ""
+                     : value ? "it is not an object"
+                             : problem.text);
     free(text);
     if (json_is_object(value))
         return value;

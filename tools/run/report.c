@@ -16,7 +16,8 @@ json_t *ft_report_load(const char *folder, struct ft_error *error)
     char path[PATH_MAX];
     json_t *report;
 
-    if (ft_path_format(path, error, "%s/" FT_REPORT, folder) < 0 || !(report = ft_json_load(path, error)))
+    if (ft_path_format(path, error, "%s/" FT_REPORT, folder) < 0 ||
+        !(report = ft_json_load(path, error)))
         return NULL;
     if (ft_json_number(report, "format") > FT_REPORT_FORMAT)
         ft_error_set(error, 0, "%s has a newer format than this ftshim reads", path);
@@ -95,8 +96,9 @@ bool ft_report_claim(const char *folder, const char *name, const char *claimant)
 
 json_t *ft_report_new_file(int rank, const char *host, const char *source)
 {
-    return json_pack("{so so so sn ss sn sn sn sn sn}", "rank", rank < 0 ? json_null() : json_integer(rank), "host",
-                     ft_json_text(host), "source", ft_json_text(source), "destination", "state", "lost", "commit",
+    return json_pack("{so so so sn ss sn sn sn sn sn}", "rank",
+                     rank < 0 ? json_null() : json_integer(rank), "host", ft_json_text(host),
+                     "source", ft_json_text(source), "destination", "state", "lost", "commit",
                      "as_of", "bytes", "xxh128", "displaced");
 }
 
@@ -129,7 +131,8 @@ static void merge_files(json_t *report, json_t *news)
 
     for (size_t i = 0; i < FT_COUNT(lists); i++)
         FT_EACH_JSON (entry, lists[i]) {
-            json_t *name = ft_json_format("%s:%s", ft_json_get(entry, "host"), ft_json_get(entry, "source"));
+            json_t *name =
+                ft_json_format("%s:%s", ft_json_get(entry, "host"), ft_json_get(entry, "source"));
 
             json_object_set(latest, json_string_value(name), entry);
             json_decref(name);
@@ -184,7 +187,8 @@ json_t *ft_report_merge(const char *folder, const json_t *base, const json_t *ne
     if (report) {
         overlay(report, news);
         /* Only a report that tells of saved files is worth the wait for a disk. */
-        if (ft_json_save(path, report, json_array_size(json_object_get(news, "files")), error) < 0) {
+        if (ft_json_save(path, report, json_array_size(json_object_get(news, "files")), error) <
+            0) {
             json_decref(report);
             report = NULL;
         }
@@ -207,7 +211,8 @@ json_t *ft_report_folders(const char *work_dir, struct ft_error *error)
     json_t *folders;
     int count;
 
-    if (!realpath(work_dir, path) || stat(path, &status) < 0 || (errno = ENOTDIR, !S_ISDIR(status.st_mode))) {
+    if (!realpath(work_dir, path) || stat(path, &status) < 0 ||
+        (errno = ENOTDIR, !S_ISDIR(status.st_mode))) {
         ft_error_set(error, errno, "cannot use %s", work_dir);
         return NULL;
     }

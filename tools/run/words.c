@@ -33,7 +33,8 @@ const char *ft_words_kind(enum ft_cause kind)
 const char *ft_words_signal(struct ft_words *out, int signal)
 {
     out->text[0] = '\0';
-    return sigabbrev_np(signal) ? add(out, "SIG%s", sigabbrev_np(signal)) : add(out, "signal %d", signal);
+    return sigabbrev_np(signal) ? add(out, "SIG%s", sigabbrev_np(signal))
+                                : add(out, "signal %d", signal);
 }
 
 static void add_deed(struct ft_words *out, const json_t *cause)
@@ -105,7 +106,8 @@ const char *ft_words_duration(struct ft_words *out, int64_t nanoseconds)
         return add(out, "%ld s", seconds);
     if (seconds < 7200)
         return add(out, "%ld min", seconds / 60);
-    return seconds < 172800 ? add(out, "%ld h", seconds / 3600) : add(out, "%ld days", seconds / 86400);
+    return seconds < 172800 ? add(out, "%ld h", seconds / 3600)
+                            : add(out, "%ld days", seconds / 86400);
 }
 
 const char *ft_words_file(struct ft_words *out, const json_t *entry)
@@ -120,8 +122,10 @@ const char *ft_words_file(struct ft_words *out, const json_t *entry)
     if (strcmp(source, destination) == 0)
         add(out, "%s %s in place", ft_report_file_is_sound(entry) ? "saved" : "left", source);
     else
-        add(out, "%s %s as %s", ft_report_file_is_sound(entry) ? "saved" : "copied", source, destination);
-    add(out, " (%s, %s", ft_json_get(entry, "state"), ft_words_size(&size, ft_json_number(entry, "bytes")));
+        add(out, "%s %s as %s", ft_report_file_is_sound(entry) ? "saved" : "copied", source,
+            destination);
+    add(out, " (%s, %s", ft_json_get(entry, "state"),
+        ft_words_size(&size, ft_json_number(entry, "bytes")));
     if (ft_json_is(entry, "state", "rolled-back"))
         add(out, ", as of %s", ft_json_get(entry, "as_of"));
     add(out, ")");

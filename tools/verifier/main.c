@@ -57,7 +57,8 @@ REPLACEMENT ssize_t pread64(int fd, void *buffer, size_t length, off64_t offset)
 static void examine(const struct ft_question *question)
 {
     int fd = ft_sys_open(question->path, O_RDONLY, 0);
-    struct ft_answer answer = {.finding = FT_FOUND_UNKNOWN, .reason = "the verifier cannot open it"};
+    struct ft_answer answer = {.finding = FT_FOUND_UNKNOWN,
+                               .reason = "the verifier cannot open it"};
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (fd >= 0 && ft_superblock_find_in_file(fd, &superblock) >= 0)
@@ -78,7 +79,8 @@ int main(void)
     prctl(PR_SET_DUMPABLE, false);
     H5open();
     while (recv(STDIN_FILENO, &question, sizeof question, 0) == sizeof question) {
-        struct ft_answer answer = {.finding = FT_FOUND_UNKNOWN, .reason = "the verifier was killed"};
+        struct ft_answer answer = {.finding = FT_FOUND_UNKNOWN,
+                                   .reason = "the verifier was killed"};
         pid_t child = fork();
         int status = -1;
 

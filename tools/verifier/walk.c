@@ -40,10 +40,11 @@ static bool mentions(const char *text, const char *const *words)
 
 static herr_t read_error(unsigned depth, const H5E_error2_t *error, void *data)
 {
-    static const char *const certain[] = {"checksum", "truncated", "signature", "addr overflow",
-                                          "inflate", NULL};
-    static const char *const unsupported[] = {"version", "unknown", "not registered", "driver",
-                                              "unsupported", "external raw data file", NULL};
+    static const char *const certain[] = {"checksum",      "truncated", "signature",
+                                          "addr overflow", "inflate",   NULL};
+    static const char *const unsupported[] = {"version", "unknown",     "not registered",
+                                              "driver",  "unsupported", "external raw data file",
+                                              NULL};
     struct walk *walk = data;
     const char *text = error->desc ? error->desc : "";
 
@@ -78,10 +79,12 @@ static herr_t on_error(hid_t stack, void *data)
 static herr_t read_attribute(hid_t object, const char *name, const H5A_info_t *info, void *data)
 {
     const struct walk *walk = data;
-    hid_t attribute = walk->question->depth == FT_VERIFY_READ ? H5Aopen(object, name, H5P_DEFAULT) : -1;
+    hid_t attribute =
+        walk->question->depth == FT_VERIFY_READ ? H5Aopen(object, name, H5P_DEFAULT) : -1;
     hid_t type = attribute < 0 ? -1 : H5Aget_type(attribute);
     hid_t space = type < 0 ? -1 : H5Aget_space(attribute);
-    void *values = space < 0 ? NULL : calloc(H5Sget_simple_extent_npoints(space) + 1, H5Tget_size(type));
+    void *values =
+        space < 0 ? NULL : calloc(H5Sget_simple_extent_npoints(space) + 1, H5Tget_size(type));
 
     (void)info;
     if (values && H5Aread(attribute, type, values) >= 0)
@@ -118,14 +121,16 @@ static void choose_slab(hid_t layout, int rank, const hsize_t *extent, size_t si
     }
 }
 
-static bool read_slab(hid_t dataset, hid_t type, hid_t space, const hsize_t *start, const hsize_t *count)
+static bool read_slab(hid_t dataset, hid_t type, hid_t space, const hsize_t *start,
+                      const hsize_t *count)
 {
     int rank = H5Sget_simple_extent_ndims(space);
     hid_t memory = rank ? H5Screate_simple(rank, count, NULL) : H5Screate(H5S_SCALAR);
     void *values = calloc(H5Sget_simple_extent_npoints(memory), H5Tget_size(type));
-    bool done = values &&
-                (!rank || H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, count, NULL) >= 0) &&
-                H5Dread(dataset, type, memory, space, H5P_DEFAULT, values) >= 0;
+    bool done =
+        values &&
+        (!rank || H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, count, NULL) >= 0) &&
+        H5Dread(dataset, type, memory, space, H5P_DEFAULT, values) >= 0;
 
     if (done && (H5Tdetect_class(type, H5T_VLEN) > 0 || H5Tdetect_class(type, H5T_STRING) > 0))
         H5Dvlen_reclaim(type, memory, H5P_DEFAULT, values);
