@@ -25,7 +25,7 @@ struct start {
 
 static pthread_key_t ending;
 static pthread_once_t ending_once = PTHREAD_ONCE_INIT;
-static _Thread_local char *spare_stack __attribute__((tls_model("initial-exec")));
+static _Thread_local char *spare_stack FT_STATIC_TLS;
 
 static void end_thread(void *record)
 {

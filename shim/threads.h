@@ -8,6 +8,9 @@
 
 #define FT_MOST_THREADS 1024
 
+/* Any other model can call the loader, which a signal handler must not. */
+#define FT_STATIC_TLS __attribute__((tls_model("initial-exec")))
+
 /* Enough of the registers to unwind from while the function that captured them has not returned.
  * Compilers find a frame from no others. */
 struct ft_registers {
@@ -61,8 +64,8 @@ extern _Atomic bool ft_threads_overflowed;
 extern _Atomic uint32_t ft_threads_standing_attention; /* what a new thread starts with */
 extern struct ft_thread *ft_threads_main;              /* the one that initialised MPI */
 extern FT_HIDDEN struct ft_thread ft_thread_unknown;   /* stands for a thread that has no record */
-extern _Thread_local struct ft_thread *ft_thread_current __attribute__((tls_model("initial-exec")));
-extern _Thread_local bool ft_thread_is_sentinel __attribute__((tls_model("initial-exec")));
+extern _Thread_local struct ft_thread *ft_thread_current FT_STATIC_TLS;
+extern _Thread_local bool ft_thread_is_sentinel FT_STATIC_TLS;
 
 #define FT_EACH_THREAD(thread)                                                                     \
     for (struct ft_thread *thread = ft_threads; thread < ft_threads + ft_threads_used; thread++)   \

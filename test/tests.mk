@@ -14,7 +14,7 @@ UNITS = $(wildcard test/unit/*.c) tools/command/hostfile.c \
         $(filter-out %/sys.c %/verify.c,$(wildcard store/*.c tools/run/*.c tools/rescue/*.c))
 BOTH = mpich openmpi
 
-TEST_PROGRAMS = $(addprefix $(T)/,units inspect actor-parallel actor-static exceptions netcdf sessions sparse \
+TEST_PROGRAMS = $(addprefix $(T)/,units inspect actor-parallel actor-static exceptions netcdf sessions solver sparse \
     two-libraries plugin.so profiler.so saboteur.so strange-mpi strange-hdf5.so \
     $(foreach mpi,$(BOTH),actor.$(mpi) transparent.$(mpi) constants.$(mpi) \
         legacy-header.$(mpi) legacy-module.$(mpi) legacy-f08.$(mpi)))
@@ -56,6 +56,8 @@ $(T)/plugin.so: $(BRIDGE)
 	mpicc.mpich $(TEST_FLAGS) -shared -fPIC -o $@ $(sources) $(PARALLEL)
 $(T)/netcdf: test/victims/netcdf.c
 	mpicc.mpich $(TEST_FLAGS) -o $@ $< -lnetcdf
+$(T)/solver: share/examples/solver.c
+	mpicc.mpich $(TEST_FLAGS) -o $@ $< $(SERIAL)
 $(T)/sessions $(T)/sparse: $(T)/%: test/victims/%.c
 	mpicc.mpich $(TEST_FLAGS) -o $@ $< $(SERIAL)
 $(T)/profiler.so: test/victims/profiler.c

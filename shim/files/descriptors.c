@@ -49,6 +49,10 @@ static struct ft_file *attach(int fd, struct ft_hdf5 *library, enum ft_fault fau
 
     if (!files || fd >= MOST_DESCRIPTORS)
         return NULL;
+    if (files[fd]) { /* it was closed in some way that the shim does not see */
+        files[fd]->sealed = true;
+        detach(fd);
+    }
     if (library && !library->usable)
         fault = FT_FAULT_UNSEEN_LIBRARY;
     file = ft_track_open(fd, fault < FT_FAULT_UNSEEN_DRIVER ? library : NULL, fault);
@@ -79,7 +83,7 @@ void ft_descriptors_adopt(void)
     }
 }
 
-/* One change to a protected file: a write, or with no BYTES a truncation to OFFSET. */
+/* One change to a file. A truncation is to OFFSET, and has no LENGTH. */
 struct change {
     int fd;
     const void *bytes;
@@ -90,9 +94,9 @@ struct change {
 
 static ssize_t perform(const struct change *change)
 {
-    if (!change->bytes)
+    if (!change->length)
         return ft_sys_ftruncate(change->fd, change->offset);
-    /* As pwrite is a point of cancellation, and another tool may be watching it. */
+    /* Another tool may be watching these. */
     if (change->at_position)
         return FT_LIBC(write)(change->fd, change->bytes, change->length);
     return FT_LIBC(pwrite)(change->fd, change->bytes, change->length, change->offset);
@@ -115,7 +119,7 @@ static ssize_t change_file(struct ft_file *file, const struct change *change)
     if (file->sealed)
         return (ssize_t)change->length;
     ft_track_save(file,
-                  (struct ft_range){start, change->bytes ? start + change->length : UINT64_MAX});
+                  (struct ft_range){start, change->length ? start + change->length : UINT64_MAX});
     while ((result = perform(change)) < 0 && (errno == ENOSPC || errno == EDQUOT)) {
         int cause = errno;
         bool freed = ft_track_give_way(FT_FAULT_JOURNAL_IO);
@@ -127,7 +131,7 @@ static ssize_t change_file(struct ft_file *file, const struct change *change)
     if (result < 0)
         saved = errno;
     else
-        size = change->bytes ? ft_max(size, start + result) : start;
+        size = change->length ? ft_max(size, start + result) : start;
     ft_track_changed(file, size, result < 0 && saved != EINTR);
     /* Marking the file as open or closed is nothing to commit. */
     if (result > 0 && (size_t)result <= sizeof((struct ft_superblock *)0)->cleared &&
@@ -159,7 +163,7 @@ static ssize_t intercept(const struct change *change)
     ssize_t result;
 
     if (!file || change->offset < 0) {
-        result = change->bytes ? perform(change) : FT_LIBC(ftruncate)(change->fd, change->offset);
+        result = change->length ? perform(change) : FT_LIBC(ftruncate)(change->fd, change->offset);
         if (result >= FT_HDF5_SIGNATURE_LENGTH && ft_rank.active)
             look_for_hdf5(change);
         return result;
@@ -177,14 +181,14 @@ FT_EXPORT ssize_t write(int fd, const void *bytes, size_t length)
 {
     if (!ft_rank.active || !length)
         return FT_LIBC(write)(fd, bytes, length);
-    return intercept(&(struct change){fd, bytes ? bytes : (void *)1, length, 0, true});
+    return intercept(&(struct change){fd, bytes, length, 0, true});
 }
 
 FT_EXPORT ssize_t pwrite(int fd, const void *bytes, size_t length, off_t offset)
 {
     if (!ft_rank.active || !length)
         return FT_LIBC(pwrite)(fd, bytes, length, offset);
-    return intercept(&(struct change){fd, bytes ? bytes : (void *)1, length, offset, false});
+    return intercept(&(struct change){fd, bytes, length, offset, false});
 }
 
 FT_EXPORT int ftruncate(int fd, off_t length)

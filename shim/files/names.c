@@ -211,6 +211,7 @@ void ft_names_refresh(void)
 
     for (struct ft_file *file = ft_track_files; file; file = file->next)
         if (file->stem && ft_sys_fstat(file->fd, &status) == 0 && status.st_nlink &&
-            ft_path_behind_descriptor(path, file->fd) && strcmp(path, file->record.path) != 0)
+            status.st_ino == file->record.inode && ft_path_behind_descriptor(path, file->fd) &&
+            strcmp(path, file->record.path) != 0)
             relocate(file->stem, path);
 }

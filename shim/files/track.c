@@ -106,12 +106,14 @@ void ft_track_describe(struct ft_record *record, const char *path, struct ft_pla
         (record->flags & ~FT_RECORD_IN_PLACE) | (place.fast < 0 ? FT_RECORD_IN_PLACE : 0);
 }
 
-static void warn(struct ft_file *file, const char *reason)
+static void warn(const struct ft_file *file, const char *reason)
 {
-    if (!file->warned)
+    static bool warned;
+
+    if (!warned)
         ft_log_info("warning: %s cannot be rolled back until it is next flushed or closed: %s",
                     file->record.path, reason);
-    file->warned = true;
+    warned = true;
 }
 
 static void stop_following(struct ft_file *file)
@@ -375,7 +377,6 @@ bool ft_track_give_way(enum ft_fault fault)
 
         if (!segment || (fault != FT_FAULT_DESCRIPTORS && segment->allocated <= FT_BLOCK))
             continue;
-        file->warned |= any; /* one warning stands for all */
         warn(file, ft_fault_explain(fault));
         ft_journal_drop(&file->journal, fault);
         if (fault == FT_FAULT_DESCRIPTORS)

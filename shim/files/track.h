@@ -17,9 +17,8 @@ struct ft_file {
     struct ft_hdf5 *library; /* NULL if ftshim cannot flush the file */
     char *opened_as;         /* the name that HDF5 knows it by; or NULL */
     uintptr_t mpi_handle;
-    bool guest;  /* another process was its writer when this one opened it */
-    bool sealed; /* the job is ending, and later writes are discarded */
-    bool warned;
+    bool guest;   /* another process was its writer when this one opened it */
+    bool sealed;  /* the job is ending, and later writes are discarded */
     bool flushed; /* in the sentinel's current round */
     uint64_t writes;
     pthread_t last_writer;

@@ -103,7 +103,7 @@ void ft_flush_by_program(struct ft_hdf5 *library, ft_hid object, uint64_t writes
 
 static bool is_wanted(const struct ft_file *file, const struct round *round)
 {
-    return file && file->library == round->library && file->journal.current && !file->flushed &&
+    return file->library == round->library && file->journal.current && !file->flushed &&
            file->checked <= round->before && !(file->record.flags & round->spared);
 }
 
@@ -143,7 +143,7 @@ static bool take(const struct round *round, int fd, uint32_t hazards, bool for_g
     file = ft_descriptors_file(fd);
     if (file && hazards)
         ft_track_flag(file, hazards);
-    wanted = is_wanted(file, round);
+    wanted = file && is_wanted(file, round);
     if (wanted && for_good)
         file->flushed = true;
     ft_track_unlock();

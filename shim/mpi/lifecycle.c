@@ -115,7 +115,7 @@ void ft_lifecycle_abort(ft_word comm, int code)
 
 static int abort_job(const char *name, ft_word comm, int code)
 {
-    static _Thread_local bool aborting __attribute__((tls_model("initial-exec")));
+    static _Thread_local bool aborting FT_STATIC_TLS;
     int (*next)(ft_word, int) = ft_call_resolve(name);
     struct ft_failure_facts facts = {.kind = FT_CAUSE_ABORT, .code = code};
     struct ft_thread *self;

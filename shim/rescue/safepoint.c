@@ -169,8 +169,8 @@ bool ft_safepoint_hold(struct ft_thread *thread, bool briefly)
     if (!registered)
         syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
     registered = true;
-    thread->attention |= FT_ATTENTION_HOLD;
-    fence_all_threads();
+    if (!(atomic_fetch_or(&thread->attention, FT_ATTENTION_HOLD) & FT_ATTENTION_HOLD))
+        fence_all_threads();
     if (!is_stationary(thread))
         return false;
     stack = ft_unwind(NULL, &thread->registers, NULL);

@@ -29,21 +29,18 @@ void ft_handler_fatal(int signal, siginfo_t *info, void *context)
         .signal = signal,
         .from_outside = request && sent && info->si_pid == getppid(),
     };
+    bool own_doing = (faults & BIT(signal)) || (sent && info->si_pid == ft_rank.pid);
+    bool ours = ft_rank_is_this_process();
     int saved = errno;
 
-    if (!ft_rank_is_this_process()) {
-        ft_failure_raise(signal);
-    } else if (ft_thread_is_sentinel) {
-        ft_handler_sentinel_crashed();
+    if (ours && own_doing) {
+        if (ft_thread_is_sentinel)
+            ft_handler_sentinel_crashed();
         ft_failure_happen(&facts, context);
-        ft_failure_raise(signal);
-    } else if ((faults & BIT(signal)) || (sent && info->si_pid == ft_rank.pid)) {
-        ft_failure_happen(&facts, context);
-        ft_failure_raise(signal);
-    } else if (!ft_failure_declare(&facts, NULL) && ft_rank.slot->released) {
-        ft_failure_raise(signal);
     }
-    /* Otherwise it may have landed anywhere. The sentinel raises it again after the rescue. */
+    /* Any other may have landed anywhere. The sentinel raises it again after the rescue. */
+    if (!ours || own_doing || (!ft_failure_declare(&facts, NULL) && ft_rank.slot->released))
+        ft_failure_raise(signal);
     errno = saved;
 }
 

@@ -7,8 +7,8 @@ _Atomic bool ft_threads_overflowed;
 _Atomic uint32_t ft_threads_standing_attention;
 struct ft_thread *ft_threads_main;
 struct ft_thread ft_thread_unknown;
-_Thread_local struct ft_thread *ft_thread_current = &ft_thread_unknown;
-_Thread_local bool ft_thread_is_sentinel;
+_Thread_local struct ft_thread *ft_thread_current FT_STATIC_TLS = &ft_thread_unknown;
+_Thread_local bool ft_thread_is_sentinel FT_STATIC_TLS;
 
 struct ft_thread *ft_threads_self(void)
 {

@@ -81,17 +81,15 @@ def row(work, against, pairs, limit, unit=None):
     verdict = (
         "yes" if figure <= limit else "within the noise" if low <= 1 <= high and not unit else "no"
     )
-    print(
-        f"| {work} | {against} | {form.format(figure)} | {spread} | {form.format(limit)} | {verdict} |",
-        flush=True,
-    )
+    print_cells(work, against, form.format(figure), spread, form.format(limit), verdict)
 
 
 def fact(work, figure, limit="", met=None):
-    print(
-        f"| {work} | | {figure} | | {limit} | {'' if met is None else 'yes' if met else 'no'} |",
-        flush=True,
-    )
+    print_cells(work, "", figure, "", limit, {None: "", True: "yes", False: "no"}[met])
+
+
+def print_cells(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def calls():

@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # Jobs on four hosts.
 
-load ../helpers
-load hosts
+source "$BATS_TEST_DIRNAME/../helpers.bash"
+source "$BATS_TEST_DIRNAME/hosts.bash"
 
 setup() {
     common_setup

@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # Jobs under Slurm, with the batch script and the epilog that the manual gives.
 
-load ../helpers
-load slurm
+source "$BATS_TEST_DIRNAME/../helpers.bash"
+source "$BATS_TEST_DIRNAME/slurm.bash"
 
 setup_file() {
     unshare --net true 2>/dev/null || skip "it needs root, for Slurm's daemons"

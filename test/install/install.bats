@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Building, installing and using ftshim as a user who has no checkout and is not root.
 
-load ../helpers
+source "$BATS_TEST_DIRNAME/../helpers.bash"
 
 setup() {
     # The user must be able to reach it, and bats keeps its own folders private.

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # conda-forge's MPICH 5, in both ABIs, and Open MPI 5, all with HDF5 2. The verifier's HDF5 is older.
 
-load ../helpers
+source "$BATS_TEST_DIRNAME/../helpers.bash"
 
 MATRIX=$ROOT/build/matrix
 INSPECT=$MATRIX/inspect
@@ -59,6 +59,16 @@ passes_everything() {
         program "$MATRIX/mpich5/bin/python" "$ROOT/test/victims/simulation.py" "$FAST" "${how#*:}" collective
         cause_is "${how%%:*}" 1
         "$MATRIX/mpich5/bin/python" "$ROOT/test/victims/simulation.py" case.h5
+    done
+}
+
+@test "a newer HDF5's file that never had a commit does not take its name" {
+    choose mpich5
+    for layout in v0 v2 v3; do
+        rm -rf ./* "$CASE"
+        job 0: with $layout width 100000 create "$CASE" steps 3 raise 9 1: idle
+        eventually run_is_over
+        same "$(ls)" case.h5.damaged
     done
 }
 

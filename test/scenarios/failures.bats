@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Every kind of failure, crossed with where rank 0 is, in a program that never flushes.
 
-load ../helpers
+source "$BATS_TEST_DIRNAME/../helpers.bash"
 
 bare_status() {
     PRELOAD='' job "$@"

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Which files are saved, and under which names.
 
-load ../helpers
+source "$BATS_TEST_DIRNAME/../helpers.bash"
 
 then_abort=(all: barrier 1: abort 42 all: barrier)
 

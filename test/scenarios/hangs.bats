@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Deadlocks and hangs end with the data saved. Jobs that only look like them are left alone.
 
-load ../helpers
+source "$BATS_TEST_DIRNAME/../helpers.bash"
 
 # deadlock CALL VERB...: after those verbs, rank 0 waits in CALL for rank 1, which has left.
 deadlock() {

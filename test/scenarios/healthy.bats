@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # A healthy job cannot tell, and bad settings stop it before it has cost anything.
 
-load ../helpers
+source "$BATS_TEST_DIRNAME/../helpers.bash"
 
 @test "a healthy job sees and prints the same, and leaves only its report" {
     for MPI in mpich openmpi; do

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SIGKILL: the journal, the flushes that ftshim makes for a program, and their limits.
 
-load ../helpers
+source "$BATS_TEST_DIRNAME/../helpers.bash"
 
 # After a worker's death, rank 0 might still get its last flush in.
 # shellcheck disable=SC2016  # for the actor's shell

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Fortran, Python, netCDF, other tools, and libraries that ftshim cannot fully protect.
 
-load ../helpers
+source "$BATS_TEST_DIRNAME/../helpers.bash"
 
 fortran() {
     MPI=$1
@@ -28,6 +28,15 @@ fortran() {
     /usr/bin/python3 "$ROOT/test/victims/simulation.py" case.h5
 }
 
+@test "a Python program that never flushes is flushed while it waits" {
+    MPI=openmpi FTSHIM_FLUSH_INTERVAL=0.1 start_program /usr/bin/python3 "$ROOT/test/victims/simulation.py" "$FAST" raise receive
+    eventually said RuntimeError
+    eventually has_committed 2
+    kill_everything
+    ftshim recover
+    /usr/bin/python3 "$ROOT/test/victims/simulation.py" case.h5
+}
+
 @test "netCDF-4, read back through netCDF" {
     program "$BUILT/netcdf" "$FAST/case.nc"
     ncdump -v heat case.nc | grep "heat = 0, 1, 4, 9, 16 ;"
@@ -44,6 +53,13 @@ fortran() {
     state_is "closed unverified"
     report '.files[1].reason' | grep "statically linked"
     holds a.h5 2
+    holds case.h5 3
+}
+
+@test "static HDF5 in place is left as it is, but opens once its writer is dead" {
+    ACTOR=$BUILT/actor-static job 0: create case.h5 steps 3 flush abort 42
+    eventually run_is_over
+    state_is unverified
     holds case.h5 3
 }
 

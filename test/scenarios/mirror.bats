@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The mirror, and snapshots of a live run.
 
-load ../helpers
+source "$BATS_TEST_DIRNAME/../helpers.bash"
 
 mirrored() { [ "$(grep -c 'mirrored commit' "$OUT")" -ge "$1" ]; }
 
@@ -17,6 +17,21 @@ mirrored() { [ "$(grep -c 'mirrored commit' "$OUT")" -ge "$1" ]; }
     finish
     holds case.h5 5
     same "$(stat -c %i case.h5) $(report '.files[0] | "\(.state) \(.xxh128)"')" "$inode flushed null"
+}
+
+@test "a mirror does not bring back a deleted file, nor displace one that was moved home" {
+    for leaving in "unlink $CASE:" "rename $CASE case.h5:case.h5" "shell mv\${IFS}$CASE\${IFS}.:case.h5"; do
+        rm -rf ./* .ftshim "$HERE/go"
+        # shellcheck disable=SC2086  # several words
+        FTSHIM_SYNC_INTERVAL=0.2 FTSHIM_LOG=debug start 0: create "$CASE" steps 3 flush await "$HERE/go" steps 1 close \
+            ${leaving%:*} abort 42 1: idle
+        eventually mirrored 1
+        touch "$HERE/go"
+        finish
+        same "$(ls) $(report .files)" "${leaving##*:} []"
+        : >"$OUT"
+    done
+    holds case.h5 4
 }
 
 @test "a clean run removes its mirror" {

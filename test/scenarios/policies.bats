@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Recovery policies, and restarts.
 
-load ../helpers
+source "$BATS_TEST_DIRNAME/../helpers.bash"
 
 @test "abort: ftshim stands aside" {
     FTSHIM_POLICY=abort job 0: create "$CASE" steps 5 abort 42
@@ -16,6 +16,7 @@ load ../helpers
         same "$STATUS $(report .outcome) $(cat "$OUT")" "0 completed "
         holds rank0.h5 5
         holds rank1.h5 6
+        same "$(ls -A "$(folder)")" report.json
     done
 }
 
@@ -52,6 +53,13 @@ load ../helpers
     same "$STATUS $(report '"\(.outcome) \(.attempt)"')" "0 completed 6"
     holds case.h5 300
     same "$(jq -r '"\(.outcome) \(.attempt)"' "$(report .previous_report)")" "failed 5"
+}
+
+@test "the worked example resumes from its rescued file" {
+    command_job ftshim run --restarts 3 --commits program --policy stage-out -- mpiexec.mpich -n 2 "$BUILT/solver" "$FAST"
+    same "$STATUS $(grep -v ftshim: "$OUT" | grep -E '^(starting|the sum)' | xargs)" \
+        "0 starting after step 0 starting after step 40 starting after step 80 the sum is 10100"
+    h5dump -d state sum.h5 | grep "100, 10100"
 }
 
 @test "later attempts get the restart command and the earlier report" {

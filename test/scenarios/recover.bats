@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # ftshim run, recover and check.
 
-load ../helpers
+source "$BATS_TEST_DIRNAME/../helpers.bash"
 
 dead_run() {
     start 0: width 100000 create "${1:-$CASE}" steps 3 flush steps 2 mark "$HERE/ready" all: idle

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The rescue itself goes wrong: the job still ends, and nothing is lost or wrongly called sound.
 
-load ../helpers
+source "$BATS_TEST_DIRNAME/../helpers.bash"
 
 # Commit 3 is the program's; steps 4 and 5 reach the file only by ftshim's last flush.
 sabotaged() {
@@ -52,6 +52,7 @@ sabotaged() {
     said "could not save $CASE: .*No space left"
     state_is lost
     mount -o remount,size=10m "$WORK"
+    said "run .ftshim recover. on"
     eventually grep -q '"ended": true' "$(folder)"/hosts/*.json
     eventually is_dead "$(guardian)"
     ftshim recover

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # ftshim report and ftshim status.
 
-load ../helpers
+source "$BATS_TEST_DIRNAME/../helpers.bash"
 
 @test "report gives the cause, the failing line, the files and what to do" {
     job 0: create "$CASE" steps 5 all: barrier 1: segv 0: recv 1
@@ -78,7 +78,8 @@ load ../helpers
 }
 
 @test "the manual and the completion cover every setting, flag and command" {
-    for variable in $(grep -oP '^SETTING\(\w+, "\K\w+' "$ROOT/store/settings.def"); do
+    variables=$(grep -oP '^SETTING\(\w+, "\K\w+' "$ROOT/store/settings.def")
+    for variable in $variables; do
         grep -q "^\.B FTSHIM_$variable$" "$ROOT/docs/libftshim.7" || fail "libftshim(7) lacks FTSHIM_$variable"
     done
     commands=$(ftshim --help | grep -oP '^  \K\w+')
@@ -90,8 +91,10 @@ load ../helpers
     done
     # shellcheck source=share/completion.bash
     source "$ROOT/share/completion.bash"
-    COMP_WORDS=(ftshim "") COMP_CWORD=1 _ftshim
+    COMP_WORDS=(ftshim "") COMP_CWORD=1
+    _ftshim
     same "${COMPREPLY[*]}" "$(xargs <<<"$commands")"
-    COMP_WORDS=(ftshim run --sy) COMP_CWORD=2 _ftshim
+    COMP_WORDS=(ftshim run --sy) COMP_CWORD=2
+    _ftshim
     same "${COMPREPLY[*]}" --sync-interval
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # What ftshim does, and does not do, after a minute.
 
-load ../helpers
+source "$BATS_TEST_DIRNAME/../helpers.bash"
 
 setup() {
     common_setup
@@ -17,7 +17,7 @@ setup() {
     same "$STATUS $(report '"\(.outcome) \(.files)"') $(ls)" "0 completed [] "
 }
 
-@test "rank 0 works for two minutes while the rest wait in MPI_Finalize" {
+@test "rank 0 works for over a minute while the rest wait in MPI_Finalize" {
     FTSHIM_FINALIZE_TIMEOUT=1 job 0: create "$CASE" steps 5 sleep 125
     same "$STATUS $(report .outcome) $(cat "$OUT")" "0 completed "
 }

@@ -130,13 +130,13 @@ static bool has_address(const char *own, const char *address)
     char text[NI_MAXHOST];
     bool same = false;
 
-    getaddrinfo(own, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    if (getaddrinfo(own, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found) != 0)
+        return false;
     for (const struct addrinfo *at = found; at && !same; at = at->ai_next)
         same = getnameinfo(at->ai_addr, at->ai_addrlen, text, sizeof text, NULL, 0,
                            NI_NUMERICHOST) == 0 &&
                strcmp(text, address) == 0;
-    if (found)
-        freeaddrinfo(found);
+    freeaddrinfo(found);
     return same;
 }
 

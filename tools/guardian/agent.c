@@ -255,7 +255,7 @@ static void after_release(bool free)
 {
     int64_t elapsed = ft_stopwatch_read(&agent.in_stage);
 
-    if (free && !agent.mopped_up && every_rank(is_harmless)) {
+    if (free && !agent.mopped_up && every_rank(ft_worker_is_settled() ? is_harmless : is_gone)) {
         ft_worker_start(FT_TASK_MOP_UP);
         enter(MOPPING_UP);
         return;
@@ -337,9 +337,9 @@ static void advance(void)
         break;
     case SUCCEEDING:
         if (free) {
-            release_ranks();
             ft_link_send_new(&ft_uplink, ft_census_beat());
             say("exited");
+            release_ranks(); /* after which Slurm may kill this process */
             enter(EXITED);
         }
         break;

@@ -111,16 +111,18 @@ static void run_pass(void)
     struct pass pass = {.identities = json_object(), .unmirrored = json_object()};
     json_t *host = ft_presence_describe();
     char mirrors[PATH_MAX];
+    bool has_state = false;
 
-    FT_EACH_JSON (state, json_object_get(host, "states"))
+    FT_EACH_JSON (state, json_object_get(host, "states")) {
+        has_state |= access(json_string_value(state), F_OK) == 0;
         ft_rescue_each(json_string_value(state), ft_guardian.host, update, &pass);
+    }
     if (pass.failed && !warned)
         ft_log_info("warning: the mirror is falling behind, and will be tried again: %s",
                     pass.error.text);
     warned |= pass.failed;
-    /* With no record left at all, the fast path itself may have been lost. */
-    if (json_object_size(pass.identities) &&
-        ft_path_format(mirrors, &pass.error, "%s/mirror", ft_guardian.folder) == 0)
+    /* Without its state, it is the fast path that has gone, and not the program's file. */
+    if (has_state && ft_path_format(mirrors, &pass.error, "%s/mirror", ft_guardian.folder) == 0)
         ft_rescue_each(mirrors, ft_guardian.host, remove_if_orphaned, &pass);
     json_decref(pass.identities);
     json_decref(pass.unmirrored);

@@ -94,6 +94,12 @@ static void remove_reserve(void)
         unlink(path);
 }
 
+static void remove_claims(void)
+{
+    if (ft_guardian.job.founder == 0 && !unfinished)
+        ft_report_forget_claims(ft_guardian.folder);
+}
+
 static void clean(void)
 {
     json_t *host = ft_presence_describe();
@@ -116,6 +122,8 @@ static void succeed(void)
     report(news, false);
     if (!ft_guardian.job.many_hosts || getenv("SLURM_STEP_ID"))
         clean();
+    if (!ft_guardian.job.many_hosts)
+        remove_claims();
     ft_presence_end(unfinished);
 }
 
@@ -127,10 +135,6 @@ static void mop_up(void)
     remove_reserve();
     clean();
     ft_presence_end(unfinished);
-    if (unfinished)
-        ft_log_info("some files on %s are not saved; put right what is wrong, and run `ftshim "
-                    "recover` there",
-                    ft_guardian.host);
 }
 
 static void *work(void *unused)
@@ -147,6 +151,7 @@ static void *work(void *unused)
         mop_up();
     } else {
         clean();
+        remove_claims();
     }
     if (current == FT_TASK_RESCUE || current == FT_TASK_SAVE)
         ft_mirroring_resume();

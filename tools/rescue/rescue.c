@@ -24,6 +24,7 @@ void ft_rescue_end(struct ft_rescue *rescue)
     json_decref(rescue->files);
     json_decref(rescue->problems);
     json_decref(rescue->names);
+    json_decref(rescue->wanted);
 }
 
 static void refuse(struct ft_rescue *rescue, const char *text)
@@ -164,6 +165,8 @@ static void record_failure(struct ft_patient *patient, bool missing)
     json_object_set_new(patient->entry, "reason", ft_json_text(patient->error.text));
     json_object_del(patient->entry, "basis");
     patient->rescue->unfinished |= !missing;
+    if (!missing)
+        json_object_set_new(patient->entry, "recoverable", json_true());
     /* A copy that was saved before is still the best that there is. */
     if (*ft_json_get(patient->earlier, "destination")) {
         if (!missing)
@@ -171,6 +174,19 @@ static void record_failure(struct ft_patient *patient, bool missing)
     } else if (!json_equal(patient->earlier, patient->entry)) {
         json_array_append(patient->rescue->files, patient->entry);
     }
+}
+
+/* If it went to the work directory, its older mirror must not displace it. */
+static void note_departure(struct ft_rescue *rescue, const struct ft_record *record)
+{
+    struct ft_error ignored;
+    char name[PATH_MAX];
+
+    ft_log_debug("%s was closed, and is no longer there", record->path);
+    if (ft_path_format(name, &ignored, "%s/%s", rescue->target,
+                       record->path + record->name_offset) == 0 &&
+        access(name, F_OK) == 0)
+        json_object_del(rescue->wanted, record->path);
 }
 
 static void rescue_one(struct ft_rescue *rescue, const char *stem, const struct ft_record *record)
@@ -184,7 +200,7 @@ static void rescue_one(struct ft_rescue *rescue, const char *stem, const struct 
     if (result < 0 && patient.error.code == ENOENT) {
         /* Programs move their closed files with a shell's mv, which the shim does not see. */
         if ((record->flags & FT_RECORD_MIRROR) || was_closed(&patient))
-            ft_log_debug("%s was closed, and is no longer there", record->path);
+            note_departure(rescue, record);
         else
             record_failure(&patient, true);
     } else {
@@ -275,21 +291,30 @@ void ft_rescue_states(struct ft_rescue *rescue, const json_t *directories)
 {
     struct listing listing = {.rescue = rescue};
     struct ft_error error;
+    bool found = false;
 
     FT_EACH_JSON (directory, (json_t *)directories) {
         const char *path = json_string_value(directory);
 
-        if (path && ft_io_check_private(path, &error) == 0)
+        if (path && ft_io_check_private(path, &error) == 0) {
+            found = true;
             ft_record_each(path, list_record, &listing);
-        else if (path && error.code != ENOENT && error.code != ENOTDIR)
+        } else if (path && error.code != ENOENT && error.code != ENOTDIR) {
             refuse(rescue, error.text);
+        }
     }
+    /* A file with a mirror and no record is one that the program has deleted. */
+    json_decref(rescue->wanted);
+    rescue->wanted = found && !rescue->unfinished ? json_object() : NULL;
+    for (size_t i = 0; rescue->wanted && i < listing.count; i++)
+        json_object_set_new_nocheck(rescue->wanted, listing.items[i].path, json_true());
     rescue_listed(&listing, NULL);
 }
 
 static bool lacks_sound_copy(struct ft_rescue *rescue, const char *source)
 {
-    return !ft_report_file_is_sound(ft_report_find_file(rescue->files, rescue->host, source));
+    return (!rescue->wanted || json_object_get(rescue->wanted, source)) &&
+           !ft_report_file_is_sound(ft_report_find_file(rescue->files, rescue->host, source));
 }
 
 void ft_rescue_mirrors(struct ft_rescue *rescue)

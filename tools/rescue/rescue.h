@@ -26,7 +26,8 @@ struct ft_rescue {
     json_t *files;    /* an entry for each file that this call did anything about */
     json_t *problems; /* texts that name what was refused */
     json_t *names;    /* the destinations taken so far */
-    bool unfinished;  /* another attempt could save more */
+    json_t *wanted;  /* the only files whose mirrors count; NULL if there was no state to tell by */
+    bool unfinished; /* another attempt could save more */
 };
 
 void ft_rescue_begin(struct ft_rescue *rescue);

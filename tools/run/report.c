@@ -94,6 +94,21 @@ bool ft_report_claim(const char *folder, const char *name, const char *claimant)
     return strcmp(holder, claimant) == 0;
 }
 
+void ft_report_forget_claims(const char *folder)
+{
+    const struct dirent *entry;
+    struct ft_error ignored;
+    char path[PATH_MAX];
+    DIR *listing = ft_path_format(path, &ignored, "%s/claims", folder) == 0 ? opendir(path) : NULL;
+
+    if (!listing)
+        return;
+    while ((entry = readdir(listing)))
+        unlinkat(dirfd(listing), entry->d_name, 0);
+    closedir(listing);
+    rmdir(path);
+}
+
 json_t *ft_report_new_file(int rank, const char *host, const char *source)
 {
     return json_pack("{so so so sn ss sn sn sn sn sn}", "rank",

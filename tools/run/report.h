@@ -21,6 +21,7 @@ json_t *ft_report_merge(const char *folder, const json_t *base, const json_t *ne
 
 /* True for one caller of all that ask with this NAME. */
 bool ft_report_claim(const char *folder, const char *name, const char *claimant);
+void ft_report_forget_claims(const char *folder);
 
 /* The lock NAME in the folder. It is a symbolic link, which every shared file system makes
  * atomically. One whose holder is dead, or that is older than STALE, is broken. */

@@ -148,4 +148,10 @@ void ft_words_log_files(const json_t *files)
                 ft_log_info("%s", ft_words_file(&words, entry));
     if (logged > MOST_LOGGED_FILES)
         ft_log_info("and %zu more files", logged - MOST_LOGGED_FILES);
+    FT_EACH_JSON (entry, (json_t *)files)
+        if (ft_json_flag(entry, "recoverable")) {
+            ft_log_info("put that right, and run `ftshim recover` on %s",
+                        ft_json_get(entry, "host"));
+            break;
+        }
 }

@@ -40,8 +40,10 @@ static bool mentions(const char *text, const char *const *words)
 
 static herr_t read_error(unsigned depth, const H5E_error2_t *error, void *data)
 {
-    static const char *const certain[] = {"checksum",      "truncated", "signature",
-                                          "addr overflow", "inflate",   NULL};
+    /* Zeroes where an object header should be look to HDF5 like a version. */
+    static const char *const certain[] = {
+        "checksum", "truncated", "signature", "addr overflow", "inflate", "object header version",
+        NULL};
     static const char *const unsupported[] = {"version", "unknown",     "not registered",
                                               "driver",  "unsupported", "external raw data file",
                                               NULL};
@@ -51,8 +53,7 @@ static herr_t read_error(unsigned depth, const H5E_error2_t *error, void *data)
     if (depth == 0)
         snprintf(walk->detail, sizeof walk->detail, "%s", text);
     walk->certain |= mentions(text, certain);
-    /* Zeroes where an object header should be look to HDF5 like a version. */
-    walk->unsupported |= mentions(text, unsupported) && !strstr(text, "object header version");
+    walk->unsupported |= mentions(text, unsupported);
     return 0;
 }
 

@@ -1,0 +1,115 @@
+/* Commits. */
+#include <errno.h>
+#include <sys/file.h>
+
+#include "store/changes.h"
+#include "store/io.h"
+#include "store/journal_parts.h"
+
+/* On success the caller holds the segment's lock. Where there are no locks there are no pins, and
+ * a reader finds out from the header that its commit has gone. */
+static bool claim(const struct ft_journal_segment *segment)
+{
+    return ft_sys_flock(segment->fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+static int commit_in_place(struct ft_journal *journal, struct ft_segment_header header,
+                           struct ft_error *error)
+{
+    struct ft_journal_segment *segment = journal->current;
+    struct ft_segment_header previous = segment->header;
+    bool durable = journal->options.durable;
+    int result = 0;
+
+    segment->header = header;
+    if (ft_journal_write_header(segment) < 0 || (durable && ft_sys_fsync(segment->fd) < 0)) {
+        result = ft_journal_write_failure(journal, error);
+        segment->header = previous;
+    }
+    ft_sys_flock(segment->fd, LOCK_UN);
+    if (result < 0)
+        return -1;
+    ft_blockset_clear(&segment->saved);
+    /* Pages that the next step will fill again are cheaper kept than freed. */
+    if (segment->allocated > HEADER_SIZE &&
+        (durable || (header.commit.flags & FT_COMMIT_CLOSED) ||
+         segment->allocated > 4 * previous.end + SPACE_STEP) &&
+        ft_sys_ftruncate(segment->fd, HEADER_SIZE) == 0)
+        segment->allocated = HEADER_SIZE;
+    return 0;
+}
+
+static struct ft_journal_segment *free_segment(struct ft_journal *journal)
+{
+    struct ft_journal_segment *oldest = journal->current;
+
+    EACH_SEGMENT (segment, journal) {
+        if (segment->fd < 0)
+            return segment;
+        if (segment->header.commit.number < oldest->header.commit.number)
+            oldest = segment;
+    }
+    ft_journal_retire(journal, oldest);
+    return oldest;
+}
+
+static bool cured_by(enum ft_fault fault, uint32_t flags)
+{
+    return fault < FT_FAULT_UNSEEN_DRIVER ||
+           (fault < FT_FAULT_WRITE_FAILED && (flags & FT_COMMIT_CLOSED));
+}
+
+static void stamp_closed(struct ft_segment_header *header, int data_fd)
+{
+    struct stat status;
+
+    if (!(header->commit.flags & FT_COMMIT_CLOSED) || ft_sys_fstat(data_fd, &status) < 0)
+        return;
+    header->touched = ft_nanoseconds(status.st_mtim);
+    header->size = header->commit.length = status.st_size;
+    header->writing = false;
+}
+
+int ft_journal_commit(struct ft_journal *journal, struct ft_commit commit, struct ft_error *error)
+{
+    struct ft_journal_segment *current = journal->current;
+    struct ft_segment_header header = current->header;
+    enum ft_fault fault = header.fault;
+    int result;
+
+    if (!cured_by(fault, commit.flags))
+        return 0;
+    commit.number = commit.number ? commit.number : header.commit.number + 1;
+    commit.time = commit.time ? commit.time : ft_wall_time();
+    commit.length = journal->size;
+    header.commit = commit;
+    header.end = HEADER_SIZE;
+    header.fault = FT_FAULT_NONE;
+    if (!journal->options.durable)
+        stamp_closed(&header, journal->data_fd);
+    if (!journal->options.mapped || journal->unmapped || fault >= FT_FAULT_UNSEEN_DRIVER ||
+        ft_changes_mark(journal->changes_fd, &current->saved, commit.number) < 0)
+        header.changes_since = commit.number;
+    EACH_SEGMENT (segment, journal)
+        if (segment->fd >= 0 && segment != current && claim(segment))
+            ft_journal_retire(journal, segment);
+    if (fault || (!(commit.flags & FT_COMMIT_FINAL) && claim(current)))
+        result = commit_in_place(journal, header, error);
+    else
+        result = ft_journal_create_segment(journal, free_segment(journal), header, error);
+    if (result == 0)
+        journal->written = journal->unmapped = false;
+    return result;
+}
+
+int ft_journal_flag(struct ft_journal *journal, uint32_t flags, struct ft_error *error)
+{
+    struct ft_segment_header *header = &journal->current->header;
+
+    header->commit.flags = flags;
+    if (!journal->options.stamped)
+        header->touched = 0;
+    stamp_closed(header, journal->data_fd);
+    return ft_journal_write_header(journal->current) < 0 ? ft_journal_write_failure(journal, error)
+                                                         : 0;
+}

@@ -1,0 +1,21 @@
+/* What journal.c, journal_save.c and journal_commit.c share. */
+#pragma once
+
+#include "store/journal.h"
+
+#define HEADER_SIZE sizeof(struct ft_segment_header)
+#define SPACE_STEP (4 * FT_MEBIBYTE)
+#define EACH_SEGMENT(segment, journal)                                                             \
+    for (struct ft_journal_segment *segment = (journal)->segments;                                 \
+         segment < (journal)->segments + FT_SEGMENTS; segment++)
+
+int ft_journal_write_header(struct ft_journal_segment *segment);
+int ft_journal_write_failure(const struct ft_journal *journal, struct ft_error *error);
+
+/* Makes SEGMENT, which is not in use, the current one. */
+int ft_journal_create_segment(struct ft_journal *journal, struct ft_journal_segment *segment,
+                              struct ft_segment_header header, struct ft_error *error);
+
+/* Give up one commit, or all but the last. The second returns whether there was any. */
+void ft_journal_retire(struct ft_journal *journal, struct ft_journal_segment *segment);
+bool ft_journal_retire_older(struct ft_journal *journal);

@@ -1,0 +1,168 @@
+/* Saving old bytes before they change. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "store/io.h"
+#include "store/journal_parts.h"
+
+/* The journal shares the program's disk, so it never takes more than it leaves free. */
+static enum ft_fault make_room(struct ft_journal *journal, struct ft_journal_segment *segment,
+                               uint64_t end)
+{
+    uint64_t total = end;
+    struct statfs disk;
+
+    if (end <= segment->allocated)
+        return FT_FAULT_NONE;
+    EACH_SEGMENT (other, journal)
+        if (other->fd >= 0 && other != segment)
+            total += other->allocated;
+    if (total > journal->options.limit)
+        return FT_FAULT_LIMIT;
+    if (!journal->options.durable && end / SPACE_STEP != segment->allocated / SPACE_STEP &&
+        ft_sys_fstatfs(segment->fd, &disk) == 0 && disk.f_blocks &&
+        disk.f_bavail * disk.f_bsize < total) {
+        errno = ENOSPC;
+        return FT_FAULT_JOURNAL_IO;
+    }
+    segment->allocated = end;
+    return FT_FAULT_NONE;
+}
+
+static enum ft_fault write_entry(struct ft_journal *journal, struct ft_journal_segment *segment,
+                                 struct ft_range run, struct ft_undo *undo)
+{
+    struct ft_segment_header *header = &segment->header;
+    uint64_t length = ft_min(run.end, header->commit.length) - run.start;
+    enum ft_fault fault = make_room(journal, segment, header->end + sizeof *undo + length);
+
+    if (fault)
+        return fault;
+    errno = EIO;
+    if (ft_io_read(journal->data_fd, undo + 1, run.end - run.start, run.start) < (ssize_t)length)
+        return FT_FAULT_JOURNAL_IO;
+    undo->offset = run.start;
+    undo->length = length;
+    undo->checksum = ft_undo_checksum(header, undo);
+    if (ft_io_write(segment->fd, undo, sizeof *undo + length, header->end) < 0 ||
+        ft_blockset_add(&segment->saved, run) < 0)
+        return FT_FAULT_JOURNAL_IO;
+    header->end += sizeof *undo + length;
+    if (journal->options.durable)
+        ft_progress += length;
+    return FT_FAULT_NONE;
+}
+
+static enum ft_fault append_entry(struct ft_journal *journal, struct ft_journal_segment *segment,
+                                  struct ft_range run)
+{
+    static char *_Atomic spare;
+    char *buffer = atomic_exchange(&spare, NULL);
+    enum ft_fault fault;
+
+    /* The entry's bytes start on a block boundary, in case the file is open with O_DIRECT. */
+    if (!buffer)
+        buffer = aligned_alloc(FT_BLOCK, FT_BLOCK + FT_UNDO_LONGEST);
+    if (!buffer)
+        return FT_FAULT_JOURNAL_IO;
+    fault = write_entry(journal, segment, run, (struct ft_undo *)(buffer + FT_BLOCK) - 1);
+    free(atomic_exchange(&spare, buffer));
+    return fault;
+}
+
+static enum ft_fault save_into(struct ft_journal *journal, struct ft_journal_segment *segment,
+                               struct ft_range range)
+{
+    uint64_t end_before = segment->header.end;
+    struct ft_range run;
+
+    range.end = ft_min(range.end, segment->header.commit.length);
+    if (range.start < range.end && range.end - range.start > journal->options.limit)
+        return FT_FAULT_LIMIT;
+    while (range.start < range.end) {
+        uint64_t stop = ft_min(range.end, range.start / FT_BLOCK * FT_BLOCK + FT_UNDO_LONGEST);
+
+        if (ft_blockset_next_absent(&segment->saved, (struct ft_range){range.start, stop}, &run)) {
+            enum ft_fault fault = append_entry(journal, segment, run);
+
+            if (fault)
+                return fault;
+            stop = run.end;
+        }
+        range.start = stop;
+    }
+    if (journal->options.durable ||
+        (segment->header.end == end_before && !journal->options.stamped))
+        return FT_FAULT_NONE;
+    return ft_journal_write_header(segment) < 0 ? FT_FAULT_JOURNAL_IO : FT_FAULT_NONE;
+}
+
+static void stamp(struct ft_journal *journal, bool writing)
+{
+    struct ft_segment_header *header = &journal->current->header;
+
+    header->touched = ft_wall_time();
+    header->size = journal->size;
+    header->writing = writing;
+}
+
+static int save_durably(struct ft_journal *journal, struct ft_range range, struct ft_error *error)
+{
+    EACH_SEGMENT (segment, journal)
+        if (segment->fd >= 0 && !segment->header.fault && save_into(journal, segment, range))
+            return ft_journal_write_failure(journal, error);
+    return 0;
+}
+
+int ft_journal_save(struct ft_journal *journal, struct ft_range range, struct ft_error *error)
+{
+    struct ft_journal_segment *current = journal->current;
+    enum ft_fault fault = FT_FAULT_NONE;
+
+    journal->written = true;
+    if (journal->options.durable)
+        return save_durably(journal, range, error);
+    if (journal->options.stamped)
+        stamp(journal, true);
+    if (current->header.commit.flags && ft_journal_flag(journal, 0, error) < 0)
+        fault = FT_FAULT_JOURNAL_IO;
+    EACH_SEGMENT (segment, journal)
+        if (segment->fd >= 0 && segment != current && save_into(journal, segment, range))
+            ft_journal_retire(journal, segment);
+    if (!fault && !current->header.fault) {
+        fault = save_into(journal, current, range);
+        if (fault && ft_journal_retire_older(journal))
+            fault = save_into(journal, current, range);
+    }
+    if (fault) {
+        ft_error_set(error, fault == FT_FAULT_LIMIT ? 0 : errno, "%s", ft_fault_explain(fault));
+        ft_journal_drop(journal, fault);
+    }
+    range.end = ft_min(range.end, current->header.commit.length);
+    if (current->header.fault && journal->options.mapped &&
+        ft_blockset_add(&current->saved, range) < 0)
+        journal->unmapped = true;
+    return fault ? -1 : 0;
+}
+
+int ft_journal_sync(struct ft_journal *journal, struct ft_error *error)
+{
+    if (journal->options.stamped)
+        stamp(journal, true);
+    EACH_SEGMENT (segment, journal)
+        if (segment->fd >= 0 &&
+            (ft_sys_fsync(segment->fd) < 0 || ft_journal_write_header(segment) < 0 ||
+             ft_sys_fsync(segment->fd) < 0))
+            return ft_journal_write_failure(journal, error);
+    return 0;
+}
+
+void ft_journal_changed(struct ft_journal *journal, uint64_t size)
+{
+    journal->size = size;
+    if (!journal->options.stamped)
+        return;
+    /* A durable journal's owner makes one long series of writes, with no save between them. */
+    stamp(journal, journal->options.durable);
+    ft_journal_write_header(journal->current);
+}
