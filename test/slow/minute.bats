@@ -18,7 +18,7 @@ setup() {
 }
 
 @test "rank 0 works for over a minute while the rest wait in MPI_Finalize" {
-    FTSHIM_FINALIZE_TIMEOUT=1 job 0: create "$CASE" steps 5 sleep 125
+    FTSHIM_FINALIZE_TIMEOUT=1 job 0: create "$CASE" steps 5 sleep 65
     same "$STATUS $(report .outcome) $(cat "$OUT")" "0 completed "
 }
 
