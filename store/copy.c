@@ -54,11 +54,22 @@ int ft_copy_whole(struct ft_view *view, int fd, const char *path, char digest[FT
 static int save_blocks(struct ft_blockset *blocks, uint64_t length, struct ft_journal *journal,
                        struct ft_error *error)
 {
+    enum { READS_AHEAD = 64 };
     struct ft_range run = {0};
+    struct ft_range ahead = {0};
+    bool more = true;
 
-    while (ft_blockset_next(blocks, FT_VIEW_CHUNK, &run))
+    /* The old bytes are scattered and seldom cached, so the disk gets several reads at once. */
+    for (int lead = 0; ft_blockset_next(blocks, FT_UNDO_LONGEST, &run); lead--) {
+        for (; more && lead < READS_AHEAD; lead++) {
+            more = ft_blockset_next(blocks, FT_UNDO_LONGEST, &ahead) && ahead.start < journal->size;
+            if (more)
+                posix_fadvise(journal->data_fd, (off_t)ahead.start,
+                              (off_t)(ahead.end - ahead.start), POSIX_FADV_WILLNEED);
+        }
         if (ft_journal_save(journal, run, error) < 0)
             return -1;
+    }
     if (ft_journal_save(journal, (struct ft_range){length, UINT64_MAX}, error) < 0)
         return -1;
     return ft_journal_sync(journal, error);

@@ -280,10 +280,14 @@ def mirror_once():
 
 
 def mirror():
-    rounds = [mirror_once() for _ in range(3)]
+    rounds = [mirror_once() for _ in range(5)]
     written, memory = (max(each[key] for each in rounds) for key in ("written", "memory"))
-    row("sync of 1% of 4 GB", "close, copy, reopen", [each["sync"] for each in rounds], 0.05)
-    row("rescue of 4 GB from its mirror", "cp and sync", [each["rescue"] for each in rounds], 0.05)
+    for key, work, against in (
+        ("sync", "sync of 1% of 4 GB", "close, copy, reopen"),
+        ("rescue", "rescue of 4 GB from its mirror, 1% behind", "cp and sync"),
+    ):
+        pairs = [each[key] for each in rounds]
+        row(work, f"{against}, {statistics.median(bare for bare, _ in pairs):.1f} s", pairs, 0.05)
     fact(
         "bytes that a sync writes, for each one overwritten", f"{written:.3f}", 2.4, written <= 2.4
     )

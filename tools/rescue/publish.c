@@ -64,6 +64,7 @@ static int take_name(struct ft_patient *patient, const char *temporary, const ch
 
 static int finish_mirror(struct ft_patient *patient, struct ft_mirror *mirror, const char *name)
 {
+    ft_verifier_start(&patient->rescue->verifier);
     if (ft_mirror_stage(mirror, &patient->view, patient->stem, &patient->error) < 0 ||
         sync_and_verify(patient, mirror->data_fd, mirror->data_path, FT_VERIFY_SAMPLE) < 0)
         return -1;
