@@ -93,7 +93,7 @@ def print_cells(*cells):
 
 
 def calls():
-    """Where a launch lands matters more than what is measured, so each of many gives one pair."""
+    """Where a launch lands matters more than what is measured, so each of many gives one ratio."""
     for mpi in ("mpich", "openmpi"):
         launches = [
             run(True, f"mpiexec.{mpi}", "-n", 2, BUILD / f"test/bench-calls.{mpi}")
@@ -108,7 +108,8 @@ def calls():
                 for each in turns
             ]
             nanoseconds = statistics.median(bare for bare, _ in pairs) * 1e9
-            row(f"{name}, {mpi}", f"PMPI, {nanoseconds:.0f} ns", pairs, 1.02)
+            ratios = [(1, ours / bare) for bare, ours in pairs]
+            row(f"{name}, {mpi}", f"PMPI, {nanoseconds:.0f} ns", ratios, 1.02)
 
 
 def applications():
