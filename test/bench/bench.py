@@ -39,7 +39,7 @@ def clear():
 def run(shim, *command):
     words = ["timeout", "600", *map(str, command)]
     return subprocess.run(
-        words, cwd=WORK, env=environment(shim), capture_output=True, text=True
+        words, cwd=WORK, env=environment(shim), input="", capture_output=True, text=True
     ).stdout
 
 
@@ -114,27 +114,18 @@ def calls():
 
 def applications():
     def netpipe(shim):
-        run(
-            shim,
-            "mpiexec.mpich",
-            "-n",
-            2,
-            "NPmpich2",
-            "-u",
-            65536,
-            "-p",
-            0,
-            "-n",
-            3000,
-            "-o",
-            "np.out",
-        )
+        (WORK / "np.out").unlink(missing_ok=True)
+        run(shim, *"mpiexec.mpich -n 2 NPmpich2 -u 65536 -p 0 -n 3000 -o np.out".split())
         return statistics.geometric_mean(
             1 / float(line.split()[1]) for line in (WORK / "np.out").read_text().splitlines()
         )
 
     def hpcc(shim):
-        return timed(lambda: run(shim, "mpiexec.openmpi", "-n", 2, "hpcc"))
+        (WORK / "hpccmemf.txt").write_text("Total=32\n")
+        (WORK / "hpccoutf.txt").unlink(missing_ok=True)
+        seconds = timed(lambda: run(shim, "mpiexec.openmpi", "-n", 2, "hpcc"))
+        assert "Success=1" in (WORK / "hpccoutf.txt").read_text()
+        return seconds
 
     def lammps(shim):
         launcher = pathlib.Path(shutil.which("lmp")).with_name("mpiexec")
@@ -144,8 +135,8 @@ def applications():
         CASE.unlink()
         return float(re.search(r"Loop time of (\S+)", output)[1])
 
-    row("NetPIPE, 1 byte to 64 KB", "no shim", in_turns(netpipe, 31), 1.01)
-    row("hpcc", "no shim", in_turns(hpcc, 9), 1.01)
+    row("NetPIPE, 1 byte to 64 KB", "no shim", in_turns(netpipe, 21), 1.01)
+    row("hpcc", "no shim", in_turns(hpcc, 15), 1.01)
     if shutil.which("lmp"):
         row("LAMMPS", "no shim", in_turns(lammps, 15), 1.01)
     else:
