@@ -83,6 +83,7 @@ eventually() {
 await() { eventually test -e "$1"; }
 same() { [ "$1" = "$2" ] || fail "got '$1', not '$2'"; }
 said() { grep -qE -- "$1" "$OUT" || fail "the job did not say: $1"; }
+# shellcheck disable=SC2154  # bats sets output
 printed() { grep -qE -- "$1" <<<"$output" || fail "the command did not print: $1"; }
 silent() { ! grep ftshim: "$OUT" || fail "ftshim spoke"; }
 is_dead() { [ ! -e "/proc/$1" ] || grep -q '^State:.*Z' "/proc/$1/status"; }

@@ -93,7 +93,7 @@ soak: test-programs
 	test/soak/soak.py resume 100
 
 lint: build/wrappers.c
-	$(MAKE) -B -j$(shell nproc) WERROR=-Werror all
+	$(MAKE) -B -o configure -o config.mk -j$(shell nproc) WERROR=-Werror all
 	scripts/lint $(LANGUAGE)
 
 -include test/bench/bench.mk

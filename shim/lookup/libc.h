@@ -13,13 +13,13 @@ int __open_2(const char *path, int flags);
 void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));
 
 /* On x86-64 each name ending in 64 is the same function as the name without. */
-#define FT_LIBC_FUNCTIONS(X)                                                                       \
-    X(open)                                                                                        \
-    X(__open_2)                                                                                    \
-    X(close)                                                                                       \
-    X(write) X(pwrite) X(ftruncate) X(fopen) X(fclose) X(renameat2) X(rename) X(renameat)          \
-        X(unlink) X(unlinkat) X(remove) X(sigaction) X(signal) X(pthread_create) X(_exit)          \
-            X(quick_exit) X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk)
+/* clang-format off */
+#define FT_LIBC_FUNCTIONS(X) \
+    X(open) X(__open_2) X(close) X(write) X(pwrite) X(ftruncate) X(fopen) X(fclose) X(renameat2) \
+    X(rename) X(renameat) X(unlink) X(unlinkat) X(remove) X(sigaction) X(signal) \
+    X(pthread_create) X(_exit) X(quick_exit) X(longjmp) X(_longjmp) X(siglongjmp) \
+    X(__longjmp_chk)
+/* clang-format on */
 
 struct ft_libc {
 #define FT_LIBC_FIELD(name) void *name;

@@ -115,7 +115,8 @@ def calls():
 def applications():
     def netpipe(shim):
         (WORK / "np.out").unlink(missing_ok=True)
-        run(shim, *"mpiexec.mpich -n 2 NPmpich2 -u 65536 -p 0 -n 3000 -o np.out".split())
+        options = ("-u", 65536, "-p", 0, "-n", 3000, "-o", "np.out")
+        run(shim, "mpiexec.mpich", "-n", 2, "NPmpich2", *options)
         return statistics.geometric_mean(
             1 / float(line.split()[1]) for line in (WORK / "np.out").read_text().splitlines()
         )

@@ -1,5 +1,6 @@
 # Four hosts, h1 to h4, and a head that holds their bridge. Each is a set of namespaces that one
 # sleeping process keeps alive. A host has its own name, fast path and shared memory.
+# shellcheck disable=SC2034  # the variables are for the scenarios
 
 # on HOST COMMAND...
 on() {
