@@ -1,4 +1,4 @@
-/* solver FAST-FOLDER: a resumable solver that knows nothing of ftshim. It keeps its checkpoint on
+/* solver [FAST-FOLDER]: a resumable solver that knows nothing of ftshim. It keeps its checkpoint on
  * the fast path, and starts from the one in the current directory if there is one. To have
  * something to recover from, its last rank crashes after every 40 steps. */
 #include <hdf5.h>
