@@ -154,13 +154,12 @@ ft_word ft_requests_await(struct ft_thread *self, int count, ft_word requests, b
     return wildcards && statuses == ft_abi.status_ignore ? (ft_word)awaited.statuses : statuses;
 }
 
-void ft_requests_completed(struct ft_thread *self, const int *flag, const int *done,
-                           const int *indices, ft_word statuses)
+void ft_requests_completed(struct ft_thread *self, const int *done, const int *indices,
+                           ft_word statuses)
 {
     int count = done ? *done : indices ? 1 : awaited.count;
 
-    if (self != ft_ledger.keeper || !awaited.count || self->position == FT_OUTSIDE ||
-        (flag && !*flag))
+    if (self != ft_ledger.keeper || !awaited.count || self->position == FT_OUTSIDE)
         return;
     for (int i = 0; i < count; i++) {
         int index = indices ? indices[i] : i;

@@ -16,9 +16,9 @@ void ft_requests_forget(struct ft_thread *self, ft_word request);
 ft_word ft_requests_await(struct ft_thread *self, int count, ft_word requests, bool any,
                           ft_word statuses);
 
-/* After it has succeeded, with those of its results that it has. */
-void ft_requests_completed(struct ft_thread *self, const int *flag, const int *done,
-                           const int *indices, ft_word statuses);
+/* After it has succeeded and set its flag, with those of its results that it has. */
+void ft_requests_completed(struct ft_thread *self, const int *done, const int *indices,
+                           ft_word statuses);
 
 /* For the sentinel: what request INDEX of the current wait is for. False if there is no such one.
  */

@@ -43,9 +43,9 @@ function ledger_hooks(form,    posted, receipt) {
     if (has("complete")) {
         before("statuses = ft_requests_await(self, (int)" argument("count", 1) ", requests, " \
                has("any") ", statuses)")
-        last = last "        ft_requests_completed(self, (int *)" argument("flag", 0) ", (int *)" \
-               argument("done", 0) ", (int *)" argument("indices", 0) ", statuses);\n" \
-               "    } else {\n        ft_ledger_lose_track();\n"
+        after((argument("flag", 0) ? "if (*(int *)flag) " : "") "ft_requests_completed(self, (int *)" \
+              argument("done", 0) ", (int *)" argument("indices", 0) ", statuses)")
+        last = last "    } else {\n        ft_ledger_lose_track();\n"
     }
     if (has("start"))
         before("ft_requests_start(self, (int)" argument("count", 1) ", requests)")
