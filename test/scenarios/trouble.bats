@@ -48,13 +48,14 @@ sabotaged() {
 @test "a full work directory, and recovery once there is room" {
     small_disk "$WORK" 1m
     job 0: width 200000 create "$CASE" steps 5 all: barrier 1: abort 42 all: barrier
-    same "$STATUS $(ls -A)" "42 .ftshim"
+    same "$STATUS" 42
     said "could not save $CASE: .*No space left"
+    said "run .ftshim recover. on"
+    eventually is_dead "$(guardian)" # it tries once more, and the launcher may not wait for that
+    same "$(ls -A)" .ftshim
+    grep -q '"ended": true' "$(folder)"/hosts/*.json
     state_is lost
     mount -o remount,size=10m "$WORK"
-    said "run .ftshim recover. on"
-    eventually grep -q '"ended": true' "$(folder)"/hosts/*.json
-    eventually is_dead "$(guardian)"
     ftshim recover
     holds case.h5 5
 }
