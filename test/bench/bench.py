@@ -295,20 +295,25 @@ def peak_memory_of_rescue(how, size):
     return seconds, int((WORK / "peak").read_text().split()[1]) / 1024
 
 
+def tenfold(how, size, name):
+    small, big = (
+        sorted(peak_memory_of_rescue(how, count) for _ in range(3))[1]
+        for count in (size, 10 * size)
+    )
+    fact(
+        f"failure to exit, {name}",
+        f"{small[0]:.2f} and {big[0]:.2f} s; {small[1]:.1f} and {big[1]:.1f} MB",
+    )
+
+
 def scale():
-    for how, size, name in (
-        ("bytes", GB, "1 and 10 GB"),
-        ("files", 100, "100 and 1,000 files"),
-        ("objects", 10000, "10,000 and 100,000 objects"),
-    ):
-        small, large = (
-            sorted(peak_memory_of_rescue(how, count) for _ in range(3))[1]
-            for count in (size, 10 * size)
-        )
-        fact(
-            f"failure to exit, {name}",
-            f"{small[0]:.2f} and {large[0]:.2f} s; {small[1]:.1f} and {large[1]:.1f} MB",
-        )
+    tenfold("bytes", 200 * MB, "200 and 2,000 MB")
+    tenfold("files", 100, "100 and 1,000 files")
+    tenfold("objects", 10000, "10,000 and 100,000 objects")
+
+
+def large():
+    tenfold("bytes", GB, "1 and 10 GB")
 
 
 def many():
@@ -340,16 +345,15 @@ def many():
     )
 
 
-GROUPS = {
-    group.__name__: group
-    for group in (calls, applications, writes, rescues, start_up, mirror, many, scale)
-}
+USUAL = (calls, applications, writes, rescues, start_up, many, scale)
+BY_NAME_ONLY = (mirror, large)  # these hold 4 and 10 GB in memory, and as much again in the cache
+GROUPS = {group.__name__: group for group in USUAL + BY_NAME_ONLY}
 
 print("| Work | Against | Measured | Spread | Limit | Met |\n|---|---|---|---|---|---|")
 try:
-    for name in sys.argv[1:] or GROUPS:
+    for group in [GROUPS[name] for name in sys.argv[1:]] or USUAL:
         clear()
-        GROUPS[name]()
+        group()
 finally:
     shutil.rmtree(FAST)
     shutil.rmtree(WORK)
