@@ -148,6 +148,20 @@ VERB(destructor)
     MPI_Comm_set_attr(MPI_COMM_SELF, key, arguments);
 }
 
+/* Over TCP, MPICH 4.0 stops answering disconnections once its own are answered, so MPI_Finalize can
+ * hang. It does not if each rank has sent to every other, and all have left their last call. */
+VERB(take_leave)
+{
+    int ranks;
+
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    for (int step = 1; step < ranks; step++)
+        MPI_Sendrecv_replace(&word, 1, MPI_INT, (actor_rank + step) % ranks, TAG,
+                             (actor_rank + ranks - step) % ranks, TAG, MPI_COMM_WORLD,
+                             MPI_STATUS_IGNORE);
+    usleep(300000);
+}
+
 VERB(finalize)
 {
     MPI_Finalize();
@@ -214,6 +228,7 @@ const struct verb message_verbs[] = {
     {"send-large", 1, send_large},
     {"recv-large", 2, recv_large},
     {"destructor", 2, destructor},
+    {"take-leave", 0, take_leave},
     {"finalize", 0, finalize},
     {"abort", 1, abort_job},
     {"abort-self", 1, abort_self},

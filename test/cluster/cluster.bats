@@ -31,7 +31,7 @@ block_guardians() {
 }
 
 @test "a healthy job on four hosts leaves only its report" {
-    job "${everyone[@]}" sleep 0.3
+    job "${everyone[@]}" take-leave
     same "$STATUS $(report .outcome) $(ls -A "$(folder)") $(cat "$OUT")" "0 completed report.json "
     for host in h1 h2 h3 h4; do
         same "$(processes_on $host | wc -l) $(on $host find "$FAST" -name '.ftshim*')" "1 "
@@ -119,7 +119,7 @@ block_guardians() {
 
 @test "with TCP dropped, a healthy job is not held up" {
     block_guardians
-    LIMIT=10 job "${everyone[@]}" sleep 0.3
+    LIMIT=10 job "${everyone[@]}" take-leave
     same "$STATUS $(report .outcome) $(cat "$OUT")" "0 completed "
 }
 
@@ -152,7 +152,7 @@ block_guardians() {
     printf 'h%d\n' 1 2 3 4 >hosts
     LIMIT=90 start_command "${HEAD[@]}" ftshim run --restarts 2 --hostfile hosts --sync-interval 0.1 --commits program \
         --policy stage-out --timeout 5 -- "${HYDRA[@]}" -f '{hostfile}' -n 3 "$BUILT/actor.mpich" \
-        0: resume case.h5 "$CASE" all: solve 200 10000 step 0: close all: barrier sleep 0.3
+        0: resume case.h5 "$CASE" all: solve 200 10000 step 0: close all: barrier take-leave
     eventually at_least 80 step
     remove_host h1
     finish
