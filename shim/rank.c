@@ -156,7 +156,7 @@ void ft_rank_start(void)
         ft_log_level = job->settings.log;
         job->status = found_job(job);
     }
-    ft_exchange_share(job, sizeof *job);
+    ft_exchange_share_job();
     if (job->status == FT_JOB_REFUSED)
         ft_exchange_refuse();
     ft_log_level = job->settings.log;

@@ -1,6 +1,8 @@
 #include "shim/mpi/exchange.h"
 
 #include <sched.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "shim/lookup/libc.h"
 #include "shim/lookup/objects.h"
@@ -31,10 +33,32 @@ static void complete(int started, ft_word *request, int64_t allowed)
     ft_lifecycle_abort(ft_abi.world, 1);
 }
 
+static void combine(const void *mine, void *all, size_t size, int64_t allowed)
+{
+    ft_word request = 0;
+
+    complete(ft_mpi.Iallreduce(mine, all, size, ft_abi.byte, ft_abi.bitwise_or, ft_exchange_comm,
+                               &request),
+             &request, allowed);
+}
+
+/* Its messages go up the tree that those of MPICH's MPI_Comm_idup come down. */
+static void gather_hosts(uint64_t host_hash)
+{
+    int count = ft_rank.number == 0 ? ft_rank.job.ranks : 1;
+    uint64_t *hashes = calloc(count, sizeof *hashes);
+    ft_word request = 0;
+
+    complete(ft_mpi.Igather(&host_hash, sizeof host_hash, ft_abi.byte, hashes, sizeof host_hash,
+                            ft_abi.byte, 0, ft_exchange_comm, &request),
+             &request, patience);
+    for (int i = 1; hashes && i < count; i++)
+        ft_rank.job.many_hosts |= hashes[i] != host_hash;
+    free(hashes);
+}
+
 void ft_exchange_open(int64_t timeout, uint64_t host_hash)
 {
-    uint64_t mine[2] = {host_hash, ~host_hash};
-    uint64_t all[2];
     ft_word request = 0;
 
     patience = (int64_t)ft_max(timeout, 5 * FT_SECOND);
@@ -42,26 +66,25 @@ void ft_exchange_open(int64_t timeout, uint64_t host_hash)
     ft_mpi.Comm_size(ft_abi.world, &ft_rank.job.ranks);
     complete(ft_mpi.Comm_idup(ft_abi.world, &ft_exchange_comm, &request), &request, patience);
     ft_mpi.Comm_set_errhandler(ft_exchange_comm, ft_abi.errors_return);
-    complete(ft_mpi.Iallreduce(mine, all, sizeof all, ft_abi.byte, ft_abi.bitwise_or,
-                               ft_exchange_comm, &request),
-             &request, patience);
-    ft_rank.job.many_hosts = (all[0] & all[1]) != 0;
+    gather_hosts(host_hash);
 }
 
 /* From here on, others may first spend their own patience on a guardian. */
-void ft_exchange_share(void *bytes, size_t size)
+void ft_exchange_share_job(void)
 {
-    ft_word request = 0;
+    static typeof(ft_rank.job) mine; /* zeros, on the other ranks */
 
-    complete(ft_mpi.Ibcast(bytes, size, ft_abi.byte, 0, ft_exchange_comm, &request), &request,
-             3 * patience);
+    if (ft_rank.number == 0)
+        memcpy(&mine, &ft_rank.job, sizeof mine);
+    combine(&mine, &ft_rank.job, sizeof mine, 3 * patience);
 }
 
 void ft_exchange_finish(void)
 {
-    ft_word request = 0;
+    char mine = 0;
+    char all;
 
-    complete(ft_mpi.Ibarrier(ft_exchange_comm, &request), &request, 3 * patience);
+    combine(&mine, &all, 1, 3 * patience);
 }
 
 /* An abort would add the launcher's own complaints, and can lose rank 0's message. */

@@ -1,5 +1,8 @@
 /* The start-up exchange: four nonblocking collectives, each under a deadline. They are nonblocking
- * so that no collective of a rank without the preload can be taken for one of them. */
+ * so that no collective of a rank without the preload can be taken for one of them.
+ *
+ * Any two ranks that exchange a message do so both ways. After one-way messages over TCP, as a
+ * broadcast or a barrier sends, MPICH 4.0 can hang in MPI_Finalize. */
 #pragma once
 
 #include "shim/mpi/abi.h"
@@ -7,11 +10,11 @@
 /* A private duplicate of MPI_COMM_WORLD, which no receive of the program's can see. */
 extern ft_word ft_exchange_comm;
 
-/* Sets the rank's number, the job's size, and whether it has several hosts. */
+/* Sets the rank's number and the job's size, and on rank 0 whether it has several hosts. */
 void ft_exchange_open(int64_t timeout, uint64_t host_hash);
 
-/* Gives every rank the bytes of rank 0. */
-void ft_exchange_share(void *bytes, size_t size);
+/* Gives every rank the job as rank 0 has it. */
+void ft_exchange_share_job(void);
 
 /* Waits until every rank is ready, so that none fails before all can be rescued. */
 void ft_exchange_finish(void);

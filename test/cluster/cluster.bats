@@ -135,6 +135,16 @@ block_guardians() {
     all_hold 3
 }
 
+@test "start-up does not bring MPICH's hang in MPI_Finalize on a job that sends nothing" {
+    for layout in 3/h1,h2,h3 3/h1,h2:2 4/h1,h2,h3,h4 4/h1:2,h2,h3; do
+        RANKS=${layout%/*} LAUNCHER=("${HEAD[@]}" "${HYDRA[@]}" -hosts "${layout#*/}")
+        for ((late = 0; late < RANKS; late++)); do
+            LIMIT=10 job all: sleep 0.3 "$late:" sleep 0.1
+            same "$layout $late $STATUS" "$layout $late 0"
+        done
+    done
+}
+
 @test "MPICH's own hang in MPI_Finalize over TCP ends at the timeout" {
     LAUNCHER=("${HEAD[@]}" "${HYDRA[@]}" -hosts "h1,h2,h3")
     for _ in $(seq 30); do
