@@ -86,7 +86,8 @@ said() { grep -qE -- "$1" "$OUT" || fail "the job did not say: $1"; }
 # shellcheck disable=SC2154  # bats sets output
 printed() { grep -qE -- "$1" <<<"$output" || fail "the command did not print: $1"; }
 silent() { ! grep ftshim: "$OUT" || fail "ftshim spoke"; }
-is_dead() { [ ! -e "/proc/$1" ] || grep -q '^State:.*Z' "/proc/$1/status"; }
+# A process shows as a zombie while its other threads are still exiting.
+is_dead() { [ ! -e "/proc/$1" ] || [ "$(grep -cP '^(State:\tZ|Threads:\t1$)' "/proc/$1/status")" = 2 ]; }
 at_least() { [ "$(cat "$2")" -ge "$1" ]; }
 
 # The newest run's folder, and a jq query of its report.

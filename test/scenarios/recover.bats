@@ -27,6 +27,20 @@ dead_run() {
     cause_is killed null
 }
 
+@test "recover waits for a run that is dying" {
+    start 0: create "$CASE" steps 3 flush steps 2 mark "$HERE/ready" all: idle
+    await "$HERE/ready"
+    eventually lists_file
+    mapfile -t pids < <(job_pids)
+    kill -STOP "${pids[@]}"
+    ftshim recover 3>&- &
+    recovery=$!
+    sleep 0.3
+    kill_everything
+    wait "$recovery"
+    holds case.h5 3
+}
+
 @test "two recoveries at once publish once" {
     dead_run
     ftshim recover 3>&- &

@@ -16,6 +16,7 @@
 #include "tools/run/words.h"
 
 #define PATIENCE (600 * FT_SECOND)
+#define TIME_TO_DIE (2 * FT_SECOND)
 
 struct recovery {
     const char *folder;
@@ -224,6 +225,27 @@ bool ft_recover_run(const char *folder, bool to_stdout)
     return well;
 }
 
+static bool is_alive_here(const char *folder)
+{
+    json_t *hosts = ft_hosts_load(folder);
+    bool alive = false;
+
+    FT_EACH_JSON (host, hosts)
+        alive |= ft_json_flag(host, "local") && is_alive(host);
+    json_decref(hosts);
+    return alive;
+}
+
+/* A script gets here while the job's last threads are still exiting. All runs share the one wait.
+ */
+static void let_die(const char *folder)
+{
+    static int64_t waited;
+
+    for (; waited < TIME_TO_DIE && is_alive_here(folder); waited += 10 * FT_MILLISECOND)
+        ft_sleep(10 * FT_MILLISECOND);
+}
+
 static int recover_directory(const char *directory)
 {
     struct ft_error error;
@@ -236,9 +258,11 @@ static int recover_directory(const char *directory)
     }
     if (!json_array_size(folders))
         ft_say("%s has no runs", directory);
-    FT_EACH_JSON (folder, folders)
+    FT_EACH_JSON (folder, folders) {
+        let_die(json_string_value(folder));
         if (!ft_recover_run(json_string_value(folder), true))
             status = FT_EXIT_TROUBLE;
+    }
     json_decref(folders);
     return status;
 }
