@@ -71,8 +71,9 @@ source "$BATS_TEST_DIRNAME/../helpers.bash"
 
 runs_made() { find .ftshim -name report.json | wc -l; }
 
+# Under Open MPI, because Hydra now and then exits 1 for the abort of a lone rank.
 @test "no restart once they are used up" {
-    command_job ftshim run --restarts 2 -- mpiexec.mpich -n 1 "$BUILT/actor.mpich" 0: resume case.h5 "$CASE" steps 1 abort 42
+    command_job ftshim run --restarts 2 -- mpiexec.openmpi -n 1 "$BUILT/actor.openmpi" 0: resume case.h5 "$CASE" steps 1 abort 42
     same "$STATUS $(runs_made)" "42 3"
     said "not restarting: all 2 restarts are used up"
     holds case.h5 3
@@ -80,7 +81,7 @@ runs_made() { find .ftshim -name report.json | wc -l; }
 
 @test "no restart after two like failures with nothing new" {
     job 0: create case.h5 steps 1 close
-    command_job ftshim run --restarts 9 -- mpiexec.mpich -n 1 "$BUILT/actor.mpich" 0: resume case.h5 "$CASE" abort 42
+    command_job ftshim run --restarts 9 -- mpiexec.openmpi -n 1 "$BUILT/actor.openmpi" 0: resume case.h5 "$CASE" abort 42
     same "$STATUS $(runs_made)" "42 3"
     said "not restarting: two attempts in a row failed the same way and committed nothing new"
 }
