@@ -42,23 +42,24 @@ static void combine(const void *mine, void *all, size_t size, int64_t allowed)
              &request, allowed);
 }
 
-/* Its messages go up the tree that those of MPICH's MPI_Comm_idup come down. */
-static void gather_hosts(uint64_t host_hash)
+/* The gather's messages go up the tree that those of MPICH's MPI_Comm_idup come down. Open MPI's
+ * gather is no tree: it would connect every rank to rank 0. */
+static void answer_idup(void)
 {
-    int count = ft_rank.number == 0 ? ft_rank.job.ranks : 1;
-    uint64_t *hashes = calloc(count, sizeof *hashes);
+    char *all = malloc(ft_rank.job.ranks);
+    char mine = 0;
     ft_word request = 0;
 
-    complete(ft_mpi.Igather(&host_hash, sizeof host_hash, ft_abi.byte, hashes, sizeof host_hash,
-                            ft_abi.byte, 0, ft_exchange_comm, &request),
-             &request, patience);
-    for (int i = 1; hashes && i < count; i++)
-        ft_rank.job.many_hosts |= hashes[i] != host_hash;
-    free(hashes);
+    complete(
+        ft_mpi.Igather(&mine, 1, ft_abi.byte, all, 1, ft_abi.byte, 0, ft_exchange_comm, &request),
+        &request, patience);
+    free(all);
 }
 
 void ft_exchange_open(int64_t timeout, uint64_t host_hash)
 {
+    uint64_t mine[2] = {host_hash, ~host_hash};
+    uint64_t all[2];
     ft_word request = 0;
 
     patience = (int64_t)ft_max(timeout, 5 * FT_SECOND);
@@ -66,7 +67,10 @@ void ft_exchange_open(int64_t timeout, uint64_t host_hash)
     ft_mpi.Comm_size(ft_abi.world, &ft_rank.job.ranks);
     complete(ft_mpi.Comm_idup(ft_abi.world, &ft_exchange_comm, &request), &request, patience);
     ft_mpi.Comm_set_errhandler(ft_exchange_comm, ft_abi.errors_return);
-    gather_hosts(host_hash);
+    if (ft_abi.family == FT_ABI_MPICH)
+        answer_idup();
+    combine(mine, all, sizeof all, patience);
+    ft_rank.job.many_hosts = (all[0] & all[1]) != 0;
 }
 
 /* From here on, others may first spend their own patience on a guardian. */

@@ -1,4 +1,4 @@
-/* The start-up exchange: four nonblocking collectives, each under a deadline. They are nonblocking
+/* The start-up exchange: a few nonblocking collectives, each under a deadline. They are nonblocking
  * so that no collective of a rank without the preload can be taken for one of them.
  *
  * Any two ranks that exchange a message do so both ways. After one-way messages over TCP, as a
@@ -10,7 +10,7 @@
 /* A private duplicate of MPI_COMM_WORLD, which no receive of the program's can see. */
 extern ft_word ft_exchange_comm;
 
-/* Sets the rank's number and the job's size, and on rank 0 whether it has several hosts. */
+/* Sets the rank's number, the job's size, and whether it has several hosts. */
 void ft_exchange_open(int64_t timeout, uint64_t host_hash);
 
 /* Gives every rank the job as rank 0 has it. */

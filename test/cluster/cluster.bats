@@ -60,6 +60,14 @@ block_guardians() {
     cause_is abort 3
 }
 
+@test "start-up does not connect every rank to rank 0 under Open MPI" {
+    command_job "${HEAD[@]}" ftshim run -- "${OPEN_MPI[@]}" -n 4 "$BUILT/actor.openmpi" \
+        0: shell "ss -Htnp state established >links" mark counted all: await counted
+    same "$STATUS" 0
+    peers=$(awk '/actor/ && $4 ~ /^192\.0\.2\.[234]:/ { sub(/:.*/, "", $4); print $4 }' links | sort -u | wc -l)
+    same "$peers" 2
+}
+
 @test "all ranks abort at once" {
     job "${everyone[@]}" abort 42
     same "$STATUS $(grep -c 'called MPI_Abort with' "$OUT")" "42 1"
@@ -128,9 +136,7 @@ block_guardians() {
         "$BUILT/actor.mpich" "${everyone[@]}" 2: abort 42 all: idle
     all_hold 3
     rm ./*
-    command_job "${HEAD[@]}" ftshim run --commits program -- mpiexec.openmpi --host h1,h2,h3,h4 \
-        --mca plm_rsh_agent "$ROOT/test/cluster/remote-shell" --mca btl tcp,self --mca pml ob1 \
-        --mca btl_tcp_if_include eth0 --mca oob_tcp_if_include eth0 \
+    command_job "${HEAD[@]}" ftshim run --commits program -- "${OPEN_MPI[@]}" \
         -n 1 "$BUILT/actor.openmpi" "${everyone[@]}" idle : -n 3 "$BUILT/actor.openmpi" "${everyone[@]}" 2: abort 42 all: idle
     all_hold 3
 }

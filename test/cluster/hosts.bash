@@ -42,6 +42,8 @@ make_cluster() {
     export CLUSTER=$HERE/pids UCX_TLS=tcp,self UCX_NET_DEVICES=eth0
     HEAD=(nsenter --all --wd="$WORK" --target "$(cat "$HERE/pids/head")")
     HYDRA=(mpiexec.mpich -launcher ssh -launcher-exec "$ROOT/test/cluster/remote-shell")
+    OPEN_MPI=(mpiexec.openmpi --host "h1,h2,h3,h4" --mca plm_rsh_agent "$ROOT/test/cluster/remote-shell"
+        --mca btl "tcp,self" --mca pml ob1 --mca btl_tcp_if_include eth0 --mca oob_tcp_if_include eth0)
     LAUNCHER=("${HEAD[@]}" "${HYDRA[@]}" -hosts "h1,h2,h3,h4")
     RANKS=4 LIMIT=60
 }
