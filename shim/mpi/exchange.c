@@ -2,7 +2,6 @@
 
 #include <sched.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "shim/lookup/libc.h"
 #include "shim/lookup/objects.h"
@@ -76,10 +75,10 @@ void ft_exchange_open(int64_t timeout, uint64_t host_hash)
 /* From here on, others may first spend their own patience on a guardian. */
 void ft_exchange_share_job(void)
 {
-    static typeof(ft_rank.job) mine; /* zeros, on the other ranks */
+    static struct ft_job mine; /* zeros, on the other ranks */
 
     if (ft_rank.number == 0)
-        memcpy(&mine, &ft_rank.job, sizeof mine);
+        mine = ft_rank.job;
     combine(&mine, &ft_rank.job, sizeof mine, 3 * patience);
 }
 

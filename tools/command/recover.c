@@ -236,13 +236,13 @@ static bool is_alive_here(const char *folder)
     return alive;
 }
 
-/* A script gets here while the job's last threads are still exiting. All runs share the one wait.
- */
+/* A script gets here while the job's last threads are still exiting. */
 static void let_die(const char *folder)
 {
-    static int64_t waited;
+    static struct ft_stopwatch waited; /* by all runs together */
 
-    for (; waited < TIME_TO_DIE && is_alive_here(folder); waited += 10 * FT_MILLISECOND)
+    waited.last = 0; /* the time since the last wait does not count */
+    while (ft_stopwatch_read(&waited) < TIME_TO_DIE && is_alive_here(folder))
         ft_sleep(10 * FT_MILLISECOND);
 }
 
