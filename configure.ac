@@ -8,7 +8,6 @@ m4_include([m4/platform.m4])
 AC_PROG_CC
 FT_PLATFORM
 FT_MODULE([XXHASH], [libxxhash], [libxxhash-dev])
-FT_MODULE([UNWIND], [libunwind], [libunwind-dev])
 FT_MODULE([JANSSON], [jansson], [libjansson-dev])
 FT_MODULE([DW], [libdw], [libdw-dev])
 FT_MODULE([ELF], [libelf], [libelf-dev])

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "shim/hdf5/flush.h"
+#include "shim/rescue/flush.h"
 #include "shim/lookup/libc.h"
 #include "shim/mpi/call.h"
 #include "shim/rescue/safepoint.h"

@@ -172,19 +172,9 @@ static int create_slot(struct ft_error *error)
 static int send_hello(int slot_fd, struct ft_error *error)
 {
     struct ft_hello hello = {.rank = ft_rank.number, .slot_size = sizeof(struct ft_slot)};
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof slot_fd)] = {0};
-    struct iovec data = {&hello, sizeof hello};
-    struct msghdr message = {.msg_iov = &data,
-                             .msg_iovlen = 1,
-                             .msg_control = control,
-                             .msg_controllen = sizeof control};
-    struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
 
     memcpy(hello.secret, ft_rank.job.secret, sizeof hello.secret);
-    *rights = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof slot_fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(rights), &slot_fd, sizeof slot_fd);
-    if (TEMP_FAILURE_RETRY(sendmsg(ft_rank.guardian, &message, MSG_NOSIGNAL)) < 0)
+    if (ft_io_send(ft_rank.guardian, &hello, sizeof hello, slot_fd) < 0)
         return ft_error_set(error, errno, "the guardian did not start");
     return 0;
 }
@@ -194,12 +184,17 @@ static int receive_welcome(struct ft_error *error)
     struct pollfd guardian = {.fd = ft_rank.guardian, .events = POLLIN};
     struct ft_stopwatch watch = {0};
     struct ft_welcome welcome;
+    ssize_t count;
+    int disks;
 
     while (poll(&guardian, 1, 100) <= 0)
         if (ft_stopwatch_read(&watch) >
             (int64_t)ft_max(ft_rank.job.settings.timeout, 5 * FT_SECOND))
             return ft_error_set(error, 0, "the guardian did not answer");
-    if (recv(ft_rank.guardian, &welcome, sizeof welcome, MSG_DONTWAIT) != sizeof welcome)
+    count = ft_io_receive(ft_rank.guardian, &welcome, sizeof welcome, &disks);
+    ft_rank.disks = mmap(NULL, sizeof *ft_rank.disks, PROT_READ | PROT_WRITE, MAP_SHARED, disks, 0);
+    ft_io_close(&disks);
+    if (count != sizeof welcome || ft_rank.disks == MAP_FAILED)
         return ft_error_set(error, 0, "the guardian did not start");
     if (!welcome.accepted) {
         *error = welcome.error;

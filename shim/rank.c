@@ -7,13 +7,15 @@
 
 #include "shim/exit.h"
 #include "shim/files/descriptors.h"
-#include "shim/files/track.h"
+#include "shim/files/open.h"
 #include "shim/guardian.h"
 #include "shim/lookup/libc.h"
 #include "shim/mpi/call.h"
 #include "shim/mpi/errors.h"
 #include "shim/mpi/exchange.h"
 #include "shim/mpi/ledger.h"
+#include "shim/mpi/mailbox.h"
+#include "shim/rescue/flush.h"
 #include "shim/rescue/sentinel.h"
 #include "shim/rescue/unwind.h"
 #include "shim/takeover.h"
@@ -43,7 +45,6 @@ static void stand_aside_in_child(void)
     ft_threads_forget();
     ft_ledger_stop();
     ft_call_stop();
-    ft_descriptors_forget();
     ft_track_forget();
     ft_io_close(&ft_rank.guardian);
 }
@@ -96,6 +97,7 @@ static void name_job(struct ft_job *job)
 /* Rank 0 decides for everyone whether and how the job is protected. */
 static enum ft_job_status found_job(struct ft_job *job)
 {
+    char missing[PATH_MAX];
     struct ft_error error;
     int attached;
 
@@ -103,6 +105,7 @@ static enum ft_job_status found_job(struct ft_job *job)
         return FT_JOB_UNPROTECTED;
     ft_settings_warn_unknown();
     name_job(job);
+    job->lacks_fast_path = ft_settings_missing_fast_path(&job->settings, missing);
     attached = ft_guardian_attach(&error);
     if (attached == 0)
         return FT_JOB_PROTECTED;
@@ -124,16 +127,18 @@ static void protect(void)
         ft_rank_warn_once_for_job("libunwind.so.8 is not installed, so ftshim cannot flush files; "
                                   "only what the program flushes will be saved");
     ft_call_start();
-    ft_track_start();
+    ft_states_start();
+    ft_descriptors_start();
     ft_rank.active = true;
     ft_threads_start();
     ft_ledger_start();
     if (ft_sentinel_start(&error) < 0)
         ft_log_info("warning: rank %d cannot flush its files: %s", ft_rank.number, error.text);
-    pthread_atfork(NULL, NULL, stand_aside_in_child);
+    pthread_atfork(ft_flush_before_fork, ft_flush_after_fork, stand_aside_in_child);
     ft_takeover_signals();
     ft_errors_start();
-    ft_descriptors_adopt();
+    ft_mailbox_start();
+    ft_open_adopt();
     ft_log_debug("rank %d on %s is protected, in run %s", ft_rank.number, ft_rank.host,
                  ft_rank.job.run);
 }

@@ -4,6 +4,9 @@
 #include "store/protocol.h"
 
 #define FT_EXPORT __attribute__((visibility("default")))
+#define FT_ALIAS(name, original)                                                                   \
+    FT_EXPORT extern __typeof__(original) name __attribute__((alias(#original)))
+#define FT_CALLER ((uintptr_t)__builtin_return_address(0))
 /* Spares the wrappers a register for each variable that they use. */
 #define FT_HIDDEN __attribute__((visibility("hidden")))
 
@@ -15,6 +18,7 @@ struct ft_rank {
     int number;
     int guardian; /* the socket */
     struct ft_slot *slot;
+    struct ft_disks *disks; /* the host's */
     char host[FT_HOST_SIZE];
     struct ft_job job;
 };

@@ -35,8 +35,7 @@ void ft_takeover_signals(void)
         ft_dispositions_abort_start = (uintptr_t)place.dli_saddr;
         ft_dispositions_abort_end = ft_dispositions_abort_start + symbol->st_size;
     }
-    for (int signal = 1; signal < 32; signal++)
-        if (ft_handler_watches(signal))
-            ft_dispositions_install(
-                signal, signal == SIGSEGV && only_prints_a_trace(signal) ? SA_ONSTACK : 0);
+    for (int signal = 1; signal < NSIG; signal++)
+        ft_dispositions_install(signal,
+                                signal == SIGSEGV && only_prints_a_trace(signal) ? SA_ONSTACK : 0);
 }

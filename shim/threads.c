@@ -1,14 +1,16 @@
 /* Following threads from start to end, and giving each a stack on which to survive an overflow. */
 #include "shim/threads.h"
 
-#include <dlfcn.h>
+#include <dirent.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "shim/lookup/libc.h"
+#include "shim/lookup/objects.h"
 #include "shim/mpi/call.h"
 
 #define SPARE_STACK (256UL * 1024)
@@ -17,10 +19,13 @@
 /* Not wrapped, so it is null unless the program is linked with an MPI library. */
 extern int PMPI_Initialized(int *flag) __attribute__((weak));
 
+extern void *__libc_stack_end;
+
 struct start {
     void *(*routine)(void *);
     void *argument;
-    bool may_call_mpi;
+    bool is_helper;
+    int (*region_depth)(void);
 };
 
 static pthread_key_t ending;
@@ -42,6 +47,9 @@ static void end_thread(void *record)
     ft_call_abandon();
     ft_thread_current = &ft_thread_unknown;
     self->hdf5_used = 0;
+    self->is_helper = false;
+    self->region_depth = NULL;
+    self->stack_top = 0;
     self->id = 0;
 }
 
@@ -78,7 +86,8 @@ static struct ft_thread *adopt(void)
 
     if (self) {
         ft_threads_watch_end(self);
-        add_spare_stack();
+        if (ft_rank.active || PMPI_Initialized)
+            add_spare_stack();
     }
     return self;
 }
@@ -86,6 +95,8 @@ static struct ft_thread *adopt(void)
 void ft_threads_start(void)
 {
     ft_threads_main = adopt();
+    if (ft_threads_main && gettid() == getpid())
+        ft_threads_main->stack_top = (uintptr_t)__libc_stack_end;
 }
 
 static void *run_thread(void *argument)
@@ -94,35 +105,43 @@ static void *run_thread(void *argument)
     struct ft_thread *self = adopt();
 
     free(argument);
-    if (self)
-        self->may_call_mpi = start.may_call_mpi;
+    if (self) {
+        self->is_helper = start.is_helper;
+        self->region_depth = start.region_depth;
+        self->stack_top = (uintptr_t)__builtin_frame_address(0);
+    }
     return start.routine(start.argument);
 }
 
-/* Whether the thread belongs to a library that sends none of the program's messages. */
-static bool is_helper(void *(*routine)(void *))
+static struct start classify(void *(*routine)(void *), void *argument)
 {
-    static const char *const libraries[] = {"blas", "libmkl", "libblis", "libucs", "libpmix"};
-    Dl_info place;
+    static const char *const helpers[] = {"openblas", "libblas.", "libmkl_", "libblis",
+                                          "libblosc", "libucs.",  "libpmix."};
+    struct start start = {routine, argument, ft_thread_current->is_helper, NULL};
+    struct ft_object object;
 
-    if (ft_call_initializing || ft_thread_current->position != FT_OUTSIDE)
-        return true;
-    if (dladdr((void *)routine, &place))
-        for (size_t i = 0; i < FT_COUNT(libraries); i++)
-            if (strstr(basename(place.dli_fname), libraries[i]))
-                return true;
-    return false;
+    ft_object_at((uintptr_t)routine, &object);
+    if (object.path[0])
+        start.region_depth = ft_object_symbol(&object, "omp_get_level");
+    start.is_helper |= ft_call_initializing || ft_thread_current->position == FT_IN_MPI;
+    for (size_t i = 0; i < FT_COUNT(helpers); i++)
+        start.is_helper |= strstr(basename(object.path), helpers[i]) != NULL;
+    start.is_helper &= !start.region_depth;
+    return start;
 }
 
 FT_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                              void *(*routine)(void *), void *argument)
 {
     int saved = errno;
-    struct start *start = ft_rank.active || PMPI_Initialized ? malloc(sizeof *start) : NULL;
+    struct start kind = classify(routine, argument);
+    /* Python starts its BLAS's threads before it loads MPI. */
+    bool followed = ft_rank.active || PMPI_Initialized || kind.is_helper || kind.region_depth;
+    struct start *start = followed ? malloc(sizeof *start) : NULL;
     int result;
 
     if (start)
-        *start = (struct start){routine, argument, !is_helper(routine)};
+        *start = kind;
     errno = saved;
     if (!start)
         return FT_LIBC(pthread_create)(thread, attributes, routine, argument);
@@ -130,4 +149,42 @@ FT_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes
     if (result != 0)
         free(start);
     return result;
+}
+
+static bool is_harmless(pid_t id, bool pools_idle)
+{
+    FT_EACH_THREAD (thread)
+        if (thread->id == id)
+            return thread->is_helper || (thread->region_depth && pools_idle);
+    return id == (pid_t)ft_rank.slot->sentinel;
+}
+
+bool ft_threads_is_alone(const struct ft_thread *thread, bool pools_idle)
+{
+    DIR *listing = opendir("/proc/self/task");
+    bool alone = listing != NULL;
+    struct stat status;
+    nlink_t entries = 0;
+
+    for (const struct dirent *entry; alone && (entry = readdir(listing)); entries++) {
+        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+
+        alone = !id || id == thread->id || is_harmless(id, pools_idle);
+    }
+    /* A listing skips threads if one ends meanwhile. */
+    alone = alone && fstat(dirfd(listing), &status) == 0 && status.st_nlink == entries;
+    if (listing)
+        closedir(listing);
+    return alone;
+}
+
+bool ft_threads_in_region(void)
+{
+    FT_EACH_THREAD (thread) {
+        int (*region_depth)(void) = thread->region_depth;
+
+        if (region_depth && region_depth() > 0)
+            return true;
+    }
+    return false;
 }

@@ -1,5 +1,5 @@
 /* The program's threads, as the sentinel sees them. Records are never freed, so it needs no lock.
- * Everything here but ft_threads_start is safe in a signal handler. */
+ * Everything here but ft_threads_start and ft_threads_is_alone is safe in a signal handler. */
 #pragma once
 
 #include <ucontext.h>
@@ -47,9 +47,12 @@ enum ft_parking { FT_PARKING_NONE, FT_PARKING_ASKED, FT_PARKING_ARRIVED, FT_PARK
 struct ft_thread {
     _Alignas(64) _Atomic uint32_t attention;
     _Atomic uint32_t position;
-    bool in_store;              /* holds the lock on the protected files */
-    bool may_call_mpi;          /* is not a pool thread of MPI's or of a BLAS */
-    _Atomic bool failing;       /* has stopped for good, at `context` or `registers` */
+    bool in_store;             /* holds the lock on the protected files */
+    bool is_helper;            /* of MPI's or of a BLAS, and so never runs the program's code */
+    bool in_region;            /* is in one of OpenMP's; valid while it is waiting */
+    int (*region_depth)(void); /* for a thread of an OpenMP runtime, that runtime's omp_get_level */
+    uintptr_t stack_top;       /* 0 if unknown */
+    _Atomic bool failing;      /* has stopped for good, at `context` or `registers` */
     _Atomic uint32_t hdf5_used; /* a bit for each HDF5 library */
     _Atomic pid_t id;           /* 0 in a free record */
     _Atomic uint32_t parking;
@@ -66,6 +69,7 @@ extern struct ft_thread *ft_threads_main;              /* the one that initialis
 extern FT_HIDDEN struct ft_thread ft_thread_unknown;   /* stands for a thread that has no record */
 extern _Thread_local struct ft_thread *ft_thread_current FT_STATIC_TLS;
 extern _Thread_local bool ft_thread_is_sentinel FT_STATIC_TLS;
+extern _Thread_local bool ft_thread_is_flushing FT_STATIC_TLS; /* for ftshim */
 
 #define FT_EACH_THREAD(thread)                                                                     \
     for (struct ft_thread *thread = ft_threads; thread < ft_threads + ft_threads_used; thread++)   \
@@ -83,3 +87,10 @@ void ft_threads_start(void);
 void ft_threads_watch_end(struct ft_thread *self);
 
 void ft_threads_forget(void);
+
+/* Whether, by the kernel's list, no thread but THREAD can run the program's code. With POOLS_IDLE,
+ * OpenMP's cannot. THREAD must be standing still, or the answer is out of date at once. */
+bool ft_threads_is_alone(const struct ft_thread *thread, bool pools_idle);
+
+/* Whether the calling thread is in a parallel region of any OpenMP runtime that has threads. */
+bool ft_threads_in_region(void);

@@ -1,7 +1,10 @@
 #include "store/io.h"
 
+#include <ctype.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "store/path.h"
@@ -42,6 +45,62 @@ int ft_io_write(int fd, const void *buffer, size_t length, uint64_t offset)
             done += count;
     }
     return 0;
+}
+
+size_t ft_io_read_text(const char *path, char *text, size_t size)
+{
+    int fd = ft_sys_open(path, O_RDONLY | O_NONBLOCK, 0);
+    ssize_t count = fd < 0 ? 0 : ft_io_read(fd, text, size - 1, 0);
+    size_t length = count < 0 ? 0 : count;
+
+    ft_io_close(&fd);
+    text[length] = '\0';
+    return length;
+}
+
+int64_t ft_io_read_number(const char *path, const char *key)
+{
+    char text[4096];
+    const char *at = ft_io_read_text(path, text, sizeof text) ? strstr(text, key) : NULL;
+
+    if (!at)
+        return -1;
+    at += strlen(key);
+    return isdigit((unsigned char)at[strspn(at, " ")]) ? strtoll(at, NULL, 10) : -1;
+}
+
+union rights {
+    struct cmsghdr header;
+    char room[CMSG_SPACE(sizeof(int))];
+};
+
+static struct msghdr packet(struct iovec *data, union rights *rights)
+{
+    return (struct msghdr){
+        .msg_iov = data, .msg_iovlen = 1, .msg_control = rights, .msg_controllen = sizeof *rights};
+}
+
+ssize_t ft_io_send(int socket, const void *bytes, size_t length, int fd)
+{
+    union rights rights = {{CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS}};
+    struct iovec data = {(void *)bytes, length};
+    struct msghdr message = packet(&data, &rights);
+
+    memcpy(CMSG_DATA(&rights.header), &fd, sizeof fd);
+    return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+ssize_t ft_io_receive(int socket, void *bytes, size_t length, int *fd)
+{
+    union rights rights = {0};
+    struct iovec data = {bytes, length};
+    struct msghdr message = packet(&data, &rights);
+    ssize_t count = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+
+    *fd = -1;
+    if (count >= 0 && rights.header.cmsg_type == SCM_RIGHTS)
+        memcpy(fd, CMSG_DATA(&rights.header), sizeof *fd);
+    return count;
 }
 
 void ft_io_close(int *fd)

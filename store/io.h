@@ -15,6 +15,17 @@ extern _Atomic uint64_t ft_progress;
 ssize_t ft_io_read(int fd, void *buffer, size_t length, uint64_t offset);
 int ft_io_write(int fd, const void *buffer, size_t length, uint64_t offset);
 
+/* The start of a small file as a string, which is empty if it cannot be read. Returns its length.
+ */
+size_t ft_io_read_text(const char *path, char *text, size_t size);
+
+/* The number that follows KEY in one of the kernel's files, or -1. */
+int64_t ft_io_read_number(const char *path, const char *key);
+
+/* One packet with a descriptor, on a Unix socket. *FD is -1 if none came. */
+ssize_t ft_io_send(int socket, const void *bytes, size_t length, int fd);
+ssize_t ft_io_receive(int socket, void *bytes, size_t length, int *fd);
+
 /* Closes *FD if it is open, and sets it to -1. Leaves errno alone. */
 void ft_io_close(int *fd);
 

@@ -64,8 +64,30 @@ bool ft_journal_retire_older(struct ft_journal *journal)
 
 void ft_journal_drop(struct ft_journal *journal, enum ft_fault fault)
 {
+    enum ft_fault before = journal->current->header.fault;
+    bool outlasts = ft_fault_cure(before) != FT_CURE_COMMIT && ft_fault_cure(fault) != FT_CURE_NONE;
+
     ft_journal_retire_older(journal);
-    set_fault(journal, journal->current, ft_max(fault, journal->current->header.fault));
+    set_fault(journal, journal->current, outlasts ? before : fault);
+}
+
+uint64_t ft_journal_bytes(struct ft_journal *journal)
+{
+    uint64_t total = 0;
+
+    EACH_SEGMENT (segment, journal)
+        if (journal->current && segment->fd >= 0)
+            total += segment->allocated - HEADER_SIZE;
+    return total;
+}
+
+void ft_journal_trim(struct ft_journal *journal)
+{
+    struct ft_journal_segment *segment = journal->current;
+
+    if (segment->allocated > segment->header.end &&
+        ft_sys_ftruncate(segment->fd, (off_t)segment->header.end) == 0)
+        segment->allocated = segment->header.end;
 }
 
 int ft_journal_create_segment(struct ft_journal *journal, struct ft_journal_segment *segment,

@@ -12,11 +12,14 @@
 
 #include "store/segment.h"
 
+struct ft_journal;
+
 struct ft_journal_options {
     uint64_t limit; /* on the bytes of all segments together */
     bool durable;   /* survives a power cut; an I/O error is then a refusal and not a fault */
     bool stamped;   /* records when the owner writes, to tell its writes from other people's */
     bool mapped;    /* keeps the change map */
+    bool (*may_grow)(struct ft_journal *journal, uint64_t more); /* or NULL */
 };
 
 struct ft_journal_segment {
@@ -65,6 +68,10 @@ int ft_journal_flag(struct ft_journal *journal, uint32_t flags, struct ft_error 
 
 /* Gives up every commit, and the disk space. */
 void ft_journal_drop(struct ft_journal *journal, enum ft_fault fault);
+
+/* The disk space that entries take, and giving back what is only kept for later ones. */
+uint64_t ft_journal_bytes(struct ft_journal *journal);
+void ft_journal_trim(struct ft_journal *journal);
 
 /* Releases memory and descriptors. The stored journal stays. */
 void ft_journal_close(struct ft_journal *journal);

@@ -55,8 +55,8 @@ static struct ft_journal_segment *free_segment(struct ft_journal *journal)
 
 static bool cured_by(enum ft_fault fault, uint32_t flags)
 {
-    return fault < FT_FAULT_UNSEEN_DRIVER ||
-           (fault < FT_FAULT_WRITE_FAILED && (flags & FT_COMMIT_CLOSED));
+    return ft_fault_cure(fault) == FT_CURE_COMMIT ||
+           (ft_fault_cure(fault) == FT_CURE_CLOSE && (flags & FT_COMMIT_CLOSED));
 }
 
 static void stamp_closed(struct ft_segment_header *header, int data_fd)
@@ -87,7 +87,7 @@ int ft_journal_commit(struct ft_journal *journal, struct ft_commit commit, struc
     header.fault = FT_FAULT_NONE;
     if (!journal->options.durable)
         stamp_closed(&header, journal->data_fd);
-    if (!journal->options.mapped || journal->unmapped || fault >= FT_FAULT_UNSEEN_DRIVER ||
+    if (!journal->options.mapped || journal->unmapped || ft_fault_cure(fault) != FT_CURE_COMMIT ||
         ft_changes_mark(journal->changes_fd, &current->saved, commit.number) < 0)
         header.changes_since = commit.number;
     EACH_SEGMENT (segment, journal)

@@ -5,12 +5,10 @@
 #include "store/io.h"
 #include "store/journal_parts.h"
 
-/* The journal shares the program's disk, so it never takes more than it leaves free. */
 static enum ft_fault make_room(struct ft_journal *journal, struct ft_journal_segment *segment,
                                uint64_t end)
 {
     uint64_t total = end;
-    struct statfs disk;
 
     if (end <= segment->allocated)
         return FT_FAULT_NONE;
@@ -19,12 +17,8 @@ static enum ft_fault make_room(struct ft_journal *journal, struct ft_journal_seg
             total += other->allocated;
     if (total > journal->options.limit)
         return FT_FAULT_LIMIT;
-    if (!journal->options.durable && end / SPACE_STEP != segment->allocated / SPACE_STEP &&
-        ft_sys_fstatfs(segment->fd, &disk) == 0 && disk.f_blocks &&
-        disk.f_bavail * disk.f_bsize < total) {
-        errno = ENOSPC;
-        return FT_FAULT_JOURNAL_IO;
-    }
+    if (journal->options.may_grow && !journal->options.may_grow(journal, end - segment->allocated))
+        return FT_FAULT_BUDGET;
     segment->allocated = end;
     return FT_FAULT_NONE;
 }
@@ -135,7 +129,8 @@ int ft_journal_save(struct ft_journal *journal, struct ft_range range, struct ft
             fault = save_into(journal, current, range);
     }
     if (fault) {
-        ft_error_set(error, fault == FT_FAULT_LIMIT ? 0 : errno, "%s", ft_fault_explain(fault));
+        ft_error_set(error, fault == FT_FAULT_JOURNAL_IO ? errno : 0, "%s",
+                     ft_fault_explain(fault));
         ft_journal_drop(journal, fault);
     }
     range.end = ft_min(range.end, current->header.commit.length);

@@ -1,5 +1,7 @@
 #include "store/path.h"
 
+#include "store/hash.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
@@ -36,6 +38,24 @@ const char *ft_path_base(const char *path)
     const char *slash = strrchr(path, '/');
 
     return slash ? slash + 1 : path;
+}
+
+int ft_path_extend(char *out, const char *path, const char *insert, size_t tail,
+                   struct ft_error *error)
+{
+    const char *base = ft_path_base(path);
+    size_t length = strlen(base);
+    size_t kept = length - (tail = tail < NAME_MAX / 4 ? tail : 0);
+    char hash[10] = "";
+
+    if (length + strlen(insert) > NAME_MAX) {
+        snprintf(hash, sizeof hash, "~%08x", (uint32_t)XXH3_64bits(base, length));
+        kept = NAME_MAX - strlen(hash) - strlen(insert) - tail;
+        while (kept && (base[kept] & 0xc0) == 0x80) /* within a UTF-8 character */
+            kept--;
+    }
+    return ft_path_format(out, error, "%.*s%s%s%s", (int)(base - path + kept), path, hash, insert,
+                          base + length - tail);
 }
 
 const char *ft_path_below(const char *path, const char *directory)

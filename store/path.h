@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "store/error.h"
 
@@ -12,6 +13,11 @@ int ft_path_format(char *out, struct ft_error *error, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void ft_path_parent(char *out, const char *path);
 const char *ft_path_base(const char *path);
+
+/* PATH with INSERT put before its last TAIL bytes. A name that would be too long is shortened, and
+ * gets a hash of itself so that it stays apart from its likes. */
+int ft_path_extend(char *out, const char *path, const char *insert, size_t tail,
+                   struct ft_error *error);
 
 /* The part of PATH below DIRECTORY, or NULL if it is not there. Both are canonical. */
 const char *ft_path_below(const char *path, const char *directory);

@@ -2,7 +2,8 @@
  *
  * A rank connects to the guardian's Unix socket and sends ft_hello with the descriptor of a shared
  * ft_slot. From then on everything is said in the slot, which a signal handler can write and which
- * outlives the rank. The rank rings with a byte on the socket, the guardian with a futex.
+ * outlives the rank. The guardian answers with ft_welcome and the descriptor of the host's
+ * ft_disks. The rank rings with a byte on the socket, the guardian with a futex.
  */
 #pragma once
 
@@ -40,6 +41,7 @@ struct ft_job {
     int founder; /* the rank that started the guardian that reads this */
     pid_t founder_pid;
     bool many_hosts;
+    bool lacks_fast_path; /* rank 0 has warned of it, so other hosts need not */
     int64_t started;
     char run[FT_RUN_SIZE];
     char secret[FT_SECRET_SIZE];     /* proves a rank or a host to a guardian */
@@ -58,6 +60,18 @@ struct ft_welcome {
     bool accepted;
     struct ft_hub_address hub;
     struct ft_error error;
+};
+
+/* What all of a host's journals take of one disk. Every tmpfs counts as the same disk. */
+struct ft_disk {
+    _Atomic uint64_t key;
+    _Atomic int64_t entries;    /* bytes that can be given up */
+    _Atomic int64_t records;    /* and those that stay */
+    _Atomic uint32_t shortages; /* writes of the program's that found it full */
+};
+
+struct ft_disks {
+    struct ft_disk all[64];
 };
 
 enum ft_cause {
@@ -154,7 +168,12 @@ struct ft_slot {
     _Atomic uint64_t own_writes;  /* those of ftshim's flushes */
     _Atomic uint32_t file_events; /* files taken on, renamed or dropped */
     _Atomic uint32_t phase;
-    int64_t left_at; /* when it called MPI_Finalize */
+    int64_t left_at;          /* when it called MPI_Finalize */
+    char finalize_error[512]; /* empty unless that failed */
+    _Atomic uint32_t open_files;
+    _Atomic uint32_t wants_room; /* the other ranks are to look at ft_disk.shortages */
+    bool has_session;            /* so it can go on after MPI_Finalize */
+    bool has_other_job;          /* it is connected to ranks that ftshim does not see */
 
     /* The guardian's orders, and the rank's answers: it copies a number once it has obeyed. */
     _Alignas(64) _Atomic uint32_t bell;
@@ -177,7 +196,10 @@ struct ft_slot {
     struct ft_wait wait;
     _Atomic uint32_t states_length;
     char states[2 * PATH_MAX]; /* the state directories that it may use, each ending in a NUL */
-    char call_names[8192];
+    _Atomic uint32_t unprotected_length;
+    char
+        unprotected[65536]; /* for each file that has no record, its path and why, ending in NULs */
+    char call_names[12288];
 
     bool ledger_incomplete;
     struct ft_group groups[FT_MOST_GROUPS];

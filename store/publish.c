@@ -1,6 +1,7 @@
 #include "store/publish.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -68,9 +69,11 @@ static bool expendable(const char *path, const char *temporary, uint64_t superse
 static int move_aside(const char *name, char *backup, struct ft_error *error)
 {
     for (int number = 1; number <= MOST_BACKUPS; number++) {
+        char suffix[16];
         int fd;
 
-        if (ft_path_format(backup, error, "%s.~%d~", name, number) < 0)
+        snprintf(suffix, sizeof suffix, ".~%d~", number);
+        if (ft_path_extend(backup, name, suffix, 0, error) < 0)
             return -1;
         fd = ft_sys_open(backup, O_WRONLY | O_CREAT | O_EXCL, 0600);
         if (fd < 0 && errno == EEXIST)
@@ -93,14 +96,15 @@ static int take_name(const char *temporary, const char *name)
 
     if (ft_sys_link(temporary, name) == 0)
         return 0;
-    if (errno != EPERM && errno != ENOTSUP)
+    if (errno == EEXIST)
         return -1;
-    /* A file system without hard links: the best that is left is to look first. */
+    /* File systems without hard links refuse in many ways. The best that is left is to look first.
+     */
     if (ft_sys_lstat(name, &status) == 0) {
         errno = EEXIST;
         return -1;
     }
-    return ft_sys_rename(temporary, name);
+    return errno == ENOENT ? ft_sys_rename(temporary, name) : -1;
 }
 
 static int finish(const char *temporary, struct ft_publication *publication, const char *backup,
@@ -135,7 +139,7 @@ int ft_publish(const char *temporary, struct ft_publication *publication, struct
         if (!suffix && ft_sys_lstat(name, &status) == 0 && S_ISDIR(status.st_mode))
             suffix = ".rescued";
         if (suffix && !expendable(name, temporary, publication->supersedes)) {
-            if (ft_path_format(name, error, "%s%s", publication->name, suffix) < 0)
+            if (ft_path_extend(name, publication->name, suffix, 0, error) < 0)
                 return -1;
             suffix = NULL;
         } else if (move_aside(name, backup, error) < 0) {

@@ -1,5 +1,5 @@
 /* Giving a finished file its name without ever losing what has that name, even against another
- * publisher. It needs only link and rename, which Lustre, NFS and BeeGFS all have. */
+ * publisher. That takes link and rename. Without link, a rival of the same instant can be lost. */
 #pragma once
 
 #include <limits.h>

@@ -81,32 +81,48 @@ bool ft_record_claim(int fd)
     return ft_sys_fcntl_lock(fd, F_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
 }
 
-void ft_record_mark_shared(const char *stem)
+static bool mark_path(char *path, const char *stem, enum ft_fault fault)
+{
+    struct ft_error ignored;
+
+    return ft_path_format(path, &ignored, "%s.%s", stem,
+                          fault == FT_FAULT_SHARED ? "shared" : "foreign") == 0;
+}
+
+void ft_record_mark(const char *stem, enum ft_fault fault)
 {
     char path[PATH_MAX];
     struct ft_error ignored;
-    int fd = -1;
+    int fd = mark_path(path, stem, fault) ? ft_io_open_own(path, O_WRONLY | O_CREAT, &ignored) : -1;
 
-    if (ft_path_format(path, &ignored, "%s.shared", stem) == 0)
-        fd = ft_io_open_own(path, O_WRONLY | O_CREAT, &ignored);
     if (fd < 0)
         ft_journal_remove(stem); /* a missing journal proves nothing either */
     ft_io_close(&fd);
 }
 
-bool ft_record_is_shared(const char *stem)
+void ft_record_unmark(const char *stem, enum ft_fault fault)
 {
     char path[PATH_MAX];
-    struct ft_error ignored;
+
+    if (mark_path(path, stem, fault))
+        ft_sys_unlink(path);
+}
+
+enum ft_fault ft_record_marked(const char *stem)
+{
+    static const enum ft_fault marks[] = {FT_FAULT_SHARED, FT_FAULT_FOREIGN};
+    char path[PATH_MAX];
     struct stat status;
 
-    return ft_path_format(path, &ignored, "%s.shared", stem) == 0 &&
-           ft_sys_lstat(path, &status) == 0;
+    for (size_t i = 0; i < FT_COUNT(marks); i++)
+        if (mark_path(path, stem, marks[i]) && ft_sys_lstat(path, &status) == 0)
+            return marks[i];
+    return FT_FAULT_NONE;
 }
 
 void ft_record_remove(const char *stem)
 {
-    static const char *const suffixes[] = {SUFFIX, ".shared", ".data"};
+    static const char *const suffixes[] = {SUFFIX, ".shared", ".foreign", ".data"};
     char path[PATH_MAX];
     struct ft_error ignored;
 

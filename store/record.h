@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "store/stored.h"
+#include "store/segment.h"
 
 #define FT_HOST_SIZE 72
 #define FT_RECORD_PATH_SIZE 3840
@@ -16,6 +16,8 @@ enum ft_record_flag {
     FT_RECORD_UNFLUSHED_PAGE_BUFFER = 16,
     FT_RECORD_UNFLUSHED_SWMR = 32,
     FT_RECORD_MAYBE_PART = 64, /* the program uses a driver that spreads one file over several */
+    FT_RECORD_UNFLUSHED_CHILD = 128,
+    FT_RECORD_MAYBE_STATIC = 256, /* opened through MPI-IO by code that has HDF5 linked in */
 };
 
 struct ft_record {
@@ -47,9 +49,11 @@ int ft_record_write(int fd, struct ft_record *record);
 /* Becomes the file's one writer, until FD is closed. False if there is one already. */
 bool ft_record_claim(int fd);
 
-/* Says, or asks, whether a process wrote the file while another was its writer. */
-void ft_record_mark_shared(const char *stem);
-bool ft_record_is_shared(const char *stem);
+/* Only its writer can fault a journal. Others who write the file leave a mark instead: FAULT is
+ * FT_FAULT_SHARED for another rank, and FT_FAULT_FOREIGN for any other process. */
+void ft_record_mark(const char *stem, enum ft_fault fault);
+void ft_record_unmark(const char *stem, enum ft_fault fault);
+enum ft_fault ft_record_marked(const char *stem);
 
 /* Deletes the record and everything else with its stem. */
 void ft_record_remove(const char *stem);

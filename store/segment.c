@@ -9,24 +9,41 @@
 
 #define MAGIC "FTSHIMUJ"
 
+static const struct {
+    enum ft_cure cure;
+    const char *text;
+} faults[] = {
+    [FT_FAULT_NONE] = {FT_CURE_COMMIT, "no fault"},
+    [FT_FAULT_UNCOMMITTED] = {FT_CURE_COMMIT,
+                              "no commit ever happened: the file was never flushed or closed"},
+    [FT_FAULT_LIMIT] = {FT_CURE_COMMIT, "the journal reached its limit (FTSHIM_JOURNAL_LIMIT)"},
+    [FT_FAULT_JOURNAL_IO] = {FT_CURE_COMMIT, "the journal's disk was full or failed"},
+    [FT_FAULT_RETIRED] = {FT_CURE_COMMIT, "the commit is no longer kept"},
+    [FT_FAULT_UNSEEN_DRIVER] = {FT_CURE_CLOSE,
+                                "it was open through an HDF5 driver that ftshim cannot follow"},
+    [FT_FAULT_UNSEEN_LIBRARY] =
+        {FT_CURE_CLOSE,
+         "it was open in a statically linked or unknown HDF5, which ftshim cannot flush"},
+    [FT_FAULT_MPI_IO] = {FT_CURE_CLOSE,
+                         "it was open through MPI-IO, which cannot be flushed after a failure"},
+    [FT_FAULT_DESCRIPTORS] = {FT_CURE_CLOSE,
+                              "too few file descriptors were left to keep a journal"},
+    [FT_FAULT_WRITE_FAILED] = {FT_CURE_NONE, "one of the program's writes to it failed"},
+    [FT_FAULT_SHARED] = {FT_CURE_NONE, "several processes wrote it at once"},
+    [FT_FAULT_BUDGET] =
+        {FT_CURE_COMMIT,
+         "the host's journals reached their budget, a quarter of the free space or memory"},
+    [FT_FAULT_FOREIGN] = {FT_CURE_COMMIT, "another process wrote it, such as a forked child"},
+};
+
 const char *ft_fault_explain(enum ft_fault fault)
 {
-    static const char *const texts[] = {
-        [FT_FAULT_NONE] = "no fault",
-        [FT_FAULT_UNCOMMITTED] = "no commit ever happened: the file was never flushed or closed",
-        [FT_FAULT_LIMIT] = "the journal reached its limit (FTSHIM_JOURNAL_LIMIT)",
-        [FT_FAULT_JOURNAL_IO] = "the journal's disk was full or failed",
-        [FT_FAULT_RETIRED] = "the commit is no longer kept",
-        [FT_FAULT_UNSEEN_DRIVER] = "it was open through an HDF5 driver that ftshim cannot follow",
-        [FT_FAULT_UNSEEN_LIBRARY] =
-            "it was open in a statically linked or unknown HDF5, which ftshim cannot flush",
-        [FT_FAULT_MPI_IO] = "it was open through MPI-IO, which cannot be flushed after a failure",
-        [FT_FAULT_DESCRIPTORS] = "too few file descriptors were left to keep a journal",
-        [FT_FAULT_WRITE_FAILED] = "one of the program's writes to it failed",
-        [FT_FAULT_SHARED] = "several processes wrote it at once",
-    };
+    return fault < FT_COUNT(faults) ? faults[fault].text : "its journal has an unknown fault";
+}
 
-    return fault < FT_COUNT(texts) ? texts[fault] : "its journal has an unknown fault";
+enum ft_cure ft_fault_cure(enum ft_fault fault)
+{
+    return fault < FT_COUNT(faults) ? faults[fault].cure : FT_CURE_NONE;
 }
 
 int ft_segment_path(char *path, const char *stem, int index, struct ft_error *error)

@@ -39,7 +39,12 @@ enum ft_fault {
     FT_FAULT_DESCRIPTORS,
     FT_FAULT_WRITE_FAILED,
     FT_FAULT_SHARED,
+    FT_FAULT_BUDGET,
+    FT_FAULT_FOREIGN,
 };
+
+/* What makes a journal good again after a fault. */
+enum ft_cure { FT_CURE_COMMIT, FT_CURE_CLOSE, FT_CURE_NONE };
 
 struct ft_commit {
     uint64_t number;
@@ -69,6 +74,7 @@ struct ft_undo {
 };
 
 const char *ft_fault_explain(enum ft_fault fault);
+enum ft_cure ft_fault_cure(enum ft_fault fault);
 
 int ft_segment_path(char *path, const char *stem, int index, struct ft_error *error);
 

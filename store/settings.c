@@ -223,6 +223,14 @@ static int read_one(const struct setting *setting, struct ft_settings *settings,
     return ft_error_set(error, 0, "%s=%.900s: %s", setting->variable, input.text, error->text);
 }
 
+bool ft_settings_missing_fast_path(const struct ft_settings *settings, char *missing)
+{
+    for (const char *list = settings->fast_path; ft_list_next(&list, ":", missing);)
+        if (access(missing, F_OK) < 0)
+            return true;
+    return false;
+}
+
 bool ft_settings_has_policy(const struct ft_settings *settings, enum ft_policy_index policy)
 {
     return listed(&settings->policies, policy);

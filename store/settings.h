@@ -50,4 +50,7 @@ int ft_settings_read(struct ft_settings *settings, const char *start, struct ft_
 /* Logs a warning for each FTSHIM_ variable that means nothing, and returns their number. */
 int ft_settings_warn_unknown(void);
 
+/* Whether a directory of FTSHIM_FAST_PATH does not exist on this host, and the first such one. */
+bool ft_settings_missing_fast_path(const struct ft_settings *settings, char *missing);
+
 bool ft_settings_has_policy(const struct ft_settings *settings, enum ft_policy_index policy);

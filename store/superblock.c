@@ -47,7 +47,7 @@ uint32_t ft_superblock_checksum(const uint8_t *bytes, size_t length)
     return state[2];
 }
 
-static void parse(struct ft_superblock *superblock, size_t count)
+static void parse(struct ft_superblock *superblock, size_t count, uint64_t file_length)
 {
     uint8_t *bytes = superblock->cleared;
     int version = count > 8 ? bytes[8] : 0;
@@ -69,6 +69,9 @@ static void parse(struct ft_superblock *superblock, size_t count)
         return;
     superblock->left_open = version == 3;
     superblock->cleared_length = length;
+    /* A SWMR writer lets the stored end fall behind, and only SWMR readers overlook that. */
+    for (size_t i = 0; (*flags & 4) && file_length > superblock->end && i < ft_min(width, 8); i++)
+        bytes[base + 2 * width + i] = (uint8_t)(file_length >> 8 * i);
     *flags = 0;
     checksum = ft_superblock_checksum(bytes, length - 4);
     for (size_t i = 0; modern && i < 4; i++)
@@ -88,7 +91,7 @@ int ft_superblock_find(ft_superblock_reader *read, void *source, uint64_t length
         if (count < 0)
             return -1;
         if (memcmp(superblock->cleared, FT_HDF5_SIGNATURE, FT_HDF5_SIGNATURE_LENGTH) == 0) {
-            parse(superblock, count);
+            parse(superblock, count, length);
             return 1;
         }
     }

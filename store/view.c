@@ -261,6 +261,31 @@ int ft_view_differences(const struct ft_view *view, struct ft_blockset *blocks)
         (struct ft_range){superblock->offset, superblock->offset + superblock->cleared_length});
 }
 
+bool ft_view_differs(struct ft_view *view)
+{
+    char *then = malloc(2 * FT_UNDO_LONGEST);
+    struct ft_error ignored;
+    struct stat status;
+    bool differs = !then || ft_sys_fstat(view->data_fd, &status) < 0 ||
+                   (uint64_t)status.st_size != view->length;
+
+    for (size_t i = 0; !differs && i < view->entry_count; i++) {
+        struct ft_view_entry entry = view->entries[i];
+        struct ft_range range = {entry.offset, entry.offset + entry.length};
+        uint64_t superblock = view->superblock.offset - entry.offset;
+        char *now = then + FT_UNDO_LONGEST;
+
+        differs =
+            ft_view_read(view, then, range, &ignored) < 0 ||
+            ft_io_read(view->data_fd, now, entry.length, entry.offset) != (ssize_t)entry.length;
+        if (superblock < entry.length)
+            memcpy(now + superblock, then + superblock, ft_min(48, entry.length - superblock));
+        differs = differs || memcmp(then, now, entry.length) != 0;
+    }
+    free(then);
+    return differs;
+}
+
 void ft_view_close(struct ft_view *view)
 {
     ft_io_close(&view->segment_fd);

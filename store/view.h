@@ -47,4 +47,7 @@ int ft_view_read(struct ft_view *view, void *buffer, struct ft_range range, stru
 /* Adds the blocks in which the live file may differ from the view. */
 int ft_view_differences(const struct ft_view *view, struct ft_blockset *blocks);
 
+/* Whether the live file really differs from the view, other than in its superblock. */
+bool ft_view_differs(struct ft_view *view);
+
 void ft_view_close(struct ft_view *view);

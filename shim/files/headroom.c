@@ -28,12 +28,3 @@ bool ft_headroom_lift(int *fd)
     *fd = lifted;
     return true;
 }
-
-bool ft_headroom_keep(struct ft_file *file)
-{
-    bool kept = ft_headroom_lift(&file->record_fd);
-
-    kept &= ft_headroom_lift(&file->journal.changes_fd);
-    kept &= ft_headroom_lift(&file->journal.current->fd);
-    return kept;
-}

@@ -1,10 +1,8 @@
 /* Keeping ftshim's descriptors out of the program's allowance. */
 #pragma once
 
-#include "shim/files/track.h"
+#include <stdbool.h>
 
-/* Moves *FD above the soft limit on descriptors, if the hard limit leaves room there. */
+/* Moves *FD above the soft limit on descriptors, if the hard limit leaves room there. False if it
+ * does not, and the program is running short. */
 bool ft_headroom_lift(int *fd);
-
-/* Lifts a file's descriptors. False if they could not be, and the program is running short. */
-bool ft_headroom_keep(struct ft_file *file);

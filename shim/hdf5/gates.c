@@ -1,16 +1,18 @@
-/* The wrapped HDF5 calls. H5Fflush is a commit. The others show which threads use HDF5, and stop
- * one at the door after a failure. H5open is behind most of HDF5's constants, so few uses miss it.
+/* The wrapped HDF5 calls. Some make data durable. The others show which threads use HDF5, and stop
+ * one at the door after a failure. They are a courtesy: no flush relies on their list being whole.
  */
 #include <dlfcn.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "shim/hdf5/flush.h"
+#include "shim/files/track.h"
 #include "shim/mpi/call.h"
-
-#define CALLER ((uintptr_t)__builtin_return_address(0))
+#include "shim/rescue/durable.h"
 
 enum { MOST_ROUTES = 32 };
+
+static bool has_connector;
 
 /* Where calls from one object go. */
 struct route {
@@ -109,38 +111,84 @@ static struct route pass(struct gate *gate, const char *name, uintptr_t caller)
     return route;
 }
 
-FT_EXPORT int H5Fflush(ft_hid object, int scope)
+/* These take a call's RESULT, and return the one that the program gets. */
+static int after_file_flush(struct ft_hdf5 *library, ft_hid object, uint64_t writes, int result)
 {
-    static struct gate gate;
-    struct route route = pass(&gate, __func__, CALLER);
-    uint64_t writes = ft_flush_writes();
-    int result = ((int (*)(ft_hid, int))route.function)(object, scope);
-    int saved = errno;
+    return ft_durable_file(library, object, writes) < 0 ? -1 : result;
+}
 
-    if (result >= 0 && route.library && ft_rank.active)
-        ft_flush_by_program(route.library, object, writes);
-    errno = saved;
+static int after_object_flush(struct ft_hdf5 *library, ft_hid object, uint64_t writes, int result)
+{
+    return ft_durable_object(library, object, writes) < 0 ? -1 : result;
+}
+
+/* Only a connector other than HDF5's own puts the flush off. */
+static int after_async_flush(struct ft_hdf5 *library, ft_hid object, uint64_t writes, int result)
+{
+    return (getenv("HDF5_VOL_CONNECTOR") || has_connector ? after_object_flush : after_file_flush)(
+        library, object, writes, result);
+}
+
+static int after_close(struct ft_hdf5 *library, ft_hid object, uint64_t writes, int result)
+{
+    if (FT_H5I_IS_FILE(object))
+        ft_durable_identifier(library, writes);
+    return result;
+}
+
+static int after_mount(struct ft_hdf5 *library, ft_hid object, uint64_t writes, int result)
+{
+    (void)object, (void)writes;
+    library->has_mounts = true;
     return result;
 }
 
 /* None of these has more than seven arguments, and a call ignores those that it does not have. */
+#define PARAMETERS ft_word a, ft_word b, ft_word c, ft_word d, ft_word e, ft_word f, ft_word g
+
 #define GATE(name, action)                                                                         \
-    FT_EXPORT ft_hid name(ft_word a, ft_word b, ft_word c, ft_word d, ft_word e, ft_word f,        \
-                          ft_word g)                                                               \
+    FT_EXPORT ft_hid name(PARAMETERS)                                                              \
     {                                                                                              \
         static struct gate gate;                                                                   \
-        ft_hid (*next)(ft_word, ft_word, ft_word, ft_word, ft_word, ft_word, ft_word) =            \
-            pass(&gate, __func__, CALLER).function;                                                \
+        ft_hid (*next)(PARAMETERS) = pass(&gate, __func__, FT_CALLER).function;                    \
                                                                                                    \
         action;                                                                                    \
         return next(a, b, c, d, e, f, g);                                                          \
+    }
+
+#define WATCH(name, after, object)                                                                 \
+    FT_EXPORT int name(PARAMETERS)                                                                 \
+    {                                                                                              \
+        static struct gate gate;                                                                   \
+        struct route route = pass(&gate, __func__, FT_CALLER);                                     \
+        uint64_t writes = ft_track_writes();                                                       \
+        int result = ((int (*)(PARAMETERS))route.function)(a, b, c, d, e, f, g);                   \
+                                                                                                   \
+        if (result < 0 || !ft_rank.active || !route.library || !route.library->usable ||           \
+            !ft_track_files)                                                                       \
+            return result;                                                                         \
+        return after(route.library, (ft_hid)object, writes, result);                               \
     }
 
 GATE(H5open, (void)0)
 GATE(H5Awrite, (void)0)
 GATE(H5Dread, (void)0)
 GATE(H5Dwrite, (void)0)
-GATE(H5Fclose, (void)0)
+GATE(H5Fcreate, (void)0)
+GATE(H5Fopen, (void)0)
 GATE(H5Pset_fapl_family, ft_hdf5_spreads_files = true)
 GATE(H5Pset_fapl_multi, ft_hdf5_spreads_files = true)
 GATE(H5Pset_fapl_split, ft_hdf5_spreads_files = true)
+GATE(H5Pset_vol, has_connector = true)
+WATCH(H5Fflush, after_file_flush, a)
+WATCH(H5Fflush_async, after_async_flush, d)
+WATCH(H5Fstart_swmr_write, after_object_flush, a)
+WATCH(H5Dflush, after_object_flush, a)
+WATCH(H5Gflush, after_object_flush, a)
+WATCH(H5Oflush, after_object_flush, a)
+WATCH(H5Oflush_async, after_object_flush, d)
+WATCH(H5Tflush, after_object_flush, a)
+WATCH(H5Fclose, after_close, a)
+WATCH(H5Fclose_async, after_close, d)
+WATCH(H5Idec_ref, after_close, a)
+WATCH(H5Fmount, after_mount, a)

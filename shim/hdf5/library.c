@@ -10,9 +10,8 @@
 struct ft_hdf5 ft_hdf5_libraries[FT_MOST_HDF5];
 _Atomic int ft_hdf5_count;
 bool ft_hdf5_spreads_files;
-pthread_mutex_t ft_hdf5_newcomers = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
-static struct ft_hdf5 *known_at(uintptr_t address)
+struct ft_hdf5 *ft_hdf5_known_at(uintptr_t address)
 {
     for (int i = 0; i < ft_hdf5_count; i++)
         if (ft_object_holds(&ft_hdf5_libraries[i].object, address))
@@ -33,7 +32,7 @@ static void load(struct ft_hdf5 *library, const struct ft_object *object)
 struct ft_hdf5 *ft_hdf5_at(uintptr_t address)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    struct ft_hdf5 *library = known_at(address);
+    struct ft_hdf5 *library = ft_hdf5_known_at(address);
     struct ft_object object;
     int saved = errno;
 
@@ -44,7 +43,7 @@ struct ft_hdf5 *ft_hdf5_at(uintptr_t address)
         return library;
     ft_object_pin(&object);
     pthread_mutex_lock(&lock);
-    library = known_at(address);
+    library = ft_hdf5_known_at(address);
     if (!library && ft_hdf5_count < FT_MOST_HDF5) {
         library = &ft_hdf5_libraries[ft_hdf5_count];
         load(library, &object);
@@ -58,21 +57,18 @@ struct ft_hdf5 *ft_hdf5_at(uintptr_t address)
 void ft_hdf5_note_use(struct ft_hdf5 *library)
 {
     struct ft_thread *self = ft_threads_self();
+    struct ft_thread *nobody = NULL;
 
     if (ft_thread_is_sentinel || (self && (self->hdf5_used & library->bit)))
         return;
-    pthread_mutex_lock(&ft_hdf5_newcomers);
-    if (!self || library->first_user) {
-        library->many_users = true;
-    } else {
-        library->first_user = self;
+    if (self && atomic_compare_exchange_strong(&library->first_user, &nobody, self))
         library->first_user_id = self->id;
-    }
+    else
+        library->many_users = true;
     if (self) {
         self->hdf5_used |= library->bit;
         ft_threads_watch_end(self);
     }
-    pthread_mutex_unlock(&ft_hdf5_newcomers);
 }
 
 /* These two calls only read constants, so HDF5 bears them from inside itself. */
@@ -126,4 +122,37 @@ void ft_hdf5_restore(const struct ft_hdf5 *library, struct ft_hdf5_errors errors
         library->H5Eset_auto1(errors.printer, errors.data);
     if (errors.stack >= 0)
         library->H5Eset_current_stack(errors.stack);
+}
+
+struct errand {
+    void (*work)(const void *);
+    const void *argument;
+};
+
+static int run_errand(unsigned depth, const void *error, void *data)
+{
+    const struct errand *errand = data;
+
+    (void)error;
+    if (depth == 0)
+        errand->work(errand->argument);
+    return 0;
+}
+
+/* HDF5 keeps its lock while it calls back, and walking an error of our own is a way to be called
+ * back that every version has. */
+void ft_hdf5_exclusively(const struct ft_hdf5 *library, void (*work)(const void *),
+                         const void *argument)
+{
+    unsigned intent;
+    ft_hid stack;
+
+    if (!library->thread_safe) {
+        work(argument);
+        return;
+    }
+    library->H5Fget_intent(-1, &intent);
+    stack = library->H5Eget_current_stack();
+    library->H5Ewalk2(stack, 0, run_errand, &(struct errand){work, argument});
+    library->H5Eclose_stack(stack);
 }

@@ -16,13 +16,18 @@ enum {
     FT_H5F_ACC_SWMR_WRITE = 0x20,
 };
 
+#define FT_H5I_IS_FILE(identifier) ((identifier) >> 56 == 1)
+
 #define FT_HDF5_CALLS(X)                                                                           \
     X(int, H5Eauto_is_v2, ft_hid, unsigned *)                                                      \
+    X(int, H5Eclose_stack, ft_hid)                                                                 \
     X(int, H5Eget_auto2, ft_hid, void **, void **)                                                 \
     X(ft_hid, H5Eget_current_stack, void)                                                          \
     X(int, H5Eset_auto2, ft_hid, void *, void *)                                                   \
     X(int, H5Eset_current_stack, ft_hid)                                                           \
+    X(int, H5Ewalk2, ft_hid, int, int (*)(unsigned, const void *, void *), void *)                 \
     X(int, H5Fflush, ft_hid, int)                                                                  \
+    X(int, H5Fget_filesize, ft_hid, uint64_t *)                                                    \
     X(ft_hid, H5Fget_access_plist, ft_hid)                                                         \
     X(int, H5Fget_intent, ft_hid, unsigned *)                                                      \
     X(ssize_t, H5Fget_name, ft_hid, char *, size_t)                                                \
@@ -40,9 +45,10 @@ struct ft_hdf5 {
     uint32_t version; /* 1000 * major + minor */
     bool usable;      /* of a known version, with all the calls below */
     bool thread_safe;
-    struct ft_thread *first_user;
+    struct ft_thread *_Atomic first_user;
     pid_t first_user_id;
-    _Atomic bool many_users;
+    _Atomic bool many_users; /* as far as is seen */
+    bool has_mounts;
     int (*H5Eget_auto1)(void **, void **); /* these two are not in every build */
     int (*H5Eset_auto1)(void *, void *);
 #define FT_HDF5_FIELD(type, name, ...) type (*name)(__VA_ARGS__);
@@ -55,13 +61,11 @@ extern struct ft_hdf5 ft_hdf5_libraries[FT_MOST_HDF5];
 extern _Atomic int ft_hdf5_count;
 extern bool ft_hdf5_spreads_files; /* the program has chosen the family, split or multi driver */
 
-/* Whoever holds this keeps out threads that have not used HDF5 before. */
-extern pthread_mutex_t ft_hdf5_newcomers;
-
 #define FT_HDF5_MARK "H5get_libversion" /* a symbol that only HDF5 itself defines */
 
 /* The library whose code is at ADDRESS, or NULL. */
 struct ft_hdf5 *ft_hdf5_at(uintptr_t address);
+struct ft_hdf5 *ft_hdf5_known_at(uintptr_t address); /* of those found so far; signal-safe */
 
 /* Notes that the calling thread uses LIBRARY. */
 void ft_hdf5_note_use(struct ft_hdf5 *library);
@@ -80,3 +84,8 @@ struct ft_hdf5_errors {
 
 struct ft_hdf5_errors ft_hdf5_hush(const struct ft_hdf5 *library);
 void ft_hdf5_restore(const struct ft_hdf5 *library, struct ft_hdf5_errors errors);
+
+/* Calls WORK. In a thread-safe library it holds HDF5's own lock throughout, so that no other thread
+ * sees what it opens. The caller has hushed LIBRARY. */
+void ft_hdf5_exclusively(const struct ft_hdf5 *library, void (*work)(const void *),
+                         const void *argument);

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 int __open_2(const char *path, int flags);
@@ -18,7 +19,7 @@ void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));
     X(open) X(__open_2) X(close) X(write) X(pwrite) X(ftruncate) X(fopen) X(fclose) X(renameat2) \
     X(rename) X(renameat) X(unlink) X(unlinkat) X(remove) X(sigaction) X(signal) \
     X(pthread_create) X(_exit) X(quick_exit) X(longjmp) X(_longjmp) X(siglongjmp) \
-    X(__longjmp_chk)
+    X(__longjmp_chk) X(read) X(pread) X(writev) X(fsync) X(fdatasync)
 /* clang-format on */
 
 struct ft_libc {

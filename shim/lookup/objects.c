@@ -309,3 +309,14 @@ bool ft_object_function_holds(const struct ft_object *object, const char *name, 
     return index && address - (object->base + tables.symbols[index].st_value) <
                         tables.symbols[index].st_size;
 }
+
+bool ft_object_has_text(const struct ft_object *object, const char *text)
+{
+    for (const Elf64_Phdr *segment = object->segments;
+         segment < object->segments + object->segment_count; segment++)
+        if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_R | PF_W)) == PF_R &&
+            memmem((const void *)(object->base + segment->p_vaddr), segment->p_filesz, text,
+                   strlen(text)))
+            return true;
+    return false;
+}

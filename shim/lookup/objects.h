@@ -31,6 +31,9 @@ void *ft_object_symbol(const struct ft_object *object, const char *name);
 /* Whether ADDRESS is in the function that OBJECT defines under NAME. */
 bool ft_object_function_holds(const struct ft_object *object, const char *name, uintptr_t address);
 
+/* Whether TEXT is among OBJECT's constants. It reads them all. */
+bool ft_object_has_text(const struct ft_object *object, const char *text);
+
 /* The version that OBJECT defines or needs NAME with, or NULL for none. */
 const char *ft_object_version(const struct ft_object *object, const char *name);
 

@@ -31,7 +31,8 @@ enum { FT_MPI_ERROR_STRING = 512, FT_MPI_LARGEST_STATUS = 32 };
     X(Comm_create_keyval) X(Comm_free_keyval) X(Comm_get_errhandler) X(Comm_group) X(Comm_idup) \
     X(Comm_rank) X(Comm_set_attr) X(Comm_set_errhandler) X(Comm_size) X(Comm_test_inter) \
     X(Errhandler_free) X(Error_string) X(Group_free) X(Group_translate_ranks) X(Iallreduce) \
-    X(Igather) X(Iprobe) X(Isend) X(Query_thread) X(Recv) X(Request_free) X(Test)
+    X(Igather) X(Iprobe) X(Isend) X(Query_thread) X(Recv) X(Request_free) X(Test) \
+    X(Cancel) X(Comm_get_parent) X(Irecv)
 /* clang-format on */
 
 /* The real PMPI_ functions. They are declared without parameters: pass handles as ft_word. */

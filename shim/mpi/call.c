@@ -7,6 +7,7 @@
 #include "shim/lookup/libc.h"
 #include "shim/lookup/objects.h"
 #include "shim/mpi/ledger.h"
+#include "shim/signal/dispositions.h"
 
 #define BRIEF_HOLD (200 * FT_MILLISECOND)
 
@@ -14,6 +15,7 @@ static struct ft_activity unobserved;
 
 struct ft_activity *ft_call_activity = &unobserved;
 bool ft_call_initializing;
+bool ft_call_has_callbacks;
 
 void ft_call_start(void)
 {
@@ -53,6 +55,7 @@ void ft_call_stand_still(struct ft_thread *self, uint32_t reasons)
     int saved = errno;
     uint32_t attention;
 
+    self->in_region = ft_threads_in_region();
     while (((attention = self->attention) & reasons) && ft_rank.active && !self->failing) {
         if ((attention & FT_ATTENTION_BRIEFLY) && ft_now() - start > BRIEF_HOLD) {
             atomic_compare_exchange_strong(&self->attention, &attention,
@@ -87,6 +90,7 @@ _Unwind_Reason_Code ft_call_personality(int version, _Unwind_Action actions)
 #define JUMP(name)                                                                                 \
     FT_EXPORT void name(jmp_buf target, int value)                                                 \
     {                                                                                              \
+        ft_dispositions_leave_handlers();                                                          \
         ft_call_abandon();                                                                         \
         FT_LIBC(name)(target, value);                                                              \
         __builtin_unreachable();                                                                   \

@@ -15,6 +15,8 @@
 
 extern FT_HIDDEN struct ft_activity *ft_call_activity;
 extern bool ft_call_initializing; /* the real MPI_Init is running */
+extern bool
+    ft_call_has_callbacks; /* any call may run the program's code: it has made an MPI_Op, say */
 extern const char ft_call_names[];
 extern const size_t ft_call_names_size;
 

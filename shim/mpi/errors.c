@@ -156,15 +156,21 @@ void ft_errors_window_created(ft_word address)
         replace_if_fatal(WINDOW, ft_abi_handle_at(address, 0), FATAL);
 }
 
+/* The stand-ins end with MPI_Finalize, though a session may go on. */
+static bool has_world(void)
+{
+    return ft_rank.active && ft_rank.slot->phase < FT_PHASE_LEFT;
+}
+
 static int set_handler(int (*next)(ft_word, ft_word), enum object object, ft_word handle,
                        ft_word handler)
 {
     ft_word replacement = 0;
     int result;
 
-    if (ft_rank.active && ft_abi_handle(handler) == ft_abi.errors_are_fatal)
+    if (has_world() && ft_abi_handle(handler) == ft_abi.errors_are_fatal)
         replacement = stand_in(object, FATAL);
-    else if (ft_rank.active && ft_abi.errors_abort && ft_abi_handle(handler) == ft_abi.errors_abort)
+    else if (has_world() && ft_abi.errors_abort && ft_abi_handle(handler) == ft_abi.errors_abort)
         replacement = stand_in(object, ABORT);
     handler = replacement ? replacement : handler;
     result = next(handle, handler);

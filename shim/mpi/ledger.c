@@ -70,6 +70,33 @@ void ft_ledger_nested_send(uint32_t name)
         ft_ledger_lose_track();
 }
 
+/* MPI's own calls, as for MPI-IO, use its own communicators and requests. A callback's do not. */
+void ft_ledger_nested_call(uint32_t name)
+{
+    if (ft_call_has_callbacks || ft_thread_current->position == FT_IN_MPI_CALLBACKS)
+        ft_ledger_nested_send(name);
+}
+
+/* The handle may come back as another communicator's. */
+void ft_ledger_nested_free(ft_word address)
+{
+    if (!ft_ledger_kept_by(ft_thread_current) || !address)
+        return;
+    ft_communicators_forget(ft_abi_handle_at(address, 0));
+    ft_ledger.comm = 0;
+}
+
+void ft_ledger_join(void)
+{
+    if (ft_rank.active)
+        ft_rank.slot->has_other_job = true;
+}
+
+static bool has_company(void)
+{
+    return many_callers && !ft_threads_is_alone(ft_ledger.keeper, false);
+}
+
 static uint64_t count_of(const uint64_t counts[FT_TAG_CLASSES], int tag_class)
 {
     uint64_t total = 0;
@@ -83,12 +110,9 @@ static bool may_hear_from_itself(int tag_class)
 {
     int me = ft_rank.number;
 
-    if (count_of(ft_rank.slot->sent[me], tag_class) != count_of(ft_ledger.received[me], tag_class))
-        return true;
-    FT_EACH_THREAD (thread)
-        if (many_callers && thread != ft_ledger.keeper && thread->may_call_mpi)
-            return true;
-    return ft_threads_overflowed;
+    return count_of(ft_rank.slot->sent[me], tag_class) !=
+               count_of(ft_ledger.received[me], tag_class) ||
+           has_company();
 }
 
 static struct ft_need need_of(struct ft_pending pending)
@@ -153,6 +177,9 @@ void ft_ledger_publish(void)
     pending.collectives = pending.members ? pending.members->group->collectives : 0;
     if (stance == FT_IN_COLLECTIVE || stance == FT_IN_RECEIVE)
         add_need(wait, need_of(pending));
+    /* Another thread can end a wait, by cancelling its requests. */
+    if (stance == FT_IN_WAIT && has_company())
+        return;
     for (int i = 0; stance == FT_IN_WAIT && ft_requests_awaited(i, &pending, &wait->any_will_do);
          i++)
         add_need(wait, need_of(pending));

@@ -38,7 +38,12 @@ void ft_ledger_lose_track(void);
 void ft_ledger_switch(ft_word comm);
 void ft_ledger_created(struct ft_thread *self, ft_word address);
 void ft_ledger_freed(struct ft_thread *self, ft_word address);
+void ft_ledger_join(void); /* with another job */
+
+/* For calls that are made during another, and so go uncounted. NAME is as for ft_call_enter. */
 void ft_ledger_nested_send(uint32_t name);
+void ft_ledger_nested_call(uint32_t name);
+void ft_ledger_nested_free(ft_word address);
 
 /* Tells the guardian what the keeper's call waits for. For the sentinel. */
 void ft_ledger_publish(void);

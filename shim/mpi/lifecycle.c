@@ -6,12 +6,13 @@
 #include "shim/lookup/libc.h"
 #include "shim/lookup/objects.h"
 #include "shim/mpi/call.h"
+#include "shim/mpi/ledger.h"
 #include "shim/mpi/mailbox.h"
 #include "shim/rescue/periodic.h"
 #include "shim/signal/failure.h"
 
 static bool world_exists;
-static bool only_sessions;
+static bool has_session;
 
 static int do_not_copy(ft_word comm, int key, void *state, void *value, void *copy, int *copied)
 {
@@ -22,7 +23,8 @@ static int do_not_copy(ft_word comm, int key, void *state, void *value, void *co
 
 static void enter_phase(enum ft_phase phase)
 {
-    if (!ft_rank_is_this_process())
+    /* With a session open, MPICH runs the destructors only when that ends. */
+    if (!ft_rank_is_this_process() || ft_rank.slot->phase == FT_PHASE_FINALIZED)
         return;
     ft_rank.slot->phase = phase;
     ft_failure_ring_guardian();
@@ -34,15 +36,35 @@ static int note_leaving(void)
     return 0;
 }
 
-/* MPI_Finalize deletes the attributes of MPI_COMM_SELF last to first, so this one goes last. */
+/* MPI_Finalize deletes attributes last to first, so this one goes last. Those of MPI_COMM_SELF come
+ * first, and only MPICH can still communicate while it deletes those of MPI_COMM_WORLD. */
 static void watch_for_leaving(void)
 {
     int key;
 
     if (ft_mpi.Comm_create_keyval(do_not_copy, note_leaving, &key, NULL) != 0)
         return;
-    ft_mpi.Comm_set_attr(ft_abi.self, key, NULL);
+    ft_mpi.Comm_set_attr(ft_abi.family == FT_ABI_OPEN_MPI ? ft_abi.self : ft_abi.world, key, NULL);
     ft_mpi.Comm_free_keyval(&key);
+}
+
+/* A session outlives MPI_Finalize, and its communicators look like the world's. */
+static void note_session(void)
+{
+    has_session = true;
+    if (ft_rank.active)
+        ft_rank.slot->has_session = true;
+    ft_ledger_lose_track();
+}
+
+static void note_company(void)
+{
+    ft_word parent = 0;
+
+    if (has_session)
+        note_session();
+    if (ft_mpi.Comm_get_parent(&parent) == 0 && parent != ft_abi.comm_null)
+        ft_ledger_join();
 }
 
 static int initialize(const char *name, ft_word argc, ft_word argv, ft_word wanted, ft_word given)
@@ -62,8 +84,10 @@ static int initialize(const char *name, ft_word argc, ft_word argv, ft_word want
     else if (result == 0)
         ft_rank_warn_once_for_job(
             "this job is not protected: its MPI library is of an unknown kind");
-    if (ft_rank.active)
+    if (ft_rank.active) {
         watch_for_leaving();
+        note_company();
+    }
     ft_call_initializing = false;
     errno = saved;
     return result;
@@ -79,7 +103,11 @@ static int finalize(const char *name)
     ft_rank.slot->left_at = ft_wall_time();
     ft_periodic_flush_here();
     enter_phase(FT_PHASE_FINALIZING);
+    ft_mailbox_stop();
     result = next();
+    if (result != 0 && ft_mpi.Error_string(result, ft_rank.slot->finalize_error, &(int){0}) != 0)
+        snprintf(ft_rank.slot->finalize_error, sizeof ft_rank.slot->finalize_error, "error %d",
+                 result);
     enter_phase(FT_PHASE_FINALIZED);
     return result;
 }
@@ -141,7 +169,7 @@ static int abort_job(const char *name, ft_word comm, int code)
 /* A program may open a session first and call MPI_Init later, so the warning waits for its end. */
 __attribute__((destructor)) static void warn_of_sessions(void)
 {
-    if (only_sessions && !world_exists)
+    if (has_session && !world_exists)
         ft_rank_warn_once_for_job("this job was not protected: it uses MPI sessions, and never "
                                   "called MPI_Init");
 }
@@ -160,7 +188,7 @@ __attribute__((destructor)) static void warn_of_sessions(void)
     {                                                                                              \
         int (*next)(ft_word, ft_word, ft_word) = ft_call_resolve(__func__);                        \
                                                                                                    \
-        only_sessions = true;                                                                      \
+        note_session();                                                                            \
         return next(info, handler, session);                                                       \
     }                                                                                              \
     FT_EXPORT int prefix##Finalize(void)                                                           \

@@ -1,14 +1,35 @@
 #include "shim/mpi/mailbox.h"
 
 #include <errno.h>
+#include <stddef.h>
 
 #include "shim/mpi/call.h"
 #include "shim/mpi/exchange.h"
 #include "shim/signal/failure.h"
+#include "store/hash.h"
 #include "store/log.h"
 
 enum { TAG_FAILURE = 32767, TAG_ANSWER = 32766 };
 enum { WORKING, FINISHED };
+
+/* One probe does not get a letter that is behind other messages, or that needs a connection. So
+ * rank 0 goes on looking for this share of the time since it last did, up to a limit. */
+#define LOOK_SHARE(channel) ((channel) == FT_CHANNEL_MAILBOX ? 200 : 2000)
+#define LONGEST_LOOK (20 * FT_MILLISECOND)
+#define FEWEST_PROBES 3
+
+static struct {
+    struct ft_failure failure;
+    _Atomic uint64_t checksum; /* never 0 */
+} letter;
+
+static ft_word receipt; /* the request for the letter, while `posted` */
+static bool posted;
+
+static uint64_t checksum_of(const struct ft_failure *failure)
+{
+    return XXH3_64bits(failure, sizeof *failure) | 1;
+}
 
 static bool receive(int source, int tag, void *bytes, size_t size)
 {
@@ -38,7 +59,9 @@ void ft_mailbox_send(void)
 
     while (!slot->failure.trace.ready && ft_stopwatch_read(&idle) < FT_SECOND / 10)
         ft_sleep(FT_MILLISECOND);
-    post(0, TAG_FAILURE, &slot->failure, sizeof slot->failure);
+    letter.failure = slot->failure;
+    letter.checksum = checksum_of(&letter.failure);
+    post(0, TAG_FAILURE, &letter, sizeof letter);
     while (answer != FINISHED && !(slot->released && !slot->hub_missed)) {
         if (receive(0, TAG_ANSWER, &answer, 1) || progress != slot->progress)
             idle = (struct ft_stopwatch){0};
@@ -72,27 +95,92 @@ static void attend_rescue(int sender)
     post(sender, TAG_ANSWER, &answers[FINISHED], 1);
 }
 
+static void expect_letter(void)
+{
+    posted = ft_mpi.Irecv(&letter, sizeof letter, ft_abi.byte, ft_abi.any_source, TAG_FAILURE,
+                          ft_exchange_comm, &receipt) == 0;
+}
+
+void ft_mailbox_start(void)
+{
+    if (ft_rank.number != 0)
+        return;
+    if (ft_rank.job.settings.channel == FT_CHANNEL_MAILBOX)
+        expect_letter();
+    ft_thread_current->attention |= FT_ATTENTION_PROBE;
+}
+
+void ft_mailbox_stop(void)
+{
+    int done;
+
+    if (posted && ft_mpi.Cancel(&receipt) == 0 &&
+        ft_mpi.Test(&receipt, &done, ft_abi.status_ignore) == 0 && !done)
+        ft_mpi.Request_free(&receipt);
+    posted = false;
+}
+
+void ft_mailbox_peek(void)
+{
+    static atomic_flag passed_on = ATOMIC_FLAG_INIT;
+    struct ft_slot *slot = ft_rank.slot;
+
+    if (ft_rank.number != 0 || !letter.checksum ||
+        letter.checksum != checksum_of(&letter.failure) || atomic_flag_test_and_set(&passed_on))
+        return;
+    ft_log_debug("rank 0 found rank %d's failure in the mailbox", letter.failure.rank);
+    memcpy(&slot->relayed.kind, &letter.failure.kind,
+           sizeof letter.failure - offsetof(struct ft_failure, kind));
+    slot->relayed.ready = true;
+    ft_failure_ring_guardian();
+    ft_slot_ring(slot);
+}
+
+static bool has_letter(void)
+{
+    int found = false;
+
+    if (!posted &&
+        ft_mpi.Iprobe(ft_abi.any_source, TAG_FAILURE, ft_exchange_comm, &found,
+                      ft_abi.status_ignore) == 0 &&
+        found)
+        expect_letter();
+    if (!posted || ft_mpi.Test(&receipt, &found, ft_abi.status_ignore) != 0 || !found)
+        return false;
+    posted = false;
+    return true;
+}
+
+static bool look(void)
+{
+    static int64_t looked;
+    int channel = ft_rank.job.settings.channel;
+    int64_t start = ft_now();
+    int64_t length = (start - (looked ? looked : start - FT_SECOND)) / LOOK_SHARE(channel);
+
+    for (int probes = 0; probes < FEWEST_PROBES || looked - start < length; probes++) {
+        if (has_letter())
+            return true;
+        /* Once a letter is on its way, it is worth waiting for. */
+        length = posted && channel != FT_CHANNEL_MAILBOX ? FT_SECOND
+                                                         : (int64_t)ft_min(length, LONGEST_LOOK);
+        looked = ft_now();
+    }
+    return false;
+}
+
 void ft_mailbox_probe(struct ft_thread *self)
 {
     static atomic_flag busy = ATOMIC_FLAG_INIT;
-    static struct ft_failure letter;
-    struct ft_slot *slot = ft_rank.slot;
     int saved = errno;
 
     if (ft_rank.job.settings.channel != FT_CHANNEL_MAILBOX)
         self->attention &= ~FT_ATTENTION_PROBE;
-    if (slot->phase != FT_PHASE_RUNNING || atomic_flag_test_and_set(&busy))
+    if (ft_rank.slot->phase != FT_PHASE_RUNNING || atomic_flag_test_and_set(&busy))
         return;
-    if (receive(ft_abi.any_source, TAG_FAILURE, &letter, sizeof letter)) {
-        ft_log_debug("rank 0 found rank %d's failure in the mailbox", letter.rank);
-        if (!slot->relayed.ready) {
-            letter.ready = false;
-            slot->relayed = letter;
-            slot->relayed.ready = true;
-        }
-        ft_failure_ring_guardian();
-        ft_slot_ring(slot);
-        attend_rescue(letter.rank);
+    if (look()) {
+        ft_mailbox_peek();
+        attend_rescue(letter.failure.rank);
     }
     atomic_flag_clear(&busy);
     errno = saved;

@@ -3,10 +3,28 @@
 #include <errno.h>
 #include <string.h>
 
+#include "shim/files/names.h"
 #include "shim/files/track.h"
+#include "shim/lookup/objects.h"
+#include "shim/rescue/unwind.h"
 #include "store/io.h"
 
-void ft_mpiio_opened(ft_word comm, const char *name, int mode, ft_word address)
+/* Parallel HDF5 writes its signature only with the first flush, so the opener must tell. */
+static uint32_t doubts_of(uintptr_t caller)
+{
+    struct ft_registers here;
+    struct ft_object object;
+
+    ft_registers_capture(&here);
+    if (ft_unwind(NULL, &here, NULL).has_hdf5_frame)
+        return 0;
+    return FT_RECORD_MAYBE_OTHER |
+           (ft_object_at(caller, &object) && ft_object_has_text(&object, "H5FDmpio.c")
+                ? FT_RECORD_MAYBE_STATIC
+                : 0);
+}
+
+void ft_mpiio_opened(ft_word comm, const char *name, int mode, ft_word address, uintptr_t caller)
 {
     const char *colon = strchr(name, ':');
     int saved = errno;
@@ -19,15 +37,17 @@ void ft_mpiio_opened(ft_word comm, const char *name, int mode, ft_word address)
     if (fd < 0 && colon) /* after a prefix that names the file system */
         fd = ft_sys_open(colon + 1, O_RDONLY | O_NONBLOCK, 0);
     if (fd >= 0) {
+        uint32_t doubts = doubts_of(caller);
         struct ft_file *file;
 
         ft_track_lock();
-        file = ft_track_open(fd, NULL, FT_FAULT_MPI_IO);
+        ft_names_catch_up();
+        file = ft_track_open(fd, NULL, FT_FAULT_MPI_IO, doubts);
         if (file && !file->mpi_handle) {
             file->mpi_handle = *(ft_word *)address;
             fd = -1;
         } else if (file) {
-            ft_track_close(file);
+            ft_track_closed(file, false);
         }
         ft_track_unlock();
     }
@@ -47,7 +67,8 @@ void ft_mpiio_closed(ft_word handle)
             int fd = file->fd;
 
             file->mpi_handle = 0;
-            ft_track_close(file);
+            ft_track_closing(file);
+            ft_track_closed(file, false);
             ft_io_close(&fd);
             break;
         }

@@ -4,5 +4,5 @@
 #include "shim/mpi/abi.h"
 
 /* ADDRESS is that of the new handle, which is a pointer in every ABI. */
-void ft_mpiio_opened(ft_word comm, const char *name, int mode, ft_word address);
-void ft_mpiio_closed(ft_word file);
+void ft_mpiio_opened(ft_word comm, const char *name, int mode, ft_word address, uintptr_t caller);
+void ft_mpiio_closed(ft_word handle);

@@ -19,7 +19,7 @@ function after(code) {
 function ledger_hooks(form,    posted, receipt) {
     posted = argument("request", "") != ""
     receipt = "comm, (int)source, (int)recvtag"
-    stance = has("complete") ? "FT_IN_WAIT" : posted ? "FT_IN_CALL" : has("counted") ? "FT_IN_COLLECTIVE" : \
+    stance = has("polls") ? "FT_IN_CALL" : has("complete") ? "FT_IN_WAIT" : posted ? "FT_IN_CALL" : has("counted") ? "FT_IN_COLLECTIVE" : \
              has("receive") || has("probe") ? "FT_IN_RECEIVE" : "FT_IN_CALL"
     if (has("counted") && posted)
         after("ft_requests_collective(self, comm, request, " (form == "p") ")")
@@ -61,12 +61,18 @@ function object_hooks() {
     if (has("frees")) {
         before("ft_ledger_freed(self, oldcomm)")
         before("ft_errors_comm_freed(oldcomm)")
-        nested = "ft_errors_comm_freed(oldcomm);\n        "
+        nested = "ft_ledger_nested_free(oldcomm);\n        ft_errors_comm_freed(oldcomm);\n        "
+    }
+    if (has("joins"))
+        before("ft_ledger_join()")
+    if (has("lends")) {
+        before("ft_call_has_callbacks = true")
+        nested = "ft_call_has_callbacks = true;\n        "
     }
     if (has("window"))
         after("ft_errors_window_created(newwin)")
     if (has("opens"))
-        after("ft_mpiio_opened(comm, (const char *)name, (int)mode, newfile)")
+        after("ft_mpiio_opened(comm, (const char *)name, (int)mode, newfile, FT_CALLER)")
     if (has("closes")) {
         before("ft_word file = oldfile ? *(ft_word *)oldfile : 0")
         after("ft_mpiio_closed(file)")
@@ -75,7 +81,9 @@ function object_hooks() {
 
 function wrapper(symbol, form,    formal, actual) {
     first = last = always = ""
-    nested = has("send") ? "ft_ledger_nested_send(" offset ");\n        " : ""
+    nested = has("send") ? "send" : roles ~ /counted|receive|complete|start|forget/ ? "call" : ""
+    if (nested)
+        nested = "ft_ledger_nested_" nested "(" offset ");\n        "
     ledger_hooks(form)
     object_hooks()
     formal = actual = parameters

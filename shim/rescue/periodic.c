@@ -2,50 +2,63 @@
 
 #include <errno.h>
 
-#include "shim/hdf5/flush.h"
+#include "shim/rescue/flush.h"
 #include "shim/rescue/safepoint.h"
 #include "shim/rescue/unwind.h"
+#include "shim/signal/dispositions.h"
 
 /* Flushing may take this fraction of the run's time. */
 #define TIME_SHARE 100
 
-/* The thread whose MPI calls mark the gaps between LIBRARY's steps, or NULL. Without a lock of
- * HDF5's own, that must be its only user. */
+/* Flushes that complete the program's own may use up this much of their share ahead. */
+#define ADVANCE (FT_SECOND / 4)
+
+static int64_t earliest; /* for the next periodic flush */
+
+/* The thread whose MPI calls mark the gaps between LIBRARY's steps, or NULL. */
 static struct ft_thread *pacer(const struct ft_hdf5 *library)
 {
     struct ft_thread *user = library->first_user;
 
-    if (user && user->id == library->first_user_id &&
-        (user->registers.rip || !library->thread_safe))
+    if (user && user->id == library->first_user_id && user->registers.rip)
         return user;
-    return library->thread_safe && ft_threads_main && ft_threads_main->id ? ft_threads_main : NULL;
+    return ft_threads_main && ft_threads_main->id ? ft_threads_main : NULL;
 }
 
-static int64_t earliest; /* for the next flush */
+/* An HDF5 without a lock of its own may be entered only if nothing else can run the program's code:
+ * no other thread, and no signal handler. THREAD is standing still. */
+static void flush_if_alone(struct ft_hdf5 *library, const struct ft_thread *thread, bool pools_idle,
+                           int64_t before)
+{
+    if (ft_threads_is_alone(thread, pools_idle) && ft_dispositions_bar_handlers()) {
+        ft_flush_healthy(library, before);
+        ft_dispositions_admit_handlers();
+    } else {
+        ft_flush_forgo(library);
+    }
+}
 
 static bool try_flush(struct ft_hdf5 *library, struct ft_thread *thread, int64_t before)
 {
-    bool held;
+    int64_t start;
 
-    if (!library->thread_safe)
-        pthread_mutex_lock(&ft_hdf5_newcomers);
-    held = ft_safepoint_hold(thread, library->thread_safe);
-    if (held) {
-        int64_t start = ft_now();
-
+    if (!ft_safepoint_hold(thread, library->thread_safe))
+        return false;
+    start = ft_now();
+    if (library->thread_safe)
         ft_flush_healthy(library, before);
-        ft_safepoint_release(thread);
-        earliest = (int64_t)ft_max(earliest, start) + (ft_now() - start) * TIME_SHARE;
-    }
-    if (!library->thread_safe)
-        pthread_mutex_unlock(&ft_hdf5_newcomers);
-    return held;
+    else
+        flush_if_alone(library, thread, thread->position == FT_WAITING && !thread->in_region,
+                       before);
+    ft_safepoint_release(thread);
+    earliest = (int64_t)ft_max(earliest, start) + (ft_now() - start) * TIME_SHARE;
+    return true;
 }
 
 bool ft_periodic_step(bool at_once)
 {
     int64_t interval = ft_rank.job.settings.flush_interval;
-    int64_t before = at_once ? INT64_MAX : ft_now() - interval;
+    int64_t before = at_once ? FT_FLUSH_ALL : (int64_t)ft_max(ft_now(), interval) - interval;
     bool allowed = at_once || (interval && ft_now() >= earliest);
     bool waiting = false;
 
@@ -63,22 +76,44 @@ bool ft_periodic_step(bool at_once)
     return waiting;
 }
 
-void ft_periodic_flush_here(void)
+static bool is_outside_hdf5(void)
 {
     struct ft_registers here;
-    int saved = errno;
 
     ft_registers_capture(&here);
-    for (int i = 0; i < ft_hdf5_count; i++) {
+    return ft_unwind(NULL, &here, NULL).outside_hdf5;
+}
+
+void ft_periodic_flush_here(void)
+{
+    struct ft_thread *self = ft_threads_self();
+    int saved = errno;
+
+    for (int i = 0; self && i < ft_hdf5_count; i++) {
         struct ft_hdf5 *library = &ft_hdf5_libraries[i];
 
-        /* With other threads about, even HDF5's lock could be held by one that waits for this. */
-        if (library->many_users || library->first_user != ft_thread_current ||
-            !ft_flush_is_due(library, INT64_MAX) || ft_unwind(NULL, &here, NULL).in_hdf5)
+        if (!ft_flush_is_due(library, FT_FLUSH_ALL) || !is_outside_hdf5())
             continue;
-        pthread_mutex_lock(&ft_hdf5_newcomers);
-        ft_flush_healthy(library, INT64_MAX);
-        pthread_mutex_unlock(&ft_hdf5_newcomers);
+        /* With other users about, even HDF5's lock could be held by one that waits for this. */
+        if (library->thread_safe && !library->many_users && library->first_user == self)
+            ft_flush_healthy(library, FT_FLUSH_ALL);
+        else
+            flush_if_alone(library, self, !ft_threads_in_region(), FT_FLUSH_ALL);
     }
     errno = saved;
+}
+
+/* The program has just called HDF5 here, so it has seen to it that this thread may. */
+void ft_periodic_flush_requested(struct ft_hdf5 *library)
+{
+    static _Atomic int64_t affordable; /* from when on */
+    int64_t start = ft_now();
+
+    if (start < affordable || !ft_flush_is_due(library, FT_FLUSH_REQUESTED))
+        return;
+    if (is_outside_hdf5())
+        ft_flush_healthy(library, FT_FLUSH_REQUESTED);
+    if (affordable < start - ADVANCE * TIME_SHARE || !affordable)
+        affordable = start - ADVANCE * TIME_SHARE;
+    affordable += (ft_now() - start) * TIME_SHARE;
 }

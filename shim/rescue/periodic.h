@@ -1,7 +1,7 @@
 /* Flushing for a healthy program that does not do so itself. */
 #pragma once
 
-#include "store/base.h"
+#include "shim/hdf5/library.h"
 
 /* One step of the sentinel's. With AT_ONCE, every file is due. Returns whether some flush still
  * waits for the program to make an MPI call. */
@@ -9,3 +9,6 @@ bool ft_periodic_step(bool at_once);
 
 /* Flushes on the calling thread, which is about to make an MPI call that may never return. */
 void ft_periodic_flush_here(void);
+
+/* Flushes the `requested` files on the calling thread, which has just left a call of LIBRARY's. */
+void ft_periodic_flush_requested(struct ft_hdf5 *library);

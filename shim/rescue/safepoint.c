@@ -5,6 +5,7 @@
 
 #include "shim/files/track.h"
 #include "shim/lookup/libc.h"
+#include "shim/mpi/call.h"
 #include "shim/rescue/unwind.h"
 #include "shim/signal/handlers.h"
 
@@ -25,6 +26,21 @@ static bool is_stationary(const struct ft_thread *thread)
     uint32_t position = thread->position;
 
     return position == FT_IN_MPI || position == FT_WAITING;
+}
+
+static bool all_thread_safe(void)
+{
+    for (int i = 0; i < ft_hdf5_count; i++)
+        if (ft_hdf5_libraries[i].version && !ft_hdf5_libraries[i].thread_safe)
+            return false;
+    return true;
+}
+
+/* Where a stack cannot be walked, HDF5's own lock still keeps a flush from meeting another thread.
+ */
+static bool is_clear(const struct ft_thread *thread, struct ft_stack stack)
+{
+    return stack.outside_hdf5 || (!thread->hdf5_used && !stack.has_hdf5_frame && all_thread_safe());
 }
 
 static int park_signal(void)
@@ -69,7 +85,7 @@ static enum standing settle_by_signal(struct ft_thread *thread)
     if (!park(thread) || !(context = thread->context))
         return SILENT;
     stack = ft_unwind(context, NULL, NULL);
-    if (!stack.in_hdf5 && !stack.in_locks && !thread->in_store &&
+    if (is_clear(thread, stack) && !stack.in_locks && !thread->in_store &&
         atomic_compare_exchange_strong(&thread->parking, &state, FT_PARKING_KEPT))
         return SAFE;
     unpark(thread);
@@ -79,14 +95,15 @@ static enum standing settle_by_signal(struct ft_thread *thread)
 static enum standing settle(struct ft_thread *thread, bool may_signal)
 {
     if (thread->failing)
-        return thread->in_store || ft_unwind(thread->context, &thread->registers, NULL).in_hdf5
+        return thread->in_store ||
+                       !is_clear(thread, ft_unwind(thread->context, &thread->registers, NULL))
                    ? HOPELESS
                    : SAFE;
     if (thread->parking == FT_PARKING_KEPT)
         return SAFE;
     if (!is_stationary(thread))
         return may_signal ? settle_by_signal(thread) : MOVING;
-    if (!ft_unwind(NULL, &thread->registers, NULL).in_hdf5)
+    if (is_clear(thread, ft_unwind(NULL, &thread->registers, NULL)))
         return SAFE;
     /* HDF5 made the call, or called back: let it finish. */
     ft_thread_release(thread, STAY);
@@ -104,14 +121,6 @@ static void demand(uint32_t attention)
     fence_all_threads();
 }
 
-static bool all_thread_safe(void)
-{
-    for (int i = 0; i < ft_hdf5_count; i++)
-        if (ft_hdf5_libraries[i].version && !ft_hdf5_libraries[i].thread_safe)
-            return false;
-    return true;
-}
-
 /* Before signals are allowed, only the threads that are known to use HDF5 count. */
 static enum standing settle_all(bool may_signal)
 {
@@ -121,7 +130,7 @@ static enum standing settle_all(bool may_signal)
     FT_EACH_THREAD (thread) {
         enum standing standing = SAFE;
 
-        if (thread->hdf5_used || thread->failing || (may_signal && thread->may_call_mpi))
+        if (thread->hdf5_used || thread->failing || (may_signal && !thread->is_helper))
             standing = settle(thread, may_signal);
         if (standing == HOPELESS)
             return HOPELESS;
@@ -161,20 +170,27 @@ void ft_safepoint_resume_all(void)
     }
 }
 
+/* During a call, MPI may run the program's callbacks, and OpenMP's threads may be at work. */
+static bool must_leave_call(void)
+{
+    FT_EACH_THREAD (thread)
+        if (thread->region_depth)
+            return true;
+    return ft_call_has_callbacks;
+}
+
 bool ft_safepoint_hold(struct ft_thread *thread, bool briefly)
 {
     static bool registered;
-    struct ft_stack stack;
 
     if (!registered)
         syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
     registered = true;
     if (!(atomic_fetch_or(&thread->attention, FT_ATTENTION_HOLD) & FT_ATTENTION_HOLD))
         fence_all_threads();
-    if (!is_stationary(thread))
+    if (!is_stationary(thread) || (!briefly && thread->position != FT_WAITING && must_leave_call()))
         return false;
-    stack = ft_unwind(NULL, &thread->registers, NULL);
-    if (stack.in_hdf5 || !stack.whole) {
+    if (!ft_unwind(NULL, &thread->registers, NULL).outside_hdf5) {
         ft_safepoint_release(thread);
         return false;
     }
@@ -220,5 +236,5 @@ bool ft_safepoint_hdf5_may_be_busy(struct ft_thread *self)
         if (thread != self && thread->hdf5_used)
             return true;
     ft_registers_capture(&here);
-    return ft_unwind(NULL, &here, NULL).in_hdf5;
+    return !ft_unwind(NULL, &here, NULL).outside_hdf5;
 }

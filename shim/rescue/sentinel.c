@@ -2,13 +2,15 @@
 
 #include "shim/files/names.h"
 #include "shim/files/track.h"
-#include "shim/hdf5/flush.h"
 #include "shim/lookup/libc.h"
 #include "shim/mpi/ledger.h"
+#include "shim/mpi/mailbox.h"
+#include "shim/rescue/flush.h"
 #include "shim/rescue/periodic.h"
 #include "shim/rescue/safepoint.h"
 #include "shim/signal/failure.h"
 #include "shim/signal/handlers.h"
+#include "shim/signal/moves.h"
 #include "store/log.h"
 
 static struct {
@@ -70,6 +72,21 @@ static void name_files_at_risk(void)
                     ft_rank.host);
 }
 
+/* Returns whether journals take space, of which the program may soon need more. */
+static bool attend_files(void)
+{
+    bool journalling;
+
+    if (!ft_track_files && !ft_moves_are_waiting())
+        return false;
+    if (!ft_track_try_lock())
+        return true;
+    ft_names_catch_up();
+    journalling = ft_track_keep_budget();
+    ft_track_unlock();
+    return journalling;
+}
+
 static void stop_and_flush(void)
 {
     const struct ft_slot *slot = ft_rank.slot;
@@ -78,6 +95,7 @@ static void stop_and_flush(void)
 
     sentinel.rescuing = sentinel.stopped = true;
     sentinel.stopped_at = ft_now();
+    attend_files();
     if (!ft_track_files)
         return;
     if (ft_safepoint_stop_all((hurried ? 50 : 200) * FT_MILLISECOND))
@@ -156,7 +174,7 @@ static void attend_failure(void)
 }
 
 /* Returns how long to sleep. */
-static int64_t attend_health(void)
+static int64_t attend_health(bool journalling)
 {
     struct ft_slot *slot = ft_rank.slot;
     int64_t interval = ft_rank.job.settings.flush_interval;
@@ -167,10 +185,11 @@ static int64_t attend_health(void)
         answer(&slot->saved, order);
     if (slot->curious)
         ft_ledger_publish();
+    ft_mailbox_peek();
     FT_EACH_THREAD (thread)
         if (ft_rank.number == 0)
             thread->attention |= FT_ATTENTION_PROBE;
-    if (waiting || ft_rank.number == 0 || slot->curious)
+    if (waiting || journalling || ft_rank.number == 0 || slot->curious)
         return (int64_t)ft_min(100 * FT_MILLISECOND,
                                interval ? interval / 4 + FT_MILLISECOND : FT_SECOND);
     return ft_hdf5_count && interval ? (int64_t)ft_min(FT_SECOND / 2, interval / 4 + FT_MILLISECOND)
@@ -191,6 +210,7 @@ static void *watch(void *unused)
     answer(&slot->sentinel, gettid());
     for (;;) {
         uint32_t bell = slot->bell;
+        bool journalling = attend_files();
 
         attend_failure();
         if (!sentinel.alone && ft_failure_guardian_is_gone()) {
@@ -201,7 +221,8 @@ static void *watch(void *unused)
                 ft_track_unlock();
             }
         }
-        ft_futex_wait(&slot->bell, bell, sentinel.stopped ? 100 * FT_MILLISECOND : attend_health());
+        ft_futex_wait(&slot->bell, bell,
+                      sentinel.stopped ? 100 * FT_MILLISECOND : attend_health(journalling));
     }
     return unused;
 }

@@ -1,22 +1,30 @@
 #include "shim/rescue/unwind.h"
 
-#define UNW_LOCAL_ONLY
 #include <dlfcn.h>
-#include <libunwind.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/uio.h>
 
 #include "shim/hdf5/library.h"
 
-#define QUOTE(name) #name
-#define SYMBOL(name) QUOTE(name)
-
 enum { MOST_FRAMES = 2000000, TRACED_FRAMES = 64 };
 
-static __typeof__(unw_init_local2) *begin;
-static __typeof__(unw_step) *step;
-static __typeof__(unw_get_reg) *get_register;
-static __typeof__(unw_is_signal_frame) *is_signal_frame;
+/* The ABI of libunwind.so.8. Its header's package conflicts with that of LLVM's C++ library. */
+#define UNWIND "_ULx86_64_"
+enum { UNWIND_SP = 7, UNWIND_IP = 16, UNWIND_FROM_SIGNAL = 1 };
+struct cursor {
+    uintptr_t opaque[127];
+};
+struct procedure {
+    uintptr_t start, end, rest[14];
+};
+
+static int (*begin)(struct cursor *, ucontext_t *, int flags);
+static int (*step)(struct cursor *);
+static int (*get_register)(struct cursor *, int number, uintptr_t *value);
+static int (*get_procedure)(struct cursor *, struct procedure *);
+static int (*is_signal_frame)(struct cursor *);
 static char program[PATH_MAX];
 
 /* Linking libunwind could displace the unwinder that C++ exceptions use. */
@@ -25,10 +33,11 @@ bool ft_unwind_load(void)
     void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
 
     if (library) {
-        step = dlsym(library, SYMBOL(unw_step));
-        get_register = dlsym(library, SYMBOL(unw_get_reg));
-        is_signal_frame = dlsym(library, SYMBOL(unw_is_signal_frame));
-        begin = dlsym(library, SYMBOL(unw_init_local2));
+        step = dlsym(library, UNWIND "step");
+        get_register = dlsym(library, UNWIND "get_reg");
+        get_procedure = dlsym(library, UNWIND "get_proc_info");
+        is_signal_frame = dlsym(library, UNWIND "is_signal_frame");
+        begin = dlsym(library, UNWIND "init_local2");
     }
     dlerror();
     if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)
@@ -95,6 +104,37 @@ static ucontext_t context_from(const struct ft_registers *registers)
     return context;
 }
 
+/* Without tables libunwind guesses, and may then skip frames or stop as if it had finished. */
+static bool has_tables(struct cursor *cursor)
+{
+    struct procedure procedure;
+
+    return get_procedure(cursor, &procedure) == 0 && procedure.end - procedure.start > 1;
+}
+
+/* No frame of HDF5's can lie above START if no word there could be its return address. */
+static bool is_free_of_hdf5(uintptr_t start)
+{
+    uintptr_t top = UINTPTR_MAX;
+    uintptr_t words[512];
+
+    FT_EACH_THREAD (thread)
+        if (thread->stack_top > start)
+            top = ft_min(top, thread->stack_top);
+    for (start &= -sizeof *words; start < top; start += sizeof words) {
+        size_t length = ft_min(sizeof words, top - start);
+
+        if (top - start > 1024 * FT_MEBIBYTE ||
+            process_vm_readv(getpid(), &(struct iovec){words, length}, 1,
+                             &(struct iovec){(void *)start, length}, 1, 0) != (ssize_t)length)
+            return false;
+        for (size_t i = 0; i < length / sizeof *words; i++)
+            if (ft_hdf5_known_at(words[i]))
+                return false;
+    }
+    return true;
+}
+
 struct ft_stack ft_unwind(const ucontext_t *context, const struct ft_registers *registers,
                           struct ft_trace *trace)
 {
@@ -102,26 +142,37 @@ struct ft_stack ft_unwind(const ucontext_t *context, const struct ft_registers *
     struct ft_stack stack = {0};
     struct module module = {0};
     bool exact = true; /* the address is an instruction's own, and not one to return to */
-    unw_cursor_t cursor;
+    bool smashed = false;
+    uintptr_t guessed_from = 0;
+    uintptr_t address = 0;
+    struct cursor cursor;
+    int stepped = 1;
     int traced = 0;
 
-    if (!begin || begin(&cursor, &start, UNW_INIT_SIGNAL_FRAME) < 0)
-        return (struct ft_stack){.in_hdf5 = true};
-    for (int frame = 0, stepped = 1; stepped > 0 && frame < MOST_FRAMES; frame++) {
-        unw_word_t address = 0;
+    if (!begin || begin(&cursor, &start, UNWIND_FROM_SIGNAL) < 0)
+        return stack;
+    for (int frame = 0; stepped > 0 && frame < MOST_FRAMES && traced < TRACED_FRAMES; frame++) {
+        uintptr_t before = address;
 
-        get_register(&cursor, UNW_REG_IP, &address);
+        get_register(&cursor, UNWIND_IP, &address);
         address -= !exact;
         enter_module(&module, address);
-        stack.in_hdf5 |= module.is_hdf5;
+        stack.has_hdf5_frame |= module.is_hdf5;
         stack.in_locks |= is_locking(&module, address);
-        if (trace && !module.is_shim && traced++ < TRACED_FRAMES)
+        if (!guessed_from && (address != before || !frame) && !has_tables(&cursor)) {
+            get_register(&cursor, UNWIND_SP, &guessed_from);
+            smashed = !exact && !module.object.end; /* it returns to where there is no code */
+        }
+        if (trace && !module.is_shim && ++traced)
             add_frame(trace, &module, address);
-        if (trace && traced >= TRACED_FRAMES)
-            break;
         stepped = step(&cursor);
         exact = stepped > 0 && is_signal_frame(&cursor) > 0;
-        stack.whole = stepped == 0;
     }
+    if (trace || stack.has_hdf5_frame || smashed)
+        return stack;
+    /* Every thread begins in libc, or at the program's entry. */
+    stack.outside_hdf5 =
+        guessed_from ? is_free_of_hdf5(guessed_from)
+                     : stepped == 0 && (module.is_libc || address - getauxval(AT_ENTRY) < 64);
     return stack;
 }

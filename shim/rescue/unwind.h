@@ -4,9 +4,9 @@
 #include "shim/threads.h"
 
 struct ft_stack {
-    bool whole;    /* the walk reached the thread's first frame */
-    bool in_hdf5;  /* some frame is HDF5's */
-    bool in_locks; /* some frame is in the allocator or the loader, whose locks a flush needs */
+    bool has_hdf5_frame;
+    bool outside_hdf5; /* for certain: no part of the stack went unseen */
+    bool in_locks;     /* some frame is in the allocator or the loader, whose locks a flush needs */
 };
 
 /* False if libunwind is not installed. Every stack then counts as being in HDF5. */

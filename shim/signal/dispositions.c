@@ -7,7 +7,11 @@
 #include "shim/signal/handlers.h"
 
 /* What the program asked for, where the kernel has one of the shim's handlers in its place. */
-static struct sigaction asked[32];
+static struct sigaction asked[NSIG];
+
+static _Atomic bool barred;
+static _Atomic int running; /* handlers of the program's */
+static _Thread_local int running_here FT_STATIC_TLS;
 
 static void relay(int signal, siginfo_t *info, void *context);
 
@@ -21,12 +25,14 @@ static int install(int signal, const struct sigaction *action)
     struct sigaction actual = *action;
     bool is_handler = action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
 
-    if (action->sa_handler == SIG_DFL) {
+    if (action->sa_handler == SIG_DFL && ft_handler_watches(signal)) {
         actual.sa_sigaction = ft_handler_fatal;
         actual.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
         sigemptyset(&actual.sa_mask);
-    } else if (is_handler && ((action->sa_flags & SA_RESETHAND) || signal == SIGABRT)) {
-        /* The kernel, or abort(), would go back to the default without telling the shim. */
+    } else if (is_handler && (!ft_handler_is_for_fault(signal) ||
+                              (action->sa_flags & SA_RESETHAND) || signal == SIGABRT)) {
+        /* The kernel, or abort(), would go back to the default without telling the shim. Other
+         * handlers of faults are left alone, for runtimes that live by them. */
         actual.sa_sigaction = relay;
         actual.sa_flags = (int)((unsigned)action->sa_flags & ~SA_RESETHAND) | SA_SIGINFO;
     }
@@ -35,23 +41,62 @@ static int install(int signal, const struct sigaction *action)
     return FT_LIBC(sigaction)(signal, &actual, NULL);
 }
 
+bool ft_dispositions_bar_handlers(void)
+{
+    barred = true;
+    if (running)
+        barred = false;
+    return barred;
+}
+
+void ft_dispositions_admit_handlers(void)
+{
+    barred = false;
+}
+
+bool ft_dispositions_in_handler(void)
+{
+    return running_here;
+}
+
+void ft_dispositions_leave_handlers(void)
+{
+    if (running_here)
+        running -= running_here;
+    running_here = 0;
+}
+
+static void run_handler(const struct sigaction *action, int signal, siginfo_t *info, void *context)
+{
+    int saved = errno;
+
+    running++;
+    running_here++;
+    while (barred && !ft_thread_is_flushing && !ft_thread_is_sentinel && ft_rank.active)
+        ft_sleep(FT_MILLISECOND / 10);
+    errno = saved;
+    action->sa_sigaction(signal, info, context); /* a plain handler ignores the other two */
+    if (running_here) {
+        running_here--;
+        running--;
+    }
+}
+
 static void relay(int signal, siginfo_t *info, void *context)
 {
     struct sigaction action = asked[signal];
     struct sigaction reset = {.sa_handler = SIG_DFL};
 
     if (action.sa_handler == SIG_DFL) {
-        ft_handler_fatal(signal, info, context);
+        if (ft_handler_watches(signal))
+            ft_handler_fatal(signal, info, context);
         return;
     }
     if ((action.sa_flags & SA_RESETHAND) && ft_rank_is_this_process())
         install(signal, &reset);
     else if (action.sa_flags & SA_RESETHAND)
         FT_LIBC(sigaction)(signal, &reset, NULL);
-    if (action.sa_flags & SA_SIGINFO)
-        action.sa_sigaction(signal, info, context);
-    else
-        action.sa_handler(signal);
+    run_handler(&action, signal, info, context);
     if (signal == SIGABRT && ft_dispositions_in_abort(context))
         ft_handler_fatal(signal, info, context);
 }
@@ -61,7 +106,7 @@ FT_EXPORT int sigaction(int signal, const struct sigaction *action, struct sigac
     struct sigaction before;
     int result;
 
-    if (!ft_handler_watches(signal) || !ft_rank.pid)
+    if (signal <= 0 || signal >= NSIG || !ft_rank.pid)
         return FT_LIBC(sigaction)(signal, action, old);
     if (FT_LIBC(sigaction)(signal, NULL, &before) < 0)
         return -1;
@@ -90,9 +135,14 @@ static sighandler_t set_handler(int signal, sighandler_t handler, int flags)
 
 FT_EXPORT sighandler_t signal(int signal_number, sighandler_t handler)
 {
-    if (!ft_handler_watches(signal_number) || !ft_rank.pid)
-        return FT_LIBC(signal)(signal_number, handler);
-    return set_handler(signal_number, handler, SA_RESTART);
+    struct sigaction old = {.sa_handler = FT_LIBC(signal)(signal_number, handler)};
+
+    /* Only libc knows what siginterrupt has chosen, so it sets the flags. */
+    if (is_ours(&old))
+        old = asked[signal_number];
+    if (old.sa_handler != SIG_ERR && ft_rank_is_this_process())
+        ft_dispositions_install(signal_number, 0);
+    return old.sa_handler;
 }
 
 /* What signal() is in a program compiled as strict ISO C. */
@@ -110,7 +160,10 @@ void ft_dispositions_install(int signal, int extra_flags)
 {
     struct sigaction action;
 
-    if (FT_LIBC(sigaction)(signal, NULL, &action) == 0 && !is_ours(&action)) {
+    /* Setting a signal to be ignored once more would discard it where it is pending. */
+    if (FT_LIBC(sigaction)(signal, NULL, &action) == 0 && !is_ours(&action) &&
+        action.sa_handler != SIG_IGN &&
+        (action.sa_handler != SIG_DFL || ft_handler_watches(signal))) {
         action.sa_flags |= extra_flags;
         install(signal, &action);
     }

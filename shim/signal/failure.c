@@ -123,7 +123,8 @@ void ft_failure_happen(const struct ft_failure_facts *facts, ucontext_t *context
 void ft_failure_exit_cleanly(void)
 {
     const struct ft_settings *settings = &ft_rank.job.settings;
-    bool more_to_do = settings->policies.count > 1 || ft_rank.slot->stop;
+    bool more_to_do =
+        settings->policies.count > 1 || ft_rank.slot->stop || ft_rank.slot->finalize_error[0];
 
     ft_rank.slot->phase = FT_PHASE_EXITING;
     ft_failure_ring_guardian();

@@ -20,6 +20,11 @@ bool ft_handler_watches(int signal)
     return signal > 0 && signal < 32 && ((faults | requests) & BIT(signal));
 }
 
+bool ft_handler_is_for_fault(int signal)
+{
+    return signal < 32 && (faults & BIT(signal));
+}
+
 void ft_handler_fatal(int signal, siginfo_t *info, void *context)
 {
     bool sent = info->si_code == SI_USER || info->si_code == SI_TKILL || info->si_code == SI_QUEUE;

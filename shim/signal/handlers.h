@@ -7,6 +7,9 @@
 /* Whether SIGNAL ends a process by default, and is one that the shim stands in for. */
 bool ft_handler_watches(int signal);
 
+/* Whether a thread gets SIGNAL for what it did itself. */
+bool ft_handler_is_for_fault(int signal);
+
 /* Stands in for the default action. */
 void ft_handler_fatal(int signal, siginfo_t *info, void *context);
 

@@ -9,6 +9,7 @@ struct ft_thread *ft_threads_main;
 struct ft_thread ft_thread_unknown;
 _Thread_local struct ft_thread *ft_thread_current FT_STATIC_TLS = &ft_thread_unknown;
 _Thread_local bool ft_thread_is_sentinel FT_STATIC_TLS;
+_Thread_local bool ft_thread_is_flushing FT_STATIC_TLS;
 
 struct ft_thread *ft_threads_self(void)
 {
@@ -26,7 +27,6 @@ struct ft_thread *ft_threads_self(void)
         for (used = ft_threads_used; used <= index;)
             if (atomic_compare_exchange_strong(&ft_threads_used, &used, index + 1))
                 break;
-        thread->may_call_mpi = true;
         thread->registers.rip = 0;
         thread->attention = 0;
         thread->attention |= ft_threads_standing_attention;

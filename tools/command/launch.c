@@ -11,7 +11,7 @@
 #include "store/io.h"
 #include "store/log.h"
 #include "store/path.h"
-#include "tools/command/program.h"
+#include "tools/command/preload.h"
 #include "tools/command/recover.h"
 #include "tools/run/hosts.h"
 #include "tools/run/process.h"
@@ -40,37 +40,9 @@ static void forward(int signal, siginfo_t *info, void *context)
     errno = saved;
 }
 
-/* The loader splits LD_PRELOAD at spaces, but not LD_LIBRARY_PATH. */
-static int set_preload(char *library, struct ft_error *error)
-{
-    const char *variables[] = {"LD_PRELOAD", "LD_LIBRARY_PATH"};
-    const char *values[] = {library, NULL};
-
-    if (strchr(library, ':'))
-        return ft_error_set(error, 0, "%s cannot be preloaded, for its path has a colon", library);
-    if (strchr(library, ' ')) {
-        values[0] = ft_path_base(library);
-        values[1] = library;
-        *strrchr(library, '/') = '\0';
-    }
-    for (size_t i = 0; i < FT_COUNT(variables) && values[i]; i++) {
-        const char *old = getenv(variables[i]);
-        char *joined;
-
-        if (old && strstr(old, i ? values[i] : "libftshim.so"))
-            continue;
-        if (asprintf(&joined, "%s%s%s", values[i], old && *old ? ":" : "", old ? old : "") < 0)
-            return ft_error_set(error, errno, "cannot set %s", variables[i]);
-        setenv(variables[i], joined, true);
-        free(joined);
-    }
-    return 0;
-}
-
 int ft_launch_prepare(struct ft_error *error)
 {
     struct sigaction action = {.sa_sigaction = forward, .sa_flags = SA_SIGINFO | SA_RESTART};
-    char library[PATH_MAX];
 
     in_launcher = getenv("PMI_RANK") || getenv("PMIX_RANK");
     for (size_t i = 0; i < FT_COUNT(forwarded); i++) {
@@ -80,73 +52,21 @@ int ft_launch_prepare(struct ft_error *error)
             sigaction(forwarded[i], &action, NULL);
     }
     signal(SIGCHLD, SIG_DFL);
-    return ft_process_installed(library, "lib/libftshim.so", error) < 0
-               ? -1
-               : set_preload(library, error);
-}
-
-static bool is_open_mpi(const char *name)
-{
-    static const char *const launchers[] = {"orterun", "prterun", "mpirun"};
-    struct ft_error ignored;
-    char found[PATH_MAX];
-    char path[PATH_MAX];
-
-    if (ft_program_find(found, name, &ignored) < 0 || !realpath(found, path))
-        return false;
-    for (size_t i = 0; i < FT_COUNT(launchers); i++)
-        if (strcmp(ft_path_base(path), launchers[i]) == 0) {
-            json_t *mark = i < 2 ? json_true() : ft_program_text_after(path, "OMPI_");
-
-            json_decref(mark);
-            return mark != NULL;
-        }
-    return false;
-}
-
-/* Hydra and Slurm give remote ranks the whole environment. Open MPI gives only what it is told to,
- * for each program of the command, and refuses -x beside its own list. */
-static void export_to_open_mpi(json_t *words)
-{
-    static const char list_name[] = "OMPI_MCA_mca_base_env_list";
-    json_t *names = json_array();
-
-    for (char **entry = environ; *entry; entry++)
-        if (strncmp(*entry, "FTSHIM_", 7) == 0 || strncmp(*entry, "LD_PRELOAD=", 11) == 0)
-            json_array_append_new(names, json_stringn_nocheck(*entry, strcspn(*entry, "=")));
-    FT_EACH_JSON (name, names) {
-        char *list;
-
-        if (!getenv(list_name)) {
-            json_array_append_new(words, json_string("-x"));
-            json_array_append(words, name);
-        } else if (asprintf(&list, "%s;%s", getenv(list_name), json_string_value(name)) > 0) {
-            setenv(list_name, list, true);
-            free(list);
-        }
-    }
-    json_decref(names);
+    return ft_preload_set(error);
 }
 
 static void become(const json_t *arguments, pid_t parent, const sigset_t *mask)
 {
-    bool open_mpi = is_open_mpi(json_string_value(json_array_get(arguments, 0)));
-    json_t *words = json_array();
-    char **vector;
+    char **vector = calloc(json_array_size(arguments) + 1, sizeof *vector);
 
     /* A launcher's kill of its task must reach the rank. */
     if (in_launcher && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent))
         _exit(1);
-    FT_EACH_JSON (word, (json_t *)arguments) {
-        json_array_append(words, word);
-        if (open_mpi && (word_at == 0 || strcmp(json_string_value(word), ":") == 0))
-            export_to_open_mpi(words);
-    }
-    vector = calloc(json_array_size(words) + 1, sizeof *vector);
     if (!vector)
         _exit(126);
-    FT_EACH_JSON (word, words)
+    FT_EACH_JSON (word, (json_t *)arguments)
         vector[word_at] = (char *)json_string_value(word);
+    vector = ft_preload_command(vector);
     for (size_t i = 0; i < FT_COUNT(forwarded); i++)
         if (signal(forwarded[i], SIG_DFL) == SIG_IGN)
             signal(forwarded[i], SIG_IGN);
@@ -233,7 +153,7 @@ static void find_remote_runs(const char *work_dir, const char *token, time_t sin
         json_t *report =
             strcmp(ft_path_base(path), earliest) >= 0 ? ft_report_load(path, &ignored) : NULL;
 
-        if (ft_json_is(report, "launch", token))
+        if (ft_json_is(report, "launch", token) && ft_report_check_owner(path, &ignored) == 0)
             ft_json_add_once(folders, json_incref(folder));
         json_decref(report);
     }
@@ -301,6 +221,9 @@ struct ft_launch ft_launch(const json_t *arguments, const struct ft_settings *se
     }
     if (!in_launcher)
         find_remote_runs(settings->work_dir, token, started, launch.folders);
+    if (!json_array_size(launch.folders) && settings->policies.count && !in_launcher)
+        ft_log_info("warning: no protected run was found: the command started no MPI job, or kept "
+                    "LD_PRELOAD from its ranks");
     FT_EACH_JSON (folder, launch.folders)
         settle(&launch, json_string_value(folder), ended, settings->timeout);
     return launch;

@@ -13,6 +13,7 @@
 #include "tools/command/terminal.h"
 #include "tools/policy/policy.h"
 #include "tools/run/hosts.h"
+#include "tools/run/lock.h"
 #include "tools/run/words.h"
 
 #define PATIENCE (600 * FT_SECOND)
@@ -132,13 +133,14 @@ static void recover_host(struct recovery *recovery, const json_t *host)
 static void lock_and_recover(struct recovery *recovery, const json_t *host)
 {
     char name[FT_HOST_SIZE + 16];
+    struct ft_lock lock;
     char path[PATH_MAX];
     struct ft_error error;
     json_t *report;
 
     snprintf(name, sizeof name, "recover-%s", ft_json_get(host, "host"));
     if (ft_hosts_path(path, recovery->folder, ft_json_get(host, "host"), &error) < 0 ||
-        ft_report_lock(recovery->folder, name, 6 * PATIENCE, &error) < 0) {
+        ft_lock_take(&lock, recovery->folder, name, 6 * PATIENCE, &error) < 0) {
         json_array_append_new(recovery->problems, ft_json_text(error.text));
         return;
     }
@@ -149,7 +151,7 @@ static void lock_and_recover(struct recovery *recovery, const json_t *host)
     }
     if (access(path, F_OK) == 0)
         recover_host(recovery, host);
-    ft_report_unlock(recovery->folder, name);
+    ft_lock_release(&lock);
 }
 
 static void tell(bool to_stdout, const char *run, const char *text)
@@ -160,22 +162,32 @@ static void tell(bool to_stdout, const char *run, const char *text)
         ft_log_info("%s", text);
 }
 
+static bool is_well(const json_t *entry)
+{
+    return ft_report_file_is_sound(entry) ||
+           (ft_json_flag(entry, "included") && !ft_json_is(entry, "state", "lost"));
+}
+
+/* What this call did is told even if the report could not take it. */
 static bool tell_results(const struct recovery *recovery, bool to_stdout)
 {
     const char *run = ft_path_base(recovery->folder);
     bool well = !json_array_size(recovery->problems);
+    size_t told = json_array_size(recovery->files);
     struct ft_words words;
 
+    FT_EACH_JSON (entry, recovery->files)
+        tell(to_stdout, run, ft_words_file(&words, entry));
     FT_EACH_JSON (entry, json_object_get(recovery->report, "files")) {
-        bool sound = ft_report_file_is_sound(entry) ||
-                     (ft_json_flag(entry, "included") && !ft_json_is(entry, "state", "lost"));
-
-        if ((!sound && to_stdout) ||
-            ft_report_find_file(recovery->files, ft_json_get(entry, "host"),
-                                ft_json_get(entry, "source")))
+        if (to_stdout && !is_well(entry) &&
+            !ft_report_find_file(recovery->files, ft_json_get(entry, "host"),
+                                 ft_json_get(entry, "source")) &&
+            ++told)
             tell(to_stdout, run, ft_words_file(&words, entry));
-        well &= sound;
+        well &= is_well(entry);
     }
+    if (to_stdout && !told && well && ft_json_is(recovery->report, "outcome", "failed"))
+        ft_say("%s: nothing is left to save; `ftshim report %s` says what was saved", run, run);
     FT_EACH_JSON (problem, recovery->problems)
         ft_log_always("%s", json_string_value(problem));
     return well;
@@ -206,12 +218,19 @@ bool ft_recover_run(const char *folder, bool to_stdout)
 {
     struct recovery recovery = {.folder = folder, .files = json_array(), .problems = json_array()};
     json_t *hosts = ft_hosts_load(folder);
+    struct ft_error foreign;
     struct ft_error error;
     bool well;
 
     recovery.report = ft_report_load(folder, &error);
     ft_report_work_dir(recovery.work_dir, folder);
-    if (recovery.report ? recover_hosts(&recovery, hosts) : ft_hosts_any(hosts, "alive")) {
+    if (ft_report_check_owner(folder, &foreign) < 0) {
+        /* Others' runs that need nothing are no trouble in a shared directory. */
+        if (strcmp(ft_hosts_verdict(recovery.report, hosts), "completed") != 0)
+            json_array_append_new(recovery.problems, ft_json_text(foreign.text));
+        json_decref(recovery.report);
+        recovery.report = NULL;
+    } else if (recovery.report ? recover_hosts(&recovery, hosts) : ft_hosts_any(hosts, "alive")) {
         if (to_stdout)
             ft_say("%s: the run is still alive, and is left alone", ft_path_base(folder));
     } else if (!recovery.report) {

@@ -129,6 +129,8 @@ static void print_files(const json_t *report)
                    ft_json_is(entry, "commit", "ftshim") ? "ftshim" : "the program",
                    ft_words_duration(&words, (ended ? ended : ft_wall_time()) - as_of),
                    ended ? "the end" : "now");
+        if (ft_json_flag(entry, "verified"))
+            puts("    verified: HDF5 has walked through it");
         FT_EACH_JSON (note, json_object_get(entry, "notes"))
             ft_say("    note: %s", json_is_string(note) ? json_string_value(note) : "");
     }
@@ -194,6 +196,11 @@ static void print_advice(const json_t *report, const json_t *hosts)
     if (any_file(report, "state", "unverified") || any_file(report, "state", "damaged"))
         puts("  Run `ftshim check` on the files that are not sound, and do not trust their last "
              "values.");
+    FT_EACH_JSON (entry, json_object_get(report, "files"))
+        if (ft_report_file_is_unchecked(entry)) {
+            puts("  Run `ftshim check` on the files that are not verified.");
+            break;
+        }
     if (any_file(report, "commit", "ftshim"))
         puts("  Check the last step in files that ftshim committed: it may be partly written.");
 }

@@ -132,6 +132,11 @@ bool ft_restarts_allow(struct ft_restarts *restarts, const struct ft_launch *lau
         ft_log_always("not restarting: the job was asked to stop");
         return false;
     }
+    /* Another attempt would do the finished work again, over its results. */
+    if (launch->report && !launch->failed) {
+        ft_log_always("not restarting: the command failed, but only after the job had completed");
+        return false;
+    }
     if (attempt > restarts->most) {
         ft_log_always("not restarting: all %ld restarts are used up", restarts->most);
         return false;

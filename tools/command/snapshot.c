@@ -32,10 +32,11 @@ static bool tell_results(const struct ft_rescue *rescue)
 
     FT_EACH_JSON (entry, rescue->files) {
         if (ft_report_file_is_sound(entry))
-            ft_say("%s: %s as of %s, %s old%s", ft_json_get(entry, "destination"),
+            ft_say("%s: %s as of %s, %s old%s%s", ft_json_get(entry, "destination"),
                    ft_json_get(entry, "source"), ft_json_get(entry, "as_of"),
                    ft_words_duration(&age, ft_wall_time() - ft_json_get_time(entry, "as_of")),
-                   ft_json_flag(entry, "mirrored") ? ", from the mirror" : "");
+                   ft_json_flag(entry, "mirrored") ? ", from the mirror" : "",
+                   ft_report_file_is_unchecked(entry) ? ", not verified" : "");
         else
             ft_log_always("%s", ft_words_file(&words, entry));
         well &= ft_report_file_is_sound(entry);
@@ -77,7 +78,8 @@ static int take_from_live_run(const json_t *folders, const char *directory, cons
     for (size_t i = json_array_size(folders); i-- > 0;) {
         const char *folder = json_string_value(json_array_get(folders, i));
         json_t *hosts = ft_hosts_load(folder);
-        bool alive = ft_hosts_any(hosts, "alive");
+        struct ft_error foreign;
+        bool alive = ft_hosts_any(hosts, "alive") && ft_report_check_owner(folder, &foreign) == 0;
         bool well = alive && take(folder, hosts, output);
 
         json_decref(hosts);
@@ -99,14 +101,15 @@ static int copy_as_before(struct ft_view *view, const struct ft_record *record, 
 {
     char digest[FT_DIGEST_SIZE];
     char temporary[PATH_MAX];
+    char plain[PATH_MAX];
     char name[PATH_MAX];
     struct ft_publication publication = {.name = name};
     int result = -1;
     int fd;
 
-    if (ft_path_format(name, error, "%s/%s.undone", output, record->path + record->name_offset) <
-            0 ||
-        ft_path_format(temporary, error, "%s.%d.partial", name, getpid()) < 0 ||
+    if (ft_path_format(plain, error, "%s/%s", output, record->path + record->name_offset) < 0 ||
+        ft_path_extend(name, plain, ".undone", 0, error) < 0 ||
+        ft_path_format(temporary, error, "%s/.ftshim-%d.partial", output, getpid()) < 0 ||
         ft_io_make_parents(name, true, error) < 0)
         return -1;
     fd = ft_io_open_own(temporary, O_WRONLY | O_CREAT | O_EXCL, error);

@@ -58,6 +58,7 @@ static json_t *row_of(const json_t *report, bool with_directory)
                                                              : ft_json_get_time(report, "ended");
     json_t *row = json_array();
     struct ft_words words;
+    size_t unchecked = 0;
     size_t sound = 0;
 
     add_cell(row, ft_json_get(report, with_directory ? "folder" : "run"));
@@ -66,9 +67,12 @@ static json_t *row_of(const json_t *report, bool with_directory)
     add_cell(row, started && ended ? ft_words_duration(&words, ended - started) : "");
     snprintf(words.text, sizeof words.text, "%.0ld", ft_json_number(report, "ranks"));
     add_cell(row, words.text);
-    FT_EACH_JSON (entry, (json_t *)files)
+    FT_EACH_JSON (entry, (json_t *)files) {
         sound += ft_report_file_is_sound(entry);
-    snprintf(words.text, sizeof words.text, "%zu/%zu", sound, json_array_size(files));
+        unchecked += ft_report_file_is_unchecked(entry);
+    }
+    snprintf(words.text, sizeof words.text, unchecked ? "%zu/%zu (%zu not verified)" : "%zu/%zu",
+             sound, json_array_size(files), unchecked);
     add_cell(row, json_array_size(files) ? words.text : "");
     add_cell(row, program ? ft_path_base(program) : "");
     add_cell(row, json_is_object(json_object_get(report, "cause"))

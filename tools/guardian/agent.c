@@ -43,6 +43,7 @@ static struct {
     bool hub_is_silent;
     int64_t save_at; /* 0, or when to stop waiting for the flushes of a save */
     int64_t stacks_by;
+    struct ft_stopwatch unfinalized; /* since a rank began to exit after MPI_Finalize had failed */
 } agent;
 
 static void enter(enum stage stage)
@@ -98,7 +99,7 @@ static void obey(json_t *message)
         agent.failed = true;
     } else if (ft_json_is(message, "type", "release")) {
         agent.grace = ft_json_number(message, "grace");
-        if (agent.stage == REPORTED)
+        if (agent.stage == REPORTED && ft_json_flag(message, "recorded"))
             ft_worker_acknowledge();
         if (agent.stage >= STOPPING && agent.stage <= REPORTED) {
             enter(RELEASED);
@@ -250,6 +251,13 @@ static void resume_ranks(void)
     enter(WATCHING);
 }
 
+/* While a pipe is open, Hydra adds the ranks that it kills to the job's exit status. */
+static void let_go_of_stderr(void)
+{
+    if (ft_guardian_is_under_hydra())
+        dup2(STDIN_FILENO, STDERR_FILENO);
+}
+
 /* Where nothing can change any more, the last work is done before the launcher can return. */
 static void after_release(bool free)
 {
@@ -262,26 +270,73 @@ static void after_release(bool free)
     }
     if (ft_ranks && !ft_ranks->slot->rescued)
         ft_presence_tell_launcher("rescued");
-    /* While a pipe is open, Hydra adds the ranks that it kills to the job's exit status. */
-    if (free && ft_guardian_is_under_hydra() && agent.outlook != FT_OUTLOOK_GOES_ON &&
-        ft_worker_is_settled())
-        dup2(STDIN_FILENO, STDERR_FILENO);
+    if (free && agent.outlook != FT_OUTLOOK_GOES_ON && ft_worker_is_settled())
+        let_go_of_stderr();
     release_ranks();
     if (free && agent.mopped_up && every_rank(is_gone))
         enter(ENDING);
     else if (agent.grace >= 0 && elapsed >= agent.grace)
         ft_ranks_kill();
-    else if (agent.grace < 0 && !agent.mopped_up &&
+    else if (free && agent.grace < 0 && !agent.mopped_up && /* a rollback may be running */
              (agent.outlook == FT_OUTLOOK_GOES_ON || elapsed > ft_guardian.job.settings.timeout))
         resume_ranks();
+}
+
+static bool is_finishing(const struct ft_local *rank)
+{
+    return is_gone(rank) || rank->slot->phase == FT_PHASE_LEFT;
+}
+
+static bool has_nothing_to_lose(const struct ft_local *rank)
+{
+    return is_gone(rank) || !rank->slot->open_files;
+}
+
+static struct ft_local *unfinalized_rank(void)
+{
+    FT_EACH_RANK (rank)
+        if (rank->slot->phase == FT_PHASE_EXITING && rank->slot->finalize_error[0] &&
+            !rank->slot->released)
+            return rank;
+    return NULL;
+}
+
+/* A rank whose MPI_Finalize has failed, as MPICH's does over an unreceived message, has not taken
+ * leave of the launcher. Its exit gets the host's other ranks killed, and the job still exits 0. So
+ * it is held until they have finished too, and only if they lose by it is that a failure. */
+static void watch_unfinalized(struct ft_local *rank)
+{
+    bool finishing = every_rank(is_finishing);
+    json_t *cause;
+
+    if (!finishing && ft_stopwatch_read(&agent.unfinalized) < ft_guardian.job.settings.timeout / 2)
+        return;
+    if (finishing && every_rank(has_nothing_to_lose)) {
+        FT_EACH_RANK (other)
+            other->excused = other->slot->phase == FT_PHASE_LEFT && !other->dead;
+        json_decref(ft_guardian_report(
+            json_pack("{s[o]}", "warnings",
+                      ft_json_format("MPI_Finalize failed on rank %d, so other ranks may never "
+                                     "have returned from it: %.500s",
+                                     rank->number, rank->slot->finalize_error))));
+        return;
+    }
+    cause = ft_ranks_cause(FT_CAUSE_MPI_ERROR, rank->number, ft_guardian.host);
+    json_object_set_new(cause, "message",
+                        ft_json_format("MPI_Finalize failed: %.500s", rank->slot->finalize_error));
+    report_failure(cause);
+    json_decref(cause);
 }
 
 static void watch(bool free)
 {
     bool all_gone = every_rank(is_gone);
 
+    if (free && !agent.failed && unfinalized_rank())
+        watch_unfinalized(unfinalized_rank());
     FT_EACH_RANK (rank)
-        if (!all_gone && !agent.cause && ft_ranks_has_succeeded(rank) && !rank->slot->released) {
+        if (!all_gone && !agent.cause && ft_ranks_has_succeeded(rank) && !rank->slot->released &&
+            !rank->slot->finalize_error[0]) {
             rank->slot->released = true;
             ft_slot_ring(rank->slot);
         }
@@ -339,6 +394,8 @@ static void advance(void)
         if (free) {
             ft_link_send_new(&ft_uplink, ft_census_beat());
             say("exited");
+            if (unfinalized_rank())
+                let_go_of_stderr();
             release_ranks(); /* after which Slurm may kill this process */
             enter(EXITED);
         }
@@ -361,7 +418,7 @@ static void give_up_if_stuck(void)
 {
     bool waiting = ft_worker_is_busy() || agent.stage == REPORTED;
 
-    if (!waiting || !every_rank(is_gone) ||
+    if (!waiting || !(every_rank(is_gone) || agent.stage == RELEASED) ||
         ft_stopwatch_read(&agent.idle) < ft_guardian.job.settings.timeout)
         return;
     ft_log_info(

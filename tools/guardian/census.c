@@ -32,6 +32,21 @@ static void count(json_t *beat, const char *key, bool condition)
     json_object_set_new(beat, key, json_integer(ft_json_number(beat, key) + condition));
 }
 
+/* One MPI call can move data for hours, and so can a rank that writes with no MPI call at all. */
+static bool does_io(struct ft_local *rank)
+{
+    const struct ft_settings *settings = &ft_guardian.job.settings;
+    const int64_t chatter = 4096; /* of MPI's own threads */
+    int64_t before = rank->traffic;
+    int64_t now = settings->hang_timeout || settings->finalize_timeout
+                      ? ft_process_traffic(rank->pid, (pid_t)rank->slot->sentinel)
+                      : -1;
+
+    if (now >= 0)
+        rank->traffic = now;
+    return now - before >= chatter;
+}
+
 static bool has_moved(struct ft_local *rank)
 {
     const struct ft_slot *slot = rank->slot;
@@ -51,11 +66,13 @@ static void count_rank(json_t *beat, struct ft_local *rank)
     bool blocked = rank->slot->activity.inside && !rank->dead;
     json_t *wait;
 
-    if (has_moved(rank))
+    if (has_moved(rank) | does_io(rank))
         json_object_set_new(beat, "active", json_true());
     if (phase == FT_PHASE_FINALIZING)
         json_object_set_new(beat, "lingering", json_integer(rank->number));
     count(beat, "ranks", true);
+    count(beat, "sessions", rank->slot->has_session);
+    count(beat, "joined", rank->slot->has_other_job);
     count(beat, "finalizing", phase >= FT_PHASE_FINALIZING);
     count(beat, "left", phase >= FT_PHASE_LEFT);
     count(beat, "finalized", phase >= FT_PHASE_FINALIZED);

@@ -1,6 +1,6 @@
 #include "tools/guardian/evidence.h"
 
-#include "tools/run/process.h"
+#include "store/cgroup.h"
 
 /* The count of a second or two ago, since the kernel raises it just before the kill. */
 static bool memory_kill_is_recent(void)
@@ -10,13 +10,13 @@ static bool memory_kill_is_recent(void)
 
     if (ft_now() - sampled > FT_SECOND) {
         counts[0] = counts[1];
-        counts[1] = ft_process_memory_kills();
+        counts[1] = ft_cgroup_memory_kills();
         counts[0] = counts[0] < 0 ? counts[1] : counts[0];
         sampled = ft_now();
     }
     FT_EACH_RANK (rank)
         if (rank->dead && !rank->reported)
-            return counts[0] >= 0 && ft_process_memory_kills() > counts[0];
+            return counts[0] >= 0 && ft_cgroup_memory_kills() > counts[0];
     return false;
 }
 

@@ -5,7 +5,7 @@
 #define SUSPICION (60 * FT_SECOND)
 
 struct census {
-    int64_t ranks, finalizing, left, finalized, blocked;
+    int64_t ranks, finalizing, left, finalized, blocked, sessions, joined;
     const struct ft_peer *lingering; /* a host with a rank that is in its destructors */
 };
 
@@ -15,10 +15,8 @@ static bool suspected;
 
 void ft_hangs_beat(const json_t *beat)
 {
-    if (ft_json_flag(beat, "suspended"))
-        finalizing = (struct ft_stopwatch){0};
     if (ft_json_flag(beat, "active") || ft_json_flag(beat, "suspended")) {
-        stillness = (struct ft_stopwatch){0};
+        stillness = finalizing = (struct ft_stopwatch){0};
         suspected = false;
     }
 }
@@ -33,6 +31,8 @@ static struct census take_census(void)
         census.left += ft_json_number(peer->beat, "left");
         census.finalized += ft_json_number(peer->beat, "finalized");
         census.blocked += ft_json_number(peer->beat, "blocked");
+        census.sessions += ft_json_number(peer->beat, "sessions");
+        census.joined += ft_json_number(peer->beat, "joined");
         if (json_object_get(peer->beat, "lingering"))
             census.lingering = peer;
     }
@@ -42,7 +42,9 @@ static struct census take_census(void)
 static void watch_finalize(const struct census *census)
 {
     static bool warned;
-    int64_t timeout = ft_guardian.job.settings.finalize_timeout;
+    /* MPI_Finalize may wait for a session or for another job, which may be hard at work. */
+    int64_t timeout =
+        census->sessions || census->joined ? 0 : ft_guardian.job.settings.finalize_timeout;
     int64_t elapsed = ft_stopwatch_read(&finalizing);
     bool one_to_blame = census->lingering && census->finalizing - census->left == 1;
 
@@ -52,8 +54,10 @@ static void watch_finalize(const struct census *census)
             one_to_blame ? (int)ft_json_number(census->lingering->beat, "lingering") : -1,
             one_to_blame ? census->lingering->host : NULL));
     else if (elapsed > SUSPICION && !warned)
-        ft_hub_suspect(
-            "the job has been in MPI_Finalize for 60 s (FTSHIM_FINALIZE_TIMEOUT would end it)");
+        ft_hub_suspect(census->sessions || census->joined
+                           ? "the job has been in MPI_Finalize for 60 s"
+                           : "the job has been in MPI_Finalize for 60 s (FTSHIM_FINALIZE_TIMEOUT "
+                             "would end it)");
     warned |= elapsed > SUSPICION;
 }
 
@@ -74,7 +78,12 @@ void ft_hangs_tick(void)
     if (ft_hub.failed)
         return;
     if (timeout && still > timeout + 2 * ft_guardian_beat()) {
-        ft_hub_fail(ft_ranks_cause(FT_CAUSE_HANG, -1, NULL));
+        if (!census.joined)
+            ft_hub_fail(ft_ranks_cause(FT_CAUSE_HANG, -1, NULL));
+        else if (!suspected)
+            ft_hub_suspect("the job has done nothing within FTSHIM_HANG_TIMEOUT, but may be "
+                           "waiting for another that it is connected to");
+        suspected = true;
     } else if (still > SUSPICION && !suspected && census.left && census.blocked &&
                census.blocked + census.finalizing == census.ranks) {
         suspected = true;

@@ -108,13 +108,30 @@ static int found_run(struct ft_error *error)
     if (ft_path_format(path, error, "%s/" FT_REPORT, ft_guardian.folder) < 0 ||
         ft_presence_start(error) < 0)
         return -1;
-    if (ft_json_save(path, ft_guardian.base, false, error) == 0) {
+    if (ft_json_save(path, ft_guardian.base, error) == 0) {
         reserve_room();
         return 0;
     }
     ft_presence_end(false);
     rmdir(ft_guardian.folder);
     return -1;
+}
+
+/* A mistyped name would leave the real fast path's files where they are. */
+static void check_fast_path(void)
+{
+    const struct ft_job *job = &ft_guardian.job;
+    char missing[PATH_MAX];
+    json_t *warning;
+
+    if ((job->founder && job->lacks_fast_path) ||
+        !ft_settings_missing_fast_path(&job->settings, missing))
+        return;
+    warning = ft_json_format("FTSHIM_FAST_PATH: %s does not exist on %s; a file that is not under "
+                             "the fast path is saved only where it lies",
+                             missing, ft_guardian.host);
+    ft_log_info("warning: %s", json_string_value(warning));
+    json_decref(ft_guardian_report(json_pack("{s[o]}", "warnings", warning)));
 }
 
 int main(void)
@@ -142,6 +159,7 @@ int main(void)
         ft_log_info("warning: on %s, %s", ft_guardian.host, welcome->error.text);
     if (welcome->accepted) {
         ft_presence_tell_launcher("started");
+        check_fast_path();
         ft_uplink_start(&welcome->hub);
         ft_mirroring_start();
     }

@@ -38,6 +38,26 @@ static json_t *list_states(void)
     return states;
 }
 
+static json_t *list_unprotected(void)
+{
+    json_t *files = json_array();
+
+    FT_EACH_RANK (rank) {
+        const char *text = rank->slot->unprotected;
+        const char *end =
+            text + ft_min(rank->slot->unprotected_length, sizeof rank->slot->unprotected);
+        const char *reason;
+
+        for (; (reason = memchr(text, '\0', end - text)) &&
+               memchr(reason + 1, '\0', end - reason - 1);
+             text = strchr(reason + 1, '\0') + 1)
+            json_array_append_new(files,
+                                  json_pack("{so si so}", "source", ft_json_text(text), "rank",
+                                            rank->number, "reason", ft_json_text(reason + 1)));
+    }
+    return files;
+}
+
 json_t *ft_presence_describe(void)
 {
     const struct ft_settings *settings = &ft_guardian.job.settings;
@@ -47,9 +67,10 @@ json_t *ft_presence_describe(void)
     ft_record_this_boot(boot);
     for (int i = 0; i < places.fast_count; i++)
         json_array_append_new(fast_path, json_string_nocheck(places.directories[i]));
-    return json_pack("{so ss so so so sb so}", "host", ft_json_text(ft_guardian.host), "boot", boot,
-                     "states", list_states(), "fast_path", fast_path, "include",
-                     ft_json_text(settings->include), "keep_paths", settings->fast_path[0], "since",
+    return json_pack("{so so ss so so so sb so}", "host", ft_json_text(ft_guardian.host),
+                     "unprotected", list_unprotected(), "boot", boot, "states", list_states(),
+                     "fast_path", fast_path, "include", ft_json_text(settings->include),
+                     "keep_paths", settings->fast_path[0], "since",
                      ft_json_time(ft_guardian.job.started - 60 * FT_SECOND));
 }
 
@@ -91,7 +112,7 @@ static int write_file(struct ft_error *error)
     json_object_update_new(host, json_pack("{sb sb}", "busy", busy, "ended", ended));
     result = ft_hosts_path(path, ft_guardian.folder, ft_guardian.host, error) < 0 ||
                      ft_io_make_parents(path, false, error) < 0 ||
-                     ft_json_save(path, host, false, error) < 0
+                     ft_json_save(path, host, error) < 0
                  ? -1
                  : 0;
     json_decref(host);

@@ -31,7 +31,7 @@ static bool has_hung_up(const struct ft_local *rank, int64_t patience)
 bool ft_ranks_has_succeeded(const struct ft_local *rank)
 {
     return !rank->slot->failure.ready &&
-           (rank->slot->phase == FT_PHASE_EXITING ||
+           (rank->slot->phase == FT_PHASE_EXITING || rank->excused ||
             (rank->dead && rank->replaced && rank->slot->phase == FT_PHASE_FINALIZED));
 }
 
@@ -97,21 +97,21 @@ static void *watch_for_death(void *argument)
 
 static int receive_hello(const struct ft_local *rank, struct ft_hello *hello)
 {
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
-    struct iovec data = {hello, sizeof *hello};
-    struct msghdr message = {.msg_iov = &data,
-                             .msg_iovlen = 1,
-                             .msg_control = control,
-                             .msg_controllen = sizeof control};
-    ssize_t count = recvmsg(rank->socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-    const struct cmsghdr *rights = count >= 0 ? CMSG_FIRSTHDR(&message) : NULL;
-    int fd = -1;
-
-    if (rights && rights->cmsg_type == SCM_RIGHTS)
-        memcpy(&fd, CMSG_DATA(rights), sizeof fd);
+    int fd;
+    ssize_t count = ft_io_receive(rank->socket, hello, sizeof *hello, &fd);
     if (count != sizeof *hello || hello->slot_size != sizeof(struct ft_slot) || hello->rank < 0 ||
         hello->rank >= ft_guardian.job.ranks ||
         !ft_link_secret_matches(hello->secret, ft_guardian.job.secret))
+        ft_io_close(&fd);
+    return fd;
+}
+
+static int shared_disks(void)
+{
+    static int fd = -1;
+
+    if (fd < 0 && (fd = memfd_create("ftshim-disks", MFD_CLOEXEC)) >= 0 &&
+        ftruncate(fd, sizeof(struct ft_disks)) < 0)
         ft_io_close(&fd);
     return fd;
 }
@@ -127,7 +127,7 @@ static bool admit(struct ft_local *rank)
     ft_io_close(&fd);
     if (slot == MAP_FAILED)
         return false;
-    send(rank->socket, &ft_ranks_welcome, sizeof ft_ranks_welcome, MSG_DONTWAIT | MSG_NOSIGNAL);
+    ft_io_send(rank->socket, &ft_ranks_welcome, sizeof ft_ranks_welcome, shared_disks());
     if (!ft_ranks_welcome.accepted)
         _exit(0);
     rank->slot = slot;
@@ -201,6 +201,10 @@ void ft_ranks_wait(struct pollfd extra, int milliseconds)
             got = recv(rank->socket, &bell, 1, MSG_DONTWAIT);
             rank->hung_up = got == 0 || (got < 0 && errno != EAGAIN);
         }
+    FT_EACH_RANK (asker)
+        if (atomic_exchange(&asker->slot->wants_room, false))
+            FT_EACH_RANK (rank)
+                ft_slot_ring(rank->slot);
     if (polled[0].revents)
         accept_stranger();
     sift_strangers();

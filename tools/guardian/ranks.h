@@ -22,7 +22,9 @@ struct ft_local {
     /* The agent's notes: */
     bool reported;
     bool relay_reported;
+    _Atomic bool excused; /* the launcher is about to kill it in MPI_Finalize, at no loss */
     uint64_t activity;
+    int64_t traffic;
     struct ft_stopwatch same_call;
 };
 

@@ -19,7 +19,8 @@ static struct {
     json_t *news;
     json_t *stacks; /* by their text */
     bool announced;
-    bool moved; /* since the ranks were last told so */
+    bool recorded; /* the report has the hosts' results */
+    bool moved;    /* since the ranks were last told so */
     int64_t started;
     int64_t told;
     struct ft_stopwatch idle;
@@ -218,6 +219,7 @@ static void conclude(void)
                            json_pack("{ss sO so}", "outcome", "failed", "cause", current.cause,
                                      "ended", ft_json_time(ft_wall_time())));
     report = ft_guardian_report(json_incref(current.news));
+    current.recorded = report != NULL;
     log_results(report, first);
     json_decref(report);
     json_decref(current.news);
@@ -258,14 +260,15 @@ static int64_t grace(void)
 
 static void release(void)
 {
-    json_t *message = json_pack("{ss sI}", "type", "release", "grace", (json_int_t)grace());
 
     let_output_drain();
     /* This host's agent may end the process, so it hears last. */
     for (size_t i = ft_hub.count; i-- > 0;)
         if (ft_hub.peers[i]->joined)
-            ft_link_send(&ft_hub.peers[i]->link, message);
-    json_decref(message);
+            ft_link_send_new(&ft_hub.peers[i]->link,
+                             json_pack("{ss sI sb}", "type", "release", "grace",
+                                       (json_int_t)grace(), "recorded",
+                                       current.recorded && !ft_hub.peers[i]->awaited));
     current.stage = IDLE;
 }
 

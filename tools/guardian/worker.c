@@ -75,12 +75,15 @@ static void hold(json_t *news)
     json_decref(news);
 }
 
+/* Until the report tells where the files are, `ftshim recover` needs their journals to do so. */
 static void report(json_t *news, bool aloud)
 {
+    json_t *stored = json_object_size(news) ? ft_guardian_report(json_incref(news)) : json_object();
+
     if (aloud || unfinished)
         ft_words_log_files(json_object_get(news, "files"));
-    if (json_object_size(news))
-        json_decref(ft_guardian_report(json_incref(news)));
+    unfinished |= !stored && json_object_get(news, "files");
+    json_decref(stored);
     json_decref(news);
 }
 

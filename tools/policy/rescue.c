@@ -6,6 +6,7 @@ void ft_policy_save_files(struct ft_rescue *rescue, const json_t *host)
     ft_rescue_states(rescue, json_object_get(host, "states"));
     if (rescue->occasion != FT_ON_SUSPICION && rescue->occasion != FT_ON_SUCCESS)
         ft_rescue_mirrors(rescue);
+    ft_rescue_unprotected(rescue, json_object_get(host, "unprotected"));
     ft_rescue_included(rescue, ft_json_get(host, "include"), json_object_get(host, "fast_path"),
                        ft_json_flag(host, "keep_paths"), ft_json_get_time(host, "since"));
 }

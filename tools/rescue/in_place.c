@@ -29,6 +29,18 @@ static const char *obstacle(struct ft_patient *patient, int record_fd)
     return NULL;
 }
 
+/* The view of what was undone is the file as it was found. */
+static bool took_anything_out(const struct ft_patient *patient, const char *undone)
+{
+    struct ft_error ignored;
+    struct ft_view found;
+    bool differs = ft_view_open(&found, undone, patient->fd, FT_VIEW_LATEST, &ignored) < 0 ||
+                   ft_view_differs(&found);
+
+    ft_view_close(&found);
+    return differs;
+}
+
 static int roll_back(struct ft_patient *patient, const char *undone)
 {
     struct ft_record record = patient->record;
@@ -41,17 +53,9 @@ static int roll_back(struct ft_patient *patient, const char *undone)
     if (ft_rollback(&patient->view, undone, record.path, &patient->error) < 0)
         return -1;
     json_object_set_new(patient->entry, "undone", ft_json_text(undone));
+    if (took_anything_out(patient, undone))
+        json_object_set_new(patient->entry, "took_out", json_true());
     return 0;
-}
-
-static void verify(struct ft_patient *patient)
-{
-    struct ft_rescue *rescue = patient->rescue;
-
-    ft_verifier_ask(&rescue->verifier, patient->record.path, FT_VERIFY_WALK,
-                    patient->record.hdf5_version);
-    ft_sys_fsync(patient->fd);
-    patient->answer = ft_verifier_answer(&rescue->verifier, rescue->patience / 2);
 }
 
 static int mend(struct ft_patient *patient, int record_fd)
@@ -80,7 +84,11 @@ static int mend(struct ft_patient *patient, int record_fd)
             if (roll_back(patient, undone) < 0)
                 return -1;
         }
-        verify(patient);
+        if (ft_patient_sync_and_verify(patient, patient->fd, patient->record.path) < 0) {
+            /* The kernel reports a lost write once, so another attempt would only seem to do
+             * better. */
+            patient->doubt = "its disk reported a failed write when it was synced";
+        }
     } while (ft_patient_step_back(patient));
     return 0;
 }

@@ -2,7 +2,10 @@
 
 #include <string.h>
 
+#include <errno.h>
+
 #include "store/hash.h"
+#include "store/io.h"
 #include "store/path.h"
 #include "store/publish.h"
 
@@ -12,6 +15,27 @@ void ft_patient_admit(struct ft_patient *patient)
 
     patient->earlier = ft_report_find_file(patient->rescue->earlier, record->host, record->path);
     patient->entry = ft_report_new_file(record->rank, record->host, record->path);
+}
+
+/* One hang costs the whole deadline. Later ones cost a small part of it, and only a few are borne.
+ */
+int ft_patient_sync_and_verify(struct ft_patient *patient, int fd, const char *path)
+{
+    enum { MOST_HANGS = 4, LATER_SHARE = 20 };
+    struct ft_verifier *verifier = &patient->rescue->verifier;
+    int64_t patience = patient->rescue->patience / 2 / (verifier->hangs ? LATER_SHARE : 1);
+    bool asks = patient->stem && verifier->hangs < MOST_HANGS;
+    int failure;
+
+    if (asks)
+        ft_verifier_ask(verifier, path, FT_VERIFY_WALK, patient->record.hdf5_version);
+    failure = ft_sys_fsync(fd) < 0 ? errno : 0;
+    if (asks)
+        patient->answer = ft_verifier_answer(verifier, patience);
+    else if (patient->stem)
+        patient->answer =
+            (struct ft_answer){.finding = FT_FOUND_UNKNOWN, .reason = "HDF5 hung on other files"};
+    return failure ? ft_error_set(&patient->error, failure, "cannot write %s", path) : 0;
 }
 
 void ft_patient_note(struct ft_patient *patient, const char *text)
@@ -42,8 +66,10 @@ static void add_notes(struct ft_patient *patient)
         const char *text;
     } notes[] = {
         {FT_RECORD_MIRROR, "it comes from the mirror"},
-        {FT_RECORD_UNFLUSHED_THREADS,
-         "periodic flushing stopped: several threads used an HDF5 that is not thread-safe"},
+        {FT_RECORD_UNFLUSHED_THREADS, "it was not flushed periodically: the program has several "
+                                      "threads, and its HDF5 is not thread-safe"},
+        {FT_RECORD_UNFLUSHED_CHILD,
+         "it was not flushed periodically: a forked child had it open too"},
         {FT_RECORD_UNFLUSHED_PAGE_BUFFER, "it was not flushed periodically: it has a page buffer"},
         {FT_RECORD_UNFLUSHED_SWMR, "it was not flushed periodically: it was open for SWMR"},
         {FT_RECORD_MAYBE_PART, "it may be one part of a family or split file"},
@@ -56,8 +82,11 @@ static void add_notes(struct ft_patient *patient)
     if (patient->answer.persistent_free_space && !ft_json_is(patient->entry, "state", "closed"))
         ft_patient_note(
             patient, "it has persistent free space: copy it with h5repack before appending to it");
-    if (patient->answer.finding == FT_FOUND_UNKNOWN) {
-        ft_error_set(&text, 0, "its structure was not checked: %s", patient->answer.reason);
+    if (patient->answer.finding != FT_FOUND_SOUND) {
+        ft_error_set(&text, 0, "its structure %s: %s",
+                     patient->answer.finding == FT_FOUND_DAMAGED ? "failed the check"
+                                                                 : "was not checked",
+                     patient->answer.finding ? patient->answer.reason : patient->doubt);
         ft_patient_note(patient, text.text);
     }
 }
@@ -77,6 +106,7 @@ void ft_patient_describe(struct ft_patient *patient, const char *destination)
 
     json_object_set_new(entry, "destination", ft_json_text(destination));
     json_object_set_new(entry, "state", json_string(state_of(patient)));
+    json_object_set_new(entry, "verified", json_boolean(patient->answer.finding == FT_FOUND_SOUND));
     json_object_set_new(entry, "bytes", json_integer((json_int_t)patient->view.length));
     json_object_set_new(entry, "fingerprint",
                         ft_json_format("%lx", ft_publish_fingerprint(destination)));
@@ -98,23 +128,40 @@ void ft_patient_describe(struct ft_patient *patient, const char *destination)
     add_notes(patient);
 }
 
+static bool open_older(struct ft_patient *patient, struct ft_view *older)
+{
+    struct ft_error ignored;
+
+    if (ft_view_open(older, patient->stem, patient->fd, patient->view.header.commit.number,
+                     &ignored) < 0)
+        return false;
+    if (!older->header.fault && older->header.epoch == patient->view.header.epoch)
+        return true;
+    ft_view_close(older);
+    return false;
+}
+
 bool ft_patient_step_back(struct ft_patient *patient)
 {
-    struct ft_view older;
+    bool is_copied =
+        !(patient->record.flags & (FT_RECORD_IN_PLACE | FT_RECORD_MIRROR | FT_RECORD_MAYBE_PART));
+    struct ft_view next;
     struct ft_error text;
 
-    if (patient->answer.finding != FT_FOUND_DAMAGED || patient->doubt ||
-        ft_view_open(&older, patient->stem, patient->fd, patient->view.header.commit.number,
-                     &text) < 0)
+    if (patient->answer.finding != FT_FOUND_DAMAGED || patient->doubt)
         return false;
-    if (older.header.fault || older.header.epoch != patient->view.header.epoch) {
-        ft_view_close(&older);
-        return false;
+    if (!open_older(patient, &next)) {
+        if (!is_copied || patient->rescue->occasion == FT_ON_REQUEST ||
+            !ft_view_differs(&patient->view) ||
+            ft_view_open_as_found(&next, patient->fd, &text) < 0)
+            return false;
+        patient->doubt = "its last commit failed verification, so it was copied as it was found";
     }
     ft_error_set(&text, 0, "a later commit failed verification: %s", patient->answer.reason);
-    ft_patient_note(patient, text.text);
+    if (!patient->doubt)
+        ft_patient_note(patient, text.text);
     ft_view_close(&patient->view);
-    patient->view = older;
+    patient->view = next;
     return true;
 }
 
@@ -150,7 +197,6 @@ int ft_patient_choose_name(struct ft_patient *patient, char *path)
     const struct ft_record *record = &patient->record;
     const char *name = record->path + record->name_offset;
     const char *dot = strrchr(ft_path_base(name) + 1, '.');
-    int stem_length = (int)(dot ? (size_t)(dot - name) : strlen(name));
     char variant[PATH_MAX];
     char mark[FT_HOST_SIZE + 16];
 
@@ -160,12 +206,10 @@ int ft_patient_choose_name(struct ft_patient *patient, char *path)
         snprintf(mark, sizeof mark, "rank%d", record->rank);
     snprintf(variant, sizeof variant, "%s", name);
     for (int attempt = 1; !claim(patient, variant); attempt++) {
-        char number[16] = "";
+        char insert[sizeof mark + 16];
 
-        if (attempt > 1)
-            snprintf(number, sizeof number, "-%d", attempt);
-        if (ft_path_format(variant, &patient->error, "%.*s.%s%s%s", stem_length, name, mark, number,
-                           name + stem_length) < 0)
+        snprintf(insert, sizeof insert, attempt > 1 ? ".%s-%d" : ".%s", mark, attempt);
+        if (ft_path_extend(variant, name, insert, dot ? strlen(dot) : 0, &patient->error) < 0)
             return -1;
     }
     return ft_path_format(path, &patient->error, "%s/%s", patient->rescue->target, variant);

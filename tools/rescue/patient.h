@@ -14,6 +14,7 @@ struct ft_patient {
     bool foreign;      /* something else has changed the file */
     struct ft_answer answer;
     const json_t *earlier; /* its entry from an earlier rescue; or NULL */
+    bool has_better;       /* a sound copy has the file's name, or is about to */
     json_t *entry;
     struct ft_error error;
 };
@@ -26,7 +27,11 @@ void ft_patient_describe(struct ft_patient *patient, const char *destination);
 
 void ft_patient_note(struct ft_patient *patient, const char *text);
 
-/* If the verifier has rejected a last flush, moves the view to the commit before it. */
+/* Syncs FD, the file at PATH, while the verifier reads it. */
+int ft_patient_sync_and_verify(struct ft_patient *patient, int fd, const char *path);
+
+/* If the verifier has rejected the view, moves it to the commit before. With none, the file as it
+ * is found may still be better: something unseen may have written it. */
 bool ft_patient_step_back(struct ft_patient *patient);
 
 /* Names what a rescue of the view would publish, to tell whether that has been done. */

@@ -12,21 +12,6 @@
 #include "store/path.h"
 #include "tools/rescue/patient.h"
 
-static int sync_and_verify(struct ft_patient *patient, int fd, const char *path,
-                           enum ft_depth depth)
-{
-    struct ft_rescue *rescue = patient->rescue;
-    bool is_included = !patient->stem;
-    int failure;
-
-    if (!is_included)
-        ft_verifier_ask(&rescue->verifier, path, depth, patient->record.hdf5_version);
-    failure = ft_sys_fsync(fd) < 0 ? errno : 0;
-    if (!is_included)
-        patient->answer = ft_verifier_answer(&rescue->verifier, rescue->patience / 2);
-    return failure ? ft_error_set(&patient->error, failure, "cannot write %s", path) : 0;
-}
-
 static int take_name(struct ft_patient *patient, const char *temporary, const char *name)
 {
     const json_t *earlier = patient->earlier;
@@ -37,16 +22,17 @@ static int take_name(struct ft_patient *patient, const char *temporary, const ch
     /* An earlier copy of ours gives way to a newer one that is no worse. */
     bool supersede =
         ft_patient_copy_stands(earlier) && (sound || !ft_report_file_is_sound(earlier));
+    const char *suffix = damaged ? ".damaged" : !sound && patient->has_better ? ".unverified" : "";
     char full_name[PATH_MAX];
     struct ft_publication publication = {
         .name = full_name,
-        .if_taken = provisional                  ? ".saved"
-                    : patient->doubt && !damaged ? ".unverified"
-                                                 : NULL,
+        .if_taken = provisional          ? ".saved"
+                    : !sound && !*suffix ? ".unverified"
+                                         : NULL,
         .supersedes = supersede ? strtoull(ft_json_get(earlier, "fingerprint"), NULL, 16) : 0,
     };
 
-    if (ft_path_format(full_name, &patient->error, "%s%s", name, damaged ? ".damaged" : "") < 0 ||
+    if (ft_path_extend(full_name, name, suffix, 0, &patient->error) < 0 ||
         ft_publish(temporary, &publication, &patient->error) < 0)
         return -1;
     if (supersede && !ft_json_is(earlier, "destination", publication.destination) &&
@@ -66,7 +52,7 @@ static int finish_mirror(struct ft_patient *patient, struct ft_mirror *mirror, c
 {
     ft_verifier_start(&patient->rescue->verifier);
     if (ft_mirror_stage(mirror, &patient->view, patient->stem, &patient->error) < 0 ||
-        sync_and_verify(patient, mirror->data_fd, mirror->data_path, FT_VERIFY_SAMPLE) < 0)
+        ft_patient_sync_and_verify(patient, mirror->data_fd, mirror->data_path) < 0)
         return -1;
     if (patient->answer.finding == FT_FOUND_DAMAGED)
         return ft_error_set(&patient->error, 0, "%s", patient->answer.reason);
@@ -114,7 +100,7 @@ static int copy_to(struct ft_patient *patient, const char *temporary, char diges
         ft_verifier_start(&patient->rescue->verifier);
     result = ft_copy_whole(&patient->view, fd, temporary, digest, &patient->error);
     if (result == 0)
-        result = sync_and_verify(patient, fd, temporary, FT_VERIFY_WALK);
+        result = ft_patient_sync_and_verify(patient, fd, temporary);
     if (ft_sys_close(fd) < 0 && result == 0)
         result = ft_error_set(&patient->error, errno, "cannot write %s", temporary);
     return result;

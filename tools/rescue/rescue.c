@@ -16,6 +16,7 @@ void ft_rescue_begin(struct ft_rescue *rescue)
     rescue->files = json_array();
     rescue->problems = json_array();
     rescue->names = json_object();
+    rescue->mirrored = json_object();
 }
 
 void ft_rescue_end(struct ft_rescue *rescue)
@@ -25,6 +26,7 @@ void ft_rescue_end(struct ft_rescue *rescue)
     json_decref(rescue->problems);
     json_decref(rescue->names);
     json_decref(rescue->wanted);
+    json_decref(rescue->mirrored);
 }
 
 static void refuse(struct ft_rescue *rescue, const char *text)
@@ -77,8 +79,8 @@ static const char *doubt_journal(struct ft_patient *patient)
     ft_record_this_boot(boot);
     if (strcmp(boot, patient->record.boot) != 0)
         return "the host has rebooted since, so its journal proves nothing";
-    if (ft_record_is_shared(patient->stem))
-        return ft_fault_explain(FT_FAULT_SHARED);
+    if (ft_record_marked(patient->stem))
+        return ft_fault_explain(ft_record_marked(patient->stem));
     if (header->epoch != patient->record.identity)
         return "its journal is not the one that its record names";
     if ((header->commit.flags & FT_COMMIT_CLOSED) && !is_mended_in_place(patient) &&
@@ -136,6 +138,43 @@ static bool is_done(const struct ft_patient *patient)
     return same || (mirrored && ft_report_file_is_sound(earlier));
 }
 
+/* What parallel HDF5 has never flushed begins with a hole. */
+static bool is_not_hdf5(struct ft_patient *patient)
+{
+    uint32_t flags = patient->record.flags;
+    uint64_t start = 0;
+
+    if (!(flags & FT_RECORD_MAYBE_OTHER) || patient->view.is_hdf5)
+        return false;
+    return !(flags & FT_RECORD_MAYBE_STATIC) ||
+           (ft_io_read(patient->fd, &start, sizeof start, 0) > 0 && start);
+}
+
+/* A file has one entry, which is that of its best copy. One that is only as found goes inside it.
+ */
+static void add_entry(struct ft_patient *patient)
+{
+    struct ft_rescue *rescue = patient->rescue;
+    const struct ft_record *record = &patient->record;
+    json_t *pending = ft_report_find_file(rescue->files, record->host, record->path);
+    json_t *other =
+        pending ? pending : ft_report_find_file(rescue->earlier, record->host, record->path);
+    json_t *entry = json_incref(patient->entry);
+
+    if (!ft_report_file_is_sound(entry) && ft_report_file_is_sound(other) &&
+        ft_patient_copy_stands(other) && !is_mended_in_place(patient)) {
+        entry = json_deep_copy(other);
+        json_object_set_new(entry, "as_found", patient->entry);
+    } else if (ft_report_file_is_sound(entry) && (record->flags & FT_RECORD_MIRROR) &&
+               *ft_json_get(other, "destination") && !ft_report_file_is_sound(other)) {
+        json_object_set_new(entry, "as_found", json_deep_copy(other));
+    }
+    FT_EACH_JSON (listed, rescue->files)
+        if (listed == pending)
+            json_array_remove(rescue->files, listed_at);
+    json_array_append_new(rescue->files, entry);
+}
+
 /* Returns 1 if there is nothing to say of the file. */
 static int treat(struct ft_patient *patient)
 {
@@ -143,9 +182,12 @@ static int treat(struct ft_patient *patient)
 
     if (open_view(patient) < 0)
         return -1;
-    if ((patient->doubt && (record->flags & FT_RECORD_MIRROR)) ||
-        ((record->flags & FT_RECORD_MAYBE_OTHER) && !patient->view.is_hdf5 &&
-         patient->view.length) ||
+    if (patient->doubt && json_object_get(patient->earlier, "as_found")) {
+        patient->has_better = true;
+        patient->earlier = json_object_get(patient->earlier, "as_found");
+    }
+    patient->has_better |= json_object_get(patient->rescue->mirrored, record->path) != NULL;
+    if ((patient->doubt && (record->flags & FT_RECORD_MIRROR)) || is_not_hdf5(patient) ||
         is_done(patient))
         return 1;
     if (patient->doubt && patient->rescue->occasion == FT_ON_REQUEST)
@@ -212,7 +254,7 @@ static void rescue_one(struct ft_rescue *rescue, const char *stem, const struct 
         if (result < 0)
             record_failure(&patient, false);
         else if (result == 0)
-            json_array_append(rescue->files, patient.entry);
+            add_entry(&patient);
     }
     ft_view_close(&patient.view);
     ft_io_close(&patient.fd);
@@ -287,8 +329,18 @@ static void rescue_listed(struct listing *listing, bool (*wanted)(struct ft_resc
     free(listing->items);
 }
 
+static void note_mirror(const char *stem, const struct ft_record *record, void *mirrored)
+{
+    struct ft_segment_header header;
+    struct ft_error ignored;
+
+    if (ft_segment_find(stem, FT_VIEW_LATEST, &header, &ignored) >= 0 && !header.fault)
+        json_object_set_new_nocheck(mirrored, record->path, json_true());
+}
+
 void ft_rescue_states(struct ft_rescue *rescue, const json_t *directories)
 {
+    char mirrors[PATH_MAX];
     struct listing listing = {.rescue = rescue};
     struct ft_error error;
     bool found = false;
@@ -303,6 +355,8 @@ void ft_rescue_states(struct ft_rescue *rescue, const json_t *directories)
             refuse(rescue, error.text);
         }
     }
+    if (ft_path_format(mirrors, &error, "%s/mirror", rescue->folder) == 0)
+        ft_rescue_each(mirrors, rescue->host, note_mirror, rescue->mirrored);
     /* A file with a mirror and no record is one that the program has deleted. */
     json_decref(rescue->wanted);
     rescue->wanted = found && !rescue->unfinished ? json_object() : NULL;
@@ -326,6 +380,23 @@ void ft_rescue_mirrors(struct ft_rescue *rescue)
     if (ft_path_format(directory, &error, "%s/mirror", rescue->folder) == 0)
         ft_record_each(directory, list_record, &listing);
     rescue_listed(&listing, lacks_sound_copy);
+}
+
+void ft_rescue_unprotected(struct ft_rescue *rescue, const json_t *files)
+{
+    FT_EACH_JSON (file, (json_t *)files) {
+        const char *source = ft_json_get(file, "source");
+        json_t *entry;
+
+        if (access(source, F_OK) < 0 || ft_report_find_file(rescue->files, rescue->host, source) ||
+            ft_report_find_file(rescue->earlier, rescue->host, source))
+            continue;
+        entry = ft_report_new_file((int)ft_json_number(file, "rank"), rescue->host, source);
+        json_object_set_new(entry, "reason",
+                            ft_json_format("it was not protected, and is left as it is: %s",
+                                           ft_json_get(file, "reason")));
+        json_array_append_new(rescue->files, entry);
+    }
 }
 
 void ft_rescue_withdraw(struct ft_rescue *rescue)

@@ -26,8 +26,9 @@ struct ft_rescue {
     json_t *files;    /* an entry for each file that this call did anything about */
     json_t *problems; /* texts that name what was refused */
     json_t *names;    /* the destinations taken so far */
-    json_t *wanted;  /* the only files whose mirrors count; NULL if there was no state to tell by */
-    bool unfinished; /* another attempt could save more */
+    json_t *wanted; /* the only files whose mirrors count; NULL if there was no state to tell by */
+    json_t *mirrored; /* the paths of the files that have a mirror */
+    bool unfinished;  /* another attempt could save more */
 };
 
 void ft_rescue_begin(struct ft_rescue *rescue);
@@ -42,6 +43,9 @@ void ft_rescue_mirrors(struct ft_rescue *rescue);
 /* Copies, as they are, the files that GLOBS match in these fast-path DIRECTORIES. */
 void ft_rescue_included(struct ft_rescue *rescue, const char *globs, const json_t *directories,
                         bool keep_paths, int64_t since);
+
+/* Adds, as lost, those of FILES that still exist. Each has a "source", "rank" and "reason". */
+void ft_rescue_unprotected(struct ft_rescue *rescue, const json_t *files);
 
 /* Deletes the copies that were saved on suspicion, unless something has changed them. */
 void ft_rescue_withdraw(struct ft_rescue *rescue);

@@ -57,8 +57,10 @@ struct ft_answer ft_verifier_answer(struct ft_verifier *verifier, int64_t patien
     struct ft_stopwatch idle = {0};
 
     while (verifier->pid) {
-        if (ft_stopwatch_read(&idle) > patience)
+        if (ft_stopwatch_read(&idle) > patience) {
+            verifier->hangs++;
             return give_up(verifier, "HDF5 hung while reading it");
+        }
         if (poll(&(struct pollfd){.fd = verifier->socket, .events = POLLIN}, 1, 50) <= 0)
             continue;
         if (recv(verifier->socket, &answer, sizeof answer, 0) != sizeof answer)

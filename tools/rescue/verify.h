@@ -10,9 +10,8 @@
 #define FT_VERIFIER_PROGRAM "libexec/ftshim/ftshim-verifier"
 
 enum ft_depth {
-    FT_VERIFY_SAMPLE, /* the first few objects */
-    FT_VERIFY_WALK,   /* every object, attribute and chunk index */
-    FT_VERIFY_READ,   /* and all the data */
+    FT_VERIFY_WALK, /* every object, attribute and chunk index */
+    FT_VERIFY_READ, /* and all the data */
 };
 
 enum ft_finding {
@@ -40,6 +39,7 @@ struct ft_verifier {
     pid_t pid;
     int socket;
     struct ft_answer failure;
+    int hangs;
 };
 
 /* Starts the program ahead of its first question, which would do so anyway. */

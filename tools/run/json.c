@@ -130,19 +130,25 @@ json_t *ft_json_load(const char *path, struct ft_error *error)
     return value;
 }
 
-int ft_json_save(const char *path, const json_t *value, bool durable, struct ft_error *error)
+char *ft_json_print(const json_t *value)
 {
-    char *text = json_dumps(value, JSON_INDENT(1));
-    size_t length = text ? strlen(text) : 0;
-    int fd;
+    char *bare = json_dumps(value, JSON_INDENT(1));
+    char *text = NULL;
 
-    if (!text)
-        return ft_error_set(error, ENOMEM, "cannot write %s", path);
-    text[length] = '\n';
-    fd = ft_io_replace(path, text, length + 1, 0666, durable, error);
+    if (bare && asprintf(&text, "%s\n", bare) < 0)
+        text = NULL;
+    free(bare);
+    return text;
+}
+
+int ft_json_save(const char *path, const json_t *value, struct ft_error *error)
+{
+    char *text = ft_json_print(value);
+    int fd = text ? ft_io_replace(path, text, strlen(text), 0666, false, error)
+                  : ft_error_set(error, ENOMEM, "cannot write %s", path);
+
     free(text);
-    if (fd < 0)
-        return -1;
-    ft_io_close(&fd);
-    return 0;
+    return fd < 0                 ? -1
+           : ft_sys_close(fd) < 0 ? ft_error_set(error, errno, "cannot write %s", path)
+                                  : 0;
 }

@@ -30,7 +30,10 @@ void ft_json_add_once(json_t *list, json_t *value);
 
 /* The object in the file PATH, or NULL. */
 json_t *ft_json_load(const char *path, struct ft_error *error);
-int ft_json_save(const char *path, const json_t *value, bool durable, struct ft_error *error);
+int ft_json_save(const char *path, const json_t *value, struct ft_error *error);
+
+/* VALUE as a file has it. The caller frees the text. */
+char *ft_json_print(const json_t *value);
 
 #define FT_EACH_JSON(item, array)                                                                  \
     for (json_t *item##_all = (array), *item = NULL; item##_all; item##_all = NULL)                \

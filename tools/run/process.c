@@ -12,16 +12,6 @@
 #include "store/io.h"
 #include "store/path.h"
 
-static bool read_text(const char *path, char *text, size_t size)
-{
-    int fd = ft_sys_open(path, O_RDONLY, 0);
-    ssize_t count = fd < 0 ? -1 : ft_io_read(fd, text, size - 1, 0);
-
-    ft_io_close(&fd);
-    text[count < 0 ? 0 : count] = '\0';
-    return count > 0;
-}
-
 struct ft_process ft_process_examine(pid_t pid)
 {
     enum { STATE = 3, FLAGS = 9, THREADS = 20, BIRTH = 22, EXITING = 4 };
@@ -31,7 +21,7 @@ struct ft_process ft_process_examine(pid_t pid)
     const char *at;
 
     snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    at = read_text(path, text, sizeof text) ? strrchr(text, ')') : NULL;
+    at = ft_io_read_text(path, text, sizeof text) ? strrchr(text, ')') : NULL;
     for (int field = STATE; at && field <= BIRTH; field++)
         if ((at = strchr(at, ' ')))
             fields[field] = ++at;
@@ -43,28 +33,25 @@ struct ft_process ft_process_examine(pid_t pid)
                                .birth = strtoll(fields[BIRTH], NULL, 10)};
 }
 
-int64_t ft_process_memory_kills(void)
+static int64_t traffic_in(const char *path)
 {
-    static const char *const layouts[][3] = {{":memory:", "/memory", "memory.oom_control"},
-                                             {"0::", "", "memory.events"}};
-    char groups[4096];
-    char path[PATH_MAX];
-    char text[1024];
+    int64_t read = ft_io_read_number(path, "rchar:");
 
-    read_text("/proc/self/cgroup", groups, sizeof groups);
-    for (size_t i = 0; i < FT_COUNT(layouts); i++) {
-        const char *group = strstr(groups, layouts[i][0]);
-        const char *count;
+    return read < 0 ? -1 : read + ft_io_read_number(path, "wchar:");
+}
 
-        if (!group)
-            continue;
-        group += strlen(layouts[i][0]);
-        snprintf(path, sizeof path, "/sys/fs/cgroup%s%.*s/%s", layouts[i][1],
-                 (int)strcspn(group, "\n"), group, layouts[i][2]);
-        if (read_text(path, text, sizeof text) && (count = strstr(text, "oom_kill ")))
-            return strtoll(count + strlen("oom_kill "), NULL, 10);
-    }
-    return -1;
+int64_t ft_process_traffic(pid_t pid, pid_t except)
+{
+    char process[64];
+    char thread[64];
+    int64_t excepted;
+    int64_t all;
+
+    snprintf(process, sizeof process, "/proc/%d/io", pid);
+    snprintf(thread, sizeof thread, "/proc/%d/task/%d/io", pid, except);
+    excepted = traffic_in(thread);
+    all = traffic_in(process);
+    return all >= 0 && excepted >= 0 && excepted == traffic_in(thread) ? all - excepted : -1;
 }
 
 int ft_process_installed(char *path, const char *relative, struct ft_error *error)

@@ -14,8 +14,9 @@ struct ft_process {
 
 struct ft_process ft_process_examine(pid_t pid);
 
-/* How many processes of this one's control group the kernel has killed for memory; or -1. */
-int64_t ft_process_memory_kills(void);
+/* The bytes that a process has read and written, but for its thread EXCEPT. It is -1 if that cannot
+ * be told just now. */
+int64_t ft_process_traffic(pid_t pid, pid_t except);
 
 /* The path of a file of the installed tree, from its root. */
 int ft_process_installed(char *path, const char *relative, struct ft_error *error);

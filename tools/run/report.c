@@ -8,8 +8,7 @@
 
 #include "store/io.h"
 #include "store/path.h"
-#include "store/record.h"
-#include "tools/run/process.h"
+#include "tools/run/lock.h"
 
 json_t *ft_report_load(const char *folder, struct ft_error *error)
 {
@@ -30,54 +29,34 @@ json_t *ft_report_load(const char *folder, struct ft_error *error)
     return NULL;
 }
 
-static bool is_stale(const char *path, int64_t stale)
+static int check_owner(const char *folder, const char *name, struct ft_error *error)
 {
-    char holder[FT_HOST_SIZE + 16] = "";
-    char host[FT_HOST_SIZE];
-    struct stat status;
-    char *rest;
-    pid_t pid;
-
-    if (lstat(path, &status) < 0 || readlink(path, holder, sizeof holder - 1) < 0)
-        return false;
-    ft_record_this_host(host);
-    pid = (pid_t)strtol(holder, &rest, 10);
-    if (*rest == '@' && strcmp(rest + 1, host) == 0)
-        return !ft_process_examine(pid).alive;
-    return ft_wall_time() - ft_nanoseconds(status.st_mtim) > stale;
-}
-
-int ft_report_lock(const char *folder, const char *name, int64_t stale, struct ft_error *error)
-{
-    char holder[FT_HOST_SIZE + 16];
-    char host[FT_HOST_SIZE];
     char path[PATH_MAX];
-    struct ft_stopwatch watch = {0};
+    struct stat status;
 
-    ft_record_this_host(host);
-    snprintf(holder, sizeof holder, "%d@%s", getpid(), host);
-    if (ft_path_format(path, error, "%s/%s.lock", folder, name) < 0)
+    if (ft_path_format(path, error, "%s%s%s", folder, *name ? "/" : "", name) < 0)
         return -1;
-    while (symlink(holder, path) < 0) {
-        if (errno != EEXIST)
-            return ft_error_set(error, errno, "cannot create %s", path);
-        if (ft_stopwatch_read(&watch) > 15 * FT_SECOND)
-            return ft_error_set(error, EBUSY, "another process holds %s", path);
-        if (is_stale(path, stale))
-            unlink(path);
-        else
-            ft_sleep(FT_MILLISECOND + watch.elapsed / 20);
-    }
+    if (lstat(path, &status) == 0 && status.st_uid != geteuid())
+        return ft_error_set(error, 0, "%s is owned by another user (%u); run this as that user",
+                            path, status.st_uid);
     return 0;
 }
 
-void ft_report_unlock(const char *folder, const char *name)
+int ft_report_check_owner(const char *folder, struct ft_error *error)
 {
-    char path[PATH_MAX];
-    struct ft_error ignored;
+    static const char *const parts[] = {"", FT_REPORT, "hosts", "mirror", "undone", "claims"};
+    const struct dirent *entry;
+    char hosts[PATH_MAX];
+    int result = ft_path_format(hosts, error, "%s/hosts", folder);
+    DIR *listing = result < 0 ? NULL : opendir(hosts);
 
-    if (ft_path_format(path, &ignored, "%s/%s.lock", folder, name) == 0)
-        unlink(path);
+    for (size_t i = 0; result == 0 && i < FT_COUNT(parts); i++)
+        result = check_owner(folder, parts[i], error);
+    while (result == 0 && listing && (entry = readdir(listing)))
+        result = check_owner(hosts, entry->d_name, error);
+    if (listing)
+        closedir(listing);
+    return result;
 }
 
 bool ft_report_claim(const char *folder, const char *name, const char *claimant)
@@ -85,13 +64,26 @@ bool ft_report_claim(const char *folder, const char *name, const char *claimant)
     char holder[PATH_MAX] = "";
     char path[PATH_MAX];
     struct ft_error ignored;
+    int fd;
 
     /* Where claims cannot be stored, publishing still loses nothing. */
     if (ft_path_format(path, &ignored, "%s/claims/%s", folder, name) < 0 ||
-        ft_io_make_parents(path, false, &ignored) < 0 || symlink(claimant, path) == 0 ||
-        readlink(path, holder, sizeof holder - 1) < 0)
+        ft_io_make_parents(path, false, &ignored) < 0)
         return true;
-    return strcmp(holder, claimant) == 0;
+    fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0 && errno != EEXIST)
+        return true;
+    /* Release 1 made symbolic links. A claim that stays empty was cut off, and is anyone's. */
+    for (int waits = 0; fd < 0 && waits < 200; waits++, ft_sleep(FT_MILLISECOND))
+        if (readlink(path, holder, sizeof holder - 1) > 0 ||
+            (ft_io_read_text(path, holder, sizeof holder) && *holder))
+            return strcmp(holder, claimant) == 0;
+    fd = fd < 0 ? open(path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC) : fd;
+    if (fd >= 0) {
+        dprintf(fd, "%s", claimant);
+        close(fd);
+    }
+    return true;
 }
 
 void ft_report_forget_claims(const char *folder)
@@ -111,10 +103,10 @@ void ft_report_forget_claims(const char *folder)
 
 json_t *ft_report_new_file(int rank, const char *host, const char *source)
 {
-    return json_pack("{so so so sn ss sn sn sn sn sn}", "rank",
+    return json_pack("{so so so sn ss sb sn sn sn sn sn}", "rank",
                      rank < 0 ? json_null() : json_integer(rank), "host", ft_json_text(host),
-                     "source", ft_json_text(source), "destination", "state", "lost", "commit",
-                     "as_of", "bytes", "xxh128", "displaced");
+                     "source", ft_json_text(source), "destination", "state", "lost", "verified",
+                     false, "commit", "as_of", "bytes", "xxh128", "displaced");
 }
 
 json_t *ft_report_find_file(const json_t *files, const char *host, const char *source)
@@ -133,6 +125,11 @@ bool ft_report_file_is_sound(const json_t *entry)
 {
     return ft_json_is(entry, "state", "flushed") || ft_json_is(entry, "state", "closed") ||
            ft_json_is(entry, "state", "rolled-back");
+}
+
+bool ft_report_file_is_unchecked(const json_t *entry)
+{
+    return ft_report_file_is_sound(entry) && json_is_false(json_object_get(entry, "verified"));
 }
 
 /* An entry that is only `withdrawn` takes the older one away. */
@@ -186,29 +183,44 @@ static void overlay(json_t *report, const json_t *news)
     }
 }
 
-json_t *ft_report_merge(const char *folder, const json_t *base, const json_t *news,
-                        struct ft_error *error)
+static json_t *merge_once(const char *folder, const json_t *base, const json_t *news,
+                          struct ft_error *error)
 {
     char path[PATH_MAX];
+    struct ft_lock lock;
     json_t *report;
+    char *text;
 
     if (ft_path_format(path, error, "%s/" FT_REPORT, folder) < 0 ||
         ft_io_make_parents(path, false, error) < 0 ||
-        ft_report_lock(folder, "report", 10 * FT_SECOND, error) < 0)
+        ft_lock_take(&lock, folder, "report", 10 * FT_SECOND, error) < 0)
         return NULL;
     report = ft_report_load(folder, error);
-    if (!report && base)
+    /* One that only cannot be read just now must not be replaced. */
+    if (!report && base && (!error->code || error->code == ENOENT))
         report = json_deep_copy(base);
-    if (report) {
+    if (report)
         overlay(report, news);
-        /* Only a report that tells of saved files is worth the wait for a disk. */
-        if (ft_json_save(path, report, json_array_size(json_object_get(news, "files")), error) <
-            0) {
-            json_decref(report);
-            report = NULL;
-        }
+    text = report ? ft_json_print(report) : NULL;
+    if (!text)
+        ft_lock_release(&lock);
+    /* Only a report that tells of saved files is worth the wait for a disk. */
+    if (!text || ft_lock_commit(&lock, path, text, json_array_size(json_object_get(news, "files")),
+                                error) < 0) {
+        json_decref(report);
+        report = NULL;
     }
-    ft_report_unlock(folder, "report");
+    free(text);
+    return report;
+}
+
+json_t *ft_report_merge(const char *folder, const json_t *base, const json_t *news,
+                        struct ft_error *error)
+{
+    json_t *report = merge_once(folder, base, news, error);
+
+    for (int attempt = 0; !report && error->code == ESTALE && attempt < 3; attempt++)
+        report = merge_once(folder, base, news, error);
     return report;
 }
 

@@ -23,10 +23,9 @@ json_t *ft_report_merge(const char *folder, const json_t *base, const json_t *ne
 bool ft_report_claim(const char *folder, const char *name, const char *claimant);
 void ft_report_forget_claims(const char *folder);
 
-/* The lock NAME in the folder. It is a symbolic link, which every shared file system makes
- * atomically. One whose holder is dead, or that is older than STALE, is broken. */
-int ft_report_lock(const char *folder, const char *name, int64_t stale, struct ft_error *error);
-void ft_report_unlock(const char *folder, const char *name);
+/* Fails unless the folder, its report and its host files are all this user's. They name files to be
+ * copied, changed and deleted, so no other user's may be acted on. */
+int ft_report_check_owner(const char *folder, struct ft_error *error);
 
 /* The folders of WORK_DIR's runs, oldest first. NULL if it cannot be read. */
 json_t *ft_report_folders(const char *work_dir, struct ft_error *error);
@@ -40,3 +39,6 @@ json_t *ft_report_new_file(int rank, const char *host, const char *source);
 json_t *ft_report_find_file(const json_t *files, const char *host, const char *source);
 
 bool ft_report_file_is_sound(const json_t *entry);
+
+/* Whether it is sound by its journal, but HDF5 has not read it. Release 1 did not record that. */
+bool ft_report_file_is_unchecked(const json_t *entry);

@@ -114,6 +114,7 @@ const char *ft_words_file(struct ft_words *out, const json_t *entry)
 {
     const char *source = ft_json_get(entry, "source");
     const char *destination = ft_json_get(entry, "destination");
+    const json_t *as_found = json_object_get(entry, "as_found");
     struct ft_words size;
 
     out->text[0] = '\0';
@@ -124,7 +125,8 @@ const char *ft_words_file(struct ft_words *out, const json_t *entry)
     else
         add(out, "%s %s as %s", ft_report_file_is_sound(entry) ? "saved" : "copied", source,
             destination);
-    add(out, " (%s, %s", ft_json_get(entry, "state"),
+    add(out, " (%s, %s%s", ft_json_get(entry, "state"),
+        ft_report_file_is_unchecked(entry) ? "not verified, " : "",
         ft_words_size(&size, ft_json_number(entry, "bytes")));
     if (ft_json_is(entry, "state", "rolled-back"))
         add(out, ", as of %s", ft_json_get(entry, "as_of"));
@@ -133,7 +135,19 @@ const char *ft_words_file(struct ft_words *out, const json_t *entry)
         add(out, ": %s", ft_json_get(entry, "reason"));
     if (*ft_json_get(entry, "displaced"))
         add(out, "; the file that had the name is now %s", ft_json_get(entry, "displaced"));
+    if (ft_json_flag(entry, "took_out"))
+        add(out, "; the rollback took out what was written later, and `ftshim snapshot --undone "
+                 "--output DIR` gives the file as it was found");
+    if (*ft_json_get(as_found, "destination"))
+        add(out, "; what was written later is in %s (%s: %s)", ft_json_get(as_found, "destination"),
+            ft_json_get(as_found, "state"), ft_json_get(as_found, "reason"));
     return out->text;
+}
+
+static bool is_plain(const json_t *entry)
+{
+    return ft_report_file_is_sound(entry) && !ft_report_file_is_unchecked(entry) &&
+           !ft_json_flag(entry, "took_out");
 }
 
 void ft_words_log_files(const json_t *files)
@@ -141,9 +155,9 @@ void ft_words_log_files(const json_t *files)
     struct ft_words words;
     size_t logged = 0;
 
-    for (int sound = 0; sound <= 1; sound++)
+    for (int plain = 0; plain <= 1; plain++)
         FT_EACH_JSON (entry, (json_t *)files)
-            if (ft_report_file_is_sound(entry) == sound && !ft_json_flag(entry, "withdrawn") &&
+            if (is_plain(entry) == plain && !ft_json_flag(entry, "withdrawn") &&
                 logged++ < MOST_LOGGED_FILES)
                 ft_log_info("%s", ft_words_file(&words, entry));
     if (logged > MOST_LOGGED_FILES)

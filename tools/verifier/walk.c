@@ -13,14 +13,12 @@ typedef H5O_info_t object_info;
 #define VISIT H5Ovisit2
 #endif
 
-enum { SAMPLE_OBJECTS = 200 };
 #define SLAB_BYTES (16 * FT_MEBIBYTE)
 
 struct walk {
     const struct ft_question *question;
     struct ft_answer answer;
     const char *object;
-    long visited;
     bool certain; /* the error is one that no newer format would cause */
     bool unsupported;
     char detail[200];
@@ -185,7 +183,7 @@ static void check_dataset(struct walk *walk, hid_t dataset)
     hid_t type;
 
     /* Adding up the chunks visits the whole of their index. */
-    if (depth == FT_VERIFY_SAMPLE || H5Dget_storage_size(dataset) == 0 || depth != FT_VERIFY_READ)
+    if (H5Dget_storage_size(dataset) == 0 || depth != FT_VERIFY_READ)
         return;
     layout = H5Dget_create_plist(dataset);
     space = H5Dget_space(dataset);
@@ -217,8 +215,7 @@ static herr_t visit(hid_t root, const char *name, const object_info *info, void 
         H5Oclose(object);
     }
     walk->object = "its groups";
-    return walk->answer.finding == FT_FOUND_DAMAGED ||
-           (walk->question->depth == FT_VERIFY_SAMPLE && ++walk->visited >= SAMPLE_OBJECTS);
+    return walk->answer.finding == FT_FOUND_DAMAGED;
 }
 
 static hid_t open_file(const char *path)

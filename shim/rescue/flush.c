@@ -1,14 +1,22 @@
-#include "shim/hdf5/flush.h"
+#include "shim/rescue/flush.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+#include <errno.h>
+#include <signal.h>
+
+#include "shim/files/change.h"
+#include "shim/files/children.h"
 #include "shim/files/descriptors.h"
 #include "shim/signal/failure.h"
+#include "shim/signal/handlers.h"
 #include "store/log.h"
 
-#define UNFLUSHED                                                                                  \
-    (FT_RECORD_UNFLUSHED_THREADS | FT_RECORD_UNFLUSHED_PAGE_BUFFER | FT_RECORD_UNFLUSHED_SWMR)
+#define UNFLUSHED (FT_RECORD_UNFLUSHED_PAGE_BUFFER | FT_RECORD_UNFLUSHED_SWMR)
+
+/* A fork from a callback of HDF5's holds the very lock that a round may be waiting for. */
+#define FORK_PATIENCE FT_SECOND
 
 /* One round of flushes by ftshim. */
 struct round {
@@ -16,15 +24,14 @@ struct round {
     int64_t before;
     uint32_t spared; /* record flags that exempt a file */
     uint32_t flags;  /* of the commits */
+    bool healthy;    /* the job is, or may go on */
 };
 
 static _Atomic bool ended;
 static pthread_mutex_t round_lock = PTHREAD_MUTEX_INITIALIZER;
 
-uint64_t ft_flush_writes(void)
-{
-    return ft_rank.active ? ft_rank.slot->writes + ft_rank.slot->own_writes : 0;
-}
+static _Atomic bool under_way; /* the round has HDF5 to itself */
+static _Thread_local bool fork_has_lock FT_STATIC_TLS;
 
 /* HDF5 is never called with the lock held: a thread in HDF5 may be waiting for it. */
 static int descriptor_by_name(const struct ft_hdf5 *library, ft_hid object)
@@ -71,40 +78,40 @@ static int descriptor_of(const struct ft_hdf5 *library, ft_hid file)
     return named;
 }
 
-/* Another thread's write since the flush began may have come after it. */
-static void commit(int fd, uint64_t writes_before, enum ft_author author, uint32_t flags)
+int ft_flush_locate(struct ft_hdf5 *library, ft_hid object, uint64_t *swmr_length)
+{
+    struct ft_hdf5_errors errors = ft_hdf5_hush(library);
+    ft_hid file = library->H5Iget_file_id(object);
+    int fd = file < 0 ? -1 : descriptor_of(library, file);
+    unsigned intent;
+
+    *swmr_length = 0;
+    if (fd >= 0 && library->H5Fget_intent(file, &intent) >= 0 && (intent & FT_H5F_ACC_SWMR_WRITE))
+        library->H5Fget_filesize(file, swmr_length);
+    if (file >= 0)
+        library->H5Idec_ref(file);
+    ft_hdf5_restore(library, errors);
+    return fd;
+}
+
+void ft_flush_commit(int fd, uint64_t writes_before, enum ft_author author, uint32_t flags)
 {
     struct ft_file *file;
 
     ft_track_lock();
     file = ft_descriptors_file(fd);
-    if (file && (ft_flush_writes() == writes_before || !file->journal.written ||
+    if (file && (file->last_write <= writes_before || !file->journal.written ||
                  pthread_equal(file->last_writer, pthread_self())))
         ft_track_commit(file, author, flags);
     ft_track_unlock();
 }
 
-void ft_flush_by_program(struct ft_hdf5 *library, ft_hid object, uint64_t writes_before)
-{
-    struct ft_hdf5_errors errors;
-    ft_hid file;
-    int fd;
-
-    if (!library->usable || !ft_track_files)
-        return;
-    errors = ft_hdf5_hush(library);
-    file = library->H5Iget_file_id(object);
-    fd = file < 0 ? -1 : descriptor_of(library, file);
-    if (file >= 0)
-        library->H5Idec_ref(file);
-    ft_hdf5_restore(library, errors);
-    commit(fd, writes_before, FT_AUTHOR_PROGRAM, 0);
-}
-
 static bool is_wanted(const struct ft_file *file, const struct round *round)
 {
     return file->library == round->library && file->journal.current && !file->flushed &&
-           file->checked <= round->before && !(file->record.flags & round->spared);
+           (round->before == FT_FLUSH_REQUESTED ? file->requested
+                                                : file->checked <= round->before) &&
+           !(file->record.flags & round->spared);
 }
 
 static bool any_wanted(const struct round *round)
@@ -141,11 +148,13 @@ static bool take(const struct round *round, int fd, uint32_t hazards, bool for_g
 
     ft_track_lock();
     file = ft_descriptors_file(fd);
-    if (file && hazards)
-        ft_track_flag(file, hazards);
+    if (file)
+        ft_track_flag(file, hazards, FT_RECORD_UNFLUSHED_THREADS);
     wanted = file && is_wanted(file, round);
-    if (wanted && for_good)
+    if (wanted && for_good) {
         file->flushed = true;
+        wanted = ft_track_is_ours_alone(file, round->healthy) && ft_change_catch_up(file) == 0;
+    }
     ft_track_unlock();
     return wanted;
 }
@@ -160,9 +169,9 @@ static void flush_file(const struct round *round, ft_hid file)
     if (!take(round, fd, 0, false) || library->H5Fget_intent(file, &intent) < 0 ||
         !(intent & FT_H5F_ACC_RDWR) || !take(round, fd, hazards_of(library, file, intent), true))
         return;
-    writes = ft_flush_writes();
+    writes = ft_track_writes();
     if (library->H5Fflush(file, 0) >= 0)
-        commit(fd, writes, FT_AUTHOR_FTSHIM, round->flags);
+        ft_flush_commit(fd, writes, FT_AUTHOR_FTSHIM, round->flags);
     else
         ft_log_debug("rank %d could not flush descriptor %d", ft_rank.number, fd);
 }
@@ -185,56 +194,111 @@ static void flush_through(const struct round *round, unsigned types)
     free(objects);
 }
 
+static void flush_all(const void *argument)
+{
+    const struct round *round = argument;
+
+    under_way = true;
+    flush_through(round, FT_H5F_OBJ_FILE);
+    /* A file stays open, with no identifier of its own, while an object in it does. */
+    flush_through(round, FT_H5F_OBJ_IN_FILE);
+    ft_track_lock();
+    for (struct ft_file *file = ft_track_files; file; file = file->next) {
+        if (file->flushed || is_wanted(file, round))
+            file->checked = ft_now();
+        if (file->library == round->library)
+            file->flushed = file->requested = false;
+    }
+    ft_track_unlock();
+    under_way = false;
+}
+
 static void run_round(const struct round *round)
 {
     struct ft_hdf5_errors errors;
 
     if (!any_wanted(round))
         return;
+    ft_thread_is_flushing = true;
     errors = ft_hdf5_hush(round->library);
-    flush_through(round, FT_H5F_OBJ_FILE);
-    /* A file stays open, with no identifier of its own, while an object in it does. */
-    flush_through(round, FT_H5F_OBJ_IN_FILE);
+    ft_hdf5_exclusively(round->library, flush_all, round);
     ft_hdf5_restore(round->library, errors);
-    ft_track_lock();
-    for (struct ft_file *file = ft_track_files; file; file = file->next) {
-        if (file->flushed || is_wanted(file, round))
-            file->checked = ft_now();
-        file->flushed = false;
-    }
-    ft_track_unlock();
+    ft_thread_is_flushing = false;
 }
 
 bool ft_flush_is_due(struct ft_hdf5 *library, int64_t before)
 {
-    if (ended || !library->usable || ft_rank.job.settings.commits == FT_COMMITS_PROGRAM)
-        return false;
-    if (library->many_users && !library->thread_safe) {
-        ft_track_lock();
-        for (struct ft_file *file = ft_track_files; file; file = file->next)
-            if (file->library == library)
-                ft_track_flag(file, FT_RECORD_UNFLUSHED_THREADS);
-        ft_track_unlock();
-        return false;
-    }
-    return any_wanted(&(struct round){library, before, UNFLUSHED, 0});
+    return !ended && library->usable && ft_rank.job.settings.commits == FT_COMMITS_ALL &&
+           any_wanted(&(struct round){library, before, UNFLUSHED, 0, true});
 }
 
 void ft_flush_healthy(struct ft_hdf5 *library, int64_t before)
 {
+    sigset_t blocked;
+    sigset_t earlier;
+    int cancellation;
+
+    /* On one of the program's threads, nothing of the program's may cut in. */
+    sigfillset(&blocked);
+    for (int signal = 1; signal < NSIG; signal++)
+        if (ft_handler_is_for_fault(signal))
+            sigdelset(&blocked, signal);
+    pthread_sigmask(SIG_BLOCK, &blocked, &earlier);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     pthread_mutex_lock(&round_lock);
     if (ft_flush_is_due(library, before))
-        run_round(&(struct round){library, before, UNFLUSHED, 0});
+        run_round(&(struct round){library, before, UNFLUSHED, 0, true});
     pthread_mutex_unlock(&round_lock);
+    pthread_setcancelstate(cancellation, NULL);
+    pthread_sigmask(SIG_SETMASK, &earlier, NULL);
+}
+
+void ft_flush_forgo(const struct ft_hdf5 *library)
+{
+    ft_track_lock();
+    for (struct ft_file *file = ft_track_files; file; file = file->next)
+        if (file->library == library) {
+            ft_track_flag(file, FT_RECORD_UNFLUSHED_THREADS, 0);
+            file->checked = ft_now();
+        }
+    ft_track_unlock();
 }
 
 void ft_flush_last(bool may_go_on)
 {
     for (int i = 0; i < ft_hdf5_count; i++)
         if (ft_hdf5_libraries[i].usable && ft_rank.job.settings.commits == FT_COMMITS_ALL)
-            run_round(&(struct round){&ft_hdf5_libraries[i], INT64_MAX,
+            run_round(&(struct round){&ft_hdf5_libraries[i], FT_FLUSH_ALL,
                                       may_go_on ? FT_RECORD_UNFLUSHED_PAGE_BUFFER : 0,
-                                      FT_COMMIT_FINAL});
+                                      FT_COMMIT_FINAL, may_go_on});
+}
+
+void ft_flush_before_fork(void)
+{
+    struct ft_stopwatch waited = {0};
+    int saved = errno;
+
+    if (!ft_rank.active)
+        return;
+    while (!(fork_has_lock = pthread_mutex_trylock(&round_lock) == 0) && !ft_failure_declared() &&
+           !ft_thread_is_flushing && (under_way || ft_stopwatch_read(&waited) < FORK_PATIENCE))
+        ft_sleep(FT_MILLISECOND / 10);
+    ft_track_lock();
+    for (struct ft_file *file = ft_track_files; file; file = file->next)
+        file->inherited = true;
+    if (ft_track_files)
+        ft_children_before_fork();
+    errno = saved;
+}
+
+void ft_flush_after_fork(void)
+{
+    if (!ft_rank.active)
+        return;
+    ft_children_after_fork();
+    ft_track_unlock();
+    if (fork_has_lock)
+        pthread_mutex_unlock(&round_lock);
 }
 
 void ft_flush_end_periodic(void)

@@ -1,0 +1,129 @@
+#include "shim/files/states.h"
+
+#include <errno.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+
+#include "shim/files/headroom.h"
+#include "shim/signal/shortage.h"
+#include "store/cgroup.h"
+#include "store/io.h"
+#include "store/path.h"
+
+#define BUDGET_SHARE 4
+#define RECORD_BYTES ((int64_t)(2 * FT_BLOCK)) /* a record and an empty journal */
+#define MEASURE_LASTS (100 * FT_MILLISECOND)
+
+static struct ft_places places;
+static struct ft_state states[FT_COUNT(places.directories)];
+
+void ft_states_start(void)
+{
+    struct ft_slot *slot = ft_rank.slot;
+    char path[PATH_MAX];
+    struct ft_error ignored;
+
+    ft_places_init(&places, &ft_rank.job.settings);
+    for (int i = 0; i < places.count; i++)
+        if (ft_place_state(path, places.directories[i], ft_rank.job.run, &ignored) == 0 &&
+            slot->states_length + strlen(path) < sizeof slot->states) {
+            states[i].path = memcpy(slot->states + slot->states_length, path, strlen(path) + 1);
+            slot->states_length += strlen(path) + 1;
+        }
+}
+
+struct ft_place ft_states_place(const char *path)
+{
+    return ft_place_of(&places, path);
+}
+
+bool ft_state_has_room(struct ft_state *state, uint64_t more)
+{
+    uint64_t taken = state->disk->entries + state->disk->records;
+    struct statfs disk;
+
+    if (ft_now() - state->measured > MEASURE_LASTS ||
+        taken + more > state->taken + state->budget / 16) {
+        bool known = statfs(state->path, &disk) == 0;
+        uint64_t room = known && disk.f_blocks ? disk.f_bavail * disk.f_bsize : INT64_MAX;
+
+        if (known && disk.f_type == TMPFS_MAGIC)
+            room = ft_min(room, ft_cgroup_memory_room());
+        state->budget = (room + taken) / BUDGET_SHARE;
+        state->taken = taken;
+        state->measured = ft_now();
+    }
+    return taken + more <= state->budget;
+}
+
+/* The lock, which is never released, tells `ftshim recover` that the run is alive. */
+static int occupy(struct ft_state *state, struct ft_error *error)
+{
+    int fd;
+
+    if (ft_io_make_private(state->path, error) < 0)
+        return -1;
+    if (state->disk)
+        return 0;
+    fd = ft_sys_open(state->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0);
+    state->disk = ft_shortage_disk(fd);
+    if (!state->disk) {
+        ft_io_close(&fd);
+        return ft_error_set(error, errno, "cannot use %s", state->path);
+    }
+    state->shortages = state->disk->shortages;
+    ft_headroom_lift(&fd);
+    ft_sys_flock(fd, LOCK_SH | LOCK_NB);
+    return 0;
+}
+
+static struct ft_state *find(char *stem, const struct stat *status)
+{
+    struct ft_error ignored;
+    char record[PATH_MAX];
+
+    for (struct ft_state *state = states; state < states + places.count; state++)
+        if (state->path && ft_record_stem(stem, state->path, status, &ignored) == 0 &&
+            ft_path_format(record, &ignored, "%s.record", stem) == 0 && access(record, F_OK) == 0)
+            return state;
+    return NULL;
+}
+
+bool ft_states_find(char *stem, const struct stat *status)
+{
+    return find(stem, status) != NULL;
+}
+
+/* The journal lies on the file's own fast-path directory, or else on the first that will take it.
+ */
+struct ft_state *ft_states_admit(char *stem, struct ft_place place, const struct stat *status,
+                                 struct ft_error *error)
+{
+    struct ft_state *state = find(stem, status);
+
+    if (state)
+        return occupy(state, error) == 0 ? state : NULL;
+    ft_error_set(error, 0, "there is no directory to keep a journal in");
+    for (int step = place.fast < 0 ? 0 : -1; step < places.count; step++) {
+        state = &states[step < 0 ? place.fast : step];
+        if (!state->path || ft_record_stem(stem, state->path, status, error) < 0 ||
+            occupy(state, error) < 0)
+            continue;
+        if (ft_state_has_room(state, RECORD_BYTES)) {
+            state->disk->records += RECORD_BYTES;
+            return state;
+        }
+        ft_error_set(error, 0, "%s", ft_fault_explain(FT_FAULT_BUDGET));
+    }
+    return NULL;
+}
+
+void ft_states_remove(const char *stem)
+{
+    ft_record_remove(stem);
+    for (struct ft_state *state = states; state < states + places.count; state++)
+        if (state->disk && ft_path_below(stem, state->path))
+            state->disk->records -= RECORD_BYTES;
+}

@@ -1,0 +1,36 @@
+/* The state directories, where records and journals are kept, and how much those may take.
+ *
+ * All of a host's journals on one disk have a budget: a quarter of what would be free without them.
+ * On a tmpfs, that is also bounded by the memory that the job may still use. Everything here but
+ * ft_states_start needs the lock of track.h. */
+#pragma once
+
+#include "shim/rank.h"
+#include "store/place.h"
+
+struct ft_state {
+    char *path;
+    struct ft_disk *disk; /* NULL until this rank has kept something here */
+    uint32_t shortages;   /* of the disk's, those that this rank has answered */
+    int64_t measured;     /* when the two below were */
+    uint64_t budget;
+    uint64_t taken;
+};
+
+void ft_states_start(void);
+
+/* PATH is canonical. */
+struct ft_place ft_states_place(const char *path);
+
+/* Whether the file with this STATUS has a record, and under which STEM. */
+bool ft_states_find(char *stem, const struct stat *status);
+
+/* The STEM of a file at PLACE, which is given one if it has none. NULL if there is no room. */
+struct ft_state *ft_states_admit(char *stem, struct ft_place place, const struct stat *status,
+                                 struct ft_error *error);
+
+/* Deletes all that is stored under STEM. */
+void ft_states_remove(const char *stem);
+
+/* Whether the host's journals could take MORE bytes here. */
+bool ft_state_has_room(struct ft_state *state, uint64_t more);

@@ -1,0 +1,162 @@
+#include "shim/signal/moves.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "shim/threads.h"
+
+/* The sentinel may need a lock that the interrupted code holds. It then catches up later. */
+#define PATIENCE FT_SECOND
+
+static struct ft_move *_Atomic newest;
+
+static char *put_number(char *out, uint64_t number, unsigned base)
+{
+    if (number >= base)
+        out = put_number(out, number / base, base);
+    *out++ = "0123456789abcdef"[number % base];
+    *out = '\0';
+    return out;
+}
+
+static int open_folder(int directory, const char *name)
+{
+    return (int)syscall(SYS_openat, directory, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+/* The name is the one that ft_record_stem gives. */
+static bool has_record(const struct stat *status)
+{
+    const struct ft_slot *slot = ft_rank.slot;
+    char name[48];
+    char *end = put_number(name, status->st_dev, 16);
+    bool found = false;
+
+    *end++ = '-';
+    memcpy(put_number(end, status->st_ino, 16), ".record", sizeof ".record");
+    for (size_t at = 0; !found && at < slot->states_length; at += strlen(slot->states + at) + 1) {
+        int state = open_folder(AT_FDCWD, slot->states + at);
+
+        found = state >= 0 && faccessat(state, name, F_OK, 0) == 0;
+        if (state >= 0)
+            syscall(SYS_close, state);
+    }
+    return found;
+}
+
+static bool concerns_us(int directory, const char *name, struct stat *status)
+{
+    if (!name || fstatat(directory, name, status, AT_SYMLINK_NOFOLLOW) < 0) {
+        *status = (struct stat){0};
+        return false;
+    }
+    return S_ISREG(status->st_mode) && has_record(status);
+}
+
+static void resolve(char *path, int directory, const char *name)
+{
+    char link[40] = "/proc/self/fd/";
+    size_t end = name ? strnlen(name, PATH_MAX - 1) : 0;
+    size_t base;
+    ssize_t length;
+    int parent;
+
+    while (end > 1 && name[end - 1] == '/')
+        end--;
+    for (base = end; base && name[base - 1] != '/';)
+        base--;
+    if (base)
+        memcpy(path, name, base);
+    parent = end ? open_folder(directory, base ? path : ".") : -1;
+    path[0] = '\0';
+    if (parent < 0)
+        return;
+    put_number(link + strlen(link), parent, 10);
+    length = readlink(link, path, PATH_MAX);
+    syscall(SYS_close, parent);
+    if (length <= 0 || length + end - base + 2 > PATH_MAX) {
+        path[0] = '\0';
+        return;
+    }
+    if (length > 1)
+        path[length++] = '/';
+    memcpy(path + length, name + base, end - base);
+    path[length + end - base] = '\0';
+}
+
+struct ft_move *ft_moves_begin(int from_directory, const char *from, int to_directory,
+                               const char *to)
+{
+    struct ft_move *move = MAP_FAILED;
+    struct stat moved;
+    struct stat replaced;
+    int saved = errno;
+    bool concerned;
+
+    if (!ft_rank_is_this_process())
+        return NULL;
+    concerned = concerns_us(from_directory, from, &moved);
+    concerned |= concerns_us(to_directory, to, &replaced);
+    if (concerned || S_ISDIR(moved.st_mode) || (from && S_ISDIR(replaced.st_mode)))
+        move = mmap(NULL, sizeof *move, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (move != MAP_FAILED) {
+        move->from.status = moved;
+        move->to.status = replaced;
+        resolve(move->from.path, from_directory, from);
+        resolve(move->to.path, to_directory, to);
+    }
+    errno = saved;
+    return move == MAP_FAILED ? NULL : move;
+}
+
+static void let_go(struct ft_move *move)
+{
+    if (--move->holders)
+        ft_futex_wake(&move->holders);
+    else
+        munmap(move, sizeof *move);
+}
+
+void ft_moves_end(struct ft_move *move, bool happened, bool swapped)
+{
+    struct ft_stopwatch watch = {0};
+    int saved = errno;
+
+    if (!move)
+        return;
+    move->holders = happened ? 2 : 1;
+    if (happened) {
+        move->swapped = swapped;
+        for (move->next = newest; !atomic_compare_exchange_strong(&newest, &move->next, move);)
+            continue;
+        ft_slot_ring(ft_rank.slot);
+    }
+    while (move->holders == 2 && !ft_thread_current->in_store &&
+           ft_stopwatch_read(&watch) < PATIENCE)
+        ft_futex_wait(&move->holders, 2, PATIENCE / 10);
+    let_go(move);
+    errno = saved;
+}
+
+bool ft_moves_are_waiting(void)
+{
+    return newest != NULL;
+}
+
+void ft_moves_take(void (*apply)(const struct ft_move *move))
+{
+    struct ft_move *oldest = NULL;
+
+    for (struct ft_move *move = atomic_exchange(&newest, NULL), *older; move; move = older) {
+        older = move->next;
+        move->next = oldest;
+        oldest = move;
+    }
+    for (struct ft_move *move = oldest, *newer; move; move = newer) {
+        newer = move->next;
+        apply(move);
+        let_go(move);
+    }
+}

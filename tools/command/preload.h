@@ -1,0 +1,12 @@
+/* Getting the preload and the settings to every rank, whatever else the command asks of its
+ * launcher. */
+#pragma once
+
+#include "store/error.h"
+
+/* Puts the library into this process's environment. */
+int ft_preload_set(struct ft_error *error);
+
+/* The command WORDS, with what its launcher needs. It may change the environment, and frees
+ * nothing: it is for a process that is about to become the command. */
+char **ft_preload_command(char *const *words);
