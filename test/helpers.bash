@@ -17,7 +17,7 @@ common_setup() {
     FAST=$HERE/fast WORK=$HERE/work OUT=$HERE/out
     CASE=$FAST/case.h5
     MPI=mpich RANKS=2 LIMIT=40 PRELOAD=$SHIM JOB=
-    LAUNCHER=() ACTOR=
+    LAUNCHER=() ACTOR='' GROUP=
     MOUNTS=()
     mkdir "$FAST" "$WORK"
     export TMPDIR=$FAST
@@ -33,6 +33,7 @@ common_teardown() {
     fi
     cd /
     for mount in "${MOUNTS[@]}"; do umount -l "$mount"; done
+    [ ! -d "$GROUP" ] || eventually rmdir "$GROUP"
     [ -n "${BATS_TEST_COMPLETED:-}" ] || cat "$OUT" 2>/dev/null || true
     return 0
 }
@@ -123,6 +124,41 @@ kill_everything() {
 # The commit number in the journal of the one protected file.
 commits() { od -An -tu8 -j32 -N8 "$FAST"/.ftshim-*/*.undo0 | tr -d ' '; }
 has_committed() { [ "$(commits)" -gt "${1:-1}" ]; }
+
+# unharmed NAME...: runs those of test/healthy with eager settings, and with an HDF5 that is not thread-safe, unless $ACTOR says otherwise.
+unharmed() {
+    for name in "$@"; do
+        rm -rf "${FAST:?}"/*
+        FTSHIM_FLUSH_INTERVAL=0.001 FTSHIM_HANG_TIMEOUT=1 FTSHIM_FINALIZE_TIMEOUT=1 FTSHIM_FAST_PATH=$FAST \
+            program "${ACTOR:-$BUILT/healthy-parallel}" "$name" "$FAST"
+        same "$name: $STATUS $(report .outcome)" "$name: 0 completed"
+        said "^$name has finished"
+    done
+}
+
+# tamper PID CALL HOW [OPTION...]: from now on, strace injects HOW into that system call of the process.
+tamper() {
+    strace -f -o /dev/null -p "$1" -e "inject=$2:$3" "${@:4}" 2>"$HERE/tampering" 3>&- &
+    eventually grep -q attached "$HERE/tampering"
+}
+
+# Makes a copy of the build, in $PRELOAD and $PATH, whose verifier is this shell text.
+replace_verifier() {
+    mkdir "$HERE/tree"
+    cp -r "$ROOT"/build/{bin,lib,libexec} "$HERE/tree"
+    printf '#!/bin/sh\n%s\n' "$1" >"$HERE/tree/libexec/ftshim/ftshim-verifier"
+    PRELOAD=$HERE/tree/lib/libftshim.so PATH=$HERE/tree/bin:$PATH
+}
+
+# Has later jobs run in a control group, $GROUP, with this much memory.
+little_memory() {
+    local limit=memory.max
+    GROUP=/sys/fs/cgroup/ftshim-test-$$
+    [ ! -d /sys/fs/cgroup/memory ] || GROUP=/sys/fs/cgroup/memory/ftshim-test-$$ limit=memory.limit_in_bytes
+    { mkdir "$GROUP" && echo "$1" >"$GROUP/$limit"; } 2>/dev/null || skip "it needs a memory control group of its own"
+    # shellcheck disable=SC2016  # for the inner shell
+    LAUNCHER=(sh -c 'echo $$ >"$0/cgroup.procs" && exec mpiexec.mpich "$@"' "$GROUP")
+}
 
 small_disk() {
     mount -t tmpfs -o "size=$2" tmpfs "$1" 2>/dev/null || skip "a full disk needs the right to mount a tmpfs"

@@ -1,7 +1,7 @@
 # The test programs, and the targets that run them. Debian's two MPIs are named outright, since its
 # plain mpicc is whichever was installed last.
 
-.PHONY: check check-slow check-matrix check-cluster check-install soak bench lint test-programs
+.PHONY: check check-slow check-harmless check-matrix check-cluster check-install soak bench lint test-programs
 
 T = build/test
 TEST_FLAGS = -D_GNU_SOURCE -I. -O1 -g -fno-optimize-sibling-calls -Wall -Wextra $(WERROR)
@@ -9,18 +9,19 @@ SERIAL = $(shell pkg-config --cflags --libs hdf5-serial)
 PARALLEL = $(shell pkg-config --cflags --libs hdf5-mpich)
 DATABASE = test/actor/database.c
 ACTOR = $(filter-out %/inspect.c,$(wildcard test/actor/*.c))
+HEALTHY = $(wildcard test/healthy/*.c)
 BRIDGE = test/victims/bridge.c $(DATABASE)
-UNITS = $(wildcard test/unit/*.c) tools/command/hostfile.c \
+UNITS = $(wildcard test/unit/*.c) tools/command/hostfile.c shim/files/backlog.c \
         $(filter-out %/sys.c %/verify.c,$(wildcard store/*.c tools/run/*.c tools/rescue/*.c))
 BOTH = mpich openmpi
 
 TEST_PROGRAMS = $(addprefix $(T)/,units inspect actor-parallel actor-static exceptions netcdf sessions solver sparse \
-    two-libraries plugin.so profiler.so saboteur.so strange-mpi strange-hdf5.so \
-    $(foreach mpi,$(BOTH),actor.$(mpi) transparent.$(mpi) constants.$(mpi) \
+    healthy-parallel parallel-static two-libraries plugin.so profiler.so saboteur.so strange-mpi strange-hdf5.so \
+    $(foreach mpi,$(BOTH),actor.$(mpi) healthy.$(mpi) transparent.$(mpi) constants.$(mpi) \
         legacy-header.$(mpi) legacy-module.$(mpi) legacy-f08.$(mpi)))
 
 test-programs: all $(TEST_PROGRAMS)
-$(TEST_PROGRAMS) $(T)/bridge.o: $(wildcard test/actor/*.h) | $(T)
+$(TEST_PROGRAMS) $(T)/bridge.o: $(wildcard test/actor/*.h test/healthy/*.h) | $(T)
 $(T):
 	mkdir -p $@
 
@@ -35,11 +36,17 @@ $(T)/units: $(patsubst %.c,$(T)/sanitized/%.o,$(UNITS))
 $(T)/inspect: test/actor/inspect.c $(DATABASE)
 	$(CC) $(TEST_FLAGS) -o $@ $(sources) $(SERIAL)
 $(T)/actor.%: $(ACTOR)
-	mpicc.$* $(TEST_FLAGS) -o $@ $(sources) $(SERIAL)
+	mpicc.$* $(TEST_FLAGS) -fopenmp -o $@ $(sources) $(SERIAL)
 $(T)/actor-parallel: $(ACTOR)
-	mpicc.mpich $(TEST_FLAGS) -o $@ $(sources) $(PARALLEL)
+	mpicc.mpich $(TEST_FLAGS) -fopenmp -o $@ $(sources) $(PARALLEL)
 $(T)/actor-static: $(ACTOR)
-	mpicc.mpich $(TEST_FLAGS) -o $@ $(sources) $(subst -lhdf5,-l:libhdf5.a,$(SERIAL)) -lcrypto -lcurl -lsz -lz -lm
+	mpicc.mpich $(TEST_FLAGS) -fopenmp -o $@ $(sources) $(subst -lhdf5,-l:libhdf5.a,$(SERIAL)) -lcrypto -lcurl -lsz -lz -lm
+$(T)/parallel-static: $(ACTOR)
+	mpicc.mpich $(TEST_FLAGS) -fopenmp -o $@ $(sources) $(subst -lhdf5,-l:libhdf5.a,$(PARALLEL)) -lcrypto -lcurl -lsz -lz -lm
+$(T)/healthy.%: $(HEALTHY)
+	mpicc.$* $(TEST_FLAGS) -fopenmp -o $@ $(sources) $(SERIAL)
+$(T)/healthy-parallel: $(HEALTHY)
+	mpicc.mpich $(TEST_FLAGS) -fopenmp -o $@ $(sources) $(PARALLEL)
 $(T)/transparent.%: test/victims/transparent.c $(DATABASE)
 	mpicc.$* $(TEST_FLAGS) -o $@ $(sources) $(SERIAL)
 $(T)/constants.%: test/victims/constants.c shim/mpi/abi.c shim/lookup/objects.c store/log.c
@@ -85,6 +92,10 @@ check-install: test-programs
 check-matrix: test-programs
 	test/matrix/prepare
 	test/run test/matrix
+
+check-harmless: test-programs
+	test/matrix/prepare
+	test/run test/harmless/healthy.py test/harmless/kills.py
 
 soak: test-programs
 	test/soak/soak.py kills 1000

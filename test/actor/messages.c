@@ -39,6 +39,15 @@ VERB(lone_collectives)
         MPI_Barrier(MPI_COMM_SELF);
 }
 
+/* All ranks go on meeting until rank 0 sees the file. */
+VERB(meet_until)
+{
+    for (int seen = false; !seen; usleep(1000)) {
+        seen = actor_rank == 0 && access(arguments[0], F_OK) == 0;
+        MPI_Allreduce(MPI_IN_PLACE, &seen, 1, MPI_INT, MPI_MAX, chosen);
+    }
+}
+
 /* Later verbs use a communicator of the ranks below, or not below, this one. */
 VERB(split)
 {
@@ -48,6 +57,37 @@ VERB(split)
 VERB(send_word)
 {
     MPI_Send(&word, 1, MPI_INT, peer(arguments[0]), TAG, chosen);
+}
+
+/* flood PEER COUNT: words that nobody receives. */
+VERB(flood)
+{
+    for (long i = 0; i < number(arguments[1]); i++) {
+        MPI_Request request;
+
+        MPI_Isend(&word, 1, MPI_INT, peer(arguments[0]), TAG + 1, chosen, &request);
+        MPI_Request_free(&request);
+    }
+}
+
+/* From rank 0, which therefore need not wait. */
+VERB(broadcast)
+{
+    MPI_Bcast(&word, 1, MPI_INT, 0, chosen);
+}
+
+VERB(errors_return)
+{
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+}
+
+/* raw-file PATH: a file that is not HDF5 is left open through MPI-IO. */
+VERB(raw_file)
+{
+    MPI_File file;
+
+    MPI_File_open(chosen, arguments[0], MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+    MPI_File_write_at(file, 0, "plain text", 10, MPI_CHAR, MPI_STATUS_IGNORE);
 }
 
 VERB(recv_word)
@@ -217,8 +257,13 @@ const struct verb message_verbs[] = {
     {"allreduce", 0, allreduce},
     {"ibarrier", 0, ibarrier},
     {"lone-collectives", 0, lone_collectives},
+    {"meet-until", 1, meet_until},
     {"split", 1, split},
     {"send", 1, send_word},
+    {"flood", 2, flood},
+    {"broadcast", 0, broadcast},
+    {"errors-return", 0, errors_return},
+    {"raw-file", 1, raw_file},
     {"recv", 1, recv_word},
     {"probe", 1, probe},
     {"mprobe", 1, mprobe},

@@ -68,6 +68,30 @@ VERB(segv)
     *nowhere = 1;
 }
 
+VERB(call_nowhere)
+{
+    ((void (*)(void))nowhere)();
+}
+
+/* Has a pool of threads do some work. */
+VERB(openmp)
+{
+#pragma omp parallel num_threads(2)
+    usleep(1000);
+}
+
+static void move_and_die(int signal)
+{
+    _exit(rename(getenv("FROM"), getenv("TO")) == 0 && unlink(getenv("GONE")) == 0 ? signal : 96);
+}
+
+/* A handler of SIGUSR2 renames $FROM to $TO, deletes $GONE, and exits. */
+VERB(move_in_handler)
+{
+    signal(SIGUSR2, move_and_die);
+    raise(SIGUSR2);
+}
+
 static long recurse(const volatile long *depth)
 {
     volatile long frame[64] = {*depth + 1};
@@ -139,6 +163,9 @@ const struct verb process_verbs[] = {
     {"hoard", 0, hoard},
     {"segv", 0, segv},
     {"overflow", 0, overflow},
+    {"call-nowhere", 0, call_nowhere},
+    {"openmp", 0, openmp},
+    {"move-in-handler", 0, move_in_handler},
     {"sigabrt", 0, call_abort},
     {"raise", 1, raise_signal},
     {"exit", 1, leave},

@@ -1,7 +1,10 @@
 /* Verbs for the rank's database. A %d in a path is the rank. */
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "test/actor/actor.h"
@@ -78,6 +81,69 @@ VERB(flush)
         exit(90);
 }
 
+/* flush-by WAY: makes the data durable in one of the other ways that HDF5 has. */
+VERB(flush_by)
+{
+    const char *way = arguments[0];
+    char name[4096];
+    hid_t other;
+
+    if (strcmp(way, "datasets") == 0) {
+        H5Dflush(database.series);
+        H5Dflush(database.state);
+        H5Dflush(database.counter);
+    } else if (strcmp(way, "object") == 0) {
+        H5Oflush(database.counter);
+    } else if (strcmp(way, "group") == 0) {
+        H5Gflush(H5Gopen2(database.file, "/", H5P_DEFAULT));
+    } else if (strcmp(way, "second-close") == 0) {
+        H5Fget_name(database.file, name, sizeof name);
+        H5Fclose(H5Fopen(name, H5F_ACC_RDWR, H5P_DEFAULT));
+    } else if (strcmp(way, "mount") == 0) {
+        hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+
+        H5Pset_fapl_core(access, 4096, false);
+        other = H5Fcreate("in-memory", H5F_ACC_EXCL, H5P_DEFAULT, access);
+        H5Gcreate2(other, "mount", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+        H5Fmount(other, "mount", database.file, H5P_DEFAULT);
+        H5Fflush(other, H5F_SCOPE_GLOBAL);
+#if H5_VERSION_GE(1, 14, 0)
+    } else if (strcmp(way, "async") == 0) {
+        H5Fflush_async(database.file, H5F_SCOPE_LOCAL, H5EScreate());
+#endif
+    } else {
+        exit(93);
+    }
+}
+
+/* Carries on if it fails. */
+VERB(sync_file)
+{
+    int *fd;
+
+    H5Fget_vfd_handle(database.file, H5P_DEFAULT, (void **)&fd);
+    fsync(*fd);
+}
+
+/* child STEPS: a forked child takes those steps through the inherited handle, and flushes. */
+VERB(child)
+{
+    if (fork() == 0) {
+        steps(arguments);
+        flush(NULL);
+        _exit(0);
+    }
+    wait(NULL);
+}
+
+VERB(idle_child)
+{
+    if (fork() == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        pause();
+    }
+}
+
 VERB(close_file)
 {
     database_close(&database);
@@ -131,10 +197,19 @@ VERB(crash_in_hdf5)
     H5Dwrite(database.counter, H5T_NATIVE_LONG, H5S_ALL, H5S_ALL, H5P_DEFAULT, (void *)8);
 }
 
+/* It has no unwind tables and clears the frame pointer, so its caller cannot be found. */
+herr_t crash_blindly(void *value, hid_t type, unsigned rank, const hsize_t *point, void *data);
+__asm__(".text\n.globl crash_blindly\ncrash_blindly:\n\txor %ebp, %ebp\n\tmovl $1, (%rbp)\n");
+
+VERB(crash_without_tables)
+{
+    H5Diterate(&(int){0}, H5T_NATIVE_INT, H5Screate(H5S_SCALAR), crash_blindly, NULL);
+}
+
 static herr_t wait_in_callback(hid_t group, const char *name, const H5L_info_t *info, void *marker)
 {
     (void)group, (void)name, (void)info;
-    write_marker(marker, 0);
+    write_marker(marker, getpid());
     MPI_Recv(NULL, 0, MPI_INT, 1, 99, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     return 1;
 }
@@ -177,6 +252,11 @@ const struct verb storage_verbs[] = {
     {"resume", 2, resume},
     {"steps", 1, steps},
     {"flush", 0, flush},
+    {"flush-by", 1, flush_by},
+    {"fsync", 0, sync_file},
+    {"child", 1, child},
+    {"idle-child", 0, idle_child},
+    {"crash-without-tables", 0, crash_without_tables},
     {"close", 0, close_file},
     {"close-only-file", 0, close_only_file},
     {"solve", 3, solve},

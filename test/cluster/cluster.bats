@@ -141,6 +141,18 @@ block_guardians() {
     all_hold 3
 }
 
+@test "and when the launcher is told to pass on little or nothing" {
+    for options in "${HYDRA[*]} -hosts h1,h2,h3,h4 -genvlist UCX_TLS,UCX_NET_DEVICES:mpich" \
+        "${HYDRA[*]} -hosts h1,h2,h3,h4 -genvnone -genv UCX_TLS tcp,self -genv UCX_NET_DEVICES eth0:mpich" \
+        "${OPEN_MPI[*]} --mca mca_base_env_list HOME:openmpi"; do
+        rm -f ./*
+        # shellcheck disable=SC2086  # several words
+        command_job "${HEAD[@]}" ftshim run --commits program -- ${options%:*} -n 4 "$BUILT/actor.${options##*:}" \
+            "${everyone[@]}" 2: abort 42 all: idle
+        all_hold 3
+    done
+}
+
 @test "start-up does not bring MPICH's hang in MPI_Finalize on a job that sends nothing" {
     for layout in 3/h1,h2,h3 3/h1,h2:2 4/h1,h2,h3,h4 4/h1:2,h2,h3; do
         RANKS=${layout%/*} LAUNCHER=("${HEAD[@]}" "${HYDRA[@]}" -hosts "${layout#*/}")
@@ -168,9 +180,10 @@ block_guardians() {
     printf 'h%d\n' 1 2 3 4 >hosts
     LIMIT=90 start_command "${HEAD[@]}" ftshim run --restarts 2 --hostfile hosts --sync-interval 0.1 --commits program \
         --policy stage-out --timeout 5 -- "${HYDRA[@]}" -f '{hostfile}' -n 3 "$BUILT/actor.mpich" \
-        0: resume case.h5 "$CASE" all: solve 200 10000 step 0: close all: barrier take-leave
+        0: resume case.h5 "$CASE" all: solve 200 10000 step await go 0: close all: barrier take-leave
     eventually at_least 80 step
     remove_host h1
+    touch go
     finish
     same "$STATUS $(report '"\(.outcome) \(.attempt) \(.host)"')" "0 completed 2 h2"
     said "leaving out host h1"

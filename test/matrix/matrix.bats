@@ -82,3 +82,30 @@ passes_everything() {
     run -1 ftshim check copy.h5
     printed "copy.h5: unreadable"
 }
+
+@test "MPI_Finalize fails over an unreceived message, and the job still exits 0" {
+    choose mpich5
+    for _ in 1 2 3 4 5; do
+        job all: errors-return 0: create "$CASE" steps 5 close send 1 all: barrier
+        same "$STATUS $(report .outcome) $(cat "$OUT")" "0 completed "
+    done
+    report '.warnings[]' | grep "MPI_Finalize failed on rank 1"
+}
+
+@test "a rank that is still at work is then not killed, and one with a file open has it saved" {
+    choose mpich5
+    job all: errors-return 0: send 1 all: barrier 0: sleep 0.5 create "$CASE" steps 5 close
+    same "$STATUS $(report .outcome)" "0 completed"
+    holds "$CASE" 5
+    job all: errors-return 0: create "$CASE" steps 5 send 1 all: barrier
+    cause_is mpi-error 1
+    said "MPI_Finalize failed"
+    holds case.h5 5
+}
+
+@test "H5Fflush_async is a commit" {
+    choose mpich5
+    FTSHIM_COMMITS=program job 0: create "$CASE" steps 3 flush steps 2 flush-by async raise 9
+    eventually run_is_over
+    holds case.h5 5
+}

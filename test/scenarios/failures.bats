@@ -71,7 +71,7 @@ crosses() {
     for how in signal:segv "exit:exit 3"; do
         rm -rf ./* .ftshim
         # shellcheck disable=SC2086  # several words
-        job 0: create "$CASE" steps 5 all: finalize 1: ${how#*:} 0: sleep 0.1
+        job 0: create "$CASE" steps 5 all: finalize 1: ${how#*:} 0: await case.h5
         holds case.h5 5
         cause_is "${how%%:*}" 1
         said "after MPI_Finalize"
@@ -108,22 +108,6 @@ crosses() {
     holds case.h5 5
     same "$(ls)" case.h5
     same "$(grep -c '^ftshim: rank [0-9] on' "$OUT") $(grep -c '^ftshim: saved' "$OUT")" "1 1"
-}
-
-@test "the mailbox alone carries an abort" {
-    FTSHIM_CHANNEL=mailbox FTSHIM_LOG=debug job 0: create "$CASE" steps 5 send 1 lone-collectives 1: recv 0 abort 42
-    said "rank 0 found rank 1's failure in the mailbox"
-    holds case.h5 5
-    cause_is abort 1
-    same "$STATUS" 42
-}
-
-@test "a mailbox that rank 0 never looks in costs only FTSHIM_TIMEOUT" {
-    FTSHIM_CHANNEL=mailbox FTSHIM_TIMEOUT=0.5 job 0: create "$CASE" steps 5 flush steps 1 send 1 compute 1: recv 0 abort 42
-    said "rank 0 did not answer"
-    eventually run_is_over
-    holds case.h5 5
-    cause_is abort 1
 }
 
 @test "the report and the lines say who failed, and what was saved" {

@@ -52,8 +52,7 @@ left_alone() {
 }
 
 @test "a job that is suspended and resumed" {
-    FTSHIM_HANG_TIMEOUT=1 start 0: create "$CASE" all: drift 40 10000 step
-    await step
+    FTSHIM_HANG_TIMEOUT=1 start 0: create "$CASE" all: meet-until go
     eventually lists_file
     for who in '.rank != null' true; do
         mapfile -t pids < <(job_pids "$who")
@@ -61,6 +60,7 @@ left_alone() {
         sleep 2
         kill -CONT "${pids[@]}"
     done
+    touch go
     finish
     same "$STATUS $(report .outcome)" "0 completed"
 }

@@ -65,7 +65,7 @@ KILL_ZERO='kill -KILL $(cat zero)'
 never_flushed() {
     local note=$1
     shift
-    FTSHIM_FLUSH_INTERVAL=0.02 job 0: mark zero "$@" recv 1 1: await zero sleep 0.6 shell "$KILL_ZERO" idle
+    FTSHIM_FLUSH_INTERVAL=0.02 job 0: "$@" mark zero recv 1 1: await zero sleep 0.6 shell "$KILL_ZERO" idle
     holds case.h5 3
     same "$(report '.files[0].commit')" program
     [ -z "$note" ] || report '.files[0].notes[]' | grep "$note"
@@ -74,16 +74,26 @@ never_flushed() {
 @test "no flush of a file with a page buffer" { never_flushed "page buffer" with page-buffer create "$CASE" steps 3 flush steps 2; }
 @test "no flush of a SWMR file" { never_flushed SWMR with swmr create "$CASE" steps 3 flush steps 2; }
 @test "no flush with FTSHIM_COMMITS=program" { FTSHIM_COMMITS=program never_flushed "" create "$CASE" steps 3 flush steps 2; }
-@test "no flush during an MPI call from inside HDF5" { never_flushed "" create "$CASE" steps 3 flush steps 2 recv-in-hdf5 inside; }
+@test "no flush during an MPI call from inside HDF5" { never_flushed "" create "$CASE" steps 3 flush steps 2 recv-in-hdf5 zero; }
 
-@test "no flush once two threads use an HDF5 that is not thread-safe" {
-    ACTOR=$BUILT/actor-parallel never_flushed "several threads" create "$CASE" steps 3 flush thread steps 2
+@test "no flush of an HDF5 that is not thread-safe beside a thread that could enter it" {
+    ACTOR=$BUILT/actor-parallel never_flushed "several threads" create "$CASE" steps 3 flush steps 2 background idle
 }
+@test "no flush while a forked child has the file too" { never_flushed "forked child" create "$CASE" steps 3 flush steps 2 idle-child; }
 
-@test "a thread-safe HDF5 is flushed whichever thread wrote" {
-    FTSHIM_FLUSH_INTERVAL=0.02 job 0: mark zero create "$CASE" steps 3 flush thread steps 2 recv 1 1: await zero sleep 0.6 shell "$KILL_ZERO" idle
+# flushed VERB...: after those verbs, the ranks keep meeting.
+flushed() {
+    FTSHIM_FLUSH_INTERVAL=0.02 start 0: create "$CASE" steps 3 flush "$@" mark zero all: meet-until never
+    await zero
+    eventually has_committed 2
+    kill -KILL "$(cat zero)"
+    finish
     holds case.h5 5
 }
+
+@test "a thread-safe HDF5 is flushed whichever thread wrote" { flushed thread steps 2 background idle; }
+@test "one that is not is flushed once the other thread has ended" { ACTOR=$BUILT/actor-parallel flushed thread steps 2; }
+@test "and beside OpenMP's idle threads" { ACTOR=$BUILT/actor-parallel flushed openmp steps 2; }
 
 @test "FTSHIM_COMMITS=program has no last flush, nor HDF5's own at a failing exit" {
     for how in "abort 42" "exit 3"; do
@@ -104,7 +114,7 @@ never_flushed() {
 @test "a journal gives way on a full disk" {
     small_disk "$FAST" 3m
     job 0: width 220000 create "$CASE" steps 1 flush steps 3 close
-    same "$STATUS $(grep -c 'warning.*disk was full' "$OUT")" "0 1"
+    same "$STATUS $(grep -c 'warning.*journals reached their budget' "$OUT")" "0 1"
     holds "$CASE" 4
 }
 

@@ -29,8 +29,8 @@ fortran() {
 }
 
 @test "a Python program that never flushes is flushed while it waits" {
-    MPI=openmpi FTSHIM_FLUSH_INTERVAL=0.1 start_program /usr/bin/python3 "$ROOT/test/victims/simulation.py" "$FAST" raise receive
-    eventually said RuntimeError
+    MPI=openmpi FTSHIM_FLUSH_INTERVAL=0.1 start_program /usr/bin/python3 "$ROOT/test/victims/simulation.py" "$FAST" idle receive
+    eventually said "the worker is idle"
     eventually has_committed 2
     kill_everything
     ftshim recover

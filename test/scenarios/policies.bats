@@ -40,13 +40,17 @@ source "$BATS_TEST_DIRNAME/../helpers.bash"
 }
 
 @test "a solver that is killed five times ends with the right values" {
-    start_command ftshim run --restarts 10 --commits program --policy stage-out -- mpiexec.mpich -n 2 "$BUILT/actor.mpich" \
-        0: resume case.h5 "$CASE" all: solve 300 2000 step 0: close
+    # Each attempt goes 50 steps further, and then waits to be killed.
+    touch go6
+    # shellcheck disable=SC2016  # for the inner shell
+    start_command ftshim run --restarts 10 --commits program --policy stage-out -- sh -c 'exec mpiexec.mpich -n 2 "$0" \
+        0: resume case.h5 "$1" all: solve $((FTSHIM_ATTEMPT * 50)) 2000 step await "go$FTSHIM_ATTEMPT" 0: close' \
+        "$BUILT/actor.mpich" "$CASE"
     RANDOM=7
     for attempt in 1 2 3 4 5; do
         eventually reports .attempt "$attempt"
         eventually lists_file
-        eventually at_least $((attempt * 30 + RANDOM % 20)) step
+        eventually at_least $((attempt * 50 - 45 + RANDOM % 30)) step
         kill -KILL "$(job_pids ".rank == $((RANDOM % 2))")"
     done
     finish
@@ -77,6 +81,12 @@ runs_made() { find .ftshim -name report.json | wc -l; }
     same "$STATUS $(runs_made)" "42 3"
     said "not restarting: all 2 restarts are used up"
     holds case.h5 3
+}
+
+@test "no restart of a job that completed, whatever becomes of the command" {
+    command_job ftshim run --restarts 2 -- sh -c "mpiexec.mpich -n 2 '$BUILT/actor.mpich'; exit 3"
+    same "$STATUS $(runs_made) $(report .outcome)" "3 1 completed"
+    said "not restarting: .* after the job had completed"
 }
 
 @test "no restart after two like failures with nothing new" {

@@ -208,3 +208,33 @@ END
     run -0 ftshim check case.h5
     printed "needs filter 32000"
 }
+
+@test "recover says what it saved even if the report cannot take it, and when nothing was left" {
+    dead_run
+    run -1 strace -o /dev/null -P "$(folder)/report.json" -e inject=rename,renameat:error=EIO ftshim recover
+    printed "saved $CASE as"
+    printed "cannot write .*report.json"
+    ftshim recover
+    state_is rolled-back
+    run -0 ftshim recover
+    printed "nothing is left to save"
+}
+
+@test "another user's report or host file is not acted on" {
+    [ "$(id -u)" = 0 ] || skip "only root can give a file away"
+    dead_run
+    for file in "$(folder)" "$(folder)"/report.json "$(folder)"/hosts/*.json; do
+        chown nobody "$file"
+        run -1 ftshim recover
+        printed "$file is owned by another user"
+        same "$(ls) $(report .outcome)" " running"
+        chown root "$file"
+    done
+}
+
+@test "the lock and claims that release 1 left are no obstacle" {
+    dead_run
+    ln -s "1@gone" "$(folder)/report.lock"
+    ftshim recover
+    holds case.h5 3
+}

@@ -28,6 +28,18 @@ sabotaged() {
     holds case.h5 3
 }
 
+@test "nor is one under a frame that cannot be unwound" {
+    job 0: create "$CASE" steps 3 flush steps 2 crash-without-tables
+    state_is rolled-back
+    holds case.h5 3
+}
+
+@test "but a call through a null pointer is" {
+    job 0: create "$CASE" steps 3 flush steps 2 call-nowhere
+    state_is flushed
+    holds case.h5 5
+}
+
 @test "a writer that stays inside HDF5 is not flushed" {
     FTSHIM_TIMEOUT=1 FTSHIM_FLUSH_INTERVAL=0 job 0: create "$CASE" steps 3 flush steps 2 recv-in-hdf5 inside 1: await inside abort 42
     state_is rolled-back
@@ -97,19 +109,13 @@ sabotaged() {
 }
 
 @test "a slow copy that makes progress is not cut off" {
-    FTSHIM_TIMEOUT=1 start 0: width 30000000 create "$CASE" steps 1 flush mark ready all: await go 1: abort 42 all: barrier
+    FTSHIM_TIMEOUT=1 start 0: width 3000000 create "$CASE" steps 1 flush mark ready all: await go 1: abort 42 all: barrier
     await ready
-    pid=$(guardian)
+    tamper "$(guardian)" pwrite64 delay_enter=100ms # for each of 24 MB
+    began=$SECONDS
     touch go
-    # The guardian runs for a few milliseconds at a time, until the copy has outlasted the timeout.
-    for _ in 1 2 3 4 5 6 7 8; do
-        sleep 0.003
-        kill -STOP "$pid"
-        sleep 0.25
-        kill -CONT "$pid"
-    done
-    [ ! -e case.h5 ]
     finish
+    [ $((SECONDS - began)) -ge 2 ]
     said "^ftshim: saved"
     holds case.h5 1
 }
@@ -124,4 +130,35 @@ sabotaged() {
     holds case.h5 7
     cause_is exit 1
     [ ! -e case.h5.~1~ ]
+}
+
+@test "ranks stay stopped while a file of theirs is mended in place" {
+    FTSHIM_TIMEOUT=4 start 0: create case.h5 steps 3 mark ready all: finalize await go 1: exit 3 0: await mending steps 2 flush close
+    await ready
+    # The hub stops waiting after 3 s, and the rollback's truncation comes after that.
+    tamper "$(guardian)" ftruncate delay_enter=3500ms:when=1
+    touch go
+    eventually compgen -G "$(folder)/undone/*.undo0"
+    touch mending
+    finish
+    eventually run_is_over
+    holds case.h5 5
+}
+
+@test "journals stay until the report has been written" {
+    start 0: create "$CASE" steps 5 mark ready all: await go 1: abort 42 all: barrier
+    await ready
+    cp "$(folder)/report.json" "$HERE/report"
+    rm "$(folder)/report.json"
+    mkdir -p "$(folder)/report.json/in-the-way"
+    pid=$(guardian)
+    touch go
+    finish
+    eventually is_dead "$pid"
+    said "the report is out of date"
+    rm -r "$(folder)/report.json" case.h5
+    cp "$HERE/report" "$(folder)/report.json"
+    ftshim recover
+    holds case.h5 5
+    state_is flushed
 }

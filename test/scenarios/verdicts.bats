@@ -23,16 +23,9 @@ source "$BATS_TEST_DIRNAME/../helpers.bash"
 }
 
 @test "out of memory is said on the kernel's evidence" {
-    group=/sys/fs/cgroup/ftshim-test-$$ limit=memory.max
-    [ ! -d /sys/fs/cgroup/memory ] || group=/sys/fs/cgroup/memory/ftshim-test-$$ limit=memory.limit_in_bytes
-    { mkdir "$group" && echo 300M >"$group/$limit"; } 2>/dev/null || {
-        rmdir "$group" 2>/dev/null
-        skip "it needs a memory control group of its own"
-    }
-    # shellcheck disable=SC2016  # for the inner shell
-    LAUNCHER=(sh -c 'echo $$ >"$0/cgroup.procs" && exec mpiexec.mpich "$@"' "$group")
+    little_memory 300M
     job 0: create "$CASE" steps 3 flush all: barrier 1: hoard 0: idle
-    eventually rmdir "$group"
+    eventually run_is_over
     holds case.h5 3
     run -1 ftshim report
     printed "out of memory"

@@ -16,6 +16,8 @@ int main(void)
     add_sweep_tests(tests);
     add_publish_tests(tests);
     add_input_tests(tests);
+    add_lock_tests(tests);
+    add_backlog_tests(tests);
     suite_add_tcase(suite, tests);
     srunner_set_tap(runner, "-");
     srunner_run_all(runner, CK_SILENT);

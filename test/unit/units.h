@@ -12,3 +12,5 @@ void add_journal_tests(TCase *tests);
 void add_sweep_tests(TCase *tests);
 void add_publish_tests(TCase *tests);
 void add_input_tests(TCase *tests);
+void add_lock_tests(TCase *tests);
+void add_backlog_tests(TCase *tests);

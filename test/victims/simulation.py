@@ -6,6 +6,7 @@ Rank 0 changes directory, and closes, renames and reopens its file, before it wa
 
 import os
 import sys
+import time
 
 import h5py
 import numpy
@@ -44,6 +45,9 @@ def simulate(folder, how, wait):
     world.bcast("go")
     if world.rank == 1 and how == "abort":
         world.Abort(42)
+    if world.rank == 1 and how == "idle":
+        print("the worker is idle", flush=True)
+        time.sleep(999)
     if world.rank == 1:
         raise RuntimeError("the worker has failed")
     {"collective": lambda: world.gather(1), "receive": world.recv, "probe": world.Probe}[wait]()
