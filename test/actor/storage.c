@@ -199,7 +199,8 @@ VERB(crash_in_hdf5)
 
 /* It has no unwind tables and clears the frame pointer, so its caller cannot be found. */
 herr_t crash_blindly(void *value, hid_t type, unsigned rank, const hsize_t *point, void *data);
-__asm__(".text\n.globl crash_blindly\ncrash_blindly:\n\txor %ebp, %ebp\n\tmovl $1, (%rbp)\n");
+__asm__(".text\n.globl crash_blindly\ncrash_blindly:\n\tpush $0\n\txor %ebp, %ebp\n\tmovl $1, "
+        "(%rbp)\n");
 
 VERB(crash_without_tables)
 {

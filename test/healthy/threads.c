@@ -183,13 +183,13 @@ PROGRAM(reduction_writes, write_together, reduce_and_write)
 /* HDF5 refuses to recreate a file that anything still has open. */
 static void *recreate(void *unused)
 {
-    for (int i = 0; i < 1500; i++) {
+    for (int i = 0; i < 300; i++) {
         hid_t own = create_file("list.h5", H5P_DEFAULT);
         hid_t values = create_list(own, "list", 64, false);
 
         append(values, 100);
-        usleep(200);
-        CHECK(H5Fget_obj_count(own, H5F_OBJ_FILE) == 1);
+        for (double end = now() + 0.003; now() < end;)
+            CHECK(H5Iget_ref(own) == 1 && H5Fget_obj_count(own, H5F_OBJ_FILE) == 1);
         close_both(values, own);
     }
     finished = true;

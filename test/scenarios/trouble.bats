@@ -29,7 +29,7 @@ sabotaged() {
 }
 
 @test "nor is one under a frame that cannot be unwound" {
-    job 0: create "$CASE" steps 3 flush steps 2 crash-without-tables
+    ACTOR=$BUILT/actor-parallel job 0: create "$CASE" steps 3 flush steps 2 crash-without-tables
     state_is rolled-back
     holds case.h5 3
 }
