@@ -96,7 +96,7 @@ def observe(stack, name, disk, variables):
         files = {
             str(path.relative_to(fast)): values_of(path, h5dump)
             for path in fast.rglob("*")
-            if job.returncode == 0 and ".ftshim-" not in str(path) and path.is_file()
+            if job.returncode == 0 and ".ftshim" not in str(path) and path.is_file()
         }
         return job.returncode, lines, files
 
