@@ -37,9 +37,10 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -pthread -fPIC -fv
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--gc-sections -Wl,--as-needed
 
 objects = $(patsubst %.c,build/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
-STORE = $(call objects,store)
-SHIM = $(call objects,shim shim/*) build/obj/wrappers.o
-SHARED_TOOLS = $(call objects,tools/run tools/rescue tools/policy) $(STORE)
+STORE = $(call objects,store common)
+SHIM = $(call objects,shim/*) build/obj/shim/entry/wrappers.o
+SHARED_TOOLS = $(call objects,tools/support tools/report tools/rescue tools/policy) $(STORE)
+GUARDIAN = $(call objects,tools/guardian/*)
 
 LIBRARY = build/lib/libftshim.so
 PROGRAMS = build/bin/ftshim build/libexec/ftshim/ftshim-guardian build/libexec/ftshim/ftshim-verifier
@@ -55,10 +56,10 @@ build/obj/%.o: %.c config.mk
 # Fortified headers would define the very functions that the shim wraps.
 $(SHIM): EXTRA = -U_FORTIFY_SOURCE -fno-lto -fno-reorder-blocks-and-partition -fasynchronous-unwind-tables
 
-build/wrappers.c: shim/mpi/wrappers.awk shim/mpi/calls.table
+build/wrappers.c: shim/entry/wrappers.awk shim/entry/calls.table
 	@mkdir -p $(@D)
 	awk -f $^ > $@
-build/obj/wrappers.o: build/wrappers.c config.mk
+build/obj/shim/entry/wrappers.o: build/wrappers.c config.mk
 	@mkdir -p $(@D)
 	$(COMPILE) $(EXTRA) -c -o $@ $<
 
@@ -70,7 +71,7 @@ $(LIBRARY): $(SHIM) $(STORE)
 build/bin/ftshim: $(call objects,tools/command) $(SHARED_TOOLS)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(JANSSON_LIBS) $(DW_LIBS) -lstdc++
-build/libexec/ftshim/ftshim-guardian: $(call objects,tools/guardian) $(SHARED_TOOLS)
+build/libexec/ftshim/ftshim-guardian: $(call objects,tools/guardian) $(GUARDIAN) $(SHARED_TOOLS)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(JANSSON_LIBS)
 build/libexec/ftshim/ftshim-verifier: $(call objects,tools/verifier) $(STORE)

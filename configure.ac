@@ -1,6 +1,6 @@
 AC_INIT([ftshim], [m4_esyscmd_s([cat VERSION])])
 AC_PREREQ([2.69])
-AC_CONFIG_SRCDIR([store/journal.c])
+AC_CONFIG_SRCDIR([store/view.c])
 m4_include([m4/module.m4])
 m4_include([m4/platform.m4])
 

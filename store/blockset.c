@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base.h"
+
 enum { LEAF_WORDS = 64, LEAF_BLOCKS = LEAF_WORDS * 64 };
 
 static bool contains(const struct ft_blockset *set, uint64_t block)

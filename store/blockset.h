@@ -2,7 +2,9 @@
  * emptying it costs what filling it did. A zeroed struct is an empty set. */
 #pragma once
 
-#include "store/base.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 #define FT_BLOCK UINT64_C(4096)
 

@@ -1,9 +1,12 @@
 #include "store/changes.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 
-#include "store/io.h"
-#include "store/path.h"
+#include "common/base.h"
+#include "common/io.h"
+#include "common/path.h"
 
 enum { BATCH = 2048 };
 

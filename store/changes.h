@@ -2,8 +2,8 @@
  * It lets a mirror of any age find what it lacks. Blocks that were only appended are not marked. */
 #pragma once
 
+#include "common/error.h"
 #include "store/blockset.h"
-#include "store/error.h"
 
 /* Returns a descriptor. */
 int ft_changes_open(const char *stem, int flags, struct ft_error *error);

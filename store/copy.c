@@ -1,11 +1,11 @@
 #include "store/copy.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "store/hash.h"
-#include "store/io.h"
+#include "common/hash.h"
+#include "common/io.h"
+#include "common/sys.h"
 
 static int write_failure(const char *path, struct ft_error *error)
 {

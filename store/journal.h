@@ -1,5 +1,5 @@
 /* Writing an undo journal: the owner of a file calls this around each change that it makes.
- * segment.h has the invariants. One thread at a time may use a journal.
+ * invariants.h has the rules. One thread at a time may use a journal.
  *
  *                    save                 limit, I/O error
  *     committed  ------------>  dirty  -------------------->  faulty

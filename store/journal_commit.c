@@ -1,10 +1,7 @@
 /* Commits. */
-#include <errno.h>
-#include <sys/file.h>
-
+#include "common/sys.h"
 #include "store/changes.h"
-#include "store/io.h"
-#include "store/journal_parts.h"
+#include "store/invariants.h"
 
 /* On success the caller holds the segment's lock. Where there are no locks there are no pins, and
  * a reader finds out from the header that its commit has gone. */
@@ -21,6 +18,7 @@ static int commit_in_place(struct ft_journal *journal, struct ft_segment_header 
     bool durable = journal->options.durable;
     int result = 0;
 
+    FT_INVARIANT("store 5", ft_invariant_is_unpinned(segment));
     segment->header = header;
     if (ft_journal_write_header(segment) < 0 || (durable && ft_sys_fsync(segment->fd) < 0)) {
         result = ft_journal_write_failure(journal, error);
@@ -99,6 +97,7 @@ int ft_journal_commit(struct ft_journal *journal, struct ft_commit commit, struc
         result = ft_journal_create_segment(journal, free_segment(journal), header, error);
     if (result == 0)
         journal->written = journal->unmapped = false;
+    FT_INVARIANT("store 4", ft_invariant_current_is_newest(journal));
     return result;
 }
 

@@ -1,6 +1,7 @@
-/* What journal.c, journal_save.c and journal_commit.c share. */
+/* What journal_segments.c, journal_save.c and journal_commit.c share. */
 #pragma once
 
+#include "common/base.h"
 #include "store/journal.h"
 
 #define HEADER_SIZE sizeof(struct ft_segment_header)

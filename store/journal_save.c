@@ -1,9 +1,10 @@
 /* Saving old bytes before they change. */
-#include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
-#include "store/io.h"
-#include "store/journal_parts.h"
+#include "common/io.h"
+#include "common/sys.h"
+#include "store/invariants.h"
 
 static enum ft_fault make_room(struct ft_journal *journal, struct ft_journal_segment *segment,
                                uint64_t end)
@@ -30,6 +31,7 @@ static enum ft_fault write_entry(struct ft_journal *journal, struct ft_journal_s
     uint64_t length = ft_min(run.end, header->commit.length) - run.start;
     enum ft_fault fault = make_room(journal, segment, header->end + sizeof *undo + length);
 
+    FT_INVARIANT("store 3", ft_invariant_is_unsaved(segment, run));
     if (fault)
         return fault;
     errno = EIO;
@@ -105,6 +107,7 @@ static int save_durably(struct ft_journal *journal, struct ft_range range, struc
     EACH_SEGMENT (segment, journal)
         if (segment->fd >= 0 && !segment->header.fault && save_into(journal, segment, range))
             return ft_journal_write_failure(journal, error);
+    FT_INVARIANT("store 1", ft_invariant_covers(journal, range));
     return 0;
 }
 
@@ -137,6 +140,8 @@ int ft_journal_save(struct ft_journal *journal, struct ft_range range, struct ft
     if (current->header.fault && journal->options.mapped &&
         ft_blockset_add(&current->saved, range) < 0)
         journal->unmapped = true;
+    FT_INVARIANT("store 1", ft_invariant_covers(journal, range));
+    FT_INVARIANT("store 6", !fault || current->header.fault);
     return fault ? -1 : 0;
 }
 

@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <string.h>
 
+#include "common/io.h"
+#include "common/path.h"
+#include "common/sys.h"
 #include "store/changes.h"
-#include "store/io.h"
-#include "store/path.h"
+#include "store/copy.h"
 
 static int keep_record(const char *stem, const struct ft_record *source, struct ft_error *error)
 {

@@ -2,8 +2,9 @@
  * durable journal of its own. Cut off at any point, its view is an exact commit of the source. */
 #pragma once
 
-#include "store/copy.h"
+#include "store/journal.h"
 #include "store/record.h"
+#include "store/view.h"
 
 struct ft_mirror {
     char stem[PATH_MAX];

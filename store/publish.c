@@ -1,13 +1,14 @@
 #include "store/publish.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "store/hash.h"
-#include "store/io.h"
-#include "store/path.h"
+#include "common/base.h"
+#include "common/hash.h"
+#include "common/io.h"
+#include "common/path.h"
+#include "common/sys.h"
 
 enum { MOST_BACKUPS = 100000, MOST_ROUNDS = 1000 };
 

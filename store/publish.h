@@ -3,9 +3,9 @@
 #pragma once
 
 #include <limits.h>
+#include <stdint.h>
 
-#include "store/base.h"
-#include "store/error.h"
+#include "common/error.h"
 
 struct ft_publication {
     const char *name;

@@ -2,13 +2,14 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <stdio.h>
+#include <limits.h>
 #include <string.h>
-#include <sys/utsname.h>
 
-#include "store/io.h"
+#include "common/base.h"
+#include "common/io.h"
+#include "common/path.h"
+#include "common/sys.h"
 #include "store/journal.h"
-#include "store/path.h"
 
 #define MAGIC "FTSHIMRC"
 #define SUFFIX ".record"
@@ -151,23 +152,4 @@ void ft_record_each(const char *directory, void (*visit)(const char *stem, void 
             visit(stem, context);
     }
     closedir(listing);
-}
-
-void ft_record_this_boot(char boot[40])
-{
-    int fd = ft_sys_open("/proc/sys/kernel/random/boot_id", O_RDONLY, 0);
-
-    memset(boot, 0, 40);
-    if (fd >= 0)
-        ft_io_read(fd, boot, 36, 0);
-    ft_io_close(&fd);
-}
-
-void ft_record_this_host(char host[FT_HOST_SIZE])
-{
-    struct utsname names;
-
-    memset(host, 0, FT_HOST_SIZE);
-    if (uname(&names) == 0)
-        snprintf(host, FT_HOST_SIZE, "%s", names.nodename);
 }

@@ -3,9 +3,9 @@
 
 #include <sys/stat.h>
 
+#include "common/host.h"
 #include "store/segment.h"
 
-#define FT_HOST_SIZE 72
 #define FT_RECORD_PATH_SIZE 3840
 
 enum ft_record_flag {
@@ -30,7 +30,7 @@ struct ft_record {
     uint32_t mode;
     uint32_t name_offset; /* where in `path` its name in the work directory begins */
     uint32_t reserved;
-    char boot[40];
+    char boot[FT_BOOT_SIZE];
     char host[FT_HOST_SIZE];
     char path[FT_RECORD_PATH_SIZE];
 };
@@ -61,7 +61,3 @@ void ft_record_remove(const char *stem);
 /* Calls VISIT with the stem of each record in DIRECTORY. */
 void ft_record_each(const char *directory, void (*visit)(const char *stem, void *context),
                     void *context);
-
-/* What a record's `boot` and `host` are on this machine now. */
-void ft_record_this_boot(char boot[40]);
-void ft_record_this_host(char host[FT_HOST_SIZE]);

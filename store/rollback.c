@@ -2,8 +2,9 @@
 
 #include <errno.h>
 
+#include "common/io.h"
+#include "common/sys.h"
 #include "store/copy.h"
-#include "store/io.h"
 
 bool ft_rollback_file_changed(const struct ft_segment_header *latest, const char *undone, int fd)
 {

@@ -1,11 +1,14 @@
 #include "store/segment.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <linux/magic.h>
 
-#include "store/hash.h"
-#include "store/io.h"
-#include "store/path.h"
+#include "common/base.h"
+#include "common/hash.h"
+#include "common/io.h"
+#include "common/path.h"
+#include "common/sys.h"
 
 #define MAGIC "FTSHIMUJ"
 

@@ -1,16 +1,7 @@
 /* The stored form of a journal. docs/ftshim-store.5 gives the layout.
  *
  * A journal is up to FT_SEGMENTS files, STEM.undo0 and so on. Each segment names one commit.
- *
- *  1. In a segment without a fault, every block below the commit's length that has changed since
- *     the commit has an undo entry with its bytes as of the commit.
- *  2. An entry is written, and then counted in the header's `end`, before its blocks change. So
- *     anything past `end` is a torn tail, and a bad entry before `end` is corruption.
- *  3. No block is in two entries of one segment.
- *  4. The segment with the highest commit number is current. A commit is one header write.
- *  5. A reader pins a segment with a shared flock. A commit reuses only an unpinned segment.
- *  6. A segment that cannot be kept to (1) gets a fault before the block changes.
- */
+ * invariants.h has the rules. */
 #pragma once
 
 #include "store/blockset.h"
@@ -19,28 +10,28 @@
 #define FT_SEGMENTS 4
 #define FT_UNDO_LONGEST (64 * FT_BLOCK)
 
-enum ft_author { FT_AUTHOR_PROGRAM, FT_AUTHOR_FTSHIM };
+enum ft_author { FT_AUTHOR_PROGRAM = 0, FT_AUTHOR_FTSHIM = 1 };
 
 enum ft_commit_flag {
     FT_COMMIT_CLOSED = 1, /* the program has closed the file */
     FT_COMMIT_FINAL = 2,  /* the writer is stopped, and HDF5 holds nothing more */
 };
 
-/* Why a segment proves nothing. The values are stored: add only at the end. */
+/* Why a segment proves nothing. The values are stored. */
 enum ft_fault {
-    FT_FAULT_NONE,
-    FT_FAULT_UNCOMMITTED,
-    FT_FAULT_LIMIT,
-    FT_FAULT_JOURNAL_IO,
-    FT_FAULT_RETIRED,
-    FT_FAULT_UNSEEN_DRIVER,
-    FT_FAULT_UNSEEN_LIBRARY,
-    FT_FAULT_MPI_IO,
-    FT_FAULT_DESCRIPTORS,
-    FT_FAULT_WRITE_FAILED,
-    FT_FAULT_SHARED,
-    FT_FAULT_BUDGET,
-    FT_FAULT_FOREIGN,
+    FT_FAULT_NONE = 0,
+    FT_FAULT_UNCOMMITTED = 1,
+    FT_FAULT_LIMIT = 2,
+    FT_FAULT_JOURNAL_IO = 3,
+    FT_FAULT_RETIRED = 4,
+    FT_FAULT_UNSEEN_DRIVER = 5,
+    FT_FAULT_UNSEEN_LIBRARY = 6,
+    FT_FAULT_MPI_IO = 7,
+    FT_FAULT_DESCRIPTORS = 8,
+    FT_FAULT_WRITE_FAILED = 9,
+    FT_FAULT_SHARED = 10,
+    FT_FAULT_BUDGET = 11,
+    FT_FAULT_FOREIGN = 12,
 };
 
 /* What makes a journal good again after a fault. */

@@ -3,8 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "store/hash.h"
-#include "store/io.h"
+#include "common/base.h"
+#include "common/hash.h"
+#include "common/io.h"
 
 static uint64_t checksum(const struct ft_stored *header)
 {

@@ -2,10 +2,9 @@
  * words. A header is at most one page and is written with one call, which a kill cannot tear. */
 #pragma once
 
-#include <stddef.h>
+#include <stdint.h>
 
-#include "store/base.h"
-#include "store/error.h"
+#include "common/error.h"
 
 #define FT_STORE_FORMAT 1
 

@@ -2,7 +2,9 @@
 
 #include <string.h>
 
-#include "store/io.h"
+#include "common/base.h"
+#include "common/io.h"
+#include "common/sys.h"
 
 static uint64_t little_endian(const uint8_t *bytes, size_t count)
 {

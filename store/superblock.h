@@ -1,9 +1,9 @@
 /* HDF5's superblock: finding it, and clearing the flags that mark a file as open for writing. */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
-
-#include "store/base.h"
 
 #define FT_HDF5_SIGNATURE "\211HDF\r\n\032\n"
 #define FT_HDF5_SIGNATURE_LENGTH 8

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <unistd.h>
 
-#include "store/io.h"
+#include "common/io.h"
+#include "common/sys.h"
 
 static int compare_entries(const void *left, const void *right)
 {

@@ -7,6 +7,7 @@
 
 #include <limits.h>
 
+#include "common/base.h"
 #include "store/segment.h"
 #include "store/superblock.h"
 

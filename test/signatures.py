@@ -6,7 +6,7 @@ import re
 import subprocess
 import sys
 
-MPI = pathlib.Path(__file__).resolve().parent.parent / "shim/mpi"
+MPI = pathlib.Path(__file__).resolve().parent.parent / "shim/entry"
 
 # What the header must say of each parameter that a role of calls.table reads.
 TYPES = {

@@ -12,7 +12,7 @@ ACTOR = $(filter-out %/inspect.c,$(wildcard test/actor/*.c))
 HEALTHY = $(wildcard test/healthy/*.c)
 BRIDGE = test/victims/bridge.c $(DATABASE)
 UNITS = $(wildcard test/unit/*.c) tools/command/hostfile.c shim/files/backlog.c \
-        $(filter-out %/sys.c %/verify.c,$(wildcard store/*.c tools/run/*.c tools/rescue/*.c))
+        $(filter-out %/sys.c %/verify.c,$(wildcard $(addsuffix /*.c,common store tools/support tools/report tools/rescue)))
 BOTH = mpich openmpi
 
 TEST_PROGRAMS = $(addprefix $(T)/,units inspect actor-parallel actor-static exceptions netcdf sessions solver sparse \
@@ -29,7 +29,7 @@ sources = $(filter %.c %.o %.cpp %.F90,$^)
 
 $(T)/sanitized/%.o: %.c config.mk
 	@mkdir -p $(@D)
-	$(COMPILE) -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -c -o $@ $<
+	$(COMPILE) -DFT_TEST_BUILD -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -c -o $@ $<
 $(T)/units: $(patsubst %.c,$(T)/sanitized/%.o,$(UNITS))
 	$(LINK) -fsanitize=address,undefined -o $@ $(sources) $(JANSSON_LIBS) $(shell pkg-config --libs check)
 
@@ -49,7 +49,7 @@ $(T)/healthy-parallel: $(HEALTHY)
 	mpicc.mpich $(TEST_FLAGS) -fopenmp -o $@ $(sources) $(PARALLEL)
 $(T)/transparent.%: test/victims/transparent.c $(DATABASE)
 	mpicc.$* $(TEST_FLAGS) -o $@ $(sources) $(SERIAL)
-$(T)/constants.%: test/victims/constants.c shim/mpi/abi.c shim/lookup/objects.c store/log.c
+$(T)/constants.%: test/victims/constants.c shim/mpi/abi.c shim/lookup/objects.c common/log.c
 	mpicc.$* $(TEST_FLAGS) -o $@ $(sources)
 $(T)/bridge.o: $(BRIDGE)
 	$(CC) $(TEST_FLAGS) -r -o $@ $(sources) $(filter -I%,$(SERIAL))

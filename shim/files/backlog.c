@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base.h"
+
 bool ft_backlog_add(struct ft_backlog *backlog, uint64_t offset, const void *bytes, size_t length)
 {
     struct ft_deferred *change = calloc(1, sizeof *change);

@@ -3,9 +3,9 @@
  * until the program asks for a flush of its own. A zeroed struct is empty. */
 #pragma once
 
-#include <sys/types.h>
-
-#include "store/base.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 /* A write, or with no bytes a truncation to OFFSET. */
 struct ft_deferred {

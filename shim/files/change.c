@@ -4,11 +4,12 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "common/sys.h"
+#include "shim/files/budget.h"
+#include "shim/files/track.h"
 #include "shim/lookup/libc.h"
 #include "shim/signal/shortage.h"
-#include "shim/threads.h"
 #include "store/superblock.h"
-#include "store/sys.h"
 
 ssize_t ft_change_perform(const struct ft_change *change)
 {
@@ -33,14 +34,15 @@ static ssize_t attempt(const struct ft_change *change, uint64_t end)
     struct rlimit limit;
     ssize_t result;
 
-    if (ft_thread_is_flushing && getrlimit(RLIMIT_FSIZE, &limit) == 0 && end > limit.rlim_cur) {
+    if (ft_thread_duty.is_flushing && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+        end > limit.rlim_cur) {
         errno = EFBIG;
         return -1;
     }
-    while ((result = ft_change_perform(change)) < 0 && !ft_thread_is_flushing &&
+    while ((result = ft_change_perform(change)) < 0 && !ft_thread_duty.is_flushing &&
            (errno == ENOSPC || errno == EDQUOT)) {
         int cause = errno;
-        bool freed = ft_track_give_way(ft_shortage_disk(change->fd), FT_FAULT_JOURNAL_IO) ||
+        bool freed = ft_budget_give_way(ft_shortage_disk(change->fd), FT_FAULT_JOURNAL_IO) ||
                      ft_shortage_relieve(change->fd);
 
         errno = cause;
@@ -77,7 +79,7 @@ static ssize_t apply(struct ft_file *file, const struct ft_change *change, uint6
 ssize_t ft_change_file(struct ft_file *file, const struct ft_change *change)
 {
     uint64_t start = change->at_position ? ft_sys_lseek(change->fd, 0, SEEK_CUR) : change->offset;
-    bool queued = ft_thread_is_flushing && file->backlog.first;
+    bool queued = ft_thread_duty.is_flushing && file->backlog.first;
     ssize_t result;
     int cause;
 
@@ -89,14 +91,14 @@ ssize_t ft_change_file(struct ft_file *file, const struct ft_change *change)
     if (result >= 0 || (!queued && errno == EINTR))
         return result;
     cause = queued ? ENOSPC : errno;
-    if (ft_thread_is_flushing &&
+    if (ft_thread_duty.is_flushing &&
         ft_backlog_add(&file->backlog, start, change->bytes, change->length)) {
         if (change->at_position)
             ft_sys_lseek(change->fd, (off_t)change->length, SEEK_CUR);
         return (ssize_t)change->length;
     }
     /* HDF5 can report the next flush as a success, with this write still missing. */
-    ft_track_fault(file, FT_FAULT_WRITE_FAILED);
+    ft_file_fault(file, FT_FAULT_WRITE_FAILED);
     errno = cause;
     return -1;
 }

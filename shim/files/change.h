@@ -1,7 +1,7 @@
-/* Changing a protected file: the journal first, and then the file. It needs the lock of track.h. */
+/* Changing a protected file: the journal first, and then the file. It needs the lock of file.h. */
 #pragma once
 
-#include "shim/files/track.h"
+#include "shim/files/file.h"
 
 /* A truncation is to OFFSET, and has no LENGTH. */
 struct ft_change {

@@ -3,9 +3,10 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "common/io.h"
+#include "common/path.h"
+#include "common/sys.h"
 #include "shim/files/headroom.h"
-#include "store/io.h"
-#include "store/path.h"
 
 /* Only children hold the pipe's writing end. */
 static int ends[2] = {-1, -1};

@@ -1,4 +1,4 @@
-/* Which descriptors are those of protected files. Changing that needs the lock of track.h. */
+/* Which descriptors are those of protected files. Changing that needs the lock of file.h. */
 #pragma once
 
 #include "shim/files/track.h"
@@ -11,11 +11,10 @@ void ft_descriptors_start(void);
 struct ft_file *ft_descriptors_file(int fd);
 
 /* As ft_track_open. NAME is the one that HDF5 knows the file by, or NULL. */
-struct ft_file *ft_descriptors_attach(int fd, struct ft_hdf5 *library, enum ft_fault fault,
-                                      const char *name);
+struct ft_file *ft_descriptors_attach(int fd, struct ft_opener opener, const char *name);
 
-/* Forgets FD, which is about to be closed, and returns its file. */
-struct ft_file *ft_descriptors_detach(int fd);
+/* Closes FD, or its STREAM if that is not NULL. It takes the lock itself. */
+int ft_descriptors_close(int fd, FILE *stream);
 
 /* For a forked child, before it changes FD's file. It needs no lock. */
 void ft_descriptors_note_child_write(int fd);

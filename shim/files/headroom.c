@@ -1,8 +1,9 @@
 #include "shim/files/headroom.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 
-#include "store/io.h"
+#include "common/io.h"
 
 /* Past this, a high number would cost the kernel a large table, and the program has plenty. */
 #define AMPLE 65536

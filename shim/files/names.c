@@ -1,16 +1,16 @@
 #include "shim/files/names.h"
 
-#include <errno.h>
 #include <string.h>
 
+#include "common/io.h"
+#include "common/path.h"
+#include "common/sys.h"
 #include "shim/files/track.h"
 #include "shim/signal/moves.h"
-#include "store/io.h"
-#include "store/path.h"
 
 static struct ft_file *open_file(const char *stem)
 {
-    struct ft_file *file = ft_track_files;
+    struct ft_file *file = ft_files_first();
 
     while (file && !(file->stem && strcmp(file->stem, stem) == 0))
         file = file->next;
@@ -110,7 +110,7 @@ void ft_names_refresh(void)
     struct stat status;
 
     ft_names_catch_up();
-    for (struct ft_file *file = ft_track_files; file; file = file->next)
+    FT_EACH_FILE (file)
         if (file->stem && ft_sys_fstat(file->fd, &status) == 0 && status.st_nlink &&
             status.st_ino == file->record.inode && ft_path_behind_descriptor(path, file->fd) &&
             strcmp(path, file->record.path) != 0)

@@ -1,5 +1,5 @@
 /* Following protected files, open or closed, through renames and deletions. Both calls need the
- * lock of track.h. */
+ * lock of file.h. */
 #pragma once
 
 /* Catches up with what this process has moved. */

@@ -2,15 +2,17 @@
 
 #include <errno.h>
 #include <linux/magic.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 
+#include "common/cgroup.h"
+#include "common/io.h"
+#include "common/path.h"
+#include "common/sys.h"
+#include "shim/core/rank.h"
 #include "shim/files/headroom.h"
 #include "shim/signal/shortage.h"
-#include "store/cgroup.h"
-#include "store/io.h"
-#include "store/path.h"
+#include "store/record.h"
 
 #define BUDGET_SHARE 4
 #define RECORD_BYTES ((int64_t)(2 * FT_BLOCK)) /* a record and an empty journal */
@@ -25,9 +27,9 @@ void ft_states_start(void)
     char path[PATH_MAX];
     struct ft_error ignored;
 
-    ft_places_init(&places, &ft_rank.job.settings);
+    ft_places_init(&places, &ft_rank.job->settings);
     for (int i = 0; i < places.count; i++)
-        if (ft_place_state(path, places.directories[i], ft_rank.job.run, &ignored) == 0 &&
+        if (ft_place_state(path, places.directories[i], ft_rank.job->run, &ignored) == 0 &&
             slot->states_length + strlen(path) < sizeof slot->states) {
             states[i].path = memcpy(slot->states + slot->states_length, path, strlen(path) + 1);
             slot->states_length += strlen(path) + 1;

@@ -2,11 +2,13 @@
  *
  * All of a host's journals on one disk have a budget: a quarter of what would be free without them.
  * On a tmpfs, that is also bounded by the memory that the job may still use. Everything here but
- * ft_states_start needs the lock of track.h. */
+ * ft_states_start needs the lock of file.h. */
 #pragma once
 
-#include "shim/rank.h"
-#include "store/place.h"
+#include <sys/stat.h>
+
+#include "common/place.h"
+#include "common/protocol.h"
 
 struct ft_state {
     char *path;

@@ -1,27 +1,31 @@
 #include "shim/hdf5/library.h"
 
 #include <errno.h>
-#include <stdio.h>
 
-#include "shim/exit.h"
-#include "shim/threads.h"
-#include "store/log.h"
+#include "common/log.h"
+#include "shim/core/lifetime.h"
 
-struct ft_hdf5 ft_hdf5_libraries[FT_MOST_HDF5];
-_Atomic int ft_hdf5_count;
-bool ft_hdf5_spreads_files;
+static struct ft_hdf5 libraries[FT_MOST_HDF5];
+static _Atomic int count;
+
+struct ft_hdf5 *ft_hdf5_next(const struct ft_hdf5 *library)
+{
+    long index = library ? library - libraries + 1 : 0;
+
+    return index < count ? &libraries[index] : NULL;
+}
 
 struct ft_hdf5 *ft_hdf5_known_at(uintptr_t address)
 {
-    for (int i = 0; i < ft_hdf5_count; i++)
-        if (ft_object_holds(&ft_hdf5_libraries[i].object, address))
-            return &ft_hdf5_libraries[i];
+    FT_EACH_HDF5 (library)
+        if (ft_object_holds(&library->object, address))
+            return library;
     return NULL;
 }
 
 static void load(struct ft_hdf5 *library, const struct ft_object *object)
 {
-    *library = (struct ft_hdf5){.object = *object, .bit = 1U << ft_hdf5_count, .usable = true};
+    *library = (struct ft_hdf5){.object = *object, .bit = 1U << count, .usable = true};
 #define RESOLVE(type, name, ...)                                                                   \
     library->usable &= (library->name = ft_object_symbol(object, #name)) != NULL;
     FT_HDF5_CALLS(RESOLVE)
@@ -44,10 +48,10 @@ struct ft_hdf5 *ft_hdf5_at(uintptr_t address)
     ft_object_pin(&object);
     pthread_mutex_lock(&lock);
     library = ft_hdf5_known_at(address);
-    if (!library && ft_hdf5_count < FT_MOST_HDF5) {
-        library = &ft_hdf5_libraries[ft_hdf5_count];
+    if (!library && count < FT_MOST_HDF5) {
+        library = &libraries[count];
         load(library, &object);
-        ft_hdf5_count++;
+        count++;
     }
     pthread_mutex_unlock(&lock);
     errno = saved;
@@ -59,7 +63,7 @@ void ft_hdf5_note_use(struct ft_hdf5 *library)
     struct ft_thread *self = ft_threads_self();
     struct ft_thread *nobody = NULL;
 
-    if (ft_thread_is_sentinel || (self && (self->hdf5_used & library->bit)))
+    if (ft_thread_duty.is_sentinel || (self && (self->hdf5_used & library->bit)))
         return;
     if (self && atomic_compare_exchange_strong(&library->first_user, &nobody, self))
         library->first_user_id = self->id;
@@ -67,7 +71,7 @@ void ft_hdf5_note_use(struct ft_hdf5 *library)
         library->many_users = true;
     if (self) {
         self->hdf5_used |= library->bit;
-        ft_threads_watch_end(self);
+        ft_lifetime_register();
     }
 }
 
@@ -88,15 +92,17 @@ static void identify(struct ft_hdf5 *library)
         ft_log_info("warning: %s is HDF5 %u.%u, which ftshim cannot flush; files that are open at "
                     "a failure will be copied as they are",
                     library->object.path, version[0], version[1]);
-    ft_exit_precede_hdf5();
     ft_slot_ring(ft_rank.slot);
 }
 
-void ft_hdf5_prepare(struct ft_hdf5 *library)
+bool ft_hdf5_prepare(struct ft_hdf5 *library)
 {
+    bool is_new = !library->version;
+
     ft_hdf5_note_use(library);
-    if (!library->version)
+    if (is_new)
         identify(library);
+    return is_new;
 }
 
 struct ft_hdf5_errors ft_hdf5_hush(const struct ft_hdf5 *library)

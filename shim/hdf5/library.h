@@ -1,9 +1,7 @@
 /* The program's HDF5 libraries. One process can hold several, and each has its own identifiers. */
 #pragma once
 
-#include <pthread.h>
-#include <stdatomic.h>
-
+#include "shim/core/threads.h"
 #include "shim/lookup/objects.h"
 
 typedef int64_t ft_hid;
@@ -49,6 +47,8 @@ struct ft_hdf5 {
     pid_t first_user_id;
     _Atomic bool many_users; /* as far as is seen */
     bool has_mounts;
+    bool has_connector;                    /* the program has chosen one other than HDF5's own */
+    bool spreads_files;                    /* it has chosen the family, split or multi driver */
     int (*H5Eget_auto1)(void **, void **); /* these two are not in every build */
     int (*H5Eset_auto1)(void *, void *);
 #define FT_HDF5_FIELD(type, name, ...) type (*name)(__VA_ARGS__);
@@ -57,9 +57,11 @@ struct ft_hdf5 {
 
 #define FT_MOST_HDF5 8
 
-extern struct ft_hdf5 ft_hdf5_libraries[FT_MOST_HDF5];
-extern _Atomic int ft_hdf5_count;
-extern bool ft_hdf5_spreads_files; /* the program has chosen the family, split or multi driver */
+/* The one after LIBRARY, or with NULL the first, of those found so far. */
+struct ft_hdf5 *ft_hdf5_next(const struct ft_hdf5 *library);
+
+#define FT_EACH_HDF5(library)                                                                      \
+    for (struct ft_hdf5 *library = NULL; (library = ft_hdf5_next(library));)
 
 #define FT_HDF5_MARK "H5get_libversion" /* a symbol that only HDF5 itself defines */
 
@@ -71,8 +73,8 @@ struct ft_hdf5 *ft_hdf5_known_at(uintptr_t address); /* of those found so far; s
 void ft_hdf5_note_use(struct ft_hdf5 *library);
 
 /* Called from inside LIBRARY when it opens a file for writing. Sets the version, which may make it
- * unusable. */
-void ft_hdf5_prepare(struct ft_hdf5 *library);
+ * unusable. Returns true the first time. */
+bool ft_hdf5_prepare(struct ft_hdf5 *library);
 
 /* Between these two, the shim's calls print nothing and leave the program's error stack alone. */
 struct ft_hdf5_errors {

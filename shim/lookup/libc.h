@@ -13,7 +13,7 @@
 int __open_2(const char *path, int flags);
 void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));
 
-/* On x86-64 each name ending in 64 is the same function as the name without. */
+/* On a 64-bit system each name ending in 64 is the same function as the name without. */
 /* clang-format off */
 #define FT_LIBC_FUNCTIONS(X) \
     X(open) X(__open_2) X(close) X(write) X(pwrite) X(ftruncate) X(fopen) X(fclose) X(renameat2) \

@@ -4,9 +4,10 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
-#include "store/log.h"
+#include "common/base.h"
+#include "common/log.h"
+#include "shim/arch/x86_64.h"
 
 #define HIDDEN_VERSION 0x8000
 
@@ -246,16 +247,10 @@ void ft_object_pin(const struct ft_object *object)
         dlopen(object->path, RTLD_LAZY | RTLD_NOLOAD);
 }
 
-void ft_objects_missing(const char *name)
-{
-    ft_log_always("%s: symbol lookup error: undefined symbol: %s", program_invocation_name, name);
-    _exit(127);
-}
-
 static void clear_reference(const struct ft_object *object, uintptr_t *reference)
 {
     const Elf64_Phdr *frozen = segment_of_type(object, PT_GNU_RELRO);
-    const uintptr_t page_size = 4096;
+    const uintptr_t page_size = FT_ARCH_PAGE;
     uintptr_t page = (uintptr_t)reference & -page_size;
     uintptr_t start = frozen ? object->base + frozen->p_vaddr : 0;
     bool read_only =
@@ -282,9 +277,9 @@ static int visit_for_withdrawal(struct dl_phdr_info *info, size_t size, void *da
         const char *name = tables.strings + symbol->st_name;
         uintptr_t *reference = (uintptr_t *)(object.base + relocation->r_offset);
 
-        if (ELF64_R_TYPE(relocation->r_info) == R_X86_64_RELATIVE)
+        if (ELF64_R_TYPE(relocation->r_info) == FT_ARCH_RELATIVE)
             break;
-        if (ELF64_R_TYPE(relocation->r_info) == R_X86_64_GLOB_DAT &&
+        if (ELF64_R_TYPE(relocation->r_info) == FT_ARCH_ADDRESS &&
             ELF64_ST_BIND(symbol->st_info) == STB_WEAK &&
             ft_object_holds(search->found, *reference) &&
             strncmp(name, search->name, strlen(search->name)) == 0 && !ft_objects_next_symbol(name))
@@ -319,4 +314,19 @@ bool ft_object_has_text(const struct ft_object *object, const char *text)
                    strlen(text)))
             return true;
     return false;
+}
+
+void *ft_objects_resolve(const char *name)
+{
+    int saved = errno;
+    struct ft_object object;
+
+    if (!ft_objects_defining(name, &object, 1)) {
+        ft_log_always("%s: symbol lookup error: undefined symbol: %s", program_invocation_name,
+                      name);
+        syscall(SYS_exit_group, 127);
+    }
+    ft_object_pin(&object);
+    errno = saved;
+    return ft_object_symbol(&object, name);
 }

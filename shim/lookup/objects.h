@@ -6,8 +6,8 @@
 #pragma once
 
 #include <link.h>
-
-#include "store/base.h"
+#include <stdbool.h>
+#include <stdint.h>
 
 struct ft_object {
     const char *path; /* empty for the program */
@@ -43,11 +43,19 @@ int ft_objects_defining(const char *name, struct ft_object *objects, int most);
 /* The first such definition, or NULL. */
 void *ft_objects_next_symbol(const char *name);
 
+/* The same, for a wrapper to pass its call on to. Without one, the process ends as the loader would
+ * have ended it, had the shim not defined NAME. */
+void *ft_objects_resolve(const char *name);
+
+static inline __attribute__((always_inline)) void *ft_objects_next(void **cache, const char *name)
+{
+    if (__builtin_expect(!*cache, 0))
+        *cache = ft_objects_resolve(name);
+    return *cache;
+}
+
 /* Keeps the object loaded, since the shim now holds pointers into it. Allocates. */
 void ft_object_pin(const struct ft_object *object);
-
-/* Ends the process as the loader would have, had the shim not defined NAME. */
-void ft_objects_missing(const char *name) __attribute__((noreturn));
 
 /* Programs test weak references to learn what their MPI has. Makes those that only the shim
  * satisfies null again, if they begin with PREFIX. */

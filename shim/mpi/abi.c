@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "common/deadlines.h"
+#include "common/log.h"
 #include "shim/lookup/objects.h"
 
 struct ft_abi ft_abi;
@@ -127,4 +129,15 @@ bool ft_abi_detect(void)
     else if (is_mpich())
         ft_abi = mpich;
     return ft_abi.world != 0;
+}
+
+/* MPICH 5 only sends the abort, so the launcher's kill is waited for. */
+void ft_abi_abort(int (*next)(ft_word, int), ft_word comm, int code)
+{
+    ft_log_drain();
+    ft_sleep(2 * FT_MILLISECOND);
+    next(comm, code);
+    ft_sleep(FT_WAIT_KILL);
+    syscall(SYS_exit_group, code);
+    __builtin_unreachable();
 }

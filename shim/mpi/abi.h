@@ -1,13 +1,8 @@
 /* The program's MPI: the few constants and calls that the shim itself needs, for each ABI. */
 #pragma once
 
-#include <stddef.h>
-
-#include "shim/rank.h"
-
-/* Any argument of an MPI call: on x86-64 each takes one register or stack slot. The upper half of
- * one that is an int holds nothing. */
-typedef uintptr_t ft_word;
+#include "shim/arch/x86_64.h"
+#include "shim/core/rank.h"
 
 enum ft_abi_family { FT_ABI_MPICH, FT_ABI_STANDARD, FT_ABI_OPEN_MPI };
 
@@ -16,6 +11,8 @@ struct ft_abi {
     size_t handle_size;
     ft_word world, self, comm_null, byte, bitwise_or;
     ft_word errors_are_fatal, errors_return, errors_abort;
+    ft_word
+        private_comm; /* ftshim's duplicate of `world`, which no receive of the program's can see */
     ft_word status_ignore;
     size_t status_size;
     size_t source_offset; /* of MPI_SOURCE in a status; MPI_TAG follows it */
@@ -64,3 +61,7 @@ static inline const int *ft_abi_envelope(ft_word address)
 {
     return (const int *)(address + ft_abi.source_offset);
 }
+
+/* MPI_Abort, by the function NEXT and with no rescue. It ends the process even where MPI's returns.
+ */
+void ft_abi_abort(int (*next)(ft_word, int), ft_word comm, int code) __attribute__((noreturn));

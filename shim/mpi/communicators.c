@@ -1,9 +1,9 @@
 #include "shim/mpi/communicators.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "store/hash.h"
+#include "common/hash.h"
+#include "shim/mpi/abi.h"
 
 enum { CACHE_SIZE = 251 };
 
@@ -76,10 +76,10 @@ static const struct ft_members *examine(ft_word comm)
 
     if (ft_mpi.Comm_test_inter(comm, &inter) != 0 || inter || ft_mpi.Comm_size(comm, &size) != 0)
         return NULL;
-    if (size == ft_rank.job.ranks)
+    if (size == ft_rank.job->ranks)
         ft_mpi.Comm_compare(comm, ft_abi.world, &likeness);
     is_world = likeness == ft_abi.identical || likeness == ft_abi.congruent;
-    if (!is_world && (uint64_t)size * ft_rank.job.ranks > MOST_COMPARISONS)
+    if (!is_world && (uint64_t)size * ft_rank.job->ranks > MOST_COMPARISONS)
         return NULL;
     members = calloc(1, sizeof *members + (is_world ? 0 : size) * sizeof(int));
     if (members && (is_world || translate(comm, size, members->ranks))) {

@@ -1,8 +1,8 @@
 /* Who is in a communicator, as ranks of MPI_COMM_WORLD. For the thread that keeps the ledger. */
 #pragma once
 
-#include "shim/mpi/abi.h"
-#include "shim/rank.h"
+#include "common/protocol.h"
+#include "shim/arch/x86_64.h"
 
 /* Shared by all communicators with the same members in the same order, and never freed. */
 struct ft_members {

@@ -1,13 +1,9 @@
 #include "shim/mpi/errors.h"
 
-#include <stdio.h>
-
 #include "shim/lookup/objects.h"
-#include "shim/mpi/call.h"
-#include "shim/mpi/lifecycle.h"
+#include "shim/mpi/abi.h"
 #include "shim/signal/failure.h"
 
-enum object { COMM, WINDOW, FILE_HANDLE, OBJECTS };
 enum role { FATAL, ABORT, INITIAL, ROLES };
 
 static struct {
@@ -16,12 +12,13 @@ static struct {
     int (*get)(ft_word object, ft_word *handler);
     int (*set)(ft_word object, ft_word handler);
     ft_word stand_ins[ROLES];
-} kinds[OBJECTS] = {
-    {.names = {"PMPI_Comm_create_errhandler", "PMPI_Comm_get_errhandler",
-               "PMPI_Comm_set_errhandler"}},
-    {.names = {"PMPI_Win_create_errhandler", "PMPI_Win_get_errhandler", "PMPI_Win_set_errhandler"}},
-    {.names = {"PMPI_File_create_errhandler", "PMPI_File_get_errhandler",
-               "PMPI_File_set_errhandler"}},
+} kinds[FT_ERRORS_OBJECTS] = {
+    [FT_ERRORS_COMM] = {.names = {"PMPI_Comm_create_errhandler", "PMPI_Comm_get_errhandler",
+                                  "PMPI_Comm_set_errhandler"}},
+    [FT_ERRORS_WINDOW] = {.names = {"PMPI_Win_create_errhandler", "PMPI_Win_get_errhandler",
+                                    "PMPI_Win_set_errhandler"}},
+    [FT_ERRORS_FILE] = {.names = {"PMPI_File_create_errhandler", "PMPI_File_get_errhandler",
+                                  "PMPI_File_set_errhandler"}},
 };
 
 /* In MPICH, a communicator that was never given a handler uses whichever MPI_COMM_WORLD has now.
@@ -43,7 +40,7 @@ static void fail(int code)
         ft_failure_happen(
             &(struct ft_failure_facts){.kind = FT_CAUSE_MPI_ERROR, .code = code, .message = text},
             NULL);
-    ft_lifecycle_abort(ft_abi.world, code);
+    ft_abi_abort(ft_mpi.Abort, ft_abi.world, code);
 }
 
 static void on_fatal(const void *object, const int *code)
@@ -52,13 +49,12 @@ static void on_fatal(const void *object, const int *code)
     fail(*code);
 }
 
-static enum role role_of(enum object object, ft_word handler)
+static enum role role_of(enum ft_errors_object object, ft_word handler)
 {
-    enum role role = FATAL;
-
-    while (role < ROLES && (!handler || kinds[object].stand_ins[role] != handler))
-        role++;
-    return role;
+    for (int role = 0; handler && role < ROLES; role++)
+        if (kinds[object].stand_ins[role] == handler)
+            return role;
+    return ROLES;
 }
 
 /* A follower that is not listed still gets here. MPICH 5 then loses the error's code. */
@@ -70,7 +66,7 @@ static void on_initial(const void *comm, const int *code)
     if (ft_abi.family == FT_ABI_OPEN_MPI || ft_abi_handle_at((ft_word)comm, 0) == ft_abi.world ||
         ft_mpi.Comm_get_errhandler(ft_abi.world, &handler) != 0)
         fail(*code);
-    fatal = role_of(COMM, handler) != ROLES;
+    fatal = role_of(FT_ERRORS_COMM, handler) != ROLES;
     if (fatal)
         fail(*code);
     if (handler != ft_abi.errors_return)
@@ -78,7 +74,7 @@ static void on_initial(const void *comm, const int *code)
     ft_mpi.Errhandler_free(&handler);
 }
 
-static ft_word stand_in(enum object object, enum role role)
+static ft_word stand_in(enum ft_errors_object object, enum role role)
 {
     ft_word *handler = &kinds[object].stand_ins[role];
 
@@ -87,7 +83,7 @@ static ft_word stand_in(enum object object, enum role role)
     return *handler;
 }
 
-static void replace_if_fatal(enum object object, ft_word handle, enum role role)
+static void replace_if_fatal(enum ft_errors_object object, ft_word handle, enum role role)
 {
     ft_word handler = 0;
 
@@ -100,15 +96,15 @@ static void replace_if_fatal(enum object object, ft_word handle, enum role role)
 
 void ft_errors_start(void)
 {
-    for (int object = 0; object < OBJECTS; object++) {
+    for (int object = 0; object < FT_ERRORS_OBJECTS; object++) {
         kinds[object].create = ft_objects_next_symbol(kinds[object].names[0]);
         kinds[object].get = ft_objects_next_symbol(kinds[object].names[1]);
         kinds[object].set = ft_objects_next_symbol(kinds[object].names[2]);
     }
-    replace_if_fatal(COMM, ft_abi.world, INITIAL);
+    replace_if_fatal(FT_ERRORS_COMM, ft_abi.world, INITIAL);
     /* In MPICH a handler here would take errors away from the program's on MPI_COMM_WORLD. */
     if (ft_abi.family == FT_ABI_OPEN_MPI)
-        replace_if_fatal(COMM, ft_abi.self, FATAL);
+        replace_if_fatal(FT_ERRORS_COMM, ft_abi.self, FATAL);
 }
 
 static void unfollow(ft_word comm)
@@ -129,7 +125,7 @@ void ft_errors_comm_created(ft_word address)
         ft_mpi.Comm_get_errhandler(comm, &handler) != 0)
         return;
     pthread_mutex_lock(&followers.lock);
-    if (role_of(COMM, handler) == INITIAL && followers.count < FT_COUNT(followers.comms))
+    if (role_of(FT_ERRORS_COMM, handler) == INITIAL && followers.count < FT_COUNT(followers.comms))
         followers.comms[followers.count++] = comm;
     pthread_mutex_unlock(&followers.lock);
     ft_mpi.Errhandler_free(&handler);
@@ -153,17 +149,17 @@ static void note_handler(ft_word comm, ft_word handler)
 void ft_errors_window_created(ft_word address)
 {
     if (ft_rank.active && ft_abi.family == FT_ABI_OPEN_MPI)
-        replace_if_fatal(WINDOW, ft_abi_handle_at(address, 0), FATAL);
+        replace_if_fatal(FT_ERRORS_WINDOW, ft_abi_handle_at(address, 0), FATAL);
 }
 
 /* The stand-ins end with MPI_Finalize, though a session may go on. */
 static bool has_world(void)
 {
-    return ft_rank.active && ft_rank.slot->phase < FT_PHASE_LEFT;
+    return ft_rank.active && !ft_phase_has_left(ft_rank.slot->phase);
 }
 
-static int set_handler(int (*next)(ft_word, ft_word), enum object object, ft_word handle,
-                       ft_word handler)
+int ft_errors_set(int (*next)(ft_word, ft_word), enum ft_errors_object object, ft_word handle,
+                  ft_word handler)
 {
     ft_word replacement = 0;
     int result;
@@ -174,14 +170,14 @@ static int set_handler(int (*next)(ft_word, ft_word), enum object object, ft_wor
         replacement = stand_in(object, ABORT);
     handler = replacement ? replacement : handler;
     result = next(handle, handler);
-    if (result == 0 && object == COMM && ft_rank.active)
+    if (result == 0 && object == FT_ERRORS_COMM && ft_rank.active)
         note_handler(ft_abi_handle(handle), handler);
     return result;
 }
 
 /* The program will free what it gets, so the predefined handler must come from a real get. */
-static int get_handler(int (*next)(ft_word, ft_word), enum object object, ft_word handle,
-                       ft_word address)
+int ft_errors_get(int (*next)(ft_word, ft_word), enum ft_errors_object object, ft_word handle,
+                  ft_word address)
 {
     int result = next(handle, address);
     ft_word found = result == 0 && ft_rank.pid ? ft_abi_handle_at(address, 0) : 0;
@@ -195,21 +191,3 @@ static int get_handler(int (*next)(ft_word, ft_word), enum object object, ft_wor
     ft_mpi.Errhandler_free(&found);
     return result;
 }
-
-#define ACCESSOR(name, action, object)                                                             \
-    FT_EXPORT int name(ft_word handle, ft_word handler)                                            \
-    {                                                                                              \
-        static void *cache;                                                                        \
-                                                                                                   \
-        return action(ft_call_next(&cache, __func__), object, handle, handler);                    \
-    }
-#define ACCESSORS(get, set, object)                                                                \
-    ACCESSOR(MPI_##get, get_handler, object)                                                       \
-    ACCESSOR(PMPI_##get, get_handler, object)                                                      \
-    ACCESSOR(MPI_##set, set_handler, object)                                                       \
-    ACCESSOR(PMPI_##set, set_handler, object)
-
-ACCESSORS(Comm_get_errhandler, Comm_set_errhandler, COMM)
-ACCESSORS(Errhandler_get, Errhandler_set, COMM)
-ACCESSORS(Win_get_errhandler, Win_set_errhandler, WINDOW)
-ACCESSORS(File_get_errhandler, File_set_errhandler, FILE_HANDLE)

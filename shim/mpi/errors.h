@@ -2,7 +2,7 @@
  * each fatal one, and the calls that get and set handlers hide this from the program. */
 #pragma once
 
-#include "shim/mpi/abi.h"
+#include "shim/arch/x86_64.h"
 
 void ft_errors_start(void);
 
@@ -10,3 +10,11 @@ void ft_errors_start(void);
 void ft_errors_comm_created(ft_word address);
 void ft_errors_comm_freed(ft_word address);
 void ft_errors_window_created(ft_word address);
+
+enum ft_errors_object { FT_ERRORS_COMM, FT_ERRORS_WINDOW, FT_ERRORS_FILE, FT_ERRORS_OBJECTS };
+
+/* The program's own calls, which NEXT makes. */
+int ft_errors_set(int (*next)(ft_word, ft_word), enum ft_errors_object object, ft_word handle,
+                  ft_word handler);
+int ft_errors_get(int (*next)(ft_word, ft_word), enum ft_errors_object object, ft_word handle,
+                  ft_word address);

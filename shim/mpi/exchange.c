@@ -1,17 +1,14 @@
 #include "shim/mpi/exchange.h"
 
 #include <sched.h>
-#include <stdlib.h>
 
+#include "common/deadlines.h"
+#include "common/log.h"
 #include "shim/lookup/libc.h"
 #include "shim/lookup/objects.h"
-#include "shim/mpi/lifecycle.h"
-#include "shim/rank.h"
-#include "store/log.h"
+#include "shim/mpi/abi.h"
 
-ft_word ft_exchange_comm;
-
-static int64_t patience;
+static int64_t own_timeout; /* until rank 0's settings have come */
 
 static void complete(int started, ft_word *request, int64_t allowed)
 {
@@ -29,14 +26,14 @@ static void complete(int started, ft_word *request, int64_t allowed)
     ft_log_always("rank %d did not hear from every rank in MPI_Init within %g s: some ranks "
                   "probably lack the preload. Set LD_PRELOAD for all of them, or use `ftshim run`",
                   ft_rank.number, (double)allowed / FT_SECOND);
-    ft_lifecycle_abort(ft_abi.world, 1);
+    ft_abi_abort(ft_mpi.Abort, ft_abi.world, 1);
 }
 
 static void combine(const void *mine, void *all, size_t size, int64_t allowed)
 {
     ft_word request = 0;
 
-    complete(ft_mpi.Iallreduce(mine, all, size, ft_abi.byte, ft_abi.bitwise_or, ft_exchange_comm,
+    complete(ft_mpi.Iallreduce(mine, all, size, ft_abi.byte, ft_abi.bitwise_or, ft_abi.private_comm,
                                &request),
              &request, allowed);
 }
@@ -45,13 +42,13 @@ static void combine(const void *mine, void *all, size_t size, int64_t allowed)
  * gather is no tree: it would connect every rank to rank 0. */
 static void answer_idup(void)
 {
-    char *all = malloc(ft_rank.job.ranks);
+    char *all = malloc(ft_rank.job->ranks);
     char mine = 0;
     ft_word request = 0;
 
-    complete(
-        ft_mpi.Igather(&mine, 1, ft_abi.byte, all, 1, ft_abi.byte, 0, ft_exchange_comm, &request),
-        &request, patience);
+    complete(ft_mpi.Igather(&mine, 1, ft_abi.byte, all, 1, ft_abi.byte, 0, ft_abi.private_comm,
+                            &request),
+             &request, FT_WAIT_START(own_timeout));
     free(all);
 }
 
@@ -61,25 +58,25 @@ void ft_exchange_open(int64_t timeout, uint64_t host_hash)
     uint64_t all[2];
     ft_word request = 0;
 
-    patience = (int64_t)ft_max(timeout, 5 * FT_SECOND);
+    own_timeout = timeout;
     ft_mpi.Comm_rank(ft_abi.world, &ft_rank.number);
-    ft_mpi.Comm_size(ft_abi.world, &ft_rank.job.ranks);
-    complete(ft_mpi.Comm_idup(ft_abi.world, &ft_exchange_comm, &request), &request, patience);
-    ft_mpi.Comm_set_errhandler(ft_exchange_comm, ft_abi.errors_return);
+    ft_mpi.Comm_size(ft_abi.world, &ft_rank.job->ranks);
+    complete(ft_mpi.Comm_idup(ft_abi.world, &ft_abi.private_comm, &request), &request,
+             FT_WAIT_START(own_timeout));
+    ft_mpi.Comm_set_errhandler(ft_abi.private_comm, ft_abi.errors_return);
     if (ft_abi.family == FT_ABI_MPICH)
         answer_idup();
-    combine(mine, all, sizeof all, patience);
-    ft_rank.job.many_hosts = (all[0] & all[1]) != 0;
+    combine(mine, all, sizeof all, FT_WAIT_START(own_timeout));
+    ft_rank.job->many_hosts = (all[0] & all[1]) != 0;
 }
 
-/* From here on, others may first spend their own patience on a guardian. */
 void ft_exchange_share_job(void)
 {
     static struct ft_job mine; /* zeros, on the other ranks */
 
     if (ft_rank.number == 0)
-        mine = ft_rank.job;
-    combine(&mine, &ft_rank.job, sizeof mine, 3 * patience);
+        mine = *ft_rank.job;
+    combine(&mine, ft_rank.job, sizeof mine, FT_WAIT_OTHERS_START(own_timeout));
 }
 
 void ft_exchange_finish(void)
@@ -87,7 +84,7 @@ void ft_exchange_finish(void)
     char mine = 0;
     char all;
 
-    combine(&mine, &all, 1, 3 * patience);
+    combine(&mine, &all, 1, FT_WAIT_OTHERS_START(own_timeout));
 }
 
 /* An abort would add the launcher's own complaints, and can lose rank 0's message. */

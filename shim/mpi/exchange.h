@@ -5,10 +5,7 @@
  * broadcast or a barrier sends, MPICH 4.0 can hang in MPI_Finalize. */
 #pragma once
 
-#include "shim/mpi/abi.h"
-
-/* A private duplicate of MPI_COMM_WORLD, which no receive of the program's can see. */
-extern ft_word ft_exchange_comm;
+#include <stdint.h>
 
 /* Sets the rank's number, the job's size, and whether it has several hosts. */
 void ft_exchange_open(int64_t timeout, uint64_t host_hash);

@@ -3,36 +3,21 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "shim/mpi/requests.h"
-
 struct ft_ledger ft_ledger;
-
-static bool many_callers; /* the thread level lets another thread send while the keeper waits */
 
 void ft_ledger_start(void)
 {
     int level = 0;
 
-    ft_ledger.received = calloc(ft_rank.job.ranks, sizeof *ft_ledger.received);
-    if (!ft_ledger.received || !ft_threads_main) {
-        ft_ledger_lose_track();
+    ft_ledger.received = calloc(ft_rank.job->ranks, sizeof *ft_ledger.received);
+    if (!ft_ledger.received || !ft_threads.main) {
+        ft_rank_lose_track();
         return;
     }
     ft_mpi.Query_thread(&level);
-    many_callers = level == ft_abi.thread_multiple;
+    ft_ledger.many_callers = level == ft_abi.thread_multiple;
     ft_ledger_switch(ft_abi.world);
-    ft_ledger.keeper = ft_threads_main;
-}
-
-void ft_ledger_stop(void)
-{
-    ft_ledger.keeper = NULL;
-}
-
-void ft_ledger_lose_track(void)
-{
-    if (ft_rank.active)
-        ft_rank.slot->ledger_incomplete = true;
+    ft_ledger.keeper = ft_threads.main;
 }
 
 void ft_ledger_switch(ft_word comm)
@@ -66,14 +51,14 @@ void ft_ledger_freed(struct ft_thread *self, ft_word address)
 /* Another tool passing the call on is no new message. */
 void ft_ledger_nested_send(uint32_t name)
 {
-    if (ft_call_activity->name != name)
-        ft_ledger_lose_track();
+    if (ft_rank.activity->name != name)
+        ft_rank_lose_track();
 }
 
 /* MPI's own calls, as for MPI-IO, use its own communicators and requests. A callback's do not. */
 void ft_ledger_nested_call(uint32_t name)
 {
-    if (ft_call_has_callbacks || ft_thread_current->position == FT_IN_MPI_CALLBACKS)
+    if (ft_rank.has_callbacks || ft_thread_current->position == FT_IN_MPI_CALLBACKS)
         ft_ledger_nested_send(name);
 }
 
@@ -90,101 +75,4 @@ void ft_ledger_join(void)
 {
     if (ft_rank.active)
         ft_rank.slot->has_other_job = true;
-}
-
-static bool has_company(void)
-{
-    return many_callers && !ft_threads_is_alone(ft_ledger.keeper, false);
-}
-
-static uint64_t count_of(const uint64_t counts[FT_TAG_CLASSES], int tag_class)
-{
-    uint64_t total = 0;
-
-    for (int i = 0; i < FT_TAG_CLASSES; i++)
-        total += tag_class == FT_ANY || tag_class == i ? counts[i] : 0;
-    return total;
-}
-
-static bool may_hear_from_itself(int tag_class)
-{
-    int me = ft_rank.number;
-
-    return count_of(ft_rank.slot->sent[me], tag_class) !=
-               count_of(ft_ledger.received[me], tag_class) ||
-           has_company();
-}
-
-static struct ft_need need_of(struct ft_pending pending)
-{
-    const struct ft_members *members = pending.members;
-    struct ft_need need = {.kind = pending.kind, .peer = FT_ANY, .count = pending.collectives};
-
-    if (!members || ft_rank.slot->ledger_incomplete)
-        return (struct ft_need){0};
-    need.group = members->group->key;
-    need.group_size = members->size;
-    if (pending.kind != FT_NEED_MESSAGE)
-        return need;
-    need.tag_class = pending.tag < 0 ? FT_ANY : pending.tag % FT_TAG_CLASSES;
-    need.count = 1;
-    if (pending.peer >= 0 && pending.peer < members->size) {
-        need.peer = ft_members_rank(members, pending.peer);
-        need.count += count_of(ft_ledger.received[need.peer], need.tag_class);
-        return need;
-    }
-    if (pending.peer != ft_abi.any_source || may_hear_from_itself(need.tag_class))
-        return (struct ft_need){0};
-    for (int i = 0; i < members->size; i++)
-        if (ft_members_rank(members, i) != ft_rank.number)
-            need.count += count_of(ft_ledger.received[ft_members_rank(members, i)], need.tag_class);
-    return need;
-}
-
-/* A wait for all of several like messages needs one more for each. */
-static void add_need(struct ft_wait *wait, struct ft_need need)
-{
-    for (int i = 0; i < wait->count && need.kind == FT_NEED_MESSAGE; i++) {
-        struct ft_need *like = &wait->needs[i];
-
-        if (like->kind == need.kind && like->peer == need.peer && like->group == need.group &&
-            like->tag_class == need.tag_class) {
-            like->count += !wait->any_will_do;
-            return;
-        }
-    }
-    if (wait->count < FT_MOST_NEEDS && (need.kind || wait->any_will_do))
-        wait->needs[wait->count++] = need;
-    else if (wait->any_will_do)
-        wait->needs[0] = (struct ft_need){0};
-}
-
-void ft_ledger_publish(void)
-{
-    const volatile struct ft_activity *activity = ft_call_activity;
-    struct ft_wait *wait = &ft_rank.slot->wait;
-    uint64_t call = activity->calls;
-    enum ft_stance stance = activity->inside;
-    struct ft_pending pending = {
-        .peer = ft_ledger.source, .tag = ft_ledger.tag, .members = ft_ledger.members};
-
-    if (!ft_ledger.keeper || stance == FT_RETURNED || (wait->ticket == call && wait->count))
-        return;
-    wait->ticket = 0;
-    wait->count = 0;
-    wait->any_will_do = false;
-    pending.kind = stance == FT_IN_COLLECTIVE ? FT_NEED_COLLECTIVE : FT_NEED_MESSAGE;
-    pending.collectives = pending.members ? pending.members->group->collectives : 0;
-    if (stance == FT_IN_COLLECTIVE || stance == FT_IN_RECEIVE)
-        add_need(wait, need_of(pending));
-    /* Another thread can end a wait, by cancelling its requests. */
-    if (stance == FT_IN_WAIT && has_company())
-        return;
-    for (int i = 0; stance == FT_IN_WAIT && ft_requests_awaited(i, &pending, &wait->any_will_do);
-         i++)
-        add_need(wait, need_of(pending));
-    /* What was read is consistent only if the keeper stayed in that one call throughout. */
-    atomic_thread_fence(memory_order_seq_cst);
-    if (activity->inside && activity->calls == call)
-        wait->ticket = call;
 }

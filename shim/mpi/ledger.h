@@ -9,7 +9,8 @@
  */
 #pragma once
 
-#include "shim/mpi/call.h"
+#include "shim/core/call.h"
+#include "shim/mpi/abi.h"
 #include "shim/mpi/communicators.h"
 
 /* Something that a call or a request waits for. */
@@ -26,15 +27,14 @@ struct ft_ledger {
     ft_word comm; /* the last one used */
     const struct ft_members *members;
     uint64_t (*received)[FT_TAG_CLASSES];
-    int source, tag; /* of the last blocking receive or probe */
+    bool many_callers; /* the thread level lets another thread send while the keeper waits */
+    int source, tag;   /* of the last blocking receive or probe */
     _Alignas(8) char status[FT_MPI_LARGEST_STATUS];
 };
 
 extern FT_HIDDEN struct ft_ledger ft_ledger;
 
 void ft_ledger_start(void);
-void ft_ledger_stop(void);
-void ft_ledger_lose_track(void);
 void ft_ledger_switch(ft_word comm);
 void ft_ledger_created(struct ft_thread *self, ft_word address);
 void ft_ledger_freed(struct ft_thread *self, ft_word address);
@@ -45,13 +45,10 @@ void ft_ledger_nested_send(uint32_t name);
 void ft_ledger_nested_call(uint32_t name);
 void ft_ledger_nested_free(ft_word address);
 
-/* Tells the guardian what the keeper's call waits for. For the sentinel. */
-void ft_ledger_publish(void);
-
 FT_INLINE bool ft_ledger_kept_by(struct ft_thread *self)
 {
     if (FT_UNLIKELY(self != ft_ledger.keeper)) {
-        ft_ledger_lose_track();
+        ft_rank_lose_track();
         return false;
     }
     return true;

@@ -2,12 +2,13 @@
 
 #include <errno.h>
 #include <stddef.h>
+#include <string.h>
 
-#include "shim/mpi/call.h"
-#include "shim/mpi/exchange.h"
+#include "common/deadlines.h"
+#include "common/hash.h"
+#include "common/log.h"
+#include "shim/mpi/abi.h"
 #include "shim/signal/failure.h"
-#include "store/hash.h"
-#include "store/log.h"
 
 enum { TAG_FAILURE = 32767, TAG_ANSWER = 32766 };
 enum { WORKING, FINISHED };
@@ -36,9 +37,9 @@ static bool receive(int source, int tag, void *bytes, size_t size)
     _Alignas(8) char status[FT_MPI_LARGEST_STATUS];
     int arrived = false;
 
-    return ft_mpi.Iprobe(source, tag, ft_exchange_comm, &arrived, status) == 0 && arrived &&
+    return ft_mpi.Iprobe(source, tag, ft_abi.private_comm, &arrived, status) == 0 && arrived &&
            ft_mpi.Recv(bytes, size, ft_abi.byte, ft_abi_envelope((ft_word)status)[0], tag,
-                       ft_exchange_comm, status) == 0;
+                       ft_abi.private_comm, status) == 0;
 }
 
 /* BYTES must stay as they are: nobody waits for a peer that may be dead. */
@@ -46,7 +47,7 @@ static void post(int target, int tag, const void *bytes, size_t size)
 {
     ft_word request = 0;
 
-    if (ft_mpi.Isend(bytes, size, ft_abi.byte, target, tag, ft_exchange_comm, &request) == 0)
+    if (ft_mpi.Isend(bytes, size, ft_abi.byte, target, tag, ft_abi.private_comm, &request) == 0)
         ft_mpi.Request_free(&request);
 }
 
@@ -57,7 +58,7 @@ void ft_mailbox_send(void)
     uint32_t progress = slot->progress;
     char answer = WORKING;
 
-    while (!slot->failure.trace.ready && ft_stopwatch_read(&idle) < FT_SECOND / 10)
+    while (!slot->failure.trace.ready && ft_stopwatch_read(&idle) < FT_WAIT_TRACE)
         ft_sleep(FT_MILLISECOND);
     letter.failure = slot->failure;
     letter.checksum = checksum_of(&letter.failure);
@@ -66,7 +67,7 @@ void ft_mailbox_send(void)
         if (receive(0, TAG_ANSWER, &answer, 1) || progress != slot->progress)
             idle = (struct ft_stopwatch){0};
         progress = slot->progress;
-        if (ft_stopwatch_read(&idle) > ft_rank.job.settings.timeout) {
+        if (ft_stopwatch_read(&idle) > FT_WAIT_RESCUE(ft_rank_timeout())) {
             ft_log_info("rank 0 did not answer rank %d within FTSHIM_TIMEOUT; its files can be "
                         "saved only as of their last commit",
                         ft_rank.number);
@@ -83,7 +84,7 @@ static void attend_rescue(int sender)
     struct ft_stopwatch idle = {0};
     uint64_t seen = 0;
 
-    while (!slot->rescued && ft_stopwatch_read(&idle) < ft_rank.job.settings.timeout &&
+    while (!slot->rescued && ft_stopwatch_read(&idle) < FT_WAIT_RESCUE(ft_rank_timeout()) &&
            !(slot->sealed && ft_failure_guardian_is_gone())) {
         if (seen != slot->progress + slot->own_writes) {
             seen = slot->progress + slot->own_writes;
@@ -98,14 +99,14 @@ static void attend_rescue(int sender)
 static void expect_letter(void)
 {
     posted = ft_mpi.Irecv(&letter, sizeof letter, ft_abi.byte, ft_abi.any_source, TAG_FAILURE,
-                          ft_exchange_comm, &receipt) == 0;
+                          ft_abi.private_comm, &receipt) == 0;
 }
 
 void ft_mailbox_start(void)
 {
     if (ft_rank.number != 0)
         return;
-    if (ft_rank.job.settings.channel == FT_CHANNEL_MAILBOX)
+    if (ft_rank.job->settings.channel == FT_CHANNEL_MAILBOX)
         expect_letter();
     ft_thread_current->attention |= FT_ATTENTION_PROBE;
 }
@@ -141,7 +142,7 @@ static bool has_letter(void)
     int found = false;
 
     if (!posted &&
-        ft_mpi.Iprobe(ft_abi.any_source, TAG_FAILURE, ft_exchange_comm, &found,
+        ft_mpi.Iprobe(ft_abi.any_source, TAG_FAILURE, ft_abi.private_comm, &found,
                       ft_abi.status_ignore) == 0 &&
         found)
         expect_letter();
@@ -154,7 +155,7 @@ static bool has_letter(void)
 static bool look(void)
 {
     static int64_t looked;
-    int channel = ft_rank.job.settings.channel;
+    int channel = ft_rank.job->settings.channel;
     int64_t start = ft_now();
     int64_t length = (start - (looked ? looked : start - FT_SECOND)) / LOOK_SHARE(channel);
 
@@ -174,7 +175,7 @@ void ft_mailbox_probe(struct ft_thread *self)
     static atomic_flag busy = ATOMIC_FLAG_INIT;
     int saved = errno;
 
-    if (ft_rank.job.settings.channel != FT_CHANNEL_MAILBOX)
+    if (ft_rank.job->settings.channel != FT_CHANNEL_MAILBOX)
         self->attention &= ~FT_ATTENTION_PROBE;
     if (ft_rank.slot->phase != FT_PHASE_RUNNING || atomic_flag_test_and_set(&busy))
         return;

@@ -6,9 +6,13 @@
  * blocked then takes the letter in, and its sentinel sees that. */
 #pragma once
 
+#include "shim/core/threads.h"
+
 /* Call after MPI_Init, and before MPI_Finalize. */
 void ft_mailbox_start(void);
 void ft_mailbox_stop(void);
+
+void ft_mailbox_probe(struct ft_thread *self);
 
 /* Sends this rank's failure, and waits while rank 0 reports progress with the rescue. */
 void ft_mailbox_send(void);

@@ -1,7 +1,5 @@
 #include "shim/mpi/requests.h"
 
-#include <stdlib.h>
-
 enum { TABLE_BITS = 13, TABLE_SIZE = 1 << TABLE_BITS, MOST_AWAITED = 16384 };
 
 struct request {
@@ -82,7 +80,7 @@ static void insert(struct ft_thread *self, ft_word comm, ft_word address, struct
     erase(find(request.handle));
     if (used >= TABLE_SIZE / 4 * 3) {
         if (request.persistent)
-            ft_ledger_lose_track();
+            ft_rank_lose_track();
         return;
     }
     *find(request.handle) = request;
@@ -131,7 +129,7 @@ void ft_requests_forget(struct ft_thread *self, ft_word request)
         return;
     entry = find(ft_abi_handle_at(request, 0));
     if (entry->handle && entry->persistent && entry->active && entry->sends)
-        ft_ledger_lose_track(); /* if it is being cancelled, it can be started again */
+        ft_rank_lose_track(); /* if it is being cancelled, it can be started again */
     erase(entry);
 }
 
@@ -144,7 +142,7 @@ ft_word ft_requests_await(struct ft_thread *self, int count, ft_word requests, b
     if (!used || !requests)
         return statuses;
     if (count > MOST_AWAITED) {
-        ft_ledger_lose_track();
+        ft_rank_lose_track();
         return statuses;
     }
     for (int i = 0; i < count; i++)

@@ -6,7 +6,6 @@
 #include "shim/files/descriptors.h"
 #include "shim/rescue/flush.h"
 #include "shim/rescue/periodic.h"
-#include "shim/threads.h"
 
 /* Without ftshim's flush, the program's own would have had to write those bytes now. */
 static int catch_up(int fd, bool request)
@@ -14,13 +13,13 @@ static int catch_up(int fd, bool request)
     struct ft_file *file;
     int failure = 0;
 
-    ft_track_lock();
+    ft_files_lock();
     file = ft_descriptors_file(fd);
     if (file && ft_change_catch_up(file) < 0)
         failure = errno;
     if (file)
         file->requested |= request;
-    ft_track_unlock();
+    ft_files_unlock();
     return failure;
 }
 
@@ -39,10 +38,10 @@ int ft_durable_file(struct ft_hdf5 *library, ft_hid object, uint64_t writes_befo
 
     ft_flush_commit(fd, writes_before, FT_AUTHOR_PROGRAM, 0);
     if (library->has_mounts) { /* whose files the flush may have covered */
-        ft_track_lock();
-        for (struct ft_file *file = ft_track_files; file; file = file->next)
+        ft_files_lock();
+        FT_EACH_FILE (file)
             file->requested |= file->journal.written;
-        ft_track_unlock();
+        ft_files_unlock();
         ft_periodic_flush_requested(library);
     }
     return finish(failure, saved);
@@ -55,14 +54,14 @@ static bool extend(int fd, uint64_t length)
     struct ft_file *file;
     bool whole;
 
-    ft_track_lock();
-    ft_thread_is_flushing = true;
+    ft_files_lock();
+    ft_thread_duty.is_flushing = true;
     file = ft_descriptors_file(fd);
     whole =
         file && (file->journal.size >= length ||
                  ft_change_file(file, &(struct ft_change){.fd = fd, .offset = (off_t)length}) == 0);
-    ft_thread_is_flushing = false;
-    ft_track_unlock();
+    ft_thread_duty.is_flushing = false;
+    ft_files_unlock();
     return whole;
 }
 
@@ -85,13 +84,13 @@ void ft_durable_identifier(struct ft_hdf5 *library, uint64_t writes_before)
 {
     int saved = errno;
 
-    if (ft_track_writes() == writes_before)
+    if (ft_files_writes() == writes_before)
         return;
-    ft_track_lock();
-    for (struct ft_file *file = ft_track_files; file; file = file->next)
+    ft_files_lock();
+    FT_EACH_FILE (file)
         file->requested |=
             file->last_write > writes_before && pthread_equal(file->last_writer, pthread_self());
-    ft_track_unlock();
+    ft_files_unlock();
     ft_periodic_flush_requested(library);
     errno = saved;
 }

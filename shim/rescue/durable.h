@@ -1,6 +1,6 @@
 /* The ways in which a program makes its data durable, each of which must become a commit. These
  * are called on the program's thread, after its call has succeeded. WRITES_BEFORE is what
- * ft_track_writes was before that call. */
+ * ft_files_writes was before that call. */
 #pragma once
 
 #include "shim/hdf5/library.h"

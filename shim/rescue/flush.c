@@ -1,22 +1,19 @@
 #include "shim/rescue/flush.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include <errno.h>
-#include <signal.h>
-
+#include "common/deadlines.h"
+#include "common/log.h"
 #include "shim/files/change.h"
 #include "shim/files/children.h"
+#include "shim/files/commit.h"
 #include "shim/files/descriptors.h"
 #include "shim/signal/failure.h"
 #include "shim/signal/handlers.h"
-#include "store/log.h"
 
 #define UNFLUSHED (FT_RECORD_UNFLUSHED_PAGE_BUFFER | FT_RECORD_UNFLUSHED_SWMR)
-
-/* A fork from a callback of HDF5's holds the very lock that a round may be waiting for. */
-#define FORK_PATIENCE FT_SECOND
 
 /* One round of flushes by ftshim. */
 struct round {
@@ -42,13 +39,13 @@ static int descriptor_by_name(const struct ft_hdf5 *library, ft_hid object)
 
     if (library->H5Fget_name(object, name, sizeof name) <= 0)
         return -1;
-    ft_track_lock();
-    for (const struct ft_file *file = ft_track_files; file; file = file->next)
+    ft_files_lock();
+    FT_EACH_FILE (file)
         if (file->library == library && file->opened_as && strcmp(file->opened_as, name) == 0) {
             found = file->fd;
             matches++;
         }
-    ft_track_unlock();
+    ft_files_unlock();
     return matches == 1 ? found : -1;
 }
 
@@ -58,7 +55,7 @@ static int descriptor_by_handle(const struct ft_hdf5 *library, ft_hid file)
 {
     void *handle = NULL;
 
-    if (ft_hdf5_spreads_files || library->H5Fget_vfd_handle(file, 0, &handle) < 0 || !handle)
+    if (library->spreads_files || library->H5Fget_vfd_handle(file, 0, &handle) < 0 || !handle)
         return -1;
     return *(int *)handle;
 }
@@ -70,11 +67,11 @@ static int descriptor_of(const struct ft_hdf5 *library, ft_hid file)
     int named = ft_descriptors_file(fd) ? fd : descriptor_by_name(library, file);
 
     /* An MPI-IO file could have been opened under the same name in another directory. */
-    ft_track_lock();
-    for (const struct ft_file *other = ft_track_files; other && named != fd; other = other->next)
+    ft_files_lock();
+    for (const struct ft_file *other = ft_files_first(); other && named != fd; other = other->next)
         if (other->mpi_handle)
             named = fd;
-    ft_track_unlock();
+    ft_files_unlock();
     return named;
 }
 
@@ -98,12 +95,12 @@ void ft_flush_commit(int fd, uint64_t writes_before, enum ft_author author, uint
 {
     struct ft_file *file;
 
-    ft_track_lock();
+    ft_files_lock();
     file = ft_descriptors_file(fd);
     if (file && (file->last_write <= writes_before || !file->journal.written ||
                  pthread_equal(file->last_writer, pthread_self())))
-        ft_track_commit(file, author, flags);
-    ft_track_unlock();
+        ft_commit_file(file, author, flags);
+    ft_files_unlock();
 }
 
 static bool is_wanted(const struct ft_file *file, const struct round *round)
@@ -118,10 +115,10 @@ static bool any_wanted(const struct round *round)
 {
     bool any = false;
 
-    ft_track_lock();
-    for (const struct ft_file *file = ft_track_files; file && !any; file = file->next)
+    ft_files_lock();
+    for (const struct ft_file *file = ft_files_first(); file && !any; file = file->next)
         any = is_wanted(file, round);
-    ft_track_unlock();
+    ft_files_unlock();
     return any;
 }
 
@@ -146,16 +143,16 @@ static bool take(const struct round *round, int fd, uint32_t hazards, bool for_g
     struct ft_file *file;
     bool wanted;
 
-    ft_track_lock();
+    ft_files_lock();
     file = ft_descriptors_file(fd);
     if (file)
-        ft_track_flag(file, hazards, FT_RECORD_UNFLUSHED_THREADS);
+        ft_file_flag(file, hazards, FT_RECORD_UNFLUSHED_THREADS);
     wanted = file && is_wanted(file, round);
     if (wanted && for_good) {
         file->flushed = true;
-        wanted = ft_track_is_ours_alone(file, round->healthy) && ft_change_catch_up(file) == 0;
+        wanted = ft_commit_is_ours_alone(file, round->healthy) && ft_change_catch_up(file) == 0;
     }
-    ft_track_unlock();
+    ft_files_unlock();
     return wanted;
 }
 
@@ -169,7 +166,7 @@ static void flush_file(const struct round *round, ft_hid file)
     if (!take(round, fd, 0, false) || library->H5Fget_intent(file, &intent) < 0 ||
         !(intent & FT_H5F_ACC_RDWR) || !take(round, fd, hazards_of(library, file, intent), true))
         return;
-    writes = ft_track_writes();
+    writes = ft_files_writes();
     if (library->H5Fflush(file, 0) >= 0)
         ft_flush_commit(fd, writes, FT_AUTHOR_FTSHIM, round->flags);
     else
@@ -202,14 +199,14 @@ static void flush_all(const void *argument)
     flush_through(round, FT_H5F_OBJ_FILE);
     /* A file stays open, with no identifier of its own, while an object in it does. */
     flush_through(round, FT_H5F_OBJ_IN_FILE);
-    ft_track_lock();
-    for (struct ft_file *file = ft_track_files; file; file = file->next) {
+    ft_files_lock();
+    FT_EACH_FILE (file) {
         if (file->flushed || is_wanted(file, round))
             file->checked = ft_now();
         if (file->library == round->library)
             file->flushed = file->requested = false;
     }
-    ft_track_unlock();
+    ft_files_unlock();
     under_way = false;
 }
 
@@ -219,16 +216,16 @@ static void run_round(const struct round *round)
 
     if (!any_wanted(round))
         return;
-    ft_thread_is_flushing = true;
+    ft_thread_duty.is_flushing = true;
     errors = ft_hdf5_hush(round->library);
     ft_hdf5_exclusively(round->library, flush_all, round);
     ft_hdf5_restore(round->library, errors);
-    ft_thread_is_flushing = false;
+    ft_thread_duty.is_flushing = false;
 }
 
 bool ft_flush_is_due(struct ft_hdf5 *library, int64_t before)
 {
-    return !ended && library->usable && ft_rank.job.settings.commits == FT_COMMITS_ALL &&
+    return !ended && library->usable && ft_rank.job->settings.commits == FT_COMMITS_ALL &&
            any_wanted(&(struct round){library, before, UNFLUSHED, 0, true});
 }
 
@@ -255,20 +252,20 @@ void ft_flush_healthy(struct ft_hdf5 *library, int64_t before)
 
 void ft_flush_forgo(const struct ft_hdf5 *library)
 {
-    ft_track_lock();
-    for (struct ft_file *file = ft_track_files; file; file = file->next)
+    ft_files_lock();
+    FT_EACH_FILE (file)
         if (file->library == library) {
-            ft_track_flag(file, FT_RECORD_UNFLUSHED_THREADS, 0);
+            ft_file_flag(file, FT_RECORD_UNFLUSHED_THREADS, 0);
             file->checked = ft_now();
         }
-    ft_track_unlock();
+    ft_files_unlock();
 }
 
 void ft_flush_last(bool may_go_on)
 {
-    for (int i = 0; i < ft_hdf5_count; i++)
-        if (ft_hdf5_libraries[i].usable && ft_rank.job.settings.commits == FT_COMMITS_ALL)
-            run_round(&(struct round){&ft_hdf5_libraries[i], FT_FLUSH_ALL,
+    FT_EACH_HDF5 (library)
+        if (library->usable && ft_rank.job->settings.commits == FT_COMMITS_ALL)
+            run_round(&(struct round){library, FT_FLUSH_ALL,
                                       may_go_on ? FT_RECORD_UNFLUSHED_PAGE_BUFFER : 0,
                                       FT_COMMIT_FINAL, may_go_on});
 }
@@ -281,12 +278,12 @@ void ft_flush_before_fork(void)
     if (!ft_rank.active)
         return;
     while (!(fork_has_lock = pthread_mutex_trylock(&round_lock) == 0) && !ft_failure_declared() &&
-           !ft_thread_is_flushing && (under_way || ft_stopwatch_read(&waited) < FORK_PATIENCE))
+           !ft_thread_duty.is_flushing && (under_way || ft_stopwatch_read(&waited) < FT_WAIT_FORK))
         ft_sleep(FT_MILLISECOND / 10);
-    ft_track_lock();
-    for (struct ft_file *file = ft_track_files; file; file = file->next)
+    ft_files_lock();
+    FT_EACH_FILE (file)
         file->inherited = true;
-    if (ft_track_files)
+    if (ft_files_first())
         ft_children_before_fork();
     errno = saved;
 }
@@ -296,7 +293,7 @@ void ft_flush_after_fork(void)
     if (!ft_rank.active)
         return;
     ft_children_after_fork();
-    ft_track_unlock();
+    ft_files_unlock();
     if (fork_has_lock)
         pthread_mutex_unlock(&round_lock);
 }

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "shim/core/call.h"
+#include "shim/core/lifetime.h"
 #include "shim/rescue/flush.h"
 #include "shim/rescue/safepoint.h"
 #include "shim/rescue/unwind.h"
@@ -20,9 +22,9 @@ static struct ft_thread *pacer(const struct ft_hdf5 *library)
 {
     struct ft_thread *user = library->first_user;
 
-    if (user && user->id == library->first_user_id && user->registers.rip)
+    if (user && user->id == library->first_user_id && user->registers.place)
         return user;
-    return ft_threads_main && ft_threads_main->id ? ft_threads_main : NULL;
+    return ft_threads.main && ft_threads.main->id ? ft_threads.main : NULL;
 }
 
 /* An HDF5 without a lock of its own may be entered only if nothing else can run the program's code:
@@ -30,7 +32,7 @@ static struct ft_thread *pacer(const struct ft_hdf5 *library)
 static void flush_if_alone(struct ft_hdf5 *library, const struct ft_thread *thread, bool pools_idle,
                            int64_t before)
 {
-    if (ft_threads_is_alone(thread, pools_idle) && ft_dispositions_bar_handlers()) {
+    if (ft_lifetime_is_alone(thread, pools_idle) && ft_dispositions_bar_handlers()) {
         ft_flush_healthy(library, before);
         ft_dispositions_admit_handlers();
     } else {
@@ -57,13 +59,12 @@ static bool try_flush(struct ft_hdf5 *library, struct ft_thread *thread, int64_t
 
 bool ft_periodic_step(bool at_once)
 {
-    int64_t interval = ft_rank.job.settings.flush_interval;
+    int64_t interval = ft_rank.job->settings.flush_interval;
     int64_t before = at_once ? FT_FLUSH_ALL : (int64_t)ft_max(ft_now(), interval) - interval;
     bool allowed = at_once || (interval && ft_now() >= earliest);
     bool waiting = false;
 
-    for (int i = 0; i < ft_hdf5_count; i++) {
-        struct ft_hdf5 *library = &ft_hdf5_libraries[i];
+    FT_EACH_HDF5 (library) {
         struct ft_thread *thread = pacer(library);
 
         if (allowed && ft_flush_is_due(library, before) && thread)
@@ -76,29 +77,19 @@ bool ft_periodic_step(bool at_once)
     return waiting;
 }
 
-static bool is_outside_hdf5(void)
-{
-    struct ft_registers here;
-
-    ft_registers_capture(&here);
-    return ft_unwind(NULL, &here, NULL).outside_hdf5;
-}
-
 void ft_periodic_flush_here(void)
 {
     struct ft_thread *self = ft_threads_self();
     int saved = errno;
 
-    for (int i = 0; self && i < ft_hdf5_count; i++) {
-        struct ft_hdf5 *library = &ft_hdf5_libraries[i];
-
-        if (!ft_flush_is_due(library, FT_FLUSH_ALL) || !is_outside_hdf5())
+    FT_EACH_HDF5 (library) {
+        if (!self || !ft_flush_is_due(library, FT_FLUSH_ALL) || !ft_unwind_here().outside_hdf5)
             continue;
         /* With other users about, even HDF5's lock could be held by one that waits for this. */
         if (library->thread_safe && !library->many_users && library->first_user == self)
             ft_flush_healthy(library, FT_FLUSH_ALL);
         else
-            flush_if_alone(library, self, !ft_threads_in_region(), FT_FLUSH_ALL);
+            flush_if_alone(library, self, !ft_call_is_in_region(), FT_FLUSH_ALL);
     }
     errno = saved;
 }
@@ -111,7 +102,7 @@ void ft_periodic_flush_requested(struct ft_hdf5 *library)
 
     if (start < affordable || !ft_flush_is_due(library, FT_FLUSH_REQUESTED))
         return;
-    if (is_outside_hdf5())
+    if (ft_unwind_here().outside_hdf5)
         ft_flush_healthy(library, FT_FLUSH_REQUESTED);
     if (affordable < start - ADVANCE * TIME_SHARE || !affordable)
         affordable = start - ADVANCE * TIME_SHARE;

@@ -1,11 +1,10 @@
 #include "shim/rescue/safepoint.h"
 
-#include <errno.h>
 #include <linux/membarrier.h>
 
-#include "shim/files/track.h"
+#include "common/deadlines.h"
+#include "shim/hdf5/library.h"
 #include "shim/lookup/libc.h"
-#include "shim/mpi/call.h"
 #include "shim/rescue/unwind.h"
 #include "shim/signal/handlers.h"
 
@@ -13,7 +12,7 @@
 
 enum standing { MOVING, SILENT, SAFE, HOPELESS };
 
-/* The sentinel's half of the agreement in shim/mpi/call.h. Without the system call, a millisecond
+/* The sentinel's half of the agreement in shim/core/call.h. Without the system call, a millisecond
  * is far longer than any store stays in a processor's buffer. */
 static void fence_all_threads(void)
 {
@@ -30,8 +29,8 @@ static bool is_stationary(const struct ft_thread *thread)
 
 static bool all_thread_safe(void)
 {
-    for (int i = 0; i < ft_hdf5_count; i++)
-        if (ft_hdf5_libraries[i].version && !ft_hdf5_libraries[i].thread_safe)
+    FT_EACH_HDF5 (library)
+        if (library->version && !library->thread_safe)
             return false;
     return true;
 }
@@ -65,7 +64,7 @@ static void unpark(struct ft_thread *thread)
 
 static bool park(struct ft_thread *thread)
 {
-    int64_t deadline = ft_now() + 50 * FT_MILLISECOND;
+    int64_t deadline = ft_now() + FT_WAIT_PARKED;
     uint32_t state = FT_PARKING_ASKED;
 
     thread->parking = FT_PARKING_ASKED;
@@ -113,7 +112,7 @@ static enum standing settle(struct ft_thread *thread, bool may_signal)
 
 static void demand(uint32_t attention)
 {
-    ft_threads_standing_attention = attention;
+    ft_threads.standing_attention = attention;
     FT_EACH_THREAD (thread) {
         thread->attention &= ~FT_ATTENTION_BRIEFLY;
         thread->attention |= attention;
@@ -147,23 +146,22 @@ bool ft_safepoint_stop_all(int64_t patience)
     uint64_t writes = ft_rank.slot->writes;
     enum standing standing;
 
-    /* An MPI call usually lies between two steps of the program. */
     while (settle_all(false) == MOVING && ft_now() < deadline)
         ft_sleep(FT_MILLISECOND / 2);
     while ((standing = settle_all(true)) == MOVING) {
         if (writes != ft_rank.slot->writes)
             idle = (struct ft_stopwatch){0};
         writes = ft_rank.slot->writes;
-        if (ft_stopwatch_read(&idle) > ft_rank.job.settings.timeout / 3)
+        if (ft_stopwatch_read(&idle) > FT_WAIT_THREADS(ft_rank_timeout()))
             break;
         ft_sleep(FT_MILLISECOND / 5);
     }
-    return standing == SAFE && (!ft_threads_overflowed || all_thread_safe());
+    return standing == SAFE && (!ft_threads.overflowed || all_thread_safe());
 }
 
 void ft_safepoint_resume_all(void)
 {
-    ft_threads_standing_attention = 0;
+    ft_threads.standing_attention = 0;
     FT_EACH_THREAD (thread) {
         unpark(thread);
         ft_thread_release(thread, STAY);
@@ -176,7 +174,7 @@ static bool must_leave_call(void)
     FT_EACH_THREAD (thread)
         if (thread->region_depth)
             return true;
-    return ft_call_has_callbacks;
+    return ft_rank.has_callbacks;
 }
 
 bool ft_safepoint_hold(struct ft_thread *thread, bool briefly)
@@ -230,11 +228,8 @@ void ft_safepoint_trace(struct ft_thread *thread, struct ft_trace *trace)
 
 bool ft_safepoint_hdf5_may_be_busy(struct ft_thread *self)
 {
-    struct ft_registers here;
-
     FT_EACH_THREAD (thread)
         if (thread != self && thread->hdf5_used)
             return true;
-    ft_registers_capture(&here);
-    return !ft_unwind(NULL, &here, NULL).outside_hdf5;
+    return !ft_unwind_here().outside_hdf5;
 }

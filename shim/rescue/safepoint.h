@@ -1,8 +1,7 @@
 /* Getting the program's threads to stand still where none is inside HDF5. For the sentinel. */
 #pragma once
 
-#include "shim/hdf5/library.h"
-#include "shim/threads.h"
+#include "shim/core/threads.h"
 
 /* After a failure: stops every thread, by signal if it makes no MPI call within PATIENCE. False if
  * HDF5 cannot be entered. The threads stay stopped either way. */

@@ -1,30 +1,50 @@
 #include "shim/rescue/sentinel.h"
 
+#include "common/deadlines.h"
+#include "common/log.h"
+#include "shim/files/budget.h"
 #include "shim/files/names.h"
 #include "shim/files/track.h"
 #include "shim/lookup/libc.h"
-#include "shim/mpi/ledger.h"
 #include "shim/mpi/mailbox.h"
+#include "shim/mpi/waits.h"
 #include "shim/rescue/flush.h"
 #include "shim/rescue/periodic.h"
 #include "shim/rescue/safepoint.h"
 #include "shim/signal/failure.h"
 #include "shim/signal/handlers.h"
 #include "shim/signal/moves.h"
-#include "store/log.h"
+
+/*             the guardian's order,            the job ends, or
+ *             or this rank's failure           this rank has failed
+ *   HEALTHY ------------------------> STOPPED ----------------------> SEALED
+ *                                      |   ^
+ *                      the job goes on v   | another order or failure
+ *                                     RESUMED
+ */
+enum state { HEALTHY, STOPPED, RESUMED, SEALED };
 
 static struct {
-    _Atomic uint32_t ready;
-    bool rescuing; /* the job has failed, so a crash of the sentinel's is not news */
-    bool stopped;  /* the program's threads are */
-    bool store_is_stuck;
-    bool alone; /* the guardian has gone */
+    enum state state; /* only enter() changes it */
     int64_t stopped_at;
+    bool store_is_stuck; /* a thread crashed with the files' lock */
+    bool alone;          /* the guardian has gone */
+    _Atomic uint32_t ready;
 } sentinel;
+
+static bool is_stopped(void)
+{
+    return sentinel.state == STOPPED || sentinel.state == SEALED;
+}
+
+static bool is_our_failure(void)
+{
+    return ft_rank.slot->failure.ready || ft_rank.slot->relayed.ready;
+}
 
 static bool was_told_to_end(void)
 {
-    return ft_rank.slot->failure.ready && !ft_failure_thread;
+    return ft_rank.slot->failure.ready && !ft_threads.failed;
 }
 
 /* A signal from outside was only recorded when it came. */
@@ -51,7 +71,7 @@ static void on_crash(void)
 {
     struct ft_slot *slot = ft_rank.slot;
 
-    while (sentinel.rescuing) {
+    while (sentinel.state != HEALTHY) {
         slot->failure.trace.ready = slot->stack.ready = true;
         answer(&slot->stopped, slot->stop);
         if (was_told_to_end())
@@ -62,12 +82,12 @@ static void on_crash(void)
 
 static void name_files_at_risk(void)
 {
-    for (const struct ft_file *file = ft_track_files; file; file = file->next)
+    FT_EACH_FILE (file)
         if (file->stem)
             ft_log_info("warning: the guardian on %s has died, so nothing will publish %s; after a "
                         "failure, run `ftshim recover`",
                         ft_rank.host, file->record.path);
-    if (!ft_track_files && ft_rank.number == 0)
+    if (!ft_files_first() && ft_rank.number == 0)
         ft_log_info("warning: the guardian on %s has died; after a failure, run `ftshim recover`",
                     ft_rank.host);
 }
@@ -77,46 +97,40 @@ static bool attend_files(void)
 {
     bool journalling;
 
-    if (!ft_track_files && !ft_moves_are_waiting())
+    if (!ft_files_first() && !ft_moves_are_waiting())
         return false;
-    if (!ft_track_try_lock())
+    if (!ft_files_try_lock())
         return true;
     ft_names_catch_up();
-    journalling = ft_track_keep_budget();
-    ft_track_unlock();
+    journalling = ft_budget_keep();
+    ft_files_unlock();
     return journalling;
 }
 
 static void stop_and_flush(void)
 {
-    const struct ft_slot *slot = ft_rank.slot;
-    bool hurried = was_told_to_end(); /* a SIGKILL may be 250 ms behind */
-    bool ours = slot->failure.ready || slot->relayed.ready;
-
-    sentinel.rescuing = sentinel.stopped = true;
-    sentinel.stopped_at = ft_now();
     attend_files();
-    if (!ft_track_files)
+    if (!ft_files_first())
         return;
-    if (ft_safepoint_stop_all((hurried ? 50 : 200) * FT_MILLISECOND))
-        ft_flush_last(!ours && slot->outlook == FT_OUTLOOK_GOES_ON);
+    if (ft_safepoint_stop_all(was_told_to_end() ? FT_WAIT_MPI_CALL_BRIEF : FT_WAIT_MPI_CALL))
+        ft_flush_last(!is_our_failure() && ft_rank.slot->after_rescue == FT_JOB_GOES_ON);
     else
         ft_log_debug("rank %d is inside HDF5, so its files are not flushed", ft_rank.number);
     FT_EACH_THREAD (thread)
         sentinel.store_is_stuck |= thread->in_store && thread->failing;
     if (sentinel.store_is_stuck)
         return;
-    ft_track_lock();
+    ft_files_lock();
     ft_names_refresh();
-    ft_track_unlock();
+    ft_files_unlock();
 }
 
 static void seal(void)
 {
     if (!sentinel.store_is_stuck) {
-        ft_track_lock();
+        ft_files_lock();
         ft_track_seal();
-        ft_track_unlock();
+        ft_files_unlock();
     }
     answer(&ft_rank.slot->sealed, true);
 }
@@ -126,16 +140,50 @@ static void record_stacks(void)
     struct ft_slot *slot = ft_rank.slot;
 
     if (slot->failure.ready && !slot->failure.trace.ready) {
-        if (ft_failure_thread)
-            ft_safepoint_trace(ft_failure_thread, &slot->failure.trace);
+        if (ft_threads.failed)
+            ft_safepoint_trace(ft_threads.failed, &slot->failure.trace);
         answer(&slot->failure.trace.ready, true);
     }
     if (!slot->stack.ready) {
         /* In a job that goes on, a signal would cut a sleep short. */
-        if (ft_threads_main && ft_threads_main->id && slot->phase != FT_PHASE_EXITING &&
-            (slot->outlook != FT_OUTLOOK_GOES_ON || ft_threads_main->failing))
-            ft_safepoint_trace(ft_threads_main, &slot->stack);
+        if (ft_threads.main && ft_threads.main->id && slot->phase != FT_PHASE_EXITING &&
+            (slot->after_rescue != FT_JOB_GOES_ON || ft_threads.main->failing))
+            ft_safepoint_trace(ft_threads.main, &slot->stack);
         answer(&slot->stack.ready, true);
+    }
+}
+
+static enum state next_state(uint32_t order)
+{
+    const struct ft_slot *slot = ft_rank.slot;
+
+    switch (sentinel.state) {
+    case HEALTHY:
+    case RESUMED:
+        return order != slot->stopped || is_our_failure() ? STOPPED : sentinel.state;
+    case STOPPED:
+        if (is_our_failure() || slot->after_rescue == FT_JOB_ENDS)
+            return SEALED;
+        if (sentinel.alone ? ft_now() - sentinel.stopped_at > FT_WAIT_TEARDOWN(ft_rank_timeout())
+                           : slot->resume == order)
+            return order == slot->stopped ? RESUMED : STOPPED;
+        break;
+    case SEALED:
+        break;
+    }
+    return sentinel.state;
+}
+
+static void enter(enum state state)
+{
+    sentinel.state = state;
+    if (state == STOPPED) {
+        sentinel.stopped_at = ft_now();
+        stop_and_flush();
+    } else if (state == SEALED) {
+        seal();
+    } else {
+        ft_safepoint_resume_all();
     }
 }
 
@@ -143,57 +191,50 @@ static void attend_failure(void)
 {
     struct ft_slot *slot = ft_rank.slot;
     uint32_t order = slot->stop;
-    bool ours = slot->failure.ready || slot->relayed.ready;
 
-    if (!sentinel.stopped && (order != slot->stopped || (ours && !slot->sealed)))
-        stop_and_flush();
-    if (sentinel.stopped && !slot->sealed && (ours || slot->outlook == FT_OUTLOOK_ENDS))
-        seal();
+    for (enum state next; (next = next_state(order)) != sentinel.state;)
+        enter(next);
+    FT_INVARIANT("protocol 3", order == slot->stopped || is_stopped());
+    if (!is_stopped())
+        return;
     if (order != slot->stopped)
         answer(&slot->stopped, order);
-    if (sentinel.stopped)
-        record_stacks();
+    record_stacks();
     if (was_told_to_end() && slot->sealed)
         end_as_told();
     /* What is left of exit() may wait for another thread. */
-    if (sentinel.stopped && slot->released &&
+    if (slot->released &&
         (slot->phase == FT_PHASE_EXITING ||
          (slot->sealed && slot->failure.ready && slot->failure.kind == FT_CAUSE_EXIT)))
         ft_safepoint_resume_all();
     /* A sealed rank cannot go on, and the guardian that would have ended it is gone. */
-    if (sentinel.alone && slot->sealed &&
-        ft_now() - sentinel.stopped_at > 2 * ft_rank.job.settings.timeout + 2 * FT_SECOND &&
-        !slot->failure.ready)
+    if (sentinel.alone && slot->sealed && !slot->failure.ready &&
+        ft_now() - sentinel.stopped_at > FT_WAIT_SEALED_ALONE(ft_rank_timeout()))
         raise(SIGKILL);
-    if (sentinel.stopped && !slot->sealed &&
-        (sentinel.alone ? ft_now() - sentinel.stopped_at > ft_rank.job.settings.timeout
-                        : slot->resume == order)) {
-        sentinel.stopped = false;
-        ft_safepoint_resume_all();
-    }
 }
 
 /* Returns how long to sleep. */
 static int64_t attend_health(bool journalling)
 {
     struct ft_slot *slot = ft_rank.slot;
-    int64_t interval = ft_rank.job.settings.flush_interval;
+    int64_t interval = ft_rank.job->settings.flush_interval;
     uint32_t order = slot->save;
     bool waiting = ft_periodic_step(order != slot->saved);
 
     if (order != slot->saved && !waiting)
         answer(&slot->saved, order);
-    if (slot->curious)
-        ft_ledger_publish();
+    if (slot->shows_waits)
+        ft_waits_publish();
     ft_mailbox_peek();
     FT_EACH_THREAD (thread)
         if (ft_rank.number == 0)
             thread->attention |= FT_ATTENTION_PROBE;
-    if (waiting || journalling || ft_rank.number == 0 || slot->curious)
+    if (waiting || journalling || ft_rank.number == 0 || slot->shows_waits)
         return (int64_t)ft_min(100 * FT_MILLISECOND,
                                interval ? interval / 4 + FT_MILLISECOND : FT_SECOND);
-    return ft_hdf5_count && interval ? (int64_t)ft_min(FT_SECOND / 2, interval / 4 + FT_MILLISECOND)
-                                     : FT_SECOND / 2;
+    return ft_hdf5_next(NULL) && interval
+               ? (int64_t)ft_min(FT_SECOND / 2, interval / 4 + FT_MILLISECOND)
+               : FT_SECOND / 2;
 }
 
 static void *watch(void *unused)
@@ -201,7 +242,7 @@ static void *watch(void *unused)
     static char spare_stack[65536];
     struct ft_slot *slot = ft_rank.slot;
 
-    ft_thread_is_sentinel = true;
+    ft_thread_duty.is_sentinel = true;
     pthread_setname_np(pthread_self(), "ftshim");
     sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
     pthread_mutex_lock(&slot->alive);
@@ -216,13 +257,13 @@ static void *watch(void *unused)
         if (!sentinel.alone && ft_failure_guardian_is_gone()) {
             sentinel.alone = true;
             if (!slot->released && !sentinel.store_is_stuck) {
-                ft_track_lock();
+                ft_files_lock();
                 name_files_at_risk();
-                ft_track_unlock();
+                ft_files_unlock();
             }
         }
         ft_futex_wait(&slot->bell, bell,
-                      sentinel.stopped ? 100 * FT_MILLISECOND : attend_health(journalling));
+                      is_stopped() ? 100 * FT_MILLISECOND : attend_health(journalling));
     }
     return unused;
 }
@@ -238,7 +279,7 @@ int ft_sentinel_start(struct ft_error *error)
     sigfillset(&blocked);
     for (size_t i = 0; i < FT_COUNT(faults); i++)
         sigdelset(&blocked, faults[i]);
-    ft_handler_sentinel_crashed = on_crash;
+    ft_handler_on_sentinel_crash(on_crash);
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setsigmask_np(&attributes, &blocked);

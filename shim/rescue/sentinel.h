@@ -2,6 +2,6 @@
  * It never calls MPI, and takes none of the program's signals. */
 #pragma once
 
-#include "store/error.h"
+#include "common/error.h"
 
 int ft_sentinel_start(struct ft_error *error);

@@ -1,7 +1,6 @@
 #include "shim/rescue/unwind.h"
 
 #include <dlfcn.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/uio.h>
@@ -10,11 +9,9 @@
 
 enum { MOST_FRAMES = 2000000, TRACED_FRAMES = 64 };
 
-/* The ABI of libunwind.so.8. Its header's package conflicts with that of LLVM's C++ library. */
-#define UNWIND "_ULx86_64_"
-enum { UNWIND_SP = 7, UNWIND_IP = 16, UNWIND_FROM_SIGNAL = 1 };
+enum { UNWIND_FROM_SIGNAL = 1 };
 struct cursor {
-    uintptr_t opaque[127];
+    uintptr_t opaque[FT_ARCH_UNWIND_CURSOR_WORDS];
 };
 struct procedure {
     uintptr_t start, end, rest[14];
@@ -33,11 +30,11 @@ bool ft_unwind_load(void)
     void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
 
     if (library) {
-        step = dlsym(library, UNWIND "step");
-        get_register = dlsym(library, UNWIND "get_reg");
-        get_procedure = dlsym(library, UNWIND "get_proc_info");
-        is_signal_frame = dlsym(library, UNWIND "is_signal_frame");
-        begin = dlsym(library, UNWIND "init_local2");
+        step = dlsym(library, FT_ARCH_UNWIND "step");
+        get_register = dlsym(library, FT_ARCH_UNWIND "get_reg");
+        get_procedure = dlsym(library, FT_ARCH_UNWIND "get_proc_info");
+        is_signal_frame = dlsym(library, FT_ARCH_UNWIND "is_signal_frame");
+        begin = dlsym(library, FT_ARCH_UNWIND "init_local2");
     }
     dlerror();
     if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)
@@ -92,18 +89,6 @@ static void add_frame(struct ft_trace *trace, const struct module *module, uintp
                  address - object->base);
 }
 
-static ucontext_t context_from(const struct ft_registers *registers)
-{
-    ucontext_t context = {0};
-    greg_t *saved = context.uc_mcontext.gregs;
-
-    saved[REG_RIP] = (greg_t)registers->rip;
-    saved[REG_RSP] = (greg_t)registers->rsp;
-    saved[REG_RBP] = (greg_t)registers->rbp;
-    saved[REG_RBX] = (greg_t)registers->rbx;
-    return context;
-}
-
 /* Without tables libunwind guesses, and may then skip frames or stop as if it had finished. */
 static bool has_tables(struct cursor *cursor)
 {
@@ -138,7 +123,7 @@ static bool is_free_of_hdf5(uintptr_t start)
 struct ft_stack ft_unwind(const ucontext_t *context, const struct ft_registers *registers,
                           struct ft_trace *trace)
 {
-    ucontext_t start = context ? *context : context_from(registers);
+    ucontext_t start = context ? *context : ft_registers_context(registers);
     struct ft_stack stack = {0};
     struct module module = {0};
     bool exact = true; /* the address is an instruction's own, and not one to return to */
@@ -154,13 +139,13 @@ struct ft_stack ft_unwind(const ucontext_t *context, const struct ft_registers *
     for (int frame = 0; stepped > 0 && frame < MOST_FRAMES && traced < TRACED_FRAMES; frame++) {
         uintptr_t before = address;
 
-        get_register(&cursor, UNWIND_IP, &address);
+        get_register(&cursor, FT_ARCH_UNWIND_IP, &address);
         address -= !exact;
         enter_module(&module, address);
         stack.has_hdf5_frame |= module.is_hdf5;
         stack.in_locks |= is_locking(&module, address);
         if (!guessed_from && (address != before || !frame) && !has_tables(&cursor)) {
-            get_register(&cursor, UNWIND_SP, &guessed_from);
+            get_register(&cursor, FT_ARCH_UNWIND_SP, &guessed_from);
             smashed = !exact && !module.object.end; /* it returns to where there is no code */
         }
         if (trace && !module.is_shim && ++traced)
@@ -175,4 +160,12 @@ struct ft_stack ft_unwind(const ucontext_t *context, const struct ft_registers *
         guessed_from ? is_free_of_hdf5(guessed_from)
                      : stepped == 0 && (module.is_libc || address - getauxval(AT_ENTRY) < 64);
     return stack;
+}
+
+struct ft_stack ft_unwind_here(void)
+{
+    struct ft_registers here;
+
+    ft_registers_capture(&here);
+    return ft_unwind(NULL, &here, NULL);
 }

@@ -1,7 +1,8 @@
 /* Walking the stack of a thread that is standing still, with libunwind. Not for signal handlers. */
 #pragma once
 
-#include "shim/threads.h"
+#include "common/protocol.h"
+#include "shim/arch/x86_64.h"
 
 struct ft_stack {
     bool has_hdf5_frame;
@@ -15,3 +16,4 @@ bool ft_unwind_load(void);
 /* Walks from CONTEXT, a signal handler's, or else from REGISTERS. TRACE may be NULL. */
 struct ft_stack ft_unwind(const ucontext_t *context, const struct ft_registers *registers,
                           struct ft_trace *trace);
+struct ft_stack ft_unwind_here(void);

@@ -2,13 +2,14 @@
 
 #include <errno.h>
 
+#include "shim/core/threads.h"
 #include "shim/lookup/libc.h"
-#include "shim/signal/failure.h"
 #include "shim/signal/handlers.h"
 
 /* What the program asked for, where the kernel has one of the shim's handlers in its place. */
 static struct sigaction asked[NSIG];
 
+static uintptr_t abort_start, abort_size;
 static _Atomic bool barred;
 static _Atomic int running; /* handlers of the program's */
 static _Thread_local int running_here FT_STATIC_TLS;
@@ -39,6 +40,22 @@ static int install(int signal, const struct sigaction *action)
     if (is_ours(&actual))
         asked[signal] = *action;
     return FT_LIBC(sigaction)(signal, &actual, NULL);
+}
+
+void ft_dispositions_locate_abort(uintptr_t start, size_t size)
+{
+    abort_start = start;
+    abort_size = size;
+}
+
+/* abort() calls raise(), so its return address lies a few words up the interrupted stack. */
+static bool is_in_abort(const ucontext_t *context)
+{
+    for (int i = 0; i < 32; i++)
+        if (ft_arch_stack(context)[i] > abort_start &&
+            ft_arch_stack(context)[i] < abort_start + abort_size)
+            return true;
+    return false;
 }
 
 bool ft_dispositions_bar_handlers(void)
@@ -72,7 +89,7 @@ static void run_handler(const struct sigaction *action, int signal, siginfo_t *i
 
     running++;
     running_here++;
-    while (barred && !ft_thread_is_flushing && !ft_thread_is_sentinel && ft_rank.active)
+    while (barred && !ft_thread_duty.is_flushing && !ft_thread_duty.is_sentinel && ft_rank.active)
         ft_sleep(FT_MILLISECOND / 10);
     errno = saved;
     action->sa_sigaction(signal, info, context); /* a plain handler ignores the other two */
@@ -97,11 +114,11 @@ static void relay(int signal, siginfo_t *info, void *context)
     else if (action.sa_flags & SA_RESETHAND)
         FT_LIBC(sigaction)(signal, &reset, NULL);
     run_handler(&action, signal, info, context);
-    if (signal == SIGABRT && ft_dispositions_in_abort(context))
+    if (signal == SIGABRT && is_in_abort(context))
         ft_handler_fatal(signal, info, context);
 }
 
-FT_EXPORT int sigaction(int signal, const struct sigaction *action, struct sigaction *old)
+int ft_dispositions_change(int signal, const struct sigaction *action, struct sigaction *old)
 {
     struct sigaction before;
     int result;
@@ -121,19 +138,7 @@ FT_EXPORT int sigaction(int signal, const struct sigaction *action, struct sigac
     return result;
 }
 
-static sighandler_t set_handler(int signal, sighandler_t handler, int flags)
-{
-    struct sigaction action = {.sa_handler = handler, .sa_flags = flags};
-    struct sigaction old;
-
-    if (handler == SIG_ERR) {
-        errno = EINVAL;
-        return SIG_ERR;
-    }
-    return sigaction(signal, &action, &old) < 0 ? SIG_ERR : old.sa_handler;
-}
-
-FT_EXPORT sighandler_t signal(int signal_number, sighandler_t handler)
+sighandler_t ft_dispositions_set(int signal_number, sighandler_t handler)
 {
     struct sigaction old = {.sa_handler = FT_LIBC(signal)(signal_number, handler)};
 
@@ -143,17 +148,6 @@ FT_EXPORT sighandler_t signal(int signal_number, sighandler_t handler)
     if (old.sa_handler != SIG_ERR && ft_rank_is_this_process())
         ft_dispositions_install(signal_number, 0);
     return old.sa_handler;
-}
-
-/* What signal() is in a program compiled as strict ISO C. */
-FT_EXPORT sighandler_t __sysv_signal(int signal, sighandler_t handler)
-{
-    return set_handler(signal, handler, (int)(SA_RESETHAND | SA_NODEFER));
-}
-
-FT_EXPORT sighandler_t sysv_signal(int signal, sighandler_t handler)
-{
-    return __sysv_signal(signal, handler);
 }
 
 void ft_dispositions_install(int signal, int extra_flags)
@@ -167,18 +161,4 @@ void ft_dispositions_install(int signal, int extra_flags)
         action.sa_flags |= extra_flags;
         install(signal, &action);
     }
-}
-
-uintptr_t ft_dispositions_abort_start;
-uintptr_t ft_dispositions_abort_end;
-
-/* abort() calls raise(), so its return address lies a few words up the interrupted stack. */
-bool ft_dispositions_in_abort(const ucontext_t *context)
-{
-    const uintptr_t *stack = (const uintptr_t *)context->uc_mcontext.gregs[REG_RSP];
-
-    for (int i = 0; i < 32; i++)
-        if (stack[i] > ft_dispositions_abort_start && stack[i] < ft_dispositions_abort_end)
-            return true;
-    return false;
 }

@@ -5,10 +5,9 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "common/deadlines.h"
+#include "common/log.h"
 #include "shim/lookup/libc.h"
-#include "store/log.h"
-
-struct ft_thread *_Atomic ft_failure_thread;
 
 static _Atomic bool declared;
 
@@ -27,7 +26,7 @@ bool ft_failure_guardian_is_gone(void)
 {
     struct pollfd guardian = {.fd = ft_rank.guardian};
 
-    return syscall(SYS_poll, &guardian, 1, 0) > 0;
+    return syscall(SYS_ppoll, &guardian, 1, &(struct timespec){0}, NULL, 0) > 0;
 }
 
 bool ft_failure_declare(const struct ft_failure_facts *facts, struct ft_thread *thread)
@@ -36,14 +35,15 @@ bool ft_failure_declare(const struct ft_failure_facts *facts, struct ft_thread *
 
     if (atomic_exchange(&declared, true))
         return false;
-    ft_failure_thread = thread;
+    FT_INVARIANT("protocol 2", !failure->ready);
+    ft_threads.failed = thread;
     failure->kind = facts->kind;
     failure->rank = ft_rank.number;
     failure->code = facts->code;
     failure->signal = facts->signal;
     failure->by_mailbox = facts->by_mailbox;
     failure->from_outside = facts->from_outside;
-    failure->finalized = ft_rank.slot->phase >= FT_PHASE_FINALIZED;
+    failure->finalized = ft_phase_has_finalized(ft_rank.slot->phase);
     memcpy(failure->host, ft_rank.host, sizeof failure->host);
     if (facts->message)
         memcpy(failure->message, facts->message,
@@ -87,9 +87,9 @@ bool ft_failure_await(_Atomic uint32_t *flag)
     static const char line[] = "ftshim: the rescue made no progress within FTSHIM_TIMEOUT; the "
                                "files stay where they are for `ftshim recover`\n";
 
-    if (await(flag, ft_rank.job.settings.timeout))
+    if (await(flag, FT_WAIT_RESCUE(ft_rank_timeout())))
         return true;
-    if (ft_log_level >= FT_LOG_INFO && !ft_failure_guardian_is_gone())
+    if (ft_log_shows(FT_LOG_INFO) && !ft_failure_guardian_is_gone())
         syscall(SYS_write, STDERR_FILENO, line, sizeof line - 1);
     return false;
 }
@@ -116,20 +116,20 @@ void ft_failure_happen(const struct ft_failure_facts *facts, ucontext_t *context
     /* The first failure sets the exit status. With no guardian, rank 0 needs a moment to notice,
      * and to say which files are at risk. */
     if (!first || (!facts->by_mailbox && !ft_rank.slot->released && ft_failure_guardian_is_gone()))
-        ft_sleep((int64_t)ft_min(FT_SECOND, ft_rank.job.settings.timeout / 2));
+        ft_sleep(FT_WAIT_FIRST_FAILURE(ft_rank_timeout()));
     errno = saved;
 }
 
 void ft_failure_exit_cleanly(void)
 {
-    const struct ft_settings *settings = &ft_rank.job.settings;
+    const struct ft_settings *settings = &ft_rank.job->settings;
     bool more_to_do =
         settings->policies.count > 1 || ft_rank.slot->stop || ft_rank.slot->finalize_error[0];
 
     ft_rank.slot->phase = FT_PHASE_EXITING;
     ft_failure_ring_guardian();
     await(&ft_rank.slot->released,
-          more_to_do ? settings->timeout : (int64_t)ft_min(settings->timeout, 5 * FT_SECOND));
+          more_to_do ? FT_WAIT_RESCUE(settings->timeout) : FT_WAIT_RECORD(settings->timeout));
 }
 
 void ft_failure_raise(int signal)

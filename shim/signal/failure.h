@@ -1,19 +1,16 @@
 /* This rank's failure: declaring it, and waiting for the rescue. All of it is signal-safe. */
 #pragma once
 
-#include "shim/threads.h"
+#include "shim/core/threads.h"
 
 struct ft_failure_facts {
-    enum ft_cause kind;
+    enum ft_cause_kind kind;
     int code;
     int signal;
     bool by_mailbox;
     bool from_outside;
     const char *message; /* or NULL */
 };
-
-/* The thread that failed first; NULL if none has, or if a signal came from outside. */
-extern struct ft_thread *_Atomic ft_failure_thread;
 
 bool ft_failure_declared(void);
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "common/deadlines.h"
 #include "shim/signal/failure.h"
 
 #define BIT(signal) (UINT32_C(1) << (signal))
@@ -13,7 +14,12 @@ static const uint32_t faults = BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGFPE) | BIT(SI
 static const uint32_t requests = BIT(SIGTERM) | BIT(SIGINT) | BIT(SIGHUP) | BIT(SIGQUIT) |
                                  BIT(SIGUSR1) | BIT(SIGUSR2) | BIT(SIGXCPU) | BIT(SIGALRM);
 
-void (*ft_handler_sentinel_crashed)(void);
+static void (*sentinel_crashed)(void);
+
+void ft_handler_on_sentinel_crash(void (*last_act)(void))
+{
+    sentinel_crashed = last_act;
+}
 
 bool ft_handler_watches(int signal)
 {
@@ -39,8 +45,8 @@ void ft_handler_fatal(int signal, siginfo_t *info, void *context)
     int saved = errno;
 
     if (ours && own_doing) {
-        if (ft_thread_is_sentinel)
-            ft_handler_sentinel_crashed();
+        if (ft_thread_duty.is_sentinel)
+            sentinel_crashed();
         ft_failure_happen(&facts, context);
     }
     /* Any other may have landed anywhere. The sentinel raises it again after the rescue. */
@@ -53,7 +59,7 @@ void ft_handler_park(int signal, siginfo_t *info, void *context)
 {
     struct ft_thread *self = ft_thread_current;
     uint32_t state = FT_PARKING_ASKED;
-    int64_t deadline = ft_now() + FT_SECOND / 4;
+    int64_t deadline = ft_now() + FT_WAIT_VERDICT_PARKED;
     int saved = errno;
 
     (void)signal;
@@ -63,12 +69,11 @@ void ft_handler_park(int signal, siginfo_t *info, void *context)
     self->context = context;
     if (atomic_compare_exchange_strong(&self->parking, &state, FT_PARKING_ARRIVED)) {
         ft_futex_wake(&self->parking);
-        /* The deadline is for a sentinel that needs a lock which this thread holds. */
-        while ((state = self->parking) >= FT_PARKING_ARRIVED)
+        while ((state = self->parking) == FT_PARKING_ARRIVED || state == FT_PARKING_KEPT)
             if (state == FT_PARKING_ARRIVED && ft_now() > deadline)
                 atomic_compare_exchange_strong(&self->parking, &state, FT_PARKING_NONE);
             else
-                ft_futex_wait(&self->parking, state, FT_SECOND / 4);
+                ft_futex_wait(&self->parking, state, FT_WAIT_VERDICT_PARKED);
     }
     self->context = NULL;
     errno = saved;

@@ -17,4 +17,4 @@ void ft_handler_fatal(int signal, siginfo_t *info, void *context);
 void ft_handler_park(int signal, siginfo_t *info, void *context);
 
 /* The sentinel's own last act, if it crashes. Set once, before it starts. */
-extern void (*ft_handler_sentinel_crashed)(void);
+void ft_handler_on_sentinel_crash(void (*last_act)(void));

@@ -5,10 +5,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "shim/threads.h"
-
-/* The sentinel may need a lock that the interrupted code holds. It then catches up later. */
-#define PATIENCE FT_SECOND
+#include "common/deadlines.h"
+#include "shim/core/threads.h"
 
 static struct ft_move *_Atomic newest;
 
@@ -134,8 +132,8 @@ void ft_moves_end(struct ft_move *move, bool happened, bool swapped)
         ft_slot_ring(ft_rank.slot);
     }
     while (move->holders == 2 && !ft_thread_current->in_store &&
-           ft_stopwatch_read(&watch) < PATIENCE)
-        ft_futex_wait(&move->holders, 2, PATIENCE / 10);
+           ft_stopwatch_read(&watch) < FT_WAIT_MOVE)
+        ft_futex_wait(&move->holders, 2, FT_WAIT_MOVE / 10);
     let_go(move);
     errno = saved;
 }

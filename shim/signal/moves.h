@@ -2,9 +2,10 @@
  * happened to a protected file, and wait a moment while the sentinel changes its record. */
 #pragma once
 
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/stat.h>
-
-#include "shim/rank.h"
 
 /* What a name stood for just before the call. */
 struct ft_name {

@@ -5,10 +5,8 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
+#include "common/deadlines.h"
 #include "shim/signal/failure.h"
-
-/* A rank that has died gives nothing up. */
-#define PATIENCE (5 * FT_SECOND)
 
 struct ft_disk *ft_shortage_disk(int fd)
 {
@@ -45,9 +43,9 @@ bool ft_shortage_relieve(int fd)
         ft_rank.slot->wants_room = true;
         ft_failure_ring_guardian();
         ft_slot_ring(ft_rank.slot);
-        while (disk->entries > 0 && ft_stopwatch_read(&watch) < PATIENCE)
+        while (disk->entries > 0 && ft_stopwatch_read(&watch) < FT_WAIT_ROOM)
             ft_sleep(FT_MILLISECOND / 5);
     }
     errno = saved;
-    return before > 0 && (watch.elapsed < PATIENCE || disk->entries < before);
+    return before > 0 && (watch.elapsed < FT_WAIT_ROOM || disk->entries < before);
 }

@@ -1,7 +1,7 @@
 /* Making room for a write of the program's that found its disk full. All of it is signal-safe. */
 #pragma once
 
-#include "shim/rank.h"
+#include "common/protocol.h"
 
 /* The host's account for the disk of FD's file or folder, or NULL. */
 struct ft_disk *ft_shortage_disk(int fd);

@@ -5,7 +5,7 @@ $(T)/bench-calls.%: test/bench/calls.c
 	mpicc.$* $(TEST_FLAGS) -O2 -o $@ $<
 $(T)/bench-writer: test/bench/writer.c
 	mpicc.mpich $(TEST_FLAGS) -O2 -o $@ $< $(SERIAL)
-$(T)/bench-hub: build/obj/test/bench/hub.o $(SHARED_TOOLS) $(filter-out %/main.o,$(call objects,tools/guardian))
+$(T)/bench-hub: build/obj/test/bench/hub.o $(SHARED_TOOLS) $(GUARDIAN)
 	$(LINK) -o $@ $(sources) $(JANSSON_LIBS)
 
 # ONLY names some of the groups in bench.py.

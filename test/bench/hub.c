@@ -1,13 +1,13 @@
 /* hub FOLDER HOSTS: the real hub, and that many simulated hosts on loopback that all fail at once.
  * Prints the seconds until the last has been released. */
-#include "tools/guardian/hub.h"
+#include "tools/guardian/hub/hub.h"
 
 #include <arpa/inet.h>
 #include <string.h>
 #include <sys/resource.h>
 
-#include "store/log.h"
-#include "tools/guardian/ranks.h"
+#include "common/log.h"
+#include "tools/guardian/core/guardian.h"
 
 static int listen_on_loopback(struct sockaddr_in *address)
 {
@@ -20,27 +20,30 @@ static int listen_on_loopback(struct sockaddr_in *address)
     return fd;
 }
 
-static json_t *await(struct ft_link *link, const char *type)
+static void pump(struct ft_link *link)
 {
-    for (json_t *message;; json_decref(message)) {
-        while (!(message = ft_link_receive(link))) {
-            struct pollfd polled = ft_link_poll(link);
+    struct pollfd polled = ft_link_poll(link);
 
-            if (link->broken || poll(&polled, 1, 60000) <= 0)
-                exit(1);
-            ft_link_pump(link);
-        }
-        if (ft_json_is(message, "type", type))
-            return message;
+    if (link->broken || poll(&polled, 1, 60000) <= 0)
+        exit(1);
+    ft_link_pump(link);
+}
+
+static void await(struct ft_link *link, enum ft_message_type type)
+{
+    for (bool found = false; !found;) {
+        struct ft_message message;
+
+        while (!ft_link_receive(link, &message))
+            pump(link);
+        found = message.type == type;
+        ft_message_free(&message);
     }
 }
 
 static const char *name_of(int host)
 {
-    static char name[32];
-
-    snprintf(name, sizeof name, "node%d", host);
-    return name;
+    return ft_format("node%d", host);
 }
 
 int main(int argc, char **argv)
@@ -54,37 +57,41 @@ int main(int argc, char **argv)
     getrlimit(RLIMIT_NOFILE, &limit);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     ft_log_level = FT_LOG_QUIET;
-    ft_guardian = (struct ft_guardian){
-        .job = {.ranks = count,
-                .many_hosts = true,
-                .settings = {.timeout = 30 * FT_SECOND, .policies = {1}}},
-        .host = "node0",
-        .base = json_pack("{si ss ss}", "format", 1, "run", "bench", "outcome", "running")};
+    ft_guardian =
+        (struct ft_guardian){.job = {.ranks = count,
+                                     .many_hosts = true,
+                                     .settings = {.timeout = 30 * FT_SECOND, .policies = {1}}},
+                             .host = "node0",
+                             .folder = argv[1],
+                             .base = {.format = 1, .run = "bench", .outcome = FT_RUN_RUNNING}};
     memset(ft_guardian.job.secret, 's', FT_SECRET_SIZE - 1);
-    snprintf(ft_guardian.folder, sizeof ft_guardian.folder, "%s", argv[1]);
     ft_link_open(&links[0], ft_hub_start(FT_HUB_JOB, listen_on_loopback(&address)));
     links[0].trusted = true;
     for (int i = 1; i < count; i++) {
         ft_link_open(&links[i], socket(AF_INET, SOCK_STREAM, 0));
         links[i].trusted = connect(links[i].fd, (struct sockaddr *)&address, sizeof address) == 0;
-        ft_link_send_new(&links[i], json_pack("{ss ss ss}", "type", "hello", "secret",
-                                              ft_guardian.job.secret, "host", name_of(i)));
-        json_decref(await(&links[i], "welcome"));
-        ft_link_send_new(&links[i], json_pack("{ss}", "type", "join"));
+        ft_link_greet(&links[i], ft_guardian.job.secret, name_of(i));
+        while (!ft_link_greeting(&links[i], ft_guardian.job.secret))
+            pump(&links[i]);
+        ft_link_send(&links[i], &(struct ft_message){.type = FT_SAYS_JOIN});
     }
     start = ft_now();
     for (int i = 1; i < count; i++)
-        ft_link_send_new(&links[i], json_pack("{ss so}", "type", "failed", "cause",
-                                              ft_ranks_cause(FT_CAUSE_ABORT, i, name_of(i))));
+        ft_link_send(&links[i], &(struct ft_message){.type = FT_SAYS_FAILED,
+                                                     .cause = ft_cause_keep(ft_cause_new(
+                                                         FT_CAUSE_ABORT, i, name_of(i)))});
     for (int i = 0; i < count; i++) {
-        json_decref(await(&links[i], "rescue"));
-        ft_link_send_new(&links[i],
-                         json_pack("{ss si s[o] s[{s[i] ss}]}", "type", "done", "round", 1, "files",
-                                   ft_report_new_file(i, name_of(i), "/tmp/case.h5"), "stacks",
-                                   "ranks", i, "call", "MPI_Allreduce"));
+        struct ft_entry file = ft_entry_new(i, name_of(i), "/tmp/case.h5");
+        struct ft_stack stack = {.ranks = {&(int64_t){i}, 1}, .call = "MPI_Allreduce"};
+
+        await(&links[i], FT_SAYS_RESCUE);
+        ft_link_send(&links[i], &(struct ft_message){.type = FT_SAYS_DONE,
+                                                     .number = 1,
+                                                     .files = {&file, 1},
+                                                     .stacks = {&stack, 1}});
     }
     for (int i = 0; i < count; i++)
-        json_decref(await(&links[i], "release"));
+        await(&links[i], FT_SAYS_RELEASE);
     printf("%f\n", (double)(ft_now() - start) / FT_SECOND);
     free(links);
     return 0;

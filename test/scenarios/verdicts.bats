@@ -71,7 +71,7 @@ source "$BATS_TEST_DIRNAME/../helpers.bash"
 }
 
 @test "the manual and the completion cover every setting, flag and command" {
-    variables=$(grep -oP '^SETTING\(\w+, "\K\w+' "$ROOT/store/settings.def")
+    variables=$(grep -oP '^SETTING\(\w+, "\K\w+' "$ROOT/common/settings.def")
     for variable in $variables; do
         grep -q "^\.B FTSHIM_$variable$" "$ROOT/docs/libftshim.7" || fail "libftshim(7) lacks FTSHIM_$variable"
     done

@@ -10,7 +10,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "store/sys.h"
+#include "common/sys.h"
 
 enum { MOST_NODES = 256, MOST_ENTRIES = 32, SECTOR = 512 };
 

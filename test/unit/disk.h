@@ -1,8 +1,8 @@
-/* Stands in for store/sys.c. The calls are real, in a scratch folder, but any one of them can fail
+/* Stands in for common/sys.c. The calls are real, in a scratch folder, but any one of them can fail
  * or be the last, and the power can be cut to the `work` folder. */
 #pragma once
 
-#include "store/base.h"
+#include "common/base.h"
 
 enum mishap {
     MISHAP_NONE,

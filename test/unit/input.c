@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "store/log.h"
-#include "store/place.h"
+#include "common/log.h"
+#include "common/place.h"
 #include "test/unit/units.h"
 #include "tools/command/hostfile.h"
 
@@ -83,29 +83,30 @@ START_TEST(control_characters_are_escaped)
                      "é\\x1b[2J\\x0a\\xff\\xc2\\x9b");
 }
 
-static json_t *read_hosts(const char *text)
+static struct ft_hostfile hosts;
+
+static int read_hosts(const char *text)
 {
     FILE *stream = fopen(disk_path(disk_work, "hosts"), "w");
 
     fputs(text, stream);
     fclose(stream);
-    return ft_hostfile_read(disk_path(disk_work, "hosts"), &error);
+    return ft_hostfile_read(&hosts, disk_path(disk_work, "hosts"), &error);
 }
 
 START_TEST(both_forms_of_host_file_are_read)
 {
-    json_t *hosts = read_hosts("\xef\xbb\xbf# nodes\r\nn1:4\r\n\r\n  u@n2.x slots = 2 max_slots=8 "
-                               "# big\rn3\tifhn=ib3\nn4");
     char summary[200] = "";
 
-    FT_EACH_JSON (host, hosts)
-        snprintf(summary + strlen(summary), 50, "%s/%ld/%s|", ft_json_get(host, "name"),
-                 ft_json_number(host, "slots"), ft_json_get(host, "line"));
+    ck_assert_int_eq(read_hosts("\xef\xbb\xbf# nodes\r\nn1:4\r\n\r\n  u@n2.x slots = 2 max_slots=8 "
+                                "# big\rn3\tifhn=ib3\nn4"),
+                     0);
+    FT_EACH (host, hosts)
+        snprintf(summary + strlen(summary), 50, "%s/%ld/%s|", host->name, host->slots, host->text);
     ck_assert_str_eq(summary,
                      "n1/4/n1:4|n2.x/2/u@n2.x slots = 2 max_slots=8|n3/0/n3\tifhn=ib3|n4/0/n4|");
     ck_assert(ft_hostfile_same_host("N2.x", "n2") && !ft_hostfile_same_host("n2", "n21") &&
               !ft_hostfile_same_host("n2.x", "n2.y"));
-    json_decref(hosts);
 }
 
 START_TEST(a_bad_host_file_is_refused_by_line)
@@ -114,7 +115,7 @@ START_TEST(a_bad_host_file_is_refused_by_line)
         {"n1\nn2:x\n", "line 2"},    {"n1 slots=0", "line 1"},     {"n1 n2\n", "line 1"},
         {"\r\n\r\nn1;rm", "line 3"}, {"-oProxyCommand", "line 1"}, {"# none\n", "names no host"}};
 
-    ck_assert_ptr_null(read_hosts(cases[_i][0]));
+    ck_assert_int_eq(read_hosts(cases[_i][0]), -1);
     ck_assert_has(error.text, "/hosts");
     ck_assert_has(error.text, cases[_i][1]);
 }

@@ -1,8 +1,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "common/io.h"
 #include "store/copy.h"
-#include "store/io.h"
 #include "store/mirror.h"
 #include "test/unit/model.h"
 #include "test/unit/units.h"

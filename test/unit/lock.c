@@ -1,13 +1,13 @@
 /* The report's lock. */
-#include "tools/run/lock.h"
+#include "tools/support/lock.h"
 
 #include <errno.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "store/io.h"
+#include "common/io.h"
 #include "test/unit/units.h"
-#include "tools/run/report.h"
+#include "tools/report/report.h"
 
 static struct ft_error error;
 
@@ -22,17 +22,19 @@ static void leave_stale_lock(void)
 
 static int add_warning(int number)
 {
-    json_t *base = json_pack("{si ss ss}", "format", 1, "run", "run", "outcome", "running");
+    const char *warning = ft_format("%d", number);
+    struct ft_run base = {.format = 1, .run = "run", .outcome = FT_RUN_RUNNING};
+    struct ft_run result;
 
-    return !ft_report_merge(disk_work, base,
-                            json_pack("{s[o]}", "warnings", ft_json_format("%d", number)), &error);
+    return ft_report_merge(&result, disk_work, &base, &(struct ft_run){.warnings = {&warning, 1}},
+                           &error) < 0;
 }
 
 /* All of them find the same dead holder at once. */
 START_TEST(rivals_for_a_stale_lock_lose_no_update)
 {
     enum { ROUNDS = 40, RIVALS = 6 };
-    json_t *report;
+    struct ft_run report;
     int status;
 
     for (int round = 0; round < ROUNDS; round++) {
@@ -49,9 +51,9 @@ START_TEST(rivals_for_a_stale_lock_lose_no_update)
         while (wait(&status) > 0)
             ck_assert_int_eq(status, 0);
     }
-    report = ft_report_load(disk_work, &error);
-    ck_assert_int_eq(json_array_size(json_object_get(report, "warnings")), ROUNDS * RIVALS);
-    json_decref(report);
+    ck_assert_int_eq(ft_report_load(&report, disk_work, &error), 0);
+    ck_assert_int_eq(report.warnings.count, ROUNDS * RIVALS);
+    ft_run_free(&report);
 }
 
 START_TEST(a_holder_whose_lock_was_broken_can_neither_commit_nor_release_another)

@@ -1,4 +1,5 @@
 #include "test/unit/model.h"
+#include "common/sys.h"
 
 #include <check.h>
 #include <stdio.h>
@@ -6,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "store/io.h"
+#include "common/io.h"
 #include "test/unit/disk.h"
 
 struct model model;
@@ -40,7 +41,7 @@ void model_start(unsigned seed, const char *folder, uint64_t limit)
         .identity = 77, .mode = 0644, .flags = in_place ? FT_RECORD_IN_PLACE : 0, .host = "here"};
     model.record.name_offset = strlen(folder) + 1;
     snprintf(model.record.path, sizeof model.record.path, "%s/case.h5", folder);
-    ft_record_this_boot(model.record.boot);
+    ft_host_boot(model.record.boot);
     content_to_file(&model.now, model.record.path);
     model.fd = open(model.record.path, O_RDWR);
     fstat(model.fd, &status);

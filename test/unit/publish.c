@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "store/io.h"
+#include "common/io.h"
 #include "test/unit/model.h"
 #include "test/unit/units.h"
 

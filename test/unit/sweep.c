@@ -4,11 +4,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "store/io.h"
+#include "common/io.h"
 #include "store/mirror.h"
 #include "store/rollback.h"
 #include "test/unit/model.h"
 #include "test/unit/units.h"
+#include "tools/rescue/records.h"
 #include "tools/rescue/rescue.h"
 
 #define NO_POWER_CUT (-1)
@@ -26,29 +27,6 @@ typedef const char *scenario(struct trial *trial);
 static const struct content precious = {.length = 8, .bytes = "precious"};
 static struct content seen;
 static struct ft_error error;
-
-/* The model's files are not HDF5's. */
-void ft_verifier_start(struct ft_verifier *verifier)
-{
-    (void)verifier;
-}
-
-void ft_verifier_stop(struct ft_verifier *verifier)
-{
-    (void)verifier;
-}
-
-void ft_verifier_ask(struct ft_verifier *verifier, const char *path, enum ft_depth depth,
-                     uint32_t version)
-{
-    (void)verifier, (void)path, (void)depth, (void)version;
-}
-
-struct ft_answer ft_verifier_answer(struct ft_verifier *verifier, int64_t patience)
-{
-    (void)verifier, (void)patience;
-    return (struct ft_answer){.finding = FT_FOUND_SOUND};
-}
 
 static void begin(const struct trial *trial)
 {
@@ -84,21 +62,20 @@ static bool any_file_holds(const struct content *content)
 /* Returns whether it reported a sound file. */
 static bool rescue_all(bool from_fast_path)
 {
-    json_t *states = json_pack("[s]", disk_path(disk_fast, "state"));
-    char folder[PATH_MAX];
-    struct ft_rescue rescue = {
-        .occasion = FT_ON_DEATH, .folder = folder, .target = disk_work, .host = "here"};
+    const char *state = ft_text(disk_path(disk_fast, "state"));
+    struct ft_rescue rescue = {.occasion = FT_ON_DEATH,
+                               .folder = ft_format("%s/run", disk_work),
+                               .target = disk_work,
+                               .host =
+                                   &(struct ft_manifest){.host = "here", .states = {&state, 1}}};
     bool sound;
 
-    snprintf(folder, sizeof folder, "%s/run", disk_work);
-    ft_rescue_begin(&rescue);
     if (from_fast_path)
-        ft_rescue_states(&rescue, states);
+        ft_rescue_states(&rescue);
     else
         ft_rescue_mirrors(&rescue);
-    sound = ft_report_file_is_sound(json_array_get(rescue.files, 0));
+    sound = ft_entry_is_sound(rescue.files.items);
     ft_rescue_end(&rescue);
-    json_decref(states);
     return sound;
 }
 
@@ -108,7 +85,7 @@ static bool update_mirror(void)
     struct ft_mirror mirror;
     char stem[PATH_MAX];
     bool done =
-        ft_rescue_mirror_stem(stem, disk_path(disk_work, "run"), &model.record, &error) == 0 &&
+        ft_records_mirror_stem(stem, disk_path(disk_work, "run"), &model.record, &error) == 0 &&
         ft_io_make_parents(stem, true, &error) == 0 &&
         ft_view_open(&view, model.stem, model.fd, FT_VIEW_LATEST, &error) == 0 &&
         ft_mirror_open(&mirror, stem, &model.record, &error) == 0;

@@ -3,6 +3,7 @@
 
 #include <check.h>
 
+#include "common/sys.h"
 #include "test/unit/disk.h"
 
 #define ck_assert_has(text, part)                                                                  \

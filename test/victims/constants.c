@@ -1,5 +1,6 @@
 /* Compares the shim's idea of this MPI with its real header. */
 #include <mpi.h>
+#include <stddef.h>
 #include <stdio.h>
 
 #include "shim/mpi/abi.h"

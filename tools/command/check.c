@@ -2,17 +2,24 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/file.h>
-#include <unistd.h>
 
+#include "common/deadlines.h"
+#include "common/io.h"
+#include "common/sys.h"
 #include "store/copy.h"
-#include "store/io.h"
-#include "store/path.h"
 #include "tools/command/command.h"
 #include "tools/command/terminal.h"
+#include "tools/report/report.h"
 #include "tools/rescue/verify.h"
-#include "tools/run/report.h"
 
-#define PATIENCE (120 * FT_SECOND)
+struct finding {
+    const char *path, *state, *reason, *repaired;
+};
+
+#define FT_SUBJECT struct finding
+static const struct ft_schema finding_schema =
+    FT_SCHEMA(0, FT_MEMBER(path, TEXT, 0), FT_MEMBER(state, TEXT, 0), FT_MEMBER(reason, TEXT, 0),
+              FT_MEMBER(repaired, TEXT, 0));
 
 struct subject {
     const char *path;
@@ -36,27 +43,24 @@ static bool find_digest_in(const char *directory, const char *path, const struct
                            char *digest)
 {
     struct ft_error ignored;
-    json_t *folders = ft_report_folders(directory, &ignored);
+    int64_t changed = ft_nanoseconds(status->st_mtim);
+    struct ft_texts folders = {0};
     bool settled = false;
+    struct ft_run run;
 
-    for (size_t i = json_array_size(folders); !settled && i-- > 0;) {
-        json_t *report = ft_report_load(json_string_value(json_array_get(folders, i)), &ignored);
-        int64_t started = ft_json_get_time(report, "started");
-
-        FT_EACH_JSON (entry, json_object_get(report, "files"))
-            if (ft_json_is(entry, "destination", path)) {
+    ft_report_folders(&folders, directory, &ignored);
+    for (size_t i = folders.count; !settled && i-- > 0; ft_run_free(&run)) {
+        ft_report_load(&run, folders.items[i], &ignored);
+        FT_EACH (entry, run.files)
+            if (strcmp(entry->destination, path) == 0) {
                 settled = true;
-                if (ft_json_number(entry, "bytes") == status->st_size)
-                    snprintf(digest, FT_DIGEST_SIZE, "%s", ft_json_get(entry, "xxh128"));
+                if (entry->bytes == status->st_size)
+                    snprintf(digest, FT_DIGEST_SIZE, "%s", entry->xxh128);
             }
-        settled |=
-            started && started <= ft_nanoseconds(status->st_mtim) &&
-            (!ft_json_get_time(report, "ended") ||
-             ft_json_get_time(report, "ended") + FT_SECOND >= ft_nanoseconds(status->st_mtim)) &&
-            !ft_json_is(report, "outcome", "failed");
-        json_decref(report);
+        settled |= run.started && run.started <= changed &&
+                   (!run.ended || run.ended + FT_SECOND >= changed) && run.outcome != FT_RUN_FAILED;
     }
-    json_decref(folders);
+    FT_CLEAR(folders);
     return settled;
 }
 
@@ -94,7 +98,7 @@ static const char *read_through(struct subject *subject)
     if (state)
         return state;
     ft_verifier_ask(&verifier, subject->path, FT_VERIFY_READ, 0);
-    answer = ft_verifier_answer(&verifier, PATIENCE);
+    answer = ft_verifier_answer(&verifier, FT_WAIT_CHECK);
     if (answer.finding == FT_FOUND_DAMAGED)
         return because(subject, "corrupt", 0, answer.reason);
     if (answer.finding == FT_FOUND_UNKNOWN && !matched)
@@ -169,11 +173,10 @@ static const char *repair(struct subject *subject, const char *state, int fd)
     return empty ? state : "ok";
 }
 
-static json_t *check(const char *path, bool may_repair)
+static struct finding check(const char *path, bool may_repair)
 {
     struct subject subject = {.path = path, .fd = -1};
     const char *state;
-    json_t *result;
 
     ft_terminal_start_progress("reading");
     state = examine(&subject);
@@ -187,19 +190,14 @@ static json_t *check(const char *path, bool may_repair)
             state = repair(&subject, state, subject.fd);
         ft_io_close(&subject.fd);
     }
-    result = json_pack("{so ss}", "path", ft_json_text(path), "state", state);
-    if (subject.reason.text[0])
-        json_object_set_new(result, "reason", ft_json_text(subject.reason.text));
-    if (subject.repair)
-        json_object_set_new(result, "repaired", json_string(subject.repair));
-    return result;
+    return (struct finding){path, state, ft_text(subject.reason.text), subject.repair};
 }
 
 static int run(int argc, char **argv)
 {
     static const struct option options[] = {
         {"json", no_argument, NULL, 'j'}, {"repair", no_argument, NULL, 'r'}, FT_HELP_OPTION, {0}};
-    json_t *results = json_array();
+    FT_LIST(, struct finding) findings = {0};
     int status = FT_EXIT_WELL;
     bool may_repair = false;
     bool as_json = false;
@@ -210,21 +208,19 @@ static int run(int argc, char **argv)
         ft_command_misuse("name the files to check");
     signal(SIGIO, SIG_IGN); /* sent if someone opens a file during its lease */
     for (int i = optind; i < argc; i++) {
-        json_t *result = check(argv[i], may_repair);
-        const char *remark =
-            ft_json_get(result, json_object_get(result, "repaired") ? "repaired" : "reason");
+        struct finding found = check(argv[i], may_repair);
+        const char *remark = found.repaired ? found.repaired : found.reason;
 
-        if (!ft_json_is(result, "state", "ok") && !json_object_get(result, "repaired"))
+        if (strcmp(found.state, "ok") != 0 && !found.repaired)
             status = FT_EXIT_TROUBLE;
         if (!as_json)
-            ft_say("%s: %s%s%s", argv[i], ft_json_get(result, "state"), *remark ? ": " : "",
-                   remark);
-        json_array_append_new(results, result);
+            ft_say("%s: %s%s%s", argv[i], found.state, *remark ? ": " : "", remark);
+        FT_APPEND(findings, found);
     }
     ft_verifier_stop(&verifier);
     if (as_json)
-        ft_say_json(json_incref(results));
-    json_decref(results);
+        ft_say_list(&finding_schema, findings.items, findings.count);
+    FT_CLEAR(findings);
     return status;
 }
 

@@ -2,11 +2,15 @@
 #pragma once
 
 #include <getopt.h>
+#include <stdbool.h>
 #include <stdio.h>
 
-#include "store/base.h"
+enum { FT_EXIT_WELL = 0, FT_EXIT_TROUBLE = 1, FT_EXIT_USAGE = 2 };
 
-enum { FT_EXIT_WELL, FT_EXIT_TROUBLE, FT_EXIT_USAGE };
+static inline int ft_command_worse(int status, int other)
+{
+    return status == FT_EXIT_USAGE || other == FT_EXIT_WELL ? status : other;
+}
 
 struct ft_command {
     const char *name;
@@ -23,6 +27,8 @@ extern const struct ft_command ft_command_run, ft_command_recover, ft_command_ch
     {                                                                                              \
         "help", no_argument, NULL, 'h'                                                             \
     }
+
+int ft_command_start(const struct ft_command *command, int argc, char **argv);
 
 /* Like getopt_long, but it handles --help and mistakes itself, and then exits. With IN_ORDER it
  * stops at the first argument that is not an option. */

@@ -4,17 +4,15 @@
 #include <stdarg.h>
 #include <string.h>
 #include <sys/statfs.h>
-#include <unistd.h>
 
-#include "store/log.h"
-#include "store/path.h"
-#include "store/place.h"
+#include "common/path.h"
+#include "common/place.h"
 #include "tools/command/command.h"
 #include "tools/command/program.h"
 #include "tools/command/terminal.h"
+#include "tools/report/describe.h"
 #include "tools/rescue/verify.h"
-#include "tools/run/process.h"
-#include "tools/run/words.h"
+#include "tools/support/process.h"
 
 enum level { OK, NOTE, PROBLEM };
 
@@ -25,7 +23,7 @@ static void finding(enum level level, const char *remedy, const char *format, ..
 
 static void finding(enum level level, const char *remedy, const char *format, ...)
 {
-    static const char *const labels[] = {"ok", "note", "problem"};
+    static const char *const labels[] = {[OK] = "ok", [NOTE] = "note", [PROBLEM] = "problem"};
     char text[2 * PATH_MAX];
     va_list arguments;
 
@@ -59,7 +57,6 @@ static void check_installation(void)
 static int64_t check_directory(const char *role, const char *path, enum level if_unusable,
                                const char *remedy)
 {
-    struct ft_words size;
     struct statfs disk;
 
     if (access(path, W_OK | X_OK) < 0 || statfs(path, &disk) < 0) {
@@ -67,7 +64,7 @@ static int64_t check_directory(const char *role, const char *path, enum level if
         return -1;
     }
     finding(disk.f_bavail ? OK : PROBLEM, disk.f_bavail ? NULL : "free some space",
-            "%s %s: %s free%s", role, path, ft_words_size(&size, disk.f_bavail * disk.f_bsize),
+            "%s %s: %s free%s", role, path, ft_describe_size(disk.f_bavail * disk.f_bsize),
             disk.f_type == TMPFS_MAGIC ? ", in memory, where it counts against the job's limit"
                                        : "");
     return (int64_t)disk.f_bavail * disk.f_bsize;
@@ -105,7 +102,6 @@ static void check_settings(void)
     static struct ft_settings settings;
     char here[PATH_MAX];
     struct ft_error error;
-    struct ft_words time;
 
     if (ft_settings_warn_unknown())
         finding(NOTE, "correct the names given above", "some FTSHIM_ variables mean nothing");
@@ -121,7 +117,7 @@ static void check_settings(void)
                 "after a SIGKILL, files go back to the program's own last flush");
     else
         finding(OK, NULL, "after a SIGKILL, files go back about %s",
-                ft_words_duration(&time, settings.flush_interval));
+                ft_describe_duration(settings.flush_interval));
     if (!settings.sync_interval)
         finding(NOTE, "set FTSHIM_SYNC_INTERVAL to keep a mirror",
                 "if a host is lost, its fast-path files are lost with it");
@@ -146,10 +142,9 @@ static bool check_mpi(const char *name, const char *path)
 
 static bool check_hdf5(const char *path)
 {
-    json_t *found = ft_program_defines(path, "H5get_libversion")
-                        ? ft_program_text_after(path, FT_HDF5_VERSION_TEXT)
-                        : NULL;
-    const char *version = json_string_value(found);
+    const char *version = ft_program_defines(path, "H5get_libversion")
+                              ? ft_program_text_after(path, FT_HDF5_VERSION_TEXT)
+                              : NULL;
     char *minor = NULL;
     long major = version ? strtol(version, &minor, 10) : 0;
 
@@ -165,7 +160,6 @@ static bool check_hdf5(const char *path)
     if (ft_program_defines(path, "H5Pset_fapl_mpio"))
         finding(NOTE, "have the program close such files between steps",
                 "a file that is open through MPI-IO at a failure will be unverified");
-    json_decref(found);
     return true;
 }
 
@@ -173,17 +167,16 @@ static void check_libraries(const struct ft_program *program)
 {
     bool has_mpi = program->has_static_mpi;
     bool has_hdf5 = program->has_static_hdf5;
-    const char *name;
-    json_t *path;
+    FT_EACH (library, program->libraries) {
+        const char *name = library->name;
 
-    json_object_foreach (program->libraries, name, path) {
-        if (!json_is_string(path)) {
+        if (!library->path) {
             finding(PROBLEM, "load the modules that the job will, and ask again",
                     "the loader cannot find %s", name);
             continue;
         }
-        has_mpi |= strstr(name, "mpi") && check_mpi(name, json_string_value(path));
-        has_hdf5 |= strstr(name, "hdf5") && check_hdf5(json_string_value(path));
+        has_mpi |= strstr(name, "mpi") && check_mpi(name, library->path);
+        has_hdf5 |= strstr(name, "hdf5") && check_hdf5(library->path);
         if (strncmp(name, "libnetcdf.", 10) == 0)
             finding(NOTE, "list classic files in FTSHIM_INCLUDE",
                     "netCDF-4 files are protected, but classic netCDF is not HDF5");
@@ -204,8 +197,8 @@ static void check_program(const struct ft_program *program)
                 "%s is a script for %s: its MPI and HDF5 will be found at run time", program->path,
                 program->interpreter);
     } else if (!program->is_native) {
-        finding(PROBLEM, "name an x86-64 executable", "%s is not %s", program->path,
-                program->is_elf ? "for x86-64" : "an ELF program");
+        finding(PROBLEM, "name an executable for this processor", "%s is not %s", program->path,
+                program->is_elf ? "for this processor" : "an ELF program");
     } else if (!program->is_dynamic || program->has_static_mpi || program->is_privileged) {
         finding(PROBLEM,
                 program->is_privileged ? "run a copy without that bit"
@@ -241,7 +234,7 @@ static int run(int argc, char **argv)
     check_settings();
     if (optind < argc)
         check_program(&program);
-    json_decref(program.libraries);
+    FT_CLEAR(program.libraries);
     printf("%d problem%s\n", problems, problems == 1 ? "" : "s");
     return problems ? FT_EXIT_TROUBLE : FT_EXIT_WELL;
 }

@@ -5,7 +5,9 @@
 #include <netdb.h>
 #include <string.h>
 
-#include "store/io.h"
+#include "common/base.h"
+#include "common/io.h"
+#include "common/sys.h"
 
 #define LARGEST (16 * FT_MEBIBYTE)
 #define MOST_SLOTS 1000000
@@ -36,7 +38,7 @@ static const char *parse_options(const char *text, long *slots)
 }
 
 /* Returns what is wrong with the line, or NULL. */
-static const char *parse_line(char *line, json_t *hosts)
+static const char *parse_line(char *line, struct ft_hostfile *hosts)
 {
     size_t length = strcspn(line += strspn(line, BLANKS), "#");
     const char *problem;
@@ -60,12 +62,14 @@ static const char *parse_line(char *line, json_t *hosts)
         return "slots must be a number from 1 to 1000000";
     problem = parse_options(name + strcspn(name, BLANKS), &slots);
     if (!problem)
-        json_array_append_new(hosts, json_pack("{so ss# sI}", "line", ft_json_text(line), "name",
-                                               name, (int)name_length, "slots", (json_int_t)slots));
+        FT_APPEND(*hosts, (struct ft_host_line){.text = ft_text(line),
+                                                .name = ft_format("%.*s", (int)name_length, name),
+                                                .slots = slots});
     return problem;
 }
 
-static int parse(char *text, size_t size, const char *path, json_t *hosts, struct ft_error *error)
+static int parse(char *text, size_t size, const char *path, struct ft_hostfile *hosts,
+                 struct ft_error *error)
 {
     char *line = text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
 
@@ -84,28 +88,23 @@ static int parse(char *text, size_t size, const char *path, json_t *hosts, struc
             return ft_error_set(error, 0, "%s, line %d: %s", path, number, problem);
         line = next;
     }
-    return json_array_size(hosts) ? 0 : ft_error_set(error, 0, "%s names no host", path);
+    return hosts->count ? 0 : ft_error_set(error, 0, "%s names no host", path);
 }
 
-json_t *ft_hostfile_read(const char *path, struct ft_error *error)
+int ft_hostfile_read(struct ft_hostfile *hosts, const char *path, struct ft_error *error)
 {
     FILE *stream = fopen(path, "re");
     char *text = stream ? calloc(LARGEST + 2, 1) : NULL;
     size_t size = text ? fread(text, 1, LARGEST + 1, stream) : 0;
-    json_t *hosts = json_array();
-
-    if ((!text || ferror(stream) ? ft_error_set(error, errno, "cannot read %s", path)
-                                 : parse(text, size, path, hosts, error)) < 0) {
-        json_decref(hosts);
-        hosts = NULL;
-    }
+    int result = !text || ferror(stream) ? ft_error_set(error, errno, "cannot read %s", path)
+                                         : parse(text, size, path, hosts, error);
     if (stream)
         fclose(stream);
     free(text);
-    return hosts;
+    return result;
 }
 
-int ft_hostfile_write(const char *path, const json_t *hosts, struct ft_error *error)
+int ft_hostfile_write(struct ft_hostfile hosts, const char *path, struct ft_error *error)
 {
     char *text = NULL;
     size_t size = 0;
@@ -114,9 +113,9 @@ int ft_hostfile_write(const char *path, const json_t *hosts, struct ft_error *er
 
     if (!stream)
         return ft_error_set(error, errno, "cannot write %s", path);
-    FT_EACH_JSON (host, (json_t *)hosts)
-        if (!json_object_get(host, "dropped"))
-            fprintf(stream, "%s\n", ft_json_get(host, "line"));
+    FT_EACH (host, hosts)
+        if (!host->dropped)
+            fprintf(stream, "%s\n", host->text);
     fclose(stream);
     fd = ft_io_replace(path, text, size, 0600, false, error);
     free(text);

@@ -1,14 +1,25 @@
-/* Host files, in Hydra's form (NAME:SLOTS) and Open MPI's (NAME slots=SLOTS). */
+/* A launcher's host file, in Hydra's form (NAME:SLOTS) or Open MPI's (NAME slots=SLOTS). */
 #pragma once
 
-#include "tools/run/json.h"
+#include <stdbool.h>
 
-/* An array with {"line", "name", "slots"} for each line that names a host; "slots" is 0 where none
- * is given. NULL if the file is bad. */
-json_t *ft_hostfile_read(const char *path, struct ft_error *error);
+#include "common/error.h"
+#include "tools/support/values.h"
 
-/* Writes the lines of those HOSTS that have no "dropped". */
-int ft_hostfile_write(const char *path, const json_t *hosts, struct ft_error *error);
+struct ft_host_line {
+    const char *text, *name;
+    long slots; /* 0 where none is given */
+    int blame;  /* the failures that it was the cause of */
+    bool dropped;
+};
+
+FT_LIST(ft_hostfile, struct ft_host_line);
+
+/* Adds the lines that name a host. */
+int ft_hostfile_read(struct ft_hostfile *hosts, const char *path, struct ft_error *error);
+
+/* Writes those that are not dropped. */
+int ft_hostfile_write(struct ft_hostfile hosts, const char *path, struct ft_error *error);
 
 /* Whether the NAME in a host file and a host's OWN name are of one host. */
 bool ft_hostfile_same_host(const char *name, const char *own);

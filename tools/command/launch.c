@@ -1,20 +1,22 @@
 #include "tools/command/launch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "store/io.h"
-#include "store/log.h"
-#include "store/path.h"
+#include "common/deadlines.h"
+#include "common/io.h"
+#include "common/log.h"
+#include "common/path.h"
 #include "tools/command/preload.h"
 #include "tools/command/recover.h"
-#include "tools/run/hosts.h"
-#include "tools/run/process.h"
+#include "tools/report/manifest.h"
+#include "tools/report/report.h"
 
 static const int forwarded[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM};
 
@@ -55,18 +57,13 @@ int ft_launch_prepare(struct ft_error *error)
     return ft_preload_set(error);
 }
 
-static void become(const json_t *arguments, pid_t parent, const sigset_t *mask)
+static void become(struct ft_texts arguments, pid_t parent, const sigset_t *mask)
 {
-    char **vector = calloc(json_array_size(arguments) + 1, sizeof *vector);
+    char **vector = ft_preload_command(arguments);
 
     /* A launcher's kill of its task must reach the rank. */
     if (in_launcher && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent))
         _exit(1);
-    if (!vector)
-        _exit(126);
-    FT_EACH_JSON (word, (json_t *)arguments)
-        vector[word_at] = (char *)json_string_value(word);
-    vector = ft_preload_command(vector);
     for (size_t i = 0; i < FT_COUNT(forwarded); i++)
         if (signal(forwarded[i], SIG_DFL) == SIG_IGN)
             signal(forwarded[i], SIG_IGN);
@@ -76,7 +73,7 @@ static void become(const json_t *arguments, pid_t parent, const sigset_t *mask)
     _exit(errno == ENOENT ? 127 : 126);
 }
 
-static int run_command(const json_t *arguments)
+static int run_command(struct ft_texts arguments)
 {
     const char *channel = getenv("PMI_FD");
     pid_t parent = getpid();
@@ -104,7 +101,7 @@ static int run_command(const json_t *arguments)
 
 /* Guardians on this host append WORD and FOLDER, each ending in a NUL. Returns whether every run
  * that has started has been rescued. */
-static bool read_news(int fd, json_t *folders)
+static bool read_news(int fd, struct ft_texts *folders)
 {
     struct stat status;
     char *text = fstat(fd, &status) == 0 ? calloc(status.st_size + 2, 1) : NULL;
@@ -115,22 +112,23 @@ static bool read_news(int fd, json_t *folders)
         const char *folder = word + strlen(word) + 1;
 
         rescued += strcmp(word, "rescued") == 0;
-        ft_json_add_once(folders, json_string_nocheck(folder));
+        ft_texts_add(folders, folder);
         word = folder + strlen(folder) + 1;
     }
     free(text);
-    return rescued >= json_array_size(folders);
+    return rescued >= folders->count;
 }
 
 /* Inside a launcher, the other ranks are ended only when this task is, and the guardian only with
  * them. So there it is enough that the rescue is over. */
-static bool await_local_guardians(int fd, json_t *folders, int64_t timeout)
+static bool await_local_guardians(int fd, struct ft_texts *folders, int64_t timeout)
 {
     struct ft_stopwatch after_rescue = {0};
 
     while (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
         if (read_news(fd, folders) &&
-            ft_stopwatch_read(&after_rescue) > (in_launcher ? FT_SECOND / 2 : timeout))
+            ft_stopwatch_read(&after_rescue) >
+                (in_launcher ? FT_WAIT_TASK_END : FT_WAIT_TEARDOWN(timeout)))
             return false;
         ft_sleep(2 * FT_MILLISECOND);
     }
@@ -139,39 +137,41 @@ static bool await_local_guardians(int fd, json_t *folders, int64_t timeout)
 }
 
 /* When rank 0 is on another host, only its report tells that the run is this launch's. */
-static void find_remote_runs(const char *work_dir, const char *token, time_t since, json_t *folders)
+static void find_remote_runs(const char *work_dir, const char *token, time_t since,
+                             struct ft_texts *folders)
 {
     struct ft_error ignored;
-    json_t *all = ft_report_folders(work_dir, &ignored);
+    struct ft_texts all = {0};
+    struct ft_run run;
     char earliest[32];
     struct tm date;
 
     since -= 3600; /* clocks differ */
     strftime(earliest, sizeof earliest, "%Y%m%d-%H%M%S", gmtime_r(&since, &date));
-    FT_EACH_JSON (folder, all) {
-        const char *path = json_string_value(folder);
-        json_t *report =
-            strcmp(ft_path_base(path), earliest) >= 0 ? ft_report_load(path, &ignored) : NULL;
-
-        if (ft_json_is(report, "launch", token) && ft_report_check_owner(path, &ignored) == 0)
-            ft_json_add_once(folders, json_incref(folder));
-        json_decref(report);
-    }
-    json_decref(all);
+    ft_report_folders(&all, work_dir, &ignored);
+    FT_EACH (folder, all)
+        if (strcmp(ft_path_base(*folder), earliest) >= 0 &&
+            ft_report_load(&run, *folder, &ignored) == 0) {
+            if (strcmp(run.launch, token) == 0 && ft_report_check_owner(*folder, &ignored) == 0)
+                ft_texts_add(folders, *folder);
+            ft_run_free(&run);
+        }
+    FT_CLEAR(all);
 }
 
 static void await_remote_guardians(const char *folder, int64_t timeout)
 {
     struct ft_stopwatch idle = {0};
 
-    for (bool alive = true; alive && ft_stopwatch_read(&idle) < timeout + FT_MISSED_HEARTBEAT;) {
-        json_t *hosts = ft_hosts_load(folder);
+    for (bool alive = true;
+         alive && ft_stopwatch_read(&idle) < FT_WAIT_RESCUE(timeout) + FT_WAIT_HEARTBEAT;) {
+        struct ft_manifests hosts = ft_manifests_load(folder);
 
-        alive = ft_hosts_any(hosts, "alive");
-        FT_EACH_JSON (host, hosts)
-            if (ft_json_flag(host, "alive") && ft_json_flag(host, "busy"))
+        alive = ft_manifests_any_alive(hosts);
+        FT_EACH (host, hosts)
+            if (host->alive && host->busy)
                 idle = (struct ft_stopwatch){0};
-        json_decref(hosts);
+        ft_manifests_free(&hosts);
         if (alive)
             ft_sleep(50 * FT_MILLISECOND);
     }
@@ -180,27 +180,24 @@ static void await_remote_guardians(const char *folder, int64_t timeout)
 static void settle(struct ft_launch *launch, const char *folder, bool may_recover, int64_t timeout)
 {
     struct ft_error error;
-    json_t *report;
     bool well = true;
 
     if (may_recover && !in_launcher)
         await_remote_guardians(folder, timeout);
     if (may_recover)
         well = ft_recover_run(folder, false);
-    report = ft_report_load(folder, &error);
-    if (report && !launch->failed) {
-        json_decref(launch->report);
-        launch->report = json_incref(report);
-        launch->folder = folder;
-    }
-    launch->failed |= (report && !well) || ft_json_is(report, "outcome", "failed");
-    json_decref(report);
+    if (launch->failed)
+        return;
+    ft_run_free(&launch->run);
+    launch->folder = ft_report_load(&launch->run, folder, &error) == 0 ? folder : NULL;
+    launch->failed = launch->folder && (!well || launch->run.outcome == FT_RUN_FAILED);
 }
 
-struct ft_launch ft_launch(const json_t *arguments, const struct ft_settings *settings)
+struct ft_launch ft_launch(struct ft_texts arguments, const struct ft_settings *settings)
 {
     const char *directories[] = {getenv("TMPDIR"), "/tmp", "/dev/shm", settings->work_dir};
-    struct ft_launch launch = {.folders = json_array()};
+    struct ft_launch launch = {0};
+    struct ft_texts folders = {0};
     time_t started = time(NULL);
     struct ft_error ignored;
     char token[PATH_MAX];
@@ -215,22 +212,17 @@ struct ft_launch ft_launch(const json_t *arguments, const struct ft_settings *se
     setenv("FTSHIM_LAUNCH", token, true);
     launch.status = run_command(arguments);
     if (fd >= 0) {
-        ended = await_local_guardians(fd, launch.folders, settings->timeout);
+        ended = await_local_guardians(fd, &folders, settings->timeout);
         unlink(token);
         close(fd);
     }
     if (!in_launcher)
-        find_remote_runs(settings->work_dir, token, started, launch.folders);
-    if (!json_array_size(launch.folders) && settings->policies.count && !in_launcher)
+        find_remote_runs(settings->work_dir, token, started, &folders);
+    if (!folders.count && settings->policies.count && !in_launcher)
         ft_log_info("warning: no protected run was found: the command started no MPI job, or kept "
                     "LD_PRELOAD from its ranks");
-    FT_EACH_JSON (folder, launch.folders)
-        settle(&launch, json_string_value(folder), ended, settings->timeout);
+    FT_EACH (folder, folders)
+        settle(&launch, *folder, ended, settings->timeout);
+    FT_CLEAR(folders);
     return launch;
-}
-
-void ft_launch_free(struct ft_launch *launch)
-{
-    json_decref(launch->folders);
-    json_decref(launch->report);
 }

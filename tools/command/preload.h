@@ -2,11 +2,12 @@
  * launcher. */
 #pragma once
 
-#include "store/error.h"
+#include "common/error.h"
+#include "tools/support/values.h"
 
 /* Puts the library into this process's environment. */
 int ft_preload_set(struct ft_error *error);
 
-/* The command WORDS, with what its launcher needs. It may change the environment, and frees
- * nothing: it is for a process that is about to become the command. */
-char **ft_preload_command(char *const *words);
+/* The command WORDS with what its launcher needs, ending in NULL. It changes WORDS and the
+ * environment, and frees nothing: it is for a process that is about to become the command. */
+char **ft_preload_command(struct ft_texts words);

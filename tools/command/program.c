@@ -1,16 +1,20 @@
 #include "tools/command/program.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <gelf.h>
+#include <link.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
-#include "store/io.h"
-#include "store/path.h"
-#include "tools/run/process.h"
+#include "common/deadlines.h"
+#include "common/io.h"
+#include "common/path.h"
+#include "common/sys.h"
+#include "tools/support/process.h"
 
-#define LOADER "/lib64/ld-linux-x86-64.so.2"
+extern const ElfW(Ehdr) __ehdr_start; /* this program's own header */
 
 struct image {
     int fd;
@@ -60,20 +64,20 @@ bool ft_program_defines(const char *path, const char *symbol)
     return found;
 }
 
-json_t *ft_program_text_after(const char *path, const char *prefix)
+const char *ft_program_text_after(const char *path, const char *prefix)
 {
     struct image image = open_image(path);
     size_t size = 0;
     const char *bytes = elf_rawfile(image.elf, &size);
     const char *found = bytes ? memmem(bytes, size, prefix, strlen(prefix)) : NULL;
-    json_t *text = NULL;
+    const char *text = NULL;
 
     if (found) {
         const char *end = found += strlen(prefix);
 
         while (end < bytes + size && end < found + 40 && *end > ' ' && *end != ',')
             end++;
-        text = ft_json_format("%.*s", (int)(end - found), found);
+        text = ft_format("%.*s", (int)(end - found), found);
     }
     close_image(&image);
     return text;
@@ -100,14 +104,17 @@ int ft_program_find(char *path, const char *name, struct ft_error *error)
 static void list_libraries(struct ft_program *program)
 {
     char absolute[PATH_MAX];
-    char *arguments[] = {LOADER, realpath(program->path, absolute), NULL};
+    Dl_info loader = {0};
+    char *arguments[] = {dladdr((void *)getauxval(AT_BASE), &loader) ? (char *)loader.dli_fname
+                                                                     : NULL,
+                         realpath(program->path, absolute), NULL};
     int fd = memfd_create("libraries", MFD_CLOEXEC);
     FILE *listing = fdopen(fd, "r");
     char line[2 * PATH_MAX];
     struct ft_error ignored;
     pid_t child;
 
-    if (!listing || !arguments[1])
+    if (!listing || !arguments[0] || !arguments[1])
         return;
     setenv("LD_TRACE_LOADED_OBJECTS", "1", true);
     child = ft_process_spawn(
@@ -115,7 +122,7 @@ static void list_libraries(struct ft_program *program)
         &ignored);
     unsetenv("LD_TRACE_LOADED_OBJECTS");
     if (child > 0)
-        ft_process_await(child, 60 * FT_SECOND, NULL);
+        ft_process_await(child, FT_WAIT_LOADER, NULL);
     for (fseek(listing, 0, SEEK_SET); fgets(line, sizeof line, listing);) {
         char *arrow = strstr(line, " => ");
         char *address = arrow ? strstr(arrow, " (0x") : NULL;
@@ -124,8 +131,8 @@ static void list_libraries(struct ft_program *program)
             *address = '\0';
         if (arrow) {
             *arrow = '\0';
-            json_object_set_new(program->libraries, line + strspn(line, " \t"),
-                                ft_json_text(address ? arrow + 4 : NULL));
+            FT_APPEND(program->libraries, (struct ft_needed){ft_text(line + strspn(line, " \t")),
+                                                             address ? ft_text(arrow + 4) : NULL});
         }
     }
     fclose(listing);
@@ -133,12 +140,12 @@ static void list_libraries(struct ft_program *program)
 
 static void read_headers(struct ft_program *program, Elf *elf)
 {
-    json_t *embedded = ft_program_text_after(program->path, FT_HDF5_VERSION_TEXT);
+    bool embedded = ft_program_text_after(program->path, FT_HDF5_VERSION_TEXT);
     GElf_Ehdr header;
     GElf_Phdr segment;
 
     program->is_elf = gelf_getehdr(elf, &header);
-    program->is_native = program->is_elf && header.e_machine == EM_X86_64;
+    program->is_native = program->is_elf && header.e_machine == __ehdr_start.e_machine;
     for (int i = 0; program->is_elf && gelf_getphdr(elf, i, &segment); i++)
         program->is_dynamic |= segment.p_type == PT_INTERP ||
                                (segment.p_type == PT_DYNAMIC && strstr(program->path, ".so"));
@@ -149,7 +156,6 @@ static void read_headers(struct ft_program *program, Elf *elf)
     program->uses_only_sessions = has_symbol(elf, "MPI_Session_init", false) &&
                                   !has_symbol(elf, "MPI_Init", false) &&
                                   !has_symbol(elf, "MPI_Init_thread", false);
-    json_decref(embedded);
 }
 
 int ft_program_read(struct ft_program *program, const char *name, struct ft_error *error)
@@ -161,7 +167,6 @@ int ft_program_read(struct ft_program *program, const char *name, struct ft_erro
     *program = (struct ft_program){0};
     if (ft_program_find(program->path, name, error) < 0)
         return -1;
-    program->libraries = json_object();
     program->is_privileged =
         stat(program->path, &status) == 0 && (status.st_mode & (S_ISUID | S_ISGID));
     image = open_image(program->path);

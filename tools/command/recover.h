@@ -1,6 +1,6 @@
 #pragma once
 
-#include "store/base.h"
+#include <stdbool.h>
 
 /* Finishes the rescue of the run in FOLDER, if it is dead, and logs or prints what it did. Returns
  * whether all is well. */

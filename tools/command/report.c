@@ -1,54 +1,46 @@
 #include <string.h>
-#include <unistd.h>
 
-#include "store/log.h"
-#include "store/path.h"
+#include "common/log.h"
+#include "common/path.h"
 #include "tools/command/command.h"
 #include "tools/command/symbols.h"
 #include "tools/command/terminal.h"
-#include "tools/run/hosts.h"
-#include "tools/run/words.h"
+#include "tools/report/describe.h"
+#include "tools/report/manifest.h"
+#include "tools/report/report.h"
 
 static int64_t built_before; /* a module that is newer is not the one that ran */
 
-static struct ft_symbol resolve(const json_t *frame)
+static void print_frames(struct ft_texts frames)
 {
-    return ft_symbols_resolve(json_is_string(frame) ? json_string_value(frame) : "?", built_before);
-}
-
-static void print_frames(const json_t *frames)
-{
-    FT_EACH_JSON (frame, (json_t *)frames) {
-        struct ft_symbol symbol = resolve(frame);
+    for (size_t i = 0; i < frames.count; i++) {
+        struct ft_symbol symbol = ft_symbols_resolve(frames.items[i], built_before);
 
         if (symbol.line[0] && symbol.function[0])
-            ft_say("  #%-2zu %s at %s", frame_at, symbol.function, symbol.line);
+            ft_say("  #%-2zu %s at %s", i, symbol.function, symbol.line);
         else if (symbol.function[0])
-            ft_say("  #%-2zu %s in %s", frame_at, symbol.function, symbol.module);
+            ft_say("  #%-2zu %s in %s", i, symbol.function, symbol.module);
         else
-            ft_say("  #%-2zu %s", frame_at, symbol.module);
+            ft_say("  #%-2zu %s", i, symbol.module);
     }
 }
 
 /* The call, and the innermost frame of the user's own code. */
-static json_t *describe_place(const json_t *stack)
+static const char *describe_place(const struct ft_stack *stack)
 {
-    const char *call = ft_json_get(stack, "call");
-    bool inside = ft_json_flag(stack, "inside");
-
-    FT_EACH_JSON (frame, json_object_get(stack, "frames")) {
-        struct ft_symbol symbol = resolve(frame);
+    FT_EACH (frame, stack->frames) {
+        struct ft_symbol symbol = ft_symbols_resolve(*frame, built_before);
         const char *place = symbol.line[0] ? symbol.line : symbol.module;
         const char *name = symbol.function;
 
         if (symbol.is_runtime)
             continue;
-        if (inside)
-            return ft_json_format("in %s from %s%s%s%s", call, place, *name ? " (" : "", name,
-                                  *name ? ")" : "");
-        return ft_json_format("in %s%s%s, after %s", name, *name ? " at " : "", place, call);
+        if (stack->inside)
+            return ft_format("in %s from %s%s", stack->call, place,
+                             *name ? ft_format(" (%s)", name) : "");
+        return ft_format("in %s%s%s, after %s", name, *name ? " at " : "", place, stack->call);
     }
-    return ft_json_format(inside ? "in %s" : "outside MPI, after %s", call);
+    return ft_format(stack->inside ? "in %s" : "outside MPI, after %s", stack->call);
 }
 
 static int compare_numbers(const void *left, const void *right)
@@ -57,17 +49,14 @@ static int compare_numbers(const void *left, const void *right)
            (*(const long *)left < *(const long *)right);
 }
 
-static void print_group(const char *place, const json_t *ranks)
+static void print_group(const char *place, struct ft_numbers ranks)
 {
-    size_t count = json_array_size(ranks);
-    long *numbers = calloc(count + 1, sizeof *numbers);
+    const int64_t *numbers = ranks.items;
+    size_t count = ranks.count;
     char list[2000] = "";
 
-    for (size_t i = 0; numbers && i < count; i++)
-        numbers[i] = json_integer_value(json_array_get(ranks, i));
-    if (numbers)
-        qsort(numbers, count, sizeof *numbers, compare_numbers);
-    for (size_t first = 0, last = 0; numbers && first < count; first = ++last) {
+    qsort(ranks.items, count, sizeof *numbers, compare_numbers);
+    for (size_t first = 0, last = 0; first < count; first = ++last) {
         size_t used = strlen(list);
 
         while (last + 1 < count && numbers[last + 1] == numbers[last] + 1)
@@ -80,166 +69,165 @@ static void print_group(const char *place, const json_t *ranks)
                  first ? "," : "", numbers[first], numbers[last]);
     }
     ft_say("  rank%s %s %s", count == 1 ? "" : "s", list, place);
-    free(numbers);
 }
 
-static void print_stacks(const json_t *report)
+static void print_stacks(const struct ft_run *run)
 {
-    const json_t *cause = json_object_get(report, "cause");
-    const json_t *culprit = json_object_get(cause, "rank");
-    bool shown = json_array_size(json_object_get(cause, "backtrace"));
-    json_t *groups = json_object();
-    const char *key;
-    json_t *ranks;
+    bool shown = run->cause && run->cause->backtrace.count;
+    struct ft_stacks groups = {0}; /* each with its place as its call */
+    struct ft_map places = {0};
 
     if (shown) {
-        printf("\nThe stack of rank %ld:\n", ft_json_number(cause, "rank"));
-        print_frames(json_object_get(cause, "backtrace"));
+        printf("\nThe stack of rank %ld:\n", run->cause->rank);
+        print_frames(run->cause->backtrace);
     }
-    FT_EACH_JSON (stack, json_object_get(report, "stacks")) {
-        json_t *place = describe_place(stack);
+    FT_EACH (stack, run->stacks) {
+        const char *place = describe_place(stack);
 
-        FT_EACH_JSON (rank, json_object_get(stack, "ranks"))
-            if (!shown || !json_equal(rank, culprit))
-                json_array_append(ft_json_list(groups, json_string_value(place)), rank);
-        json_decref(place);
+        FT_EACH (rank, stack->ranks) {
+            if (shown && *rank == run->cause->rank)
+                continue;
+            if (!ft_map_get(&places, (uintptr_t)place)) {
+                FT_APPEND(groups, (struct ft_stack){.call = place});
+                ft_map_set(&places, (uintptr_t)place, groups.count);
+            }
+            FT_APPEND(groups.items[ft_map_get(&places, (uintptr_t)place) - 1].ranks, *rank);
+        }
     }
-    if (json_object_size(groups))
+    if (groups.count)
         puts(shown ? "\nThe other ranks:" : "\nThe ranks:");
-    json_object_foreach (groups, key, ranks)
-        print_group(key, ranks);
-    json_decref(groups);
+    FT_EACH (group, groups) {
+        print_group(group->call, group->ranks);
+        FT_CLEAR(group->ranks);
+    }
+    FT_CLEAR(groups);
+    ft_map_clear(&places);
 }
 
-static void print_files(const json_t *report)
+static void print_files(const struct ft_run *run)
 {
-    int64_t ended = ft_json_get_time(report, "ended");
-    struct ft_words words;
-
-    if (json_array_size(json_object_get(report, "files")))
+    if (run->files.count)
         puts("\nFiles:");
-    else if (ft_json_is(report, "outcome", "failed"))
+    else if (run->outcome == FT_RUN_FAILED)
         puts("\nNo file needed saving.");
-    FT_EACH_JSON (entry, json_object_get(report, "files")) {
-        int64_t as_of = ft_json_get_time(entry, "as_of");
-
-        ft_say("  %s", ft_words_file(&words, entry));
-        if (as_of)
+    FT_EACH (entry, run->files) {
+        ft_say("  %s", ft_describe_file(entry));
+        if (entry->as_of)
             ft_say("    last committed by %s, %s before %s",
-                   ft_json_is(entry, "commit", "ftshim") ? "ftshim" : "the program",
-                   ft_words_duration(&words, (ended ? ended : ft_wall_time()) - as_of),
-                   ended ? "the end" : "now");
-        if (ft_json_flag(entry, "verified"))
+                   entry->commit == FT_BY_FTSHIM ? "ftshim" : "the program",
+                   ft_describe_duration((run->ended ? run->ended : ft_wall_time()) - entry->as_of),
+                   run->ended ? "the end" : "now");
+        if (entry->verified == true)
             puts("    verified: HDF5 has walked through it");
-        FT_EACH_JSON (note, json_object_get(entry, "notes"))
-            ft_say("    note: %s", json_is_string(note) ? json_string_value(note) : "");
+        FT_EACH (note, entry->notes)
+            ft_say("    note: %s", *note);
     }
 }
 
-static void print_remarks(const json_t *report)
+static void print_remarks(const struct ft_run *run)
 {
-    static const char *const lists[] = {"warnings", "problems"};
-    const char *failure = ft_json_get(json_object_get(report, "exec"), "error");
-
-    for (size_t i = 0; i < FT_COUNT(lists); i++)
-        FT_EACH_JSON (remark, json_object_get(report, lists[i]))
-            ft_say("Warning: %s", json_is_string(remark) ? json_string_value(remark) : "");
-    if (*failure)
-        ft_say("Warning: the FTSHIM_EXEC command %s", failure);
-    if (*ft_json_get(report, "previous_report"))
-        ft_say("This was attempt %ld; the one before is in %s", ft_json_number(report, "attempt"),
-               ft_json_get(report, "previous_report"));
+    FT_EACH (warning, run->warnings)
+        ft_say("Warning: %s", *warning);
+    FT_EACH (problem, run->problems)
+        ft_say("Warning: %s", *problem);
+    if (run->exec && *run->exec->error)
+        ft_say("Warning: the FTSHIM_EXEC command %s", run->exec->error);
+    if (*run->previous_report)
+        ft_say("This was attempt %ld; the one before is in %s", run->attempt, run->previous_report);
 }
 
-static bool any_file(const json_t *report, const char *key, const char *value)
+static const char *advice_for(const struct ft_cause *cause)
 {
-    FT_EACH_JSON (entry, json_object_get(report, "files"))
-        if (ft_json_is(entry, key, value) && !ft_json_flag(entry, "included"))
-            return true;
-    return false;
-}
-
-static const char *advice_for(const json_t *cause)
-{
-    static const char *const advice[][2] = {
-        {"abort", "Read what the rank printed before it aborted."},
-        {"signal", "Look at the top of the failing stack for the fault."},
-        {"exit", "Read what the rank printed before it exited."},
-        {"mpi-error", "Check the arguments of the MPI call in the failing stack."},
-        {"terminated", "If the time limit ended the job, resume it from the files above."},
-        {"killed", "Look in the scheduler's and the kernel's logs for who sent the kill."},
-        {"deadlock",
-         "Read what the rank printed before it left; an uncaught exception is the usual cause."},
-        {"hang", "Look above for the rank that is not where the others are."},
-        {"finalize-hang", "The job had done its work, so its results are probably whole."},
+    static const char *const advice[FT_CAUSE_KINDS] = {
+        [FT_CAUSE_ABORT] = "Read what the rank printed before it aborted.",
+        [FT_CAUSE_SIGNAL] = "Look at the top of the failing stack for the fault.",
+        [FT_CAUSE_EXIT] = "Read what the rank printed before it exited.",
+        [FT_CAUSE_MPI_ERROR] = "Check the arguments of the MPI call in the failing stack.",
+        [FT_CAUSE_TERMINATED] = "If the time limit ended the job, resume it from the files above.",
+        [FT_CAUSE_KILLED] = "Look in the scheduler's and the kernel's logs for who sent the kill.",
+        [FT_CAUSE_DEADLOCK] =
+            "Read what the rank printed before it left; an uncaught exception is the usual cause.",
+        [FT_CAUSE_HANG] = "Look above for the rank that is not where the others are.",
+        [FT_CAUSE_FINALIZE_HANG] = "The job had done its work, so its results are probably whole.",
     };
 
-    if (ft_json_flag(cause, "out_of_memory"))
-        return "Ask for more memory. Files on a tmpfs fast path count against it.";
-    for (size_t i = 0; i < FT_COUNT(advice); i++)
-        if (ft_json_is(cause, "kind", advice[i][0]))
-            return advice[i][1];
-    return NULL;
+    return cause->out_of_memory
+               ? "Ask for more memory. Files on a tmpfs fast path count against it."
+               : advice[cause->kind];
 }
 
-static void print_advice(const json_t *report, const json_t *hosts)
+static void print_advice(const struct ft_run *run, struct ft_manifests hosts)
 {
-    const char *advice = advice_for(json_object_get(report, "cause"));
+    bool unsound = false;
+    bool unchecked = false;
+    bool mid_step = false;
 
+    FT_EACH (entry, run->files) {
+        unsound |= !entry->included &&
+                   (entry->state == FT_FILE_UNVERIFIED || entry->state == FT_FILE_DAMAGED);
+        unchecked |= ft_entry_is_unchecked(entry);
+        mid_step |= entry->commit == FT_BY_FTSHIM;
+    }
     puts("\nWhat to do next:");
-    if (advice)
-        printf("  %s\n", advice);
-    if (ft_hosts_any(hosts, "alive"))
+    if (run->cause && advice_for(run->cause))
+        printf("  %s\n", advice_for(run->cause));
+    if (ft_manifests_any_alive(hosts))
         puts("  Some of the job's processes are still alive, so this report may yet change.");
-    else if (json_array_size(hosts) || ft_json_is(report, "outcome", "running"))
+    else if (hosts.count || run->outcome == FT_RUN_RUNNING)
         puts("  Run `ftshim recover` in the work directory, on a host of the job if you can.");
-    if (any_file(report, "state", "unverified") || any_file(report, "state", "damaged"))
+    if (unsound)
         puts("  Run `ftshim check` on the files that are not sound, and do not trust their last "
              "values.");
-    FT_EACH_JSON (entry, json_object_get(report, "files"))
-        if (ft_report_file_is_unchecked(entry)) {
-            puts("  Run `ftshim check` on the files that are not verified.");
-            break;
-        }
-    if (any_file(report, "commit", "ftshim"))
+    if (unchecked)
+        puts("  Run `ftshim check` on the files that are not verified.");
+    if (mid_step)
         puts("  Check the last step in files that ftshim committed: it may be partly written.");
+}
+
+static int print_run(const struct ft_run *run, struct ft_manifests hosts)
+{
+    enum ft_outcome outcome = ft_manifests_outcome(hosts, run);
+    bool well = outcome == FT_RUN_RUNNING || outcome == FT_RUN_COMPLETED;
+
+    built_before = run->started + 2 * FT_SECOND;
+    if (outcome == FT_RUN_FAILED)
+        ft_say("Run %s failed: %s.", run->run,
+               ft_describe_cause(run->cause ? run->cause : ft_cause_presumed()));
+    else
+        ft_say("Run %s %s.", run->run,
+               !well ? "is lost: its processes are gone, and none recorded why"
+               : outcome == FT_RUN_RUNNING ? "is running"
+                                           : "completed");
+    ft_say("%s on %ld ranks, started %s%s%s", run->command.count ? run->command.items[0] : "?",
+           run->ranks, ft_json_time(run->started), run->ended ? ", ended " : "",
+           ft_json_time(run->ended));
+    print_remarks(run);
+    print_stacks(run);
+    print_files(run);
+    if (!well)
+        print_advice(run, hosts);
+    return well ? FT_EXIT_WELL : FT_EXIT_TROUBLE;
 }
 
 static int print_report(const char *folder)
 {
+    struct ft_manifests hosts = ft_manifests_load(folder);
+    int status = FT_EXIT_TROUBLE;
     struct ft_error error;
-    json_t *hosts = ft_hosts_load(folder);
-    json_t *report = ft_report_load(folder, &error);
-    const char *verdict = ft_hosts_verdict(report, hosts);
-    bool well = strcmp(verdict, "running") == 0 || strcmp(verdict, "completed") == 0;
-    const char *program = json_string_value(json_array_get(json_object_get(report, "command"), 0));
-    struct ft_words words;
+    struct ft_run run;
 
-    if (!report) {
+    if (ft_report_load(&run, folder, &error) < 0)
         ft_log_always("%s", error.text);
-        json_decref(hosts);
-        return FT_EXIT_TROUBLE;
-    }
-    built_before = ft_json_get_time(report, "started") + 2 * FT_SECOND;
-    if (strcmp(verdict, "failed") == 0)
-        ft_say("Run %s failed: %s.", ft_json_get(report, "run"),
-               ft_words_cause(&words, json_object_get(report, "cause")));
     else
-        ft_say("Run %s %s.", ft_json_get(report, "run"),
-               !well ? "is lost: its processes are gone, and none recorded why"
-               : strcmp(verdict, "running") == 0 ? "is running"
-                                                 : "completed");
-    ft_say("%s on %ld ranks, started %s%s%s", program ? program : "?",
-           ft_json_number(report, "ranks"), ft_json_get(report, "started"),
-           *ft_json_get(report, "ended") ? ", ended " : "", ft_json_get(report, "ended"));
-    print_remarks(report);
-    print_stacks(report);
-    print_files(report);
-    if (!well)
-        print_advice(report, hosts);
-    json_decref(report);
-    json_decref(hosts);
-    return well ? FT_EXIT_WELL : FT_EXIT_TROUBLE;
+        status = print_run(&run, hosts);
+    ft_run_free(&run);
+    ft_manifests_free(&hosts);
+    return status;
+}
+
+static bool exists(const char *folder, const char *name)
+{
+    return access(ft_format("%s/%s", folder, name), F_OK) == 0;
 }
 
 /* NAME is a work directory, a run's folder or report, or the name of a run here. */
@@ -249,8 +237,8 @@ static int run(int argc, char **argv)
     struct ft_error error;
     char path[PATH_MAX];
     const char *name;
-    json_t *folders;
-    int status;
+    struct ft_texts folders = {0};
+    int status = FT_EXIT_TROUBLE;
 
     ft_command_option(argc, argv, options, false);
     if (argc - optind > 1)
@@ -260,23 +248,17 @@ static int run(int argc, char **argv)
         ft_path_parent(path, name);
         return print_report(path);
     }
-    if (ft_path_format(path, &error, "%s/" FT_REPORT, name) == 0 && access(path, F_OK) == 0 &&
-        ft_path_format(path, &error, "%s/" FT_RUNS, name) == 0 && access(path, F_OK) < 0)
+    if (exists(name, FT_REPORT) && !exists(name, FT_RUNS))
         return print_report(name);
-    if (access(name, F_OK) < 0 && ft_path_format(path, &error, FT_RUNS "/%s", name) == 0 &&
-        access(path, F_OK) == 0)
-        return print_report(path);
-    folders = ft_report_folders(name, &error);
-    if (!folders)
+    if (access(name, F_OK) < 0 && exists(FT_RUNS, name))
+        return print_report(ft_format(FT_RUNS "/%s", name));
+    if (ft_report_folders(&folders, name, &error) < 0)
         ft_command_misuse("%s; nor is it a run in this directory", error.text);
-    if (json_array_size(folders)) {
-        status =
-            print_report(json_string_value(json_array_get(folders, json_array_size(folders) - 1)));
-    } else {
+    if (folders.count)
+        status = print_report(folders.items[folders.count - 1]);
+    else
         ft_log_always("%s has no runs", name);
-        status = FT_EXIT_TROUBLE;
-    }
-    json_decref(folders);
+    FT_CLEAR(folders);
     return status;
 }
 

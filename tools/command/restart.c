@@ -1,35 +1,26 @@
 #include "tools/command/restart.h"
 
-#include <string.h>
+#include "common/deadlines.h"
+#include "common/log.h"
+#include "tools/support/process.h"
 
-#include "store/log.h"
-#include "tools/command/hostfile.h"
-#include "tools/run/process.h"
-#include "tools/run/report.h"
-
-#define PROBE_PATIENCE (20 * FT_SECOND)
-
-static json_t *signature_of(const struct ft_launch *launch)
+/* A kept text, which is the same for failures that are alike. */
+static const char *signature_of(const struct ft_launch *launch)
 {
-    static const char *const keys[] = {"kind", "rank", "host", "code", "signal"};
-    const json_t *cause = json_object_get(launch->report, "cause");
-    json_t *signature = json_object();
+    const struct ft_cause *cause = launch->run.cause;
 
-    if (!json_is_object(cause))
-        json_object_set_new(signature, "status", json_integer(launch->status));
-    for (size_t i = 0; json_is_object(cause) && i < FT_COUNT(keys); i++)
-        json_object_set(signature, keys[i], json_object_get(cause, keys[i]));
-    return signature;
+    return cause ? ft_format("%d %ld %s %ld %s", cause->kind, cause->rank, cause->host, cause->code,
+                             cause->signal)
+                 : ft_format("%d", launch->status);
 }
 
-static bool committed_anything_new(const struct ft_restarts *restarts, const json_t *files)
+static bool committed_anything_new(const struct ft_restarts *restarts, struct ft_entries files)
 {
-    FT_EACH_JSON (entry, (json_t *)files) {
-        bool is_new = ft_report_file_is_sound(entry) && ft_json_number(entry, "commits") > 0;
+    FT_EACH (entry, files) {
+        bool is_new = ft_entry_is_sound(entry) && entry->commits > 0;
 
-        FT_EACH_JSON (old, restarts->last_files)
-            is_new &= !*ft_json_get(entry, "xxh128") ||
-                      !ft_json_is(old, "xxh128", ft_json_get(entry, "xxh128"));
+        FT_EACH (old, restarts->last_files)
+            is_new &= !*entry->xxh128 || old->xxh128 != entry->xxh128;
         if (is_new)
             return true;
     }
@@ -38,16 +29,13 @@ static bool committed_anything_new(const struct ft_restarts *restarts, const jso
 
 static bool is_futile(struct ft_restarts *restarts, const struct ft_launch *launch)
 {
-    json_t *files = json_object_get(launch->report, "files");
-    json_t *signature = signature_of(launch);
-    bool barren = !committed_anything_new(restarts, files);
+    bool barren = !committed_anything_new(restarts, launch->run.files);
     bool futile =
-        barren && restarts->last_was_barren && json_equal(signature, restarts->last_failure);
+        barren && restarts->last_was_barren && signature_of(launch) == restarts->last_failure;
 
-    json_decref(restarts->last_failure);
-    json_decref(restarts->last_files);
-    restarts->last_failure = signature;
-    restarts->last_files = json_incref(files);
+    FT_CLEAR(restarts->last_files);
+    FT_EXTEND(restarts->last_files, launch->run.files);
+    restarts->last_failure = signature_of(launch);
     restarts->last_was_barren = barren;
     return futile;
 }
@@ -59,38 +47,34 @@ static bool answers_probe(const char *probe, const char *name)
     pid_t child = ft_process_spawn(
         &(struct ft_spawn){.arguments = arguments, .input = -1, .output = -1}, &error);
 
-    return child < 0 || ft_process_await(child, PROBE_PATIENCE, NULL) == 0;
+    return child < 0 || ft_process_await(child, FT_WAIT_PROBE, NULL) == 0;
 }
 
-static const char *reason_to_drop(const struct ft_restarts *restarts, json_t *host,
-                                  const json_t *report)
+static const char *reason_to_drop(const struct ft_restarts *restarts, struct ft_host_line *host,
+                                  const struct ft_run *run)
 {
-    const char *name = ft_json_get(host, "name");
-
-    if (ft_hostfile_same_host(name, ft_json_get(json_object_get(report, "cause"), "host")))
-        json_object_set_new(host, "blame", json_integer(ft_json_number(host, "blame") + 1));
-    if (ft_json_number(host, "blame") >= 2)
+    host->blame += run->cause && ft_hostfile_same_host(host->name, run->cause->host);
+    if (host->blame >= 2)
         return "it has been the cause twice";
     if (restarts->probe)
-        return answers_probe(restarts->probe, name) ? NULL : "it is unreachable: the probe failed";
-    FT_EACH_JSON (silent, json_object_get(report, "silent_hosts"))
-        if (json_is_string(silent) && ft_hostfile_same_host(name, json_string_value(silent)))
+        return answers_probe(restarts->probe, host->name) ? NULL
+                                                          : "it is unreachable: the probe failed";
+    FT_EACH (silent, run->silent_hosts)
+        if (ft_hostfile_same_host(host->name, *silent))
             return "it is unreachable: it fell silent during the run";
     return NULL;
 }
 
-static bool drop_hosts(struct ft_restarts *restarts, const json_t *report)
+static bool drop_hosts(struct ft_restarts *restarts, const struct ft_run *run)
 {
     bool any = false;
 
-    FT_EACH_JSON (host, restarts->hosts) {
-        const char *reason =
-            json_object_get(host, "dropped") ? NULL : reason_to_drop(restarts, host, report);
+    FT_EACH (host, restarts->hosts) {
+        const char *reason = host->dropped ? NULL : reason_to_drop(restarts, host, run);
 
         if (reason) {
-            ft_log_info("leaving out host %s: %s", ft_json_get(host, "name"), reason);
-            json_object_set_new(host, "dropped", json_true());
-            any = true;
+            ft_log_info("leaving out host %s: %s", host->name, reason);
+            host->dropped = any = true;
         }
     }
     return any;
@@ -99,17 +83,17 @@ static bool drop_hosts(struct ft_restarts *restarts, const json_t *report)
 /* A line that gives no slots is taken to hold its even share of the ranks. */
 static bool has_enough_hosts(const struct ft_restarts *restarts)
 {
-    long listed = (long)json_array_size(restarts->hosts);
+    long listed = (long)restarts->hosts.count;
     long share = restarts->ranks > listed ? (restarts->ranks + listed - 1) / listed : 1;
     long slots[2] = {0}; /* in all, and left */
     long left = 0;
 
-    FT_EACH_JSON (host, restarts->hosts) {
-        long own = ft_json_number(host, "slots") ? ft_json_number(host, "slots") : share;
+    FT_EACH (host, restarts->hosts) {
+        long own = host->slots ? host->slots : share;
 
         slots[0] += own;
-        slots[1] += json_object_get(host, "dropped") ? 0 : own;
-        left += !json_object_get(host, "dropped");
+        slots[1] += host->dropped ? 0 : own;
+        left += !host->dropped;
     }
     if (left >= (long)ft_max(restarts->fewest_hosts, 1) &&
         (restarts->fewest_hosts || !restarts->same_command ||
@@ -125,15 +109,15 @@ bool ft_restarts_allow(struct ft_restarts *restarts, const struct ft_launch *lau
 {
     bool futile = is_futile(restarts, launch);
 
-    if (launch->report && !restarts->ranks)
-        restarts->ranks = ft_json_number(launch->report, "ranks");
+    if (!restarts->ranks)
+        restarts->ranks = launch->run.ranks;
     if (ft_launch_stop_signal() ||
-        ft_json_is(json_object_get(launch->report, "cause"), "kind", "terminated")) {
+        (launch->run.cause && launch->run.cause->kind == FT_CAUSE_TERMINATED)) {
         ft_log_always("not restarting: the job was asked to stop");
         return false;
     }
     /* Another attempt would do the finished work again, over its results. */
-    if (launch->report && !launch->failed) {
+    if (launch->folder && !launch->failed) {
         ft_log_always("not restarting: the command failed, but only after the job had completed");
         return false;
     }
@@ -142,7 +126,7 @@ bool ft_restarts_allow(struct ft_restarts *restarts, const struct ft_launch *lau
         return false;
     }
     /* On other hosts, the same failure need not come again. */
-    if (restarts->hosts && drop_hosts(restarts, launch->report))
+    if (drop_hosts(restarts, &launch->run))
         return has_enough_hosts(restarts);
     if (futile)
         ft_log_always(

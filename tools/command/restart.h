@@ -1,18 +1,19 @@
 /* Whether to launch again after a failure, and on which hosts. */
 #pragma once
 
+#include "tools/command/hostfile.h"
 #include "tools/command/launch.h"
 
 struct ft_restarts {
     long most;
-    long fewest_hosts; /* 0 to work it out */
-    const char *probe; /* a shell command that succeeds if the host $1 is well; or NULL */
-    bool same_command; /* so later attempts need as many slots as the first */
-    json_t *hosts;     /* from the host file; or NULL */
+    long fewest_hosts;        /* 0 to work it out */
+    const char *probe;        /* a shell command that succeeds if the host $1 is well; or NULL */
+    bool same_command;        /* so later attempts need as many slots as the first */
+    struct ft_hostfile hosts; /* empty without a host file */
     /* What earlier attempts showed: */
     long ranks;
-    json_t *last_failure;
-    json_t *last_files;
+    const char *last_failure;
+    struct ft_entries last_files;
     bool last_was_barren;
 };
 

@@ -1,21 +1,29 @@
 #include <ctype.h>
-#include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "store/io.h"
-#include "store/log.h"
-#include "store/path.h"
+#include "common/io.h"
+#include "common/log.h"
 #include "tools/command/command.h"
-#include "tools/command/hostfile.h"
 #include "tools/command/restart.h"
-#include "tools/run/report.h"
+#include "tools/report/report.h"
 
 #define PLACEHOLDER "{hostfile}"
 #define MOST_RESTARTS 100000
+
+enum {
+#define SETTING(field, ...) SETTING_##field,
+#include "common/settings.def"
+#undef SETTING
+    RESTARTS,
+    RESTART_COMMAND,
+    HOSTFILE,
+    MIN_HOSTS,
+    PROBE,
+    FIRST_VALUE = 256 /* for getopt */
+};
 
 static const struct flag {
     const char *variable;
@@ -24,24 +32,18 @@ static const struct flag {
     const char *help;
 } flags[] = {
 #define SETTING(field, variable, type, form, fallback, help)                                       \
-    {"FTSHIM_" variable, form, fallback, help},
-#include "store/settings.def"
+    [SETTING_##field] = {"FTSHIM_" variable, form, fallback, help},
+#include "common/settings.def"
 #undef SETTING
-    {"RUN_RESTARTS", "N", "0", "launch again after a failure, up to N times"},
-    {"RUN_RESTART_COMMAND", "COMMAND", "", "a shell command for the later attempts"},
-    {"RUN_HOSTFILE", "FILE", "", "the hosts; a copy without the bad ones replaces " PLACEHOLDER},
-    {"RUN_MIN_HOSTS", "N", "", "restart on as few as N hosts, even if they lack slots"},
-    {"RUN_PROBE", "COMMAND", "", "a shell command that succeeds if the host $1 is reachable"},
-};
-
-/* The flags after the settings. */
-enum {
-    RESTARTS = FT_COUNT(flags) - 5,
-    RESTART_COMMAND,
-    HOSTFILE,
-    MIN_HOSTS,
-    PROBE,
-    FIRST_VALUE = 256
+    [RESTARTS] = {"RUN_RESTARTS", "N", "0", "launch again after a failure, up to N times"},
+    [RESTART_COMMAND] = {"RUN_RESTART_COMMAND", "COMMAND", "",
+                         "a shell command for the later attempts"},
+    [HOSTFILE] = {"RUN_HOSTFILE", "FILE", "",
+                  "the hosts; a copy without the bad ones replaces " PLACEHOLDER},
+    [MIN_HOSTS] = {"RUN_MIN_HOSTS", "N", "",
+                   "restart on as few as N hosts, even if they lack slots"},
+    [PROBE] = {"RUN_PROBE", "COMMAND", "",
+               "a shell command that succeeds if the host $1 is reachable"},
 };
 
 static char names[FT_COUNT(flags)][32];
@@ -74,7 +76,7 @@ static void read_flags(int argc, char **argv)
         options[i + 1] = (struct option){names[i], required_argument, NULL, FIRST_VALUE + (int)i};
     for (int option; (option = ft_command_option(argc, argv, options, true)) >= 0;) {
         values[option - FIRST_VALUE] = optarg;
-        if (option - FIRST_VALUE < RESTARTS)
+        if (strncmp(flags[option - FIRST_VALUE].variable, "FTSHIM_", 7) == 0)
             setenv(flags[option - FIRST_VALUE].variable, optarg, true);
     }
     if (optind == argc)
@@ -93,49 +95,45 @@ static long count_from(int flag)
     return count;
 }
 
-static json_t *substitute(const char *word, const char *replacement)
+static const char *substitute(const char *word, const char *replacement)
 {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *stream = open_memstream(&text, &size);
-    json_t *result;
+    const char *found = replacement ? strstr(word, PLACEHOLDER) : NULL;
 
-    for (const char *found; replacement && (found = strstr(word, PLACEHOLDER));
-         word = found + strlen(PLACEHOLDER))
-        fprintf(stream, "%.*s%s", (int)(found - word), word, replacement);
-    fputs(word, stream);
-    fclose(stream);
-    result = json_string_nocheck(text);
-    free(text);
-    return result;
+    return found ? ft_format("%.*s%s%s", (int)(found - word), word, replacement,
+                             substitute(found + strlen(PLACEHOLDER), replacement))
+                 : word;
 }
 
 /* The path reaches the shell as an argument, never as part of its text. */
-static json_t *command_for(char **words, long attempt, const char *hostfile)
+static struct ft_texts command_for(char **words, long attempt, const char *hostfile)
 {
-    json_t *arguments = json_array();
+    struct ft_texts arguments = {0};
 
-    if (attempt > 1 && values[RESTART_COMMAND])
-        return json_pack("[ss o s o]", "/bin/sh", "-c",
-                         substitute(values[RESTART_COMMAND], hostfile ? "\"$1\"" : NULL), "sh",
-                         json_string_nocheck(hostfile ? hostfile : ""));
+    if (attempt > 1 && values[RESTART_COMMAND]) {
+        const char *shell[] = {"/bin/sh", "-c",
+                               substitute(values[RESTART_COMMAND], hostfile ? "\"$1\"" : NULL),
+                               "sh", ft_text(hostfile)};
+
+        for (size_t i = 0; i < FT_COUNT(shell); i++)
+            FT_APPEND(arguments, shell[i]);
+        return arguments;
+    }
     for (; *words; words++)
-        json_array_append_new(arguments, substitute(*words, hostfile));
+        FT_APPEND(arguments, substitute(*words, hostfile));
     return arguments;
 }
 
-static json_t *read_hosts(char **words)
+static struct ft_hostfile read_hosts(char **words)
 {
     bool used = values[RESTART_COMMAND] && strstr(values[RESTART_COMMAND], PLACEHOLDER);
     struct ft_error error;
-    json_t *hosts;
+    struct ft_hostfile hosts = {0};
 
     for (; *words; words++)
         used |= strstr(*words, PLACEHOLDER) != NULL;
     if (used != (values[HOSTFILE] != NULL))
         ft_command_misuse("--hostfile FILE and " PLACEHOLDER " in the command go together");
-    hosts = used ? ft_hostfile_read(values[HOSTFILE], &error) : NULL;
-    if (used && !hosts)
+    if (used && ft_hostfile_read(&hosts, values[HOSTFILE], &error) < 0)
         ft_command_misuse("%s", error.text);
     return hosts;
 }
@@ -144,25 +142,23 @@ static struct ft_launch attempt_once(char **words, long attempt, const struct ft
                                      const struct ft_settings *settings)
 {
     struct ft_launch launch = {.status = W_EXITCODE(FT_EXIT_TROUBLE, 0)};
-    char hostfile[PATH_MAX];
+    const char *hostfile = restarts->hosts.count ? ft_format("%s/" FT_RUNS "/.hostfile-%d",
+                                                             settings->work_dir, getpid())
+                                                 : NULL;
+    struct ft_texts arguments;
     struct ft_error error;
-    char number[24];
-    json_t *arguments;
 
-    if (restarts->hosts && (ft_path_format(hostfile, &error, "%s/" FT_RUNS "/.hostfile-%d",
-                                           settings->work_dir, getpid()) < 0 ||
-                            ft_io_make_parents(hostfile, false, &error) < 0 ||
-                            ft_hostfile_write(hostfile, restarts->hosts, &error) < 0)) {
+    if (hostfile && (ft_io_make_parents(hostfile, false, &error) < 0 ||
+                     ft_hostfile_write(restarts->hosts, hostfile, &error) < 0)) {
         ft_log_always("%s", error.text);
         return launch;
     }
-    snprintf(number, sizeof number, "%ld", attempt);
     /* Inside a launcher, it may be an outer `ftshim run` that counts. */
-    setenv("FTSHIM_ATTEMPT", number, values[RESTARTS] != NULL);
-    arguments = command_for(words, attempt, restarts->hosts ? hostfile : NULL);
+    setenv("FTSHIM_ATTEMPT", ft_format("%ld", attempt), values[RESTARTS] != NULL);
+    arguments = command_for(words, attempt, hostfile);
     launch = ft_launch(arguments, settings);
-    json_decref(arguments);
-    if (restarts->hosts)
+    FT_CLEAR(arguments);
+    if (hostfile)
         unlink(hostfile);
     return launch;
 }
@@ -208,11 +204,11 @@ static int run(int argc, char **argv)
         if (!restarts.most || (!launch.status && !launch.failed) ||
             !ft_restarts_allow(&restarts, &launch, attempt))
             return exit_as(&launch);
-        if (launch.report && ft_path_format(path, &error, "%s/" FT_REPORT, launch.folder) == 0)
-            setenv("FTSHIM_PREVIOUS_REPORT", path, true);
+        if (launch.folder)
+            setenv("FTSHIM_PREVIOUS_REPORT", ft_format("%s/" FT_REPORT, launch.folder), true);
         ft_log_info("attempt %ld failed; starting attempt %ld of at most %ld", attempt, attempt + 1,
                     restarts.most + 1);
-        ft_launch_free(&launch);
+        ft_run_free(&launch.run);
     }
 }
 

@@ -1,71 +1,69 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "common/deadlines.h"
+#include "common/io.h"
+#include "common/log.h"
+#include "common/path.h"
 #include "store/copy.h"
-#include "store/io.h"
-#include "store/log.h"
-#include "store/path.h"
 #include "store/publish.h"
+#include "store/record.h"
 #include "tools/command/command.h"
 #include "tools/command/terminal.h"
+#include "tools/report/describe.h"
+#include "tools/report/report.h"
 #include "tools/rescue/rescue.h"
-#include "tools/run/hosts.h"
-#include "tools/run/words.h"
 
-static void note_missing(struct ft_rescue *rescue, const json_t *host)
+static void take_from_mirrors(struct ft_rescue *rescue)
 {
-    FT_EACH_JSON (file, json_object_get(host, "protected"))
-        if (!ft_report_find_file(rescue->files, rescue->host, ft_json_get(file, "source")))
-            json_array_append_new(
+    const char *host = rescue->host->host;
+
+    ft_rescue_mirrors(rescue);
+    FT_EACH (file, rescue->host->protected)
+        if (!ft_entries_find(rescue->files, host, file->source))
+            FT_APPEND(
                 rescue->problems,
-                ft_json_format(
+                ft_format(
                     "%s has no mirror: take the snapshot on %s, or run with FTSHIM_SYNC_INTERVAL",
-                    ft_json_get(file, "source"), rescue->host));
+                    file->source, host));
 }
 
 static bool tell_results(const struct ft_rescue *rescue)
 {
-    bool well = json_array_size(rescue->files) && !json_array_size(rescue->problems);
-    struct ft_words words;
-    struct ft_words age;
+    bool well = rescue->files.count && !rescue->problems.count;
 
-    FT_EACH_JSON (entry, rescue->files) {
-        if (ft_report_file_is_sound(entry))
-            ft_say("%s: %s as of %s, %s old%s%s", ft_json_get(entry, "destination"),
-                   ft_json_get(entry, "source"), ft_json_get(entry, "as_of"),
-                   ft_words_duration(&age, ft_wall_time() - ft_json_get_time(entry, "as_of")),
-                   ft_json_flag(entry, "mirrored") ? ", from the mirror" : "",
-                   ft_report_file_is_unchecked(entry) ? ", not verified" : "");
+    FT_EACH (entry, rescue->files) {
+        if (ft_entry_is_sound(entry))
+            ft_say("%s: %s as of %s, %s old%s%s", entry->destination, entry->source,
+                   ft_json_time(entry->as_of), ft_describe_duration(ft_wall_time() - entry->as_of),
+                   entry->mirrored ? ", from the mirror" : "",
+                   ft_entry_is_unchecked(entry) ? ", not verified" : "");
         else
-            ft_log_always("%s", ft_words_file(&words, entry));
-        well &= ft_report_file_is_sound(entry);
+            ft_log_always("%s", ft_describe_file(entry));
+        well &= ft_entry_is_sound(entry);
     }
-    FT_EACH_JSON (problem, rescue->problems)
-        ft_log_always("%s", json_string_value(problem));
-    if (!json_array_size(rescue->files) && !json_array_size(rescue->problems))
+    FT_EACH (problem, rescue->problems)
+        ft_log_always("%s", *problem);
+    if (!rescue->files.count && !rescue->problems.count)
         ft_log_always("run %s has no protected file yet", ft_path_base(rescue->folder));
     return well;
 }
 
-static bool take(const char *folder, const json_t *hosts, const char *output)
+static bool take(const char *folder, struct ft_manifests hosts, const char *output)
 {
     struct ft_rescue rescue = {
-        .occasion = FT_ON_REQUEST, .folder = folder, .target = output, .patience = 600 * FT_SECOND};
+        .occasion = FT_ON_REQUEST, .folder = folder, .target = output, .timeout = FT_WAIT_OFFLINE};
     bool well;
 
-    ft_rescue_begin(&rescue);
     ft_terminal_start_progress("copying");
-    FT_EACH_JSON (host, (json_t *)hosts) {
-        rescue.host = ft_json_get(host, "host");
-        if (json_object_get(host, "error")) {
-            json_array_append(rescue.problems, json_object_get(host, "error"));
-        } else if (ft_json_flag(host, "local")) {
-            ft_rescue_states(&rescue, json_object_get(host, "states"));
-        } else {
-            ft_rescue_mirrors(&rescue);
-            note_missing(&rescue, host);
-        }
+    FT_EACH (host, hosts) {
+        rescue.host = host;
+        rescue.knows_present = false;
+        if (host->error)
+            FT_APPEND(rescue.problems, host->error);
+        else
+            (host->local ? ft_rescue_states : take_from_mirrors)(&rescue);
     }
     ft_terminal_stop_progress();
     well = tell_results(&rescue);
@@ -73,16 +71,16 @@ static bool take(const char *folder, const json_t *hosts, const char *output)
     return well;
 }
 
-static int take_from_live_run(const json_t *folders, const char *directory, const char *output)
+static int take_from_live_run(struct ft_texts folders, const char *directory, const char *output)
 {
-    for (size_t i = json_array_size(folders); i-- > 0;) {
-        const char *folder = json_string_value(json_array_get(folders, i));
-        json_t *hosts = ft_hosts_load(folder);
+    for (size_t i = folders.count; i-- > 0;) {
+        struct ft_manifests hosts = ft_manifests_load(folders.items[i]);
         struct ft_error foreign;
-        bool alive = ft_hosts_any(hosts, "alive") && ft_report_check_owner(folder, &foreign) == 0;
-        bool well = alive && take(folder, hosts, output);
+        bool alive =
+            ft_manifests_any_alive(hosts) && ft_report_check_owner(folders.items[i], &foreign) == 0;
+        bool well = alive && take(folders.items[i], hosts, output);
 
-        json_decref(hosts);
+        ft_manifests_free(&hosts);
         if (alive)
             return well ? FT_EXIT_WELL : FT_EXIT_TROUBLE;
     }
@@ -100,16 +98,14 @@ static int copy_as_before(struct ft_view *view, const struct ft_record *record, 
                           struct ft_error *error)
 {
     char digest[FT_DIGEST_SIZE];
-    char temporary[PATH_MAX];
-    char plain[PATH_MAX];
+    const char *temporary = ft_format("%s/.ftshim-%d.partial", output, getpid());
     char name[PATH_MAX];
     struct ft_publication publication = {.name = name};
     int result = -1;
     int fd;
 
-    if (ft_path_format(plain, error, "%s/%s", output, record->path + record->name_offset) < 0 ||
-        ft_path_extend(name, plain, ".undone", 0, error) < 0 ||
-        ft_path_format(temporary, error, "%s/.ftshim-%d.partial", output, getpid()) < 0 ||
+    if (ft_path_extend(name, ft_format("%s/%s", output, record->path + record->name_offset),
+                       ".undone", 0, error) < 0 ||
         ft_io_make_parents(name, true, error) < 0)
         return -1;
     fd = ft_io_open_own(temporary, O_WRONLY | O_CREAT | O_EXCL, error);
@@ -146,16 +142,11 @@ static void undo_rollback(const char *stem, void *context)
     ft_io_close(&fd);
 }
 
-static int take_undone(const json_t *folders, const char *directory, const char *output)
+static int take_undone(struct ft_texts folders, const char *directory, const char *output)
 {
     struct undoing undoing = {.output = output};
-    struct ft_error ignored;
-    char undone[PATH_MAX];
-
-    for (size_t i = json_array_size(folders); !undoing.count && i-- > 0;)
-        if (ft_path_format(undone, &ignored, "%s/undone",
-                           json_string_value(json_array_get(folders, i))) == 0)
-            ft_record_each(undone, undo_rollback, &undoing);
+    for (size_t i = folders.count; !undoing.count && i-- > 0;)
+        ft_record_each(ft_format("%s/undone", folders.items[i]), undo_rollback, &undoing);
     if (!undoing.count)
         ft_log_always("no run in %s has rolled a file back in place", directory);
     return undoing.count && !undoing.failed ? FT_EXIT_WELL : FT_EXIT_TROUBLE;
@@ -173,7 +164,7 @@ static int run(int argc, char **argv)
     char output[PATH_MAX];
     struct ft_error error;
     bool undone = false;
-    json_t *folders;
+    struct ft_texts folders = {0};
     int status;
 
     for (int option; (option = ft_command_option(argc, argv, options, false)) >= 0;)
@@ -184,14 +175,14 @@ static int run(int argc, char **argv)
     if (!*given || argc - optind > 1)
         ft_command_misuse("give --output, and at most one directory");
     directory = optind < argc ? argv[optind] : ".";
-    folders = ft_report_folders(directory, &error);
-    if (!folders || ft_path_resolve(output, given, &error) < 0)
+    if (ft_report_folders(&folders, directory, &error) < 0 ||
+        ft_path_resolve(output, given, &error) < 0)
         ft_command_misuse("%s", error.text);
     if (!undone && realpath(directory, work_dir) && strcmp(work_dir, output) == 0)
         ft_command_misuse(
             "%s is the work directory, where the copies would displace the job's own files", given);
     status = (undone ? take_undone : take_from_live_run)(folders, directory, output);
-    json_decref(folders);
+    FT_CLEAR(folders);
     return status;
 }
 

@@ -1,85 +1,86 @@
 #include <string.h>
 #include <wchar.h>
 
-#include "store/log.h"
-#include "store/path.h"
+#include "common/log.h"
+#include "common/path.h"
 #include "tools/command/command.h"
 #include "tools/command/terminal.h"
-#include "tools/run/hosts.h"
-#include "tools/run/words.h"
+#include "tools/report/describe.h"
+#include "tools/report/manifest.h"
+#include "tools/report/report.h"
 
 enum { RUN, OUTCOME, STARTED, TOOK, RANKS, FILES, PROGRAM, CAUSE, COLUMNS };
 
-static const struct {
-    const char *name;
-    int colour;
-} outcomes[] = {
-    {"running", 36}, {"completed", 32}, {"failed", 31}, {"lost", 33}, {"unreadable", 35}};
+FT_LIST(runs, struct ft_run);
 
-static json_t *load(const char *folder)
+struct row {
+    const char *cells[COLUMNS];
+    enum ft_outcome outcome;
+};
+
+static struct ft_run load(const char *folder)
 {
-    struct ft_error error;
-    /* A guardian writes the report before it removes its host file, so they are read the other way.
+    /* A guardian writes the report before it removes its manifest, so they are read the other way.
      */
-    json_t *hosts = ft_hosts_load(folder);
-    json_t *report = ft_report_load(folder, &error);
+    struct ft_manifests hosts = ft_manifests_load(folder);
+    struct ft_error error;
+    struct ft_run run;
 
-    if (report) {
-        json_object_set_new(report, "outcome", json_string(ft_hosts_verdict(report, hosts)));
-        if (ft_json_is(report, "outcome", "lost"))
-            json_object_set_new(
-                report, "last_seen",
-                ft_json_time(json_array_size(hosts) ? ft_hosts_last_seen(hosts) : 0));
+    if (ft_report_load(&run, folder, &error) == 0) {
+        run.outcome = ft_manifests_outcome(hosts, &run);
     } else {
         ft_log_always("%s", error.text);
-        report = json_pack("{so ss so}", "run", ft_json_text(ft_path_base(folder)), "outcome",
-                           "unreadable", "error", ft_json_text(error.text));
+        run.run = ft_path_base(folder);
+        run.outcome = FT_RUN_UNREADABLE;
+        run.error = ft_text(error.text);
     }
-    json_object_set_new(report, "folder", ft_json_text(folder));
-    json_decref(hosts);
-    return report;
+    FT_EACH (host, hosts)
+        if (run.outcome == FT_RUN_LOST)
+            run.last_seen = (int64_t)ft_max(run.last_seen, host->seen);
+    run.folder = folder;
+    ft_manifests_free(&hosts);
+    return run;
 }
 
-static void add_cell(json_t *row, const char *text)
+static const char *count_files(struct ft_entries files)
 {
-    char escaped[400];
-
-    json_array_append_new(
-        row, ft_json_text(*text ? ft_text_escape(escaped, sizeof escaped, text) : "-"));
-}
-
-static json_t *row_of(const json_t *report, bool with_directory)
-{
-    const json_t *files = json_object_get(report, "files");
-    const char *program = json_string_value(json_array_get(json_object_get(report, "command"), 0));
-    int64_t started = ft_json_get_time(report, "started");
-    int64_t ended = ft_json_is(report, "outcome", "running") ? ft_wall_time()
-                    : ft_json_is(report, "outcome", "lost")  ? ft_json_get_time(report, "last_seen")
-                                                             : ft_json_get_time(report, "ended");
-    json_t *row = json_array();
-    struct ft_words words;
     size_t unchecked = 0;
     size_t sound = 0;
 
-    add_cell(row, ft_json_get(report, with_directory ? "folder" : "run"));
-    add_cell(row, ft_json_get(report, "outcome"));
-    add_cell(row, ft_json_get(report, "started"));
-    add_cell(row, started && ended ? ft_words_duration(&words, ended - started) : "");
-    snprintf(words.text, sizeof words.text, "%.0ld", ft_json_number(report, "ranks"));
-    add_cell(row, words.text);
-    FT_EACH_JSON (entry, (json_t *)files) {
-        sound += ft_report_file_is_sound(entry);
-        unchecked += ft_report_file_is_unchecked(entry);
+    FT_EACH (entry, files) {
+        sound += ft_entry_is_sound(entry);
+        unchecked += ft_entry_is_unchecked(entry);
     }
-    snprintf(words.text, sizeof words.text, unchecked ? "%zu/%zu (%zu not verified)" : "%zu/%zu",
-             sound, json_array_size(files), unchecked);
-    add_cell(row, json_array_size(files) ? words.text : "");
-    add_cell(row, program ? ft_path_base(program) : "");
-    add_cell(row, json_is_object(json_object_get(report, "cause"))
-                      ? ft_words_cause(&words, json_object_get(report, "cause"))
-                  : ft_json_is(report, "outcome", "lost")
-                      ? "its processes are gone; run `ftshim recover`"
-                      : "");
+    return ft_format(unchecked ? "%zu/%zu (%zu not verified)" : "%zu/%zu", sound, files.count,
+                     unchecked);
+}
+
+static struct row row_of(const struct ft_run *run, bool with_directory)
+{
+    bool lost = run->outcome == FT_RUN_LOST;
+    int64_t ended = run->outcome == FT_RUN_RUNNING ? ft_wall_time()
+                    : lost                         ? run->last_seen
+                                                   : run->ended;
+    struct row row = {
+        {
+            [RUN] = with_directory ? run->folder : run->run,
+            [OUTCOME] = ft_outcome_words[run->outcome],
+            [STARTED] = ft_json_time(run->started),
+            [TOOK] = run->started && ended ? ft_describe_duration(ended - run->started) : "",
+            [RANKS] = ft_format("%.0ld", run->ranks),
+            [FILES] = run->files.count ? count_files(run->files) : "",
+            [PROGRAM] = run->command.count ? ft_path_base(run->command.items[0]) : "",
+            [CAUSE] = run->cause ? ft_describe_cause(run->cause)
+                      : lost     ? "its processes are gone; run `ftshim recover`"
+                                 : "",
+        },
+        run->outcome};
+    char escaped[400];
+
+    for (int column = 0; column < COLUMNS; column++)
+        row.cells[column] =
+            *row.cells[column] ? ft_text(ft_text_escape(escaped, sizeof escaped, row.cells[column]))
+                               : "-";
     return row;
 }
 
@@ -92,93 +93,95 @@ static int width_of(const char *text)
     return width < 0 ? (int)strlen(text) : width;
 }
 
-static void print_row(const json_t *row, const int *widths, bool colour)
+static void print_row(const struct row *row, const int *widths, bool colour)
 {
-    for (int column = 0; column < COLUMNS; column++) {
-        const char *text = json_string_value(json_array_get(row, column));
-        int code = 0;
+    static const int colours[FT_RUN_OUTCOMES] = {[FT_RUN_RUNNING] = 36,
+                                                 [FT_RUN_COMPLETED] = 32,
+                                                 [FT_RUN_FAILED] = 31,
+                                                 [FT_RUN_LOST] = 33,
+                                                 [FT_RUN_UNREADABLE] = 35};
 
-        for (size_t i = 0; colour && column == OUTCOME && i < FT_COUNT(outcomes); i++)
-            if (strcmp(text, outcomes[i].name) == 0)
-                code = outcomes[i].colour;
-        if (code)
-            printf("\033[%dm%s\033[0m", code, text);
+    for (int column = 0; column < COLUMNS; column++) {
+        if (colour && column == OUTCOME && colours[row->outcome])
+            printf("\033[%dm%s\033[0m", colours[row->outcome], row->cells[column]);
         else
-            fputs(text, stdout);
+            fputs(row->cells[column], stdout);
         if (column + 1 < COLUMNS)
-            printf("%*s", widths[column] - width_of(text) + 2, "");
+            printf("%*s", widths[column] - width_of(row->cells[column]) + 2, "");
     }
     putchar('\n');
 }
 
-static void print_table(json_t *reports, bool with_directory)
+static void print_table(struct runs runs, bool with_directory)
 {
-    json_t *rows = json_pack("[[ssssssss]]", "RUN", "OUTCOME", "STARTED", "TOOK", "RANKS", "SOUND",
-                             "PROGRAM", "CAUSE");
-    size_t total = json_array_size(reports);
+    static const enum ft_outcome counted[] = {FT_RUN_RUNNING, FT_RUN_COMPLETED, FT_RUN_FAILED,
+                                              FT_RUN_LOST, FT_RUN_UNREADABLE};
+    FT_LIST(, struct row) rows = {0};
+    size_t counts[FT_RUN_OUTCOMES] = {0};
     bool colour = ft_terminal_has_colour();
     const char *separator = ":";
     int widths[COLUMNS] = {0};
 
-    FT_EACH_JSON (report, reports)
-        json_array_append_new(rows, row_of(report, with_directory));
-    FT_EACH_JSON (row, rows)
-        FT_EACH_JSON (cell, row)
-            widths[cell_at] = (int)ft_max(widths[cell_at], width_of(json_string_value(cell)));
-    FT_EACH_JSON (row, total ? rows : NULL)
-        print_row(row, widths, colour);
-    printf("%zu run%s", total, total == 1 ? "" : "s");
-    for (size_t i = 0; i < FT_COUNT(outcomes); i++) {
-        size_t count = 0;
-
-        FT_EACH_JSON (report, reports)
-            count += ft_json_is(report, "outcome", outcomes[i].name);
-        if (count)
-            printf("%s %zu %s", separator, count, outcomes[i].name);
-        separator = count ? "," : separator;
+    if (runs.count)
+        FT_APPEND(rows, (struct row){.cells = {"RUN", "OUTCOME", "STARTED", "TOOK", "RANKS",
+                                               "SOUND", "PROGRAM", "CAUSE"}});
+    FT_EACH (run, runs) {
+        FT_APPEND(rows, row_of(run, with_directory));
+        counts[run->outcome]++;
     }
+    FT_EACH (row, rows)
+        for (int column = 0; column < COLUMNS; column++)
+            widths[column] = (int)ft_max(widths[column], width_of(row->cells[column]));
+    FT_EACH (row, rows)
+        print_row(row, widths, colour);
+    printf("%zu run%s", runs.count, runs.count == 1 ? "" : "s");
+    for (size_t i = 0; i < FT_COUNT(counted); i++)
+        if (counts[counted[i]]) {
+            printf("%s %zu %s", separator, counts[counted[i]], ft_outcome_words[counted[i]]);
+            separator = ",";
+        }
     putchar('\n');
-    json_decref(rows);
+    FT_CLEAR(rows);
 }
 
-static int gather(const char *directory, json_t *reports)
+static int gather(const char *directory, struct runs *runs)
 {
+    struct ft_texts folders = {0};
+    int status = FT_EXIT_WELL;
     struct ft_error error;
-    json_t *folders = ft_report_folders(directory, &error);
-    int status = folders ? FT_EXIT_WELL : FT_EXIT_USAGE;
 
-    if (!folders)
+    if (ft_report_folders(&folders, directory, &error) < 0) {
         ft_log_always("%s", error.text);
-    FT_EACH_JSON (folder, folders) {
-        json_t *report = load(json_string_value(folder));
-
-        if (!ft_json_is(report, "outcome", "completed") &&
-            !ft_json_is(report, "outcome", "running"))
-            status = FT_EXIT_TROUBLE;
-        json_array_append_new(reports, report);
+        return FT_EXIT_USAGE;
     }
-    json_decref(folders);
+    FT_EACH (folder, folders) {
+        struct ft_run run = load(*folder);
+
+        if (run.outcome != FT_RUN_COMPLETED && run.outcome != FT_RUN_RUNNING)
+            status = FT_EXIT_TROUBLE;
+        FT_APPEND(*runs, run);
+    }
+    FT_CLEAR(folders);
     return status;
 }
 
 static int run(int argc, char **argv)
 {
     static const struct option options[] = {{"json", no_argument, NULL, 'j'}, FT_HELP_OPTION, {0}};
-    json_t *reports = json_array();
+    static struct runs runs;
     int status = FT_EXIT_WELL;
     bool as_json = false;
 
     while (ft_command_option(argc, argv, options, false) >= 0)
         as_json = true;
     if (optind == argc)
-        status = gather(".", reports);
+        status = gather(".", &runs);
     for (int i = optind; i < argc; i++)
-        status = (int)ft_max(status, gather(argv[i], reports));
+        status = ft_command_worse(status, gather(argv[i], &runs));
     if (as_json)
-        ft_say_json(json_incref(reports));
+        ft_say_list(&ft_run_schema, runs.items, runs.count);
     else
-        print_table(reports, argc - optind > 1);
-    json_decref(reports);
+        print_table(runs, argc - optind > 1);
     return status;
 }
 

@@ -2,12 +2,12 @@
 
 #include <elfutils/libdwfl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "store/path.h"
+#include "common/base.h"
+#include "common/path.h"
 
 static bool is_runtime(const char *path)
 {

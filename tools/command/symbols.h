@@ -1,7 +1,8 @@
 /* Turning a report's frames, MODULE+0xOFFSET, into functions and lines. */
 #pragma once
 
-#include "store/base.h"
+#include <stdbool.h>
+#include <stdint.h>
 
 struct ft_symbol {
     char module[256]; /* its base name and the offset */

@@ -1,13 +1,11 @@
 #include "tools/command/terminal.h"
 
-#include <pthread.h>
 #include <stdarg.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "store/io.h"
-#include "store/log.h"
-#include "tools/run/words.h"
+#include "common/io.h"
+#include "common/log.h"
+#include "tools/report/describe.h"
 
 #define ERASE_LINE "\r\033[K"
 
@@ -26,11 +24,12 @@ void ft_say(const char *format, ...)
     puts(ft_text_escape(escaped, sizeof escaped, text));
 }
 
-void ft_say_json(json_t *value)
+void ft_say_list(const struct ft_schema *schema, const void *items, size_t count)
 {
-    json_dumpf(value, stdout, JSON_INDENT(1));
-    putchar('\n');
-    json_decref(value);
+    char *text = ft_json_print_list(schema, items, count);
+
+    fputs(text, stdout);
+    free(text);
 }
 
 bool ft_terminal_has_colour(void)
@@ -45,13 +44,12 @@ bool ft_terminal_has_colour(void)
 static void *paint(void *activity)
 {
     uint64_t first = ft_progress;
-    struct ft_words size;
     int tick = 0;
 
     for (; painting; tick++) {
         if (tick >= 50 && tick % 20 == 10)
             fprintf(stderr, ERASE_LINE "%s: %s so far", (const char *)activity,
-                    ft_words_size(&size, ft_progress - first));
+                    ft_describe_size(ft_progress - first));
         ft_sleep(10 * FT_MILLISECOND);
     }
     if (tick > 50)

@@ -1,13 +1,13 @@
 /* Output for people. */
 #pragma once
 
-#include "tools/run/json.h"
+#include "tools/report/json.h"
 
 /* Prints a line on standard output, with control characters escaped. */
 void ft_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Prints VALUE, which it takes, as JSON. */
-void ft_say_json(json_t *value);
+/* Prints a list of structs as JSON. */
+void ft_say_list(const struct ft_schema *schema, const void *items, size_t count);
 
 /* Whether standard output is a terminal, and NO_COLOR is not set. */
 bool ft_terminal_has_colour(void);

@@ -1,19 +1,20 @@
-/* Started by a rank, as store/protocol.h describes. Not for users. */
+/* Started by a rank, as common/protocol.h describes. Not for users. */
 #include <errno.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
-#include "store/io.h"
-#include "store/log.h"
-#include "store/path.h"
-#include "tools/guardian/agent.h"
-#include "tools/guardian/mirroring.h"
-#include "tools/guardian/presence.h"
-#include "tools/guardian/ranks.h"
-#include "tools/guardian/uplink.h"
+#include "common/io.h"
+#include "common/log.h"
+#include "common/sys.h"
+#include "tools/guardian/agent/admission.h"
+#include "tools/guardian/agent/agent.h"
+#include "tools/guardian/agent/heartbeat.h"
+#include "tools/guardian/agent/mirroring.h"
+#include "tools/guardian/agent/uplink.h"
+#include "tools/guardian/core/guardian.h"
+#include "tools/report/report.h"
 
 #define RESERVED_BYTES (64L * 1024)
 
@@ -44,51 +45,42 @@ static void detach(void)
     (void)!chdir("/");
 }
 
-static json_t *founder_command(void)
+static struct ft_texts founder_command(void)
 {
     static char text[65536];
-    json_t *command = json_array();
-    char path[64];
-    ssize_t length;
-    int fd;
+    size_t length = ft_io_read_text(ft_format("/proc/%d/cmdline", ft_guardian.job.founder_pid),
+                                    text, sizeof text);
+    struct ft_texts command = {0};
 
-    snprintf(path, sizeof path, "/proc/%d/cmdline", ft_guardian.job.founder_pid);
-    fd = ft_sys_open(path, O_RDONLY, 0);
-    length = fd < 0 ? 0 : ft_io_read(fd, text, sizeof text - 1, 0);
-    ft_io_close(&fd);
     for (const char *word = text; word < text + length; word += strlen(word) + 1)
-        json_array_append_new(command, ft_json_text(word));
+        FT_APPEND(command, ft_text(word));
+    FT_KEEP_LIST(command);
     return command;
 }
 
-static json_t *base_report(void)
+static struct ft_run base_report(void)
 {
-    static const char *const copied[][2] = {{"FTSHIM_LAUNCH", "launch"},
-                                            {"FTSHIM_PREVIOUS_REPORT", "previous_report"},
-                                            {"SLURM_JOB_ID", "batch_job"}};
     const struct ft_job *job = &ft_guardian.job;
-    const char *attempt = getenv("FTSHIM_ATTEMPT");
-    json_t *report = json_pack("{si ss ss si so so so sn sn s[]}", "format", FT_REPORT_FORMAT,
-                               "run", job->run, "outcome", "running", "ranks", job->ranks, "host",
-                               ft_json_text(job->founder ? job->hub.host : ft_guardian.host),
-                               "command", founder_command(), "started", ft_json_time(job->started),
-                               "ended", "cause", "files");
 
-    for (size_t i = 0; i < FT_COUNT(copied); i++)
-        if (getenv(copied[i][0]))
-            json_object_set_new(report, copied[i][1], ft_json_text(getenv(copied[i][0])));
-    if (attempt)
-        json_object_set_new(report, "attempt", json_integer(strtol(attempt, NULL, 10)));
-    return report;
+    return (struct ft_run){
+        .format = FT_REPORT_FORMAT,
+        .run = job->run,
+        .outcome = FT_RUN_RUNNING,
+        .ranks = job->ranks,
+        .host = job->founder ? job->hub.host : ft_guardian.host,
+        .command = founder_command(),
+        .started = job->started,
+        .launch = getenv("FTSHIM_LAUNCH"),
+        .previous_report = getenv("FTSHIM_PREVIOUS_REPORT"),
+        .batch_job = getenv("SLURM_JOB_ID"),
+        .attempt = strtol(ft_text(getenv("FTSHIM_ATTEMPT")), NULL, 10),
+    };
 }
 
 static void reserve_room(void)
 {
-    char path[PATH_MAX];
-    struct ft_error ignored;
-    int fd = ft_path_format(path, &ignored, "%s/" FT_RESERVE, ft_guardian.folder) < 0
-                 ? -1
-                 : ft_sys_open(path, O_WRONLY | O_CREAT | O_EXCL, 0666);
+    int fd = ft_sys_open(ft_format("%s/" FT_RESERVE, ft_guardian.folder),
+                         O_WRONLY | O_CREAT | O_EXCL, 0666);
 
     if (fd >= 0)
         posix_fallocate(fd, 0, RESERVED_BYTES);
@@ -99,20 +91,19 @@ static void reserve_room(void)
 static int found_run(struct ft_error *error)
 {
     const char *work_dir = ft_guardian.job.settings.work_dir;
-    char path[PATH_MAX];
 
     if (!work_dir[0])
         return ft_error_set(error, 0, "the current directory has been deleted");
     if (access(work_dir, F_OK) < 0 && mkdir(work_dir, 0777) < 0 && errno != EEXIST)
         return ft_error_set(error, errno, "cannot create %s", work_dir);
-    if (ft_path_format(path, error, "%s/" FT_REPORT, ft_guardian.folder) < 0 ||
-        ft_presence_start(error) < 0)
+    if (ft_heartbeat_start(error) < 0)
         return -1;
-    if (ft_json_save(path, ft_guardian.base, error) == 0) {
+    if (ft_json_save(&ft_run_schema, &ft_guardian.base,
+                     ft_format("%s/" FT_REPORT, ft_guardian.folder), error) == 0) {
         reserve_room();
         return 0;
     }
-    ft_presence_end(false);
+    ft_heartbeat_end(false);
     rmdir(ft_guardian.folder);
     return -1;
 }
@@ -122,21 +113,22 @@ static void check_fast_path(void)
 {
     const struct ft_job *job = &ft_guardian.job;
     char missing[PATH_MAX];
-    json_t *warning;
+    const char *warning;
 
     if ((job->founder && job->lacks_fast_path) ||
         !ft_settings_missing_fast_path(&job->settings, missing))
         return;
-    warning = ft_json_format("FTSHIM_FAST_PATH: %s does not exist on %s; a file that is not under "
-                             "the fast path is saved only where it lies",
-                             missing, ft_guardian.host);
-    ft_log_info("warning: %s", json_string_value(warning));
-    json_decref(ft_guardian_report(json_pack("{s[o]}", "warnings", warning)));
+    warning = ft_format("FTSHIM_FAST_PATH: %s does not exist on %s; a file that is not under "
+                        "the fast path is saved only where it lies",
+                        missing, ft_guardian.host);
+    ft_log_info("warning: %s", warning);
+    ft_guardian_warn_in_report(warning);
 }
 
 int main(void)
 {
-    struct ft_welcome *welcome = &ft_ranks_welcome;
+    static struct ft_welcome welcome;
+    char host[FT_HOST_SIZE];
     struct ft_job *job = &ft_guardian.job;
 
     if (ft_io_read(FT_GUARDIAN_JOB, job, sizeof *job, 0) != sizeof *job) {
@@ -145,23 +137,22 @@ int main(void)
         return 2;
     }
     detach();
-    json_object_seed(0);
     ft_log_level = job->settings.log;
     ft_guardian.wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    ft_record_this_host(ft_guardian.host);
+    ft_host_name(host);
+    ft_guardian.host = ft_text(host);
+    ft_guardian.folder = ft_format(
+        "%s/" FT_RUNS "/%s", job->settings.work_dir[1] ? job->settings.work_dir : "", job->run);
     ft_guardian.base = base_report();
-    welcome->accepted =
-        ft_path_format(ft_guardian.folder, &welcome->error, "%s/" FT_RUNS "/%s",
-                       job->settings.work_dir[1] ? job->settings.work_dir : "", job->run) == 0;
-    if (welcome->accepted && job->founder == 0)
-        welcome->accepted = found_run(&welcome->error) == 0;
-    else if (welcome->accepted && ft_presence_start(&welcome->error) < 0)
-        ft_log_info("warning: on %s, %s", ft_guardian.host, welcome->error.text);
-    if (welcome->accepted) {
-        ft_presence_tell_launcher("started");
+    welcome.accepted = job->founder != 0 || found_run(&welcome.error) == 0;
+    if (job->founder != 0 && ft_heartbeat_start(&welcome.error) < 0)
+        ft_log_info("warning: on %s, %s", ft_guardian.host, welcome.error.text);
+    if (welcome.accepted) {
+        ft_heartbeat_tell_launcher("started");
         check_fast_path();
-        ft_uplink_start(&welcome->hub);
+        ft_uplink_start(&welcome.hub);
         ft_mirroring_start();
     }
+    ft_admission_start(&welcome);
     ft_agent_run();
 }

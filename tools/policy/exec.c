@@ -1,13 +1,13 @@
 /* exec: runs the user's command. Names and causes reach it only through the report. */
-#include <errno.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "store/io.h"
-#include "store/log.h"
+#include "common/deadlines.h"
+#include "common/io.h"
+#include "common/log.h"
 #include "tools/policy/policy.h"
-#include "tools/run/process.h"
+#include "tools/report/report.h"
+#include "tools/support/process.h"
 
 static void keep_rank_waiting(void)
 {
@@ -29,28 +29,21 @@ static bool is_inherited(const char *entry)
 static pid_t start(const struct ft_event *event, struct ft_error *error)
 {
     char *arguments[] = {"/bin/sh", "-c", (char *)event->settings->exec, NULL};
-    char variable[PATH_MAX + 32];
-    char **environment;
-    size_t count = 0;
+    struct ft_texts environment = {0};
     pid_t child;
 
-    while (environ[count])
-        count++;
-    environment = calloc(count + 2, sizeof *environment);
-    if (!environment)
-        return ft_error_set(error, ENOMEM, "could not be started");
-    snprintf(variable, sizeof variable, "FTSHIM_REPORT=%s/" FT_REPORT, event->folder);
-    environment[0] = variable;
-    for (size_t from = 0, to = 1; from < count; from++)
-        if (is_inherited(environ[from]))
-            environment[to++] = environ[from];
+    FT_APPEND(environment, ft_format("FTSHIM_REPORT=%s/" FT_REPORT, event->folder));
+    for (char **entry = environ; *entry; entry++)
+        if (is_inherited(*entry))
+            FT_APPEND(environment, *entry);
+    FT_APPEND(environment, NULL);
     child = ft_process_spawn(&(struct ft_spawn){.arguments = arguments,
                                                 .directory = event->settings->work_dir,
                                                 .input = -1,
                                                 .output = STDERR_FILENO,
-                                                .environment = environment},
+                                                .environment = (char **)environment.items},
                              error);
-    free(environment);
+    FT_CLEAR(environment);
     return child;
 }
 
@@ -58,8 +51,9 @@ static void on_job(struct ft_event *event)
 {
     struct ft_error error = {0};
     pid_t child = start(event, &error);
-    int status =
-        child < 0 ? -1 : ft_process_await(child, event->settings->timeout, keep_rank_waiting);
+    int status = child < 0 ? -1
+                           : ft_process_await(child, FT_WAIT_COMMAND(event->settings->timeout),
+                                              keep_rank_waiting);
     bool exited = status != -1 && WIFEXITED(status);
 
     if (child > 0 && status == -1)
@@ -70,10 +64,9 @@ static void on_job(struct ft_event *event)
         ft_error_set(&error, 0, "died of signal %d", WTERMSIG(status));
     if (error.text[0])
         ft_log_info("warning: FTSHIM_EXEC: the command %s", error.text);
-    json_object_set_new(event->news, "exec",
-                        json_pack("{so so}", "status",
-                                  exited ? json_integer(WEXITSTATUS(status)) : json_null(), "error",
-                                  ft_json_text(error.text[0] ? error.text : NULL)));
+    event->news->exec = ft_keep(
+        &(struct ft_exec){exited ? WEXITSTATUS(status) : FT_NONE, ft_text(error.text), NULL},
+        sizeof(struct ft_exec));
 }
 
 const struct ft_policy ft_policy_exec = {.on_job = on_job};

@@ -2,18 +2,14 @@
  * in order. docs/policies.md shows how to add one. */
 #pragma once
 
-#include "store/settings.h"
 #include "tools/rescue/rescue.h"
 
 struct ft_event {
     enum ft_occasion occasion;
     const struct ft_settings *settings;
-    const char *folder; /* the run's */
-    /* For on_host: */
-    struct ft_rescue *rescue;
-    const json_t *host; /* as in its host file */
-    /* For on_job: */
-    json_t *news; /* members to add to the report */
+    const char *folder;       /* the run's */
+    struct ft_rescue *rescue; /* for on_host */
+    struct ft_run *news;      /* for on_job: what to add to the report */
 };
 
 /* Either may be NULL. Work that takes long must raise ft_progress, or the failing rank gives up. */
@@ -25,11 +21,11 @@ struct ft_policy {
 };
 
 #define POLICY(symbol, name) extern const struct ft_policy ft_policy_##symbol;
-#include "store/policies.def"
+#include "common/policies.def"
 #undef POLICY
 
 void ft_policies_on_host(struct ft_event *event);
 void ft_policies_on_job(struct ft_event *event);
 
-/* Saves every file of a HOST, which is as in its host file. */
-void ft_policy_save_files(struct ft_rescue *rescue, const json_t *host);
+/* Saves every file of the rescue's host. */
+void ft_policy_save_files(struct ft_rescue *rescue);

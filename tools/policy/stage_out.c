@@ -4,7 +4,7 @@
 static void on_host(struct ft_event *event)
 {
     if (event->occasion == FT_ON_SUCCESS)
-        ft_policy_save_files(event->rescue, event->host);
+        ft_policy_save_files(event->rescue);
 }
 
 const struct ft_policy ft_policy_stage_out = {.on_host = on_host};

@@ -1,39 +1,39 @@
 /* FTSHIM_INCLUDE: files that are not HDF5's, copied as they are. */
 #include <glob.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "store/hash.h"
-#include "store/io.h"
-#include "store/path.h"
-#include "tools/rescue/patient.h"
+#include "common/hash.h"
+#include "common/io.h"
+#include "common/path.h"
+#include "common/sys.h"
+#include "tools/rescue/attempt.h"
 
-static void copy_as_found(struct ft_patient *patient)
+static void copy_as_found(struct ft_attempt *attempt)
 {
-    json_t *basis = ft_patient_basis(patient);
+    const struct ft_entry *earlier = &attempt->earlier;
+    struct ft_entry *entry = &attempt->entry;
 
-    ft_patient_admit(patient);
-    json_object_set_new(patient->entry, "basis", basis);
-    json_object_set_new(patient->entry, "included", json_true());
+    ft_attempt_begin(attempt);
+    entry->basis = ft_attempt_basis(attempt);
+    entry->included = true;
     /* A file that is protected in its own right has an entry already. */
-    if (!patient->earlier || (ft_json_flag(patient->earlier, "included") &&
-                              (ft_json_flag(patient->earlier, "provisional") ||
-                               !json_equal(basis, json_object_get(patient->earlier, "basis"))))) {
-        if (ft_view_open_as_found(&patient->view, patient->fd, &patient->error) < 0 ||
-            ft_patient_publish(patient) < 0) {
-            json_object_set_new(patient->entry, "reason", ft_json_text(patient->error.text));
-            json_object_del(patient->entry, "basis");
-            patient->rescue->unfinished = true;
-        }
-        json_array_append(patient->rescue->files, patient->entry);
+    if (*earlier->source &&
+        !(earlier->included && (earlier->provisional || entry->basis != earlier->basis)))
+        return;
+    if (ft_view_open_as_found(&attempt->view, attempt->fd, &attempt->error) < 0 ||
+        ft_attempt_copy(attempt) < 0) {
+        entry->reason = ft_text(attempt->error.text);
+        entry->basis = "";
+        attempt->rescue->unfinished = true;
     }
-    json_decref(patient->entry);
+    FT_APPEND(attempt->rescue->files, *entry);
 }
 
 /* Fast-path directories are shared, so only this user's files from this run are taken. */
-static void include(struct ft_rescue *rescue, const char *path, size_t name_offset, int64_t since)
+static void include(struct ft_rescue *rescue, const char *path, size_t name_offset)
 {
-    struct ft_patient patient = {
+    const char *host = rescue->host->host;
+    struct ft_attempt attempt = {
         .rescue = rescue,
         .record = {.rank = -1,
                    .name_offset = name_offset,
@@ -42,17 +42,17 @@ static void include(struct ft_rescue *rescue, const char *path, size_t name_offs
     };
     struct stat status;
 
-    patient.fd = ft_io_open_own(path, O_RDONLY, &patient.error);
-    if (patient.fd >= 0 && ft_sys_fstat(patient.fd, &status) == 0 &&
-        ft_nanoseconds(status.st_ctim) >= since && strlen(path) < sizeof patient.record.path &&
-        !ft_report_find_file(rescue->files, rescue->host, path)) {
-        snprintf(patient.record.path, sizeof patient.record.path, "%s", path);
-        snprintf(patient.record.host, sizeof patient.record.host, "%s", rescue->host);
-        patient.record.identity ^= XXH3_64bits(rescue->host, strlen(rescue->host));
-        patient.record.mode = status.st_mode & 0777;
-        copy_as_found(&patient);
+    attempt.fd = ft_io_open_own(path, O_RDONLY, &attempt.error);
+    if (attempt.fd >= 0 && ft_sys_fstat(attempt.fd, &status) == 0 &&
+        ft_nanoseconds(status.st_ctim) >= rescue->host->since &&
+        strlen(path) < sizeof attempt.record.path && !ft_entries_find(rescue->files, host, path)) {
+        snprintf(attempt.record.path, sizeof attempt.record.path, "%s", path);
+        snprintf(attempt.record.host, sizeof attempt.record.host, "%s", host);
+        attempt.record.identity ^= XXH3_64bits(host, strlen(host));
+        attempt.record.mode = status.st_mode & 0777;
+        copy_as_found(&attempt);
     }
-    ft_io_close(&patient.fd);
+    ft_io_close(&attempt.fd);
 }
 
 static void quote_for_glob(char *out, const char *text)
@@ -63,37 +63,28 @@ static void quote_for_glob(char *out, const char *text)
     *out = '\0';
 }
 
-void ft_rescue_included(struct ft_rescue *rescue, const char *globs, const json_t *directories,
-                        bool keep_paths, int64_t since)
+static void include_matches(struct ft_rescue *rescue, const char *root, const char *pattern)
 {
     char quoted[2 * PATH_MAX];
+    glob_t found = {0};
+
+    quote_for_glob(quoted, root);
+    glob(ft_format("%s/%s", quoted, pattern + (strncmp(pattern, "./", 2) ? 0 : 2)), 0, NULL,
+         &found);
+    for (char **path = found.gl_pathv; found.gl_pathc && *path; path++)
+        if (!ft_path_below(*path, rescue->target) || ft_path_below(root, rescue->target))
+            include(rescue, *path,
+                    rescue->host->keep_paths ? strlen(root) + 1
+                                             : (size_t)(ft_path_base(*path) - *path));
+    globfree(&found);
+}
+
+void ft_rescue_included(struct ft_rescue *rescue)
+{
     char pattern[PATH_MAX];
-    char item[PATH_MAX];
-    struct ft_error ignored;
 
-    FT_EACH_JSON (directory, (json_t *)directories) {
-        const char *root = json_string_value(directory);
-
-        if (!root || strlen(root) >= PATH_MAX)
-            continue;
-        quote_for_glob(quoted, root);
-        for (const char *list = globs; ft_list_next(&list, ",:", item);) {
-            glob_t found = {0};
-
-            if (ft_path_format(pattern, &ignored, "%s/%s", quoted,
-                               item + (strncmp(item, "./", 2) ? 0 : 2)) == 0)
-                glob(pattern, 0, NULL, &found);
-            for (size_t i = 0; i < found.gl_pathc; i++) {
-                const char *path = found.gl_pathv[i];
-                bool in_work_dir =
-                    ft_path_below(path, rescue->target) && !ft_path_below(root, rescue->target);
-
-                if (!in_work_dir)
-                    include(rescue, path,
-                            keep_paths ? strlen(root) + 1 : (size_t)(ft_path_base(path) - path),
-                            since);
-            }
-            globfree(&found);
-        }
-    }
+    FT_EACH (root, rescue->host->fast_path)
+        for (const char *list = rescue->host->include;
+             **root && strlen(*root) < PATH_MAX && ft_list_next(&list, ",:", pattern);)
+            include_matches(rescue, *root, pattern);
 }

@@ -2,12 +2,12 @@
 
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "store/io.h"
-#include "tools/run/process.h"
+#include "common/base.h"
+#include "common/io.h"
+#include "tools/support/process.h"
 
 static struct ft_answer give_up(struct ft_verifier *verifier, const char *reason)
 {

@@ -3,9 +3,9 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
-
-#include "store/base.h"
 
 #define FT_VERIFIER_PROGRAM "libexec/ftshim/ftshim-verifier"
 

@@ -9,7 +9,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "store/io.h"
+#include "common/base.h"
+#include "common/io.h"
+#include "common/sys.h"
 #include "store/superblock.h"
 #include "tools/verifier/walk.h"
 

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base.h"
+
 #if H5_VERSION_GE(1, 12, 0)
 typedef H5O_info2_t object_info;
 #define VISIT H5Ovisit3

@@ -1,0 +1,67 @@
+/* Every deadline, with its reason. T is FTSHIM_TIMEOUT. Those that depend on it nest, so that the
+ * inner party gives up first and the outer one still gets a result:
+ *
+ *     a sentinel's threads T/3 < its agent, or a verifier T/2 < the hub 3T/4 < the failing rank T
+ */
+#pragma once
+
+#include "common/base.h"
+
+/* clang-format off */
+#define FT_AT_MOST(a, b)  ((int64_t)ft_min(a, b))
+#define FT_AT_LEAST(a, b) ((int64_t)ft_max(a, b))
+
+/* Without any progress: */
+#define FT_WAIT_THREADS(T)   ((T) / 3)     /* for threads to leave HDF5 */
+#define FT_WAIT_SENTINELS(T) ((T) / 2)     /* for a host's last flushes */
+#define FT_WAIT_VERIFIER(T)  ((T) / 2)     /* for HDF5 to read on */
+#define FT_WAIT_HOSTS(T)     ((T) / 4 * 3) /* for the hosts' results */
+#define FT_WAIT_RESCUE(T)    (T)           /* for the rescue as a whole: what the setting promises */
+
+/* A rank: */
+#define FT_WAIT_START(T)        FT_AT_LEAST(T, 5 * FT_SECOND) /* start-up is slow even where T is short */
+#define FT_WAIT_OTHERS_START(T) (3 * FT_WAIT_START(T))        /* they may spend theirs on a guardian */
+#define FT_WAIT_RECORD(T)       FT_AT_MOST(T, 5 * FT_SECOND)  /* a report is not worth more of a good job */
+#define FT_WAIT_FIRST_FAILURE(T) FT_AT_MOST(FT_SECOND, (T) / 2) /* which should set the exit status */
+#define FT_WAIT_SEALED_ALONE(T) (2 * (T) + 2 * FT_SECOND) /* the failing rank's own wait, and its exit */
+#define FT_WAIT_MPI_CALL        (200 * FT_MILLISECOND) /* one usually lies between two whole steps */
+#define FT_WAIT_MPI_CALL_BRIEF  (50 * FT_MILLISECOND)  /* Open MPI's SIGKILL is 250 ms behind SIGTERM */
+#define FT_WAIT_PARKED          (50 * FT_MILLISECOND)  /* the thread may have the signal blocked */
+#define FT_WAIT_VERDICT_PARKED  (FT_SECOND / 4)        /* the sentinel may need a lock of the thread's */
+#define FT_WAIT_TIDY_HOLD       (200 * FT_MILLISECOND) /* HDF5's lock may be held by one who needs it */
+#define FT_WAIT_FORK            FT_SECOND              /* a fork from a callback holds HDF5's lock */
+#define FT_WAIT_MOVE            FT_SECOND              /* a handler may have interrupted a lock's holder */
+#define FT_WAIT_ROOM            (5 * FT_SECOND)        /* a rank that has died gives no journal up */
+#define FT_WAIT_TRACE           (FT_SECOND / 10)       /* a letter is worth sending without its stack */
+#define FT_WAIT_KILL            (2 * FT_SECOND)        /* the launcher's, which sets the job's status */
+
+/* A guardian: */
+#define FT_TICK(T)              FT_AT_MOST(100 * FT_MILLISECOND, (T) / 8) /* well within every wait above */
+#define FT_WAIT_SILENCE(T)      FT_AT_LEAST(T, 3 * FT_SECOND)    /* a few beats can be late on a busy host */
+#define FT_WAIT_HUB(T)          FT_AT_MOST(2 * FT_SECOND, (T) / 4) /* leaves time to rescue without it */
+#define FT_WAIT_STACKS(T)       FT_AT_MOST(FT_SECOND / 2, (T) / 8) /* the files are saved by then */
+#define FT_WAIT_BUSY_WRITER(T)  (4 * (T))         /* a program may write for ever without leaving HDF5 */
+#define FT_WAIT_TEARDOWN(T)     (T)               /* ranks that outlive it belong to a job that goes on */
+#define FT_WAIT_UNFINALIZED(T)  ((T) / 2)         /* leaves the held rank time for a rescue */
+#define FT_WAIT_COMMAND(T)      (T)               /* FTSHIM_EXEC's, which the manual promises */
+#define FT_WAIT_SAVE            (2 * FT_SECOND)   /* a healthy job may make no MPI call for long */
+#define FT_WAIT_OTHER_KILLS     (FT_SECOND / 10)  /* within it, they are one event and no rank's doing */
+#define FT_WAIT_LONE_EXIT       (2 * FT_SECOND)   /* Hydra ignores a rank that exits alone on its host */
+#define FT_WAIT_LASTING         (3 * FT_SECOND)   /* such a call cannot be racing with a last message */
+#define FT_WAIT_SUSPICION       (60 * FT_SECOND)  /* longer than any healthy MPI_Finalize */
+#define FT_WAIT_JOIN            (5 * FT_SECOND)   /* strangers must not hold connections */
+#define FT_WAIT_HELLO           (60 * FT_SECOND)  /* the same, on a host that is starting many ranks */
+#define FT_HEARTBEAT            (4 * FT_SECOND)   /* a light load on the work directory */
+#define FT_WAIT_HEARTBEAT       (15 * FT_SECOND)  /* three of them, and a file server's delay */
+
+/* The command, and the locks in a run's folder: */
+#define FT_WAIT_STALE_REPORT    (10 * FT_SECOND)  /* far longer than writing a report takes */
+#define FT_WAIT_LOCK            (15 * FT_SECOND)  /* long enough to see a lock go stale */
+#define FT_WAIT_OFFLINE         (600 * FT_SECOND) /* stands for T where no job is waiting */
+#define FT_WAIT_STALE_RECOVERY  (3600 * FT_SECOND) /* another host's may be copying terabytes */
+#define FT_WAIT_DEATH           (2 * FT_SECOND)   /* a script goes on while the last threads exit */
+#define FT_WAIT_TASK_END        (FT_SECOND / 2)   /* in a launcher, the job ends only with this task */
+#define FT_WAIT_CHECK           (120 * FT_SECOND) /* one chunk can take long to decompress */
+#define FT_WAIT_PROBE           (20 * FT_SECOND)  /* longer than ssh takes to connect */
+#define FT_WAIT_LOADER          (60 * FT_SECOND)  /* libraries may lie on a slow file system */
+/* clang-format on */

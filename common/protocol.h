@@ -1,0 +1,263 @@
+/* How a rank and its host's guardian talk. Both come from one build, so none of this is stored.
+ *
+ * A rank connects to the guardian's Unix socket and sends ft_hello with the descriptor of a shared
+ * ft_slot. From then on everything is said in the slot, which a signal handler can write and which
+ * outlives the rank. The guardian answers with ft_welcome and the descriptor of the host's
+ * ft_disks. The rank rings with a byte on the socket, the guardian with a futex.
+ *
+ *  1. A rank's phase never goes back: it neither un-leaves nor un-finalizes.
+ *  2. A failure is written once, and is whole before it is `ready`.
+ *  3. A rank answers only the order to stop that it has been given, and only once it has stopped.
+ *  4. A sealed rank changes no protected file.
+ *  5. The guardian lets stopped ranks go on only while it is not itself at work on their files.
+ */
+#pragma once
+
+#include <linux/futex.h>
+#include <netinet/in.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/host.h"
+#include "common/settings.h"
+
+#define FT_GUARDIAN_PROGRAM "libexec/ftshim/ftshim-guardian"
+#define FT_SECRET_SIZE 33
+#define FT_RUN_SIZE 32
+
+/* The descriptors that a guardian starts with, after the standard three. */
+enum { FT_GUARDIAN_LISTENER = 3, FT_GUARDIAN_JOB };
+
+/* Where rank 0's guardian listens for the others. The port is 0 in a job on one host. */
+struct ft_hub_address {
+    uint16_t port;
+    uint16_t count;
+    struct in6_addr addresses[16]; /* IPv4 ones are mapped */
+    char host[FT_HOST_SIZE];
+};
+
+enum ft_job_status { FT_JOB_PROTECTED, FT_JOB_UNPROTECTED, FT_JOB_REFUSED };
+
+/* What rank 0 shares in MPI_Init. */
+struct ft_job {
+    int status;
+    int ranks;
+    int founder; /* the rank that started the guardian that reads this */
+    pid_t founder_pid;
+    bool many_hosts;
+    bool lacks_fast_path; /* rank 0 has warned of it, so other hosts need not */
+    int64_t started;
+    char run[FT_RUN_SIZE];
+    char secret[FT_SECRET_SIZE];     /* proves a rank or a host to a guardian */
+    char hub_secret[FT_SECRET_SIZE]; /* proves the hub to a host */
+    struct ft_hub_address hub;
+    struct ft_settings settings;
+};
+
+struct ft_hello {
+    char secret[FT_SECRET_SIZE];
+    int rank;
+    size_t slot_size; /* sizeof(struct ft_slot), against a guardian from another build */
+};
+
+struct ft_welcome {
+    bool accepted;
+    struct ft_hub_address hub;
+    struct ft_error error;
+};
+
+/* What all of a host's journals take of one disk. Every tmpfs counts as the same disk. */
+struct ft_disk {
+    _Atomic uint64_t key;
+    _Atomic int64_t entries;    /* bytes that can be given up */
+    _Atomic int64_t records;    /* and those that stay */
+    _Atomic uint32_t shortages; /* writes of the program's that found it full */
+};
+
+struct ft_disks {
+    struct ft_disk all[64];
+};
+
+enum ft_cause_kind {
+    FT_CAUSE_UNKNOWN, /* a later release's */
+    FT_CAUSE_ABORT,
+    FT_CAUSE_SIGNAL,
+    FT_CAUSE_EXIT,
+    FT_CAUSE_MPI_ERROR,
+    FT_CAUSE_TERMINATED,
+    FT_CAUSE_KILLED,
+    FT_CAUSE_DEADLOCK,
+    FT_CAUSE_HANG,
+    FT_CAUSE_FINALIZE_HANG,
+    FT_CAUSE_KINDS,
+};
+
+enum ft_phase {
+    FT_PHASE_RUNNING,
+    FT_PHASE_FINALIZING,
+    FT_PHASE_LEFT, /* its destructors have run: it will say no more */
+    FT_PHASE_FINALIZED,
+    FT_PHASE_EXITING, /* with status 0 */
+};
+
+static inline bool ft_phase_has_finalized(enum ft_phase phase)
+{
+    return phase == FT_PHASE_FINALIZED || phase == FT_PHASE_EXITING;
+}
+
+static inline bool ft_phase_has_left(enum ft_phase phase)
+{
+    return phase == FT_PHASE_LEFT || ft_phase_has_finalized(phase);
+}
+
+/* What becomes of a job after its rescue. */
+enum ft_after_rescue { FT_JOB_GOES_ON, FT_JOB_LIKELY_ENDS, FT_JOB_ENDS };
+
+/* Frames, innermost first, as lines of MODULE+0xOFFSET. */
+struct ft_trace {
+    _Atomic uint32_t ready;
+    char text[8192];
+};
+
+struct ft_failure {
+    _Atomic uint32_t ready;
+    int kind;
+    int rank;
+    int code;
+    int signal;
+    bool by_mailbox;   /* the guardian is not to pass it on while the rank lives */
+    bool from_outside; /* the launcher sent the signal, so the rank is not to blame */
+    bool finalized;
+    char host[FT_HOST_SIZE];
+    char message[512];
+    struct ft_trace trace;
+};
+
+#define FT_TAG_CLASSES 8 /* messages are counted by peer, and by tag modulo this */
+#define FT_ANY (-1)
+#define FT_MOST_NEEDS 16
+#define FT_MOST_GROUPS 2048
+
+enum ft_need_kind { FT_NEED_NOTHING, FT_NEED_COLLECTIVE, FT_NEED_MESSAGE };
+
+/* One thing that a blocked call waits for. Ranks are those of MPI_COMM_WORLD. */
+struct ft_need {
+    int kind;
+    int peer;      /* or FT_ANY: any other member of the group */
+    int tag_class; /* or FT_ANY */
+    int group_size;
+    uint64_t group; /* a hash of the communicator's members */
+    uint64_t count; /* collectives that all members must enter, or messages that peers must send */
+};
+
+struct ft_wait {
+    _Atomic uint64_t ticket; /* the ft_activity.calls that this describes; 0 while rewritten */
+    bool any_will_do;
+    int count;
+    struct ft_need needs[FT_MOST_NEEDS];
+};
+
+/* Collectives entered on all the communicators that have one set of members. */
+struct ft_group {
+    _Atomic uint64_t key;
+    uint64_t collectives;
+};
+
+/* Where a call is, and what the ledger knows of its wait. */
+enum ft_stance { FT_RETURNED, FT_IN_CALL, FT_IN_COLLECTIVE, FT_IN_RECEIVE, FT_IN_WAIT };
+
+/* Written on every MPI call. */
+struct ft_activity {
+    uint64_t calls;
+    union {
+        struct {
+            uint16_t inside; /* an ft_stance */
+            uint16_t name;   /* of the last call, as an offset into call_names */
+        };
+        uint32_t both;
+    };
+};
+
+struct ft_slot {
+    struct ft_activity activity;
+    _Atomic uint64_t writes;      /* the program's, to protected files */
+    _Atomic uint64_t own_writes;  /* those of ftshim's flushes */
+    _Atomic uint32_t file_events; /* files taken on, renamed or dropped */
+    _Atomic uint32_t phase;
+    int64_t left_at;          /* when it called MPI_Finalize */
+    char finalize_error[512]; /* empty unless that failed */
+    _Atomic uint32_t open_files;
+    _Atomic uint32_t wants_room; /* the other ranks are to look at ft_disk.shortages */
+    bool has_session;            /* so it can go on after MPI_Finalize */
+    bool has_other_job;          /* it is connected to ranks that ftshim does not see */
+
+    /* The guardian's orders, and the rank's answers: it copies a number once it has obeyed. */
+    _Alignas(64) _Atomic uint32_t bell;
+    _Atomic uint32_t stop, stopped; /* stop the writers and flush for the last time */
+    _Atomic uint32_t resume;        /* equal to `stop` once they may go on */
+    _Atomic uint32_t save, saved;   /* flush if a healthy job can bear it */
+    _Atomic uint32_t after_rescue;  /* an ft_after_rescue, set before `stop` */
+    _Atomic uint32_t sealed;        /* the rank will never change a protected file again */
+    _Atomic uint32_t shows_waits;   /* some rank has left, so keep `wait` up to date */
+    _Atomic uint32_t progress;
+    _Atomic uint32_t rescued;    /* the job's rescue has ended */
+    _Atomic uint32_t released;   /* this failing or exiting rank may go */
+    _Atomic uint32_t hub_missed; /* rank 0 was not reached: try the mailbox */
+
+    _Atomic uint32_t sentinel; /* its thread id, once it holds `alive` */
+    pthread_mutex_t alive;     /* robust, and held by the sentinel: the earliest sign of a death */
+    struct ft_failure failure;
+    struct ft_failure relayed; /* on rank 0: what the mailbox brought */
+    struct ft_trace stack;
+    struct ft_wait wait;
+    _Atomic uint32_t states_length;
+    char states[2 * PATH_MAX]; /* the state directories that it may use, each ending in a NUL */
+    _Atomic uint32_t unprotected_length;
+    char
+        unprotected[65536]; /* for each file that has no record, its path and why, ending in NULs */
+    char call_names[12288];
+
+    bool ledger_incomplete;
+    struct ft_group groups[FT_MOST_GROUPS];
+    uint64_t sent[][FT_TAG_CLASSES]; /* by destination */
+};
+
+static inline size_t ft_slot_size(int ranks)
+{
+    return sizeof(struct ft_slot) + (size_t)ranks * sizeof(uint64_t[FT_TAG_CLASSES]);
+}
+
+/* The entry for KEY, or the free one where it belongs, or NULL if the table is too full. */
+static inline struct ft_group *ft_slot_group(struct ft_slot *slot, uint64_t key)
+{
+    for (size_t step = 0; step < 64; step++) {
+        struct ft_group *group = &slot->groups[(key + step) % FT_MOST_GROUPS];
+
+        if (group->key == key || group->key == 0)
+            return group;
+    }
+    return NULL;
+}
+
+/* Sleeps while *WORD is VALUE, for at most this long. It may return early. */
+static inline void ft_futex_wait(_Atomic uint32_t *word, uint32_t value, int64_t nanoseconds)
+{
+    struct timespec time = ft_timespec(nanoseconds);
+
+    syscall(SYS_futex, word, FUTEX_WAIT, value, &time, NULL, 0);
+}
+
+static inline void ft_futex_wake(_Atomic uint32_t *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+/* Wakes every thread of the rank that waits for news. */
+static inline void ft_slot_ring(struct ft_slot *slot)
+{
+    slot->bell++;
+    ft_futex_wake(&slot->bell);
+}

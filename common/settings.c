@@ -1,0 +1,321 @@
+#include "common/settings.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/log.h"
+#include "common/path.h"
+
+#define PREFIX "FTSHIM_"
+
+struct input {
+    const char *text; /* without the spaces around it */
+    const char *form;
+    const char *start;
+};
+
+struct unit {
+    const char *names;
+    uint64_t factor;
+};
+
+static int keyword_index(const char *keywords, const char *word)
+{
+    char keyword[PATH_MAX];
+
+    for (int index = 0; ft_list_next(&keywords, "|", keyword); index++)
+        if (strcasecmp(keyword, word) == 0)
+            return index;
+    return -1;
+}
+
+/* strtod would follow the program's locale, and take "nan" and "0x10". */
+static bool parse_quantity(const char *text, const struct unit *units, uint64_t *value)
+{
+    double number = 0;
+    double place = 1;
+    int digits = 0;
+
+    for (; isdigit((unsigned char)*text); text++, digits++)
+        number = number * 10 + (*text - '0');
+    if (*text == '.')
+        for (text++; isdigit((unsigned char)*text); text++, digits++)
+            number += (*text - '0') * (place /= 10);
+    text += strspn(text, " \t");
+    while (*text && units->names && keyword_index(units->names, text) < 0)
+        units++;
+    number = number * (double)units->factor + 0.5;
+    if (!digits || !units->names || number > 1e18)
+        return false;
+    *value = (uint64_t)number;
+    return true;
+}
+
+static int parse_TIME(struct input input, void *field, struct ft_error *error)
+{
+    static const struct unit units[] = {
+        {"s|sec", FT_SECOND}, {"m|min", 60 * FT_SECOND}, {"h", 3600 * FT_SECOND}, {NULL, 0}};
+
+    if (parse_quantity(input.text, units, field))
+        return 0;
+    return ft_error_set(error, 0, "not a time of up to 30 years, such as 30, 1.5s, 10m or 2h");
+}
+
+static int parse_PATIENCE(struct input input, void *field, struct ft_error *error)
+{
+    if (parse_TIME(input, field, error) < 0)
+        return -1;
+    if (*(int64_t *)field < FT_SECOND / 10)
+        return ft_error_set(error, 0, "no rescue could finish; give at least 0.1 seconds");
+    return 0;
+}
+
+static int parse_SIZE(struct input input, void *field, struct ft_error *error)
+{
+    static const struct unit units[] = {{"b", 1},
+                                        {"k|kb|kib", 1UL << 10},
+                                        {"m|mb|mib", 1UL << 20},
+                                        {"g|gb|gib", 1UL << 30},
+                                        {"t|tb|tib", 1UL << 40},
+                                        {NULL, 0}};
+
+    if (parse_quantity(input.text, units, field))
+        return 0;
+    return ft_error_set(error, 0, "not a size such as 4096, 512M or 1.5G");
+}
+
+static int parse_KEYWORD(struct input input, void *field, struct ft_error *error)
+{
+    static const struct {
+        const char *word;
+        int value;
+    } keywords[] = {{"auto", FT_CHANNEL_AUTO},      {"mailbox", FT_CHANNEL_MAILBOX},
+                    {"quiet", FT_LOG_QUIET},        {"info", FT_LOG_INFO},
+                    {"debug", FT_LOG_DEBUG},        {"all", FT_COMMITS_ALL},
+                    {"program", FT_COMMITS_PROGRAM}};
+
+    for (size_t i = 0; i < FT_COUNT(keywords); i++)
+        if (strcasecmp(keywords[i].word, input.text) == 0 &&
+            keyword_index(input.form, input.text) >= 0) {
+            *(int *)field = keywords[i].value;
+            return 0;
+        }
+    return ft_error_set(error, 0, "not one of %s", input.form);
+}
+
+static int parse_TEXT(struct input input, void *field, struct ft_error *error)
+{
+    return ft_path_format(field, error, "%s", input.text);
+}
+
+static int parse_RELATIVE_GLOBS(struct input input, void *field, struct ft_error *error)
+{
+    char glob[PATH_MAX];
+
+    for (const char *list = input.text; ft_list_next(&list, ",:", glob);)
+        if (glob[0] == '/' || strncmp(glob, "../", 3) == 0 || strstr(glob, "/../"))
+            return ft_error_set(error, 0, "%s is not a glob inside a fast-path directory", glob);
+    return parse_TEXT(input, field, error);
+}
+
+static int parse_DIRECTORY(struct input input, void *field, struct ft_error *error)
+{
+    const char *text = input.text;
+    const char *base = text[0] == '/' ? "" : input.start;
+    char absolute[PATH_MAX];
+    struct stat status;
+
+    if (!*text)
+        return 0;
+    if (text[0] == '~' && (!text[1] || text[1] == '/') && getenv("HOME")) {
+        base = getenv("HOME");
+        text++;
+    }
+    if (ft_path_format(absolute, error, "%s/%s", base, text) < 0 ||
+        ft_path_resolve(field, absolute + (absolute[1] == '/'), error) < 0)
+        return -1;
+    if (stat(field, &status) == 0 && !S_ISDIR(status.st_mode))
+        return ft_error_set(error, ENOTDIR, "cannot use %s", (char *)field);
+    return 0;
+}
+
+static int parse_DIRECTORIES(struct input input, void *field, struct ft_error *error)
+{
+    char item[PATH_MAX];
+    char resolved[PATH_MAX];
+    char *joined = field;
+    const char *list = input.text;
+
+    input.text = item;
+    for (int count = 0; ft_list_next(&list, ":", item); count++) {
+        if (parse_DIRECTORY(input, resolved, error) < 0)
+            return -1;
+        if (strchr(resolved, ':'))
+            return ft_error_set(error, 0, "%s has a colon in its name", resolved);
+        if (count == FT_MOST_FAST_PATHS || strlen(joined) + strlen(resolved) + 2 > PATH_MAX)
+            return ft_error_set(error, 0, "more than %d directories or %d bytes",
+                                FT_MOST_FAST_PATHS, PATH_MAX - 1);
+        snprintf(joined + strlen(joined), PATH_MAX - strlen(joined), count ? ":%s" : "%s",
+                 resolved);
+    }
+    return 0;
+}
+
+static bool listed(const struct ft_policies *policies, int policy)
+{
+    for (int i = 0; i < policies->count; i++)
+        if (policies->list[i] == policy)
+            return true;
+    return false;
+}
+
+static int parse_POLICIES(struct input input, void *field, struct ft_error *error)
+{
+#define POLICY(symbol, name) name "|"
+    static const char known[] =
+#include "common/policies.def"
+        "abort";
+#undef POLICY
+    struct ft_policies *policies = field;
+    char name[PATH_MAX];
+    int count = 0;
+    bool stand_aside = false;
+
+    *policies = (struct ft_policies){1, {FT_POLICY_rescue}};
+    for (const char *list = input.text; ft_list_next(&list, ",", name); count++) {
+        int policy = keyword_index(known, name);
+
+        if (policy < 0)
+            return ft_error_set(error, 0, "unknown policy \"%s\"; known are %s", name, known);
+        if (policy == FT_POLICY_COUNT)
+            stand_aside = true;
+        else if (!listed(policies, policy))
+            policies->list[policies->count++] = policy;
+    }
+    if (stand_aside && count > 1)
+        return ft_error_set(error, 0, "abort cannot be combined with another policy");
+    if (stand_aside)
+        policies->count = 0;
+    return 0;
+}
+
+static const struct setting {
+    const char *variable;
+    size_t offset;
+    int (*parse)(struct input input, void *field, struct ft_error *error);
+    const char *form;
+    const char *fallback;
+} table[] = {
+#define SETTING(field, variable, type, form, fallback, help)                                       \
+    {PREFIX variable, offsetof(struct ft_settings, field), parse_##type, form, fallback},
+#include "common/settings.def"
+#undef SETTING
+};
+
+static int read_one(const struct setting *setting, struct ft_settings *settings, const char *start,
+                    struct ft_error *error)
+{
+    const char *raw = getenv(setting->variable);
+    const char *rest = raw ? raw : "";
+    char text[PATH_MAX];
+    struct input input = {setting->fallback, setting->form, start};
+
+    if (strlen(rest) >= PATH_MAX)
+        return ft_error_set(error, 0, "%s=%.60s...: longer than %d bytes", setting->variable, raw,
+                            PATH_MAX - 1);
+    if (ft_list_next(&rest, "", text))
+        input.text = text;
+    if (setting->parse(input, (char *)settings + setting->offset, error) == 0)
+        return 0;
+    return ft_error_set(error, 0, "%s=%.900s: %s", setting->variable, input.text, error->text);
+}
+
+bool ft_settings_missing_fast_path(const struct ft_settings *settings, char *missing)
+{
+    for (const char *list = settings->fast_path; ft_list_next(&list, ":", missing);)
+        if (access(missing, F_OK) < 0)
+            return true;
+    return false;
+}
+
+bool ft_settings_has_policy(const struct ft_settings *settings, enum ft_policy_index policy)
+{
+    return listed(&settings->policies, policy);
+}
+
+int ft_settings_read(struct ft_settings *settings, const char *start, struct ft_error *error)
+{
+    memset(settings, 0, sizeof *settings);
+    for (size_t i = 0; i < FT_COUNT(table); i++)
+        if (read_one(&table[i], settings, start, error) < 0)
+            return -1;
+    settings->work_dir_is_default = !settings->work_dir[0];
+    if (settings->work_dir_is_default)
+        snprintf(settings->work_dir, sizeof settings->work_dir, "%s", start);
+    if (ft_settings_has_policy(settings, FT_POLICY_exec) && !settings->exec[0])
+        return ft_error_set(error, 0, PREFIX "POLICY=%s: exec needs a command in " PREFIX "EXEC",
+                            getenv(PREFIX "POLICY"));
+    return 0;
+}
+
+static size_t edit_distance(const char *typed, size_t length, const char *known)
+{
+    size_t row[64];
+    size_t width = strlen(known);
+
+    for (size_t j = 0; j <= width; j++)
+        row[j] = j;
+    for (size_t i = 0; i < length; i++) {
+        size_t diagonal = row[0]++;
+
+        for (size_t j = 1; j <= width; j++) {
+            size_t replaced = diagonal + (toupper((unsigned char)typed[i]) != known[j - 1]);
+
+            diagonal = row[j];
+            row[j] = ft_min(replaced, ft_min(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[width];
+}
+
+static bool is_known(const char *name, size_t length)
+{
+    /* ftshim itself sets these. */
+    static const char *const provided[] = {PREFIX "REPORT", PREFIX "ATTEMPT", PREFIX "LAUNCH",
+                                           PREFIX "PREVIOUS_REPORT"};
+
+    for (size_t i = 0; i < FT_COUNT(table) + FT_COUNT(provided); i++) {
+        const char *known = i < FT_COUNT(table) ? table[i].variable : provided[i - FT_COUNT(table)];
+
+        if (strlen(known) == length && memcmp(known, name, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+int ft_settings_warn_unknown(void)
+{
+    int count = 0;
+
+    for (char **entry = environ; entry && *entry; entry++) {
+        size_t length = ft_min(strcspn(*entry, "="), 200);
+        const char *nearest = table[0].variable;
+
+        if (strncasecmp(*entry, PREFIX, strlen(PREFIX)) != 0 || is_known(*entry, length))
+            continue;
+        for (size_t i = 1; i < FT_COUNT(table); i++)
+            if (edit_distance(*entry, length, table[i].variable) <
+                edit_distance(*entry, length, nearest))
+                nearest = table[i].variable;
+        ft_log_info("warning: %.*s is not a setting; did you mean %s?", (int)length, *entry,
+                    nearest);
+        count++;
+    }
+    return count;
+}

@@ -1,0 +1,56 @@
+/* The FTSHIM_ variables. Rank 0 reads them, and the struct is sent to every other process. */
+#pragma once
+
+#include <limits.h>
+
+#include "common/base.h"
+#include "common/error.h"
+
+#define FT_MOST_FAST_PATHS 16
+
+enum ft_channel { FT_CHANNEL_AUTO, FT_CHANNEL_MAILBOX };
+enum ft_commits { FT_COMMITS_ALL, FT_COMMITS_PROGRAM };
+
+enum ft_policy_index {
+#define POLICY(symbol, name) FT_POLICY_##symbol,
+#include "common/policies.def"
+#undef POLICY
+    FT_POLICY_COUNT
+};
+
+/* In the order given. An empty list is `abort`; any other includes `rescue`. */
+struct ft_policies {
+    int count;
+    int list[FT_POLICY_COUNT];
+};
+
+/* Times are nanoseconds. Directories are canonical. */
+struct ft_settings {
+    char fast_path[PATH_MAX]; /* empty for the default */
+    char work_dir[PATH_MAX];
+    bool work_dir_is_default;
+    int64_t timeout;
+    int channel;
+    int log;
+    char exclude[PATH_MAX];
+    char include[PATH_MAX];
+    int64_t flush_interval;
+    int commits;
+    uint64_t journal_limit;
+    int64_t finalize_timeout;
+    int64_t hang_timeout;
+    int64_t sync_interval;
+    struct ft_policies policies;
+    char exec[PATH_MAX];
+};
+
+/* Reads the environment. Relative paths are taken from the directory START. */
+int ft_settings_read(struct ft_settings *settings, const char *start, struct ft_error *error);
+
+/* Logs a warning for each FTSHIM_ variable that means nothing, and returns their number. */
+int ft_settings_warn_unknown(void);
+
+/* Whether a directory of FTSHIM_FAST_PATH does not exist on this host, and the first such one. */
+bool ft_settings_missing_fast_path(const struct ft_settings *settings, char *missing);
+
+bool ft_settings_has_policy(const struct ft_settings *settings, enum ft_policy_index policy);

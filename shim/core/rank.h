@@ -1,0 +1,47 @@
+/* What this process knows about itself as a rank. All of it is safe in a signal handler. */
+#pragma once
+
+#include "common/protocol.h"
+
+#define FT_EXPORT __attribute__((visibility("default")))
+#define FT_ALIAS(name, original)                                                                   \
+    FT_EXPORT extern __typeof__(original) name __attribute__((alias(#original)))
+#define FT_CALLER ((uintptr_t)__builtin_return_address(0))
+/* Spares the wrappers a register for each variable that they use. */
+#define FT_HIDDEN __attribute__((visibility("hidden")))
+
+struct ft_rank {
+    struct ft_activity *activity; /* the slot's while active, and otherwise one that nobody reads */
+    bool initializing;            /* the real MPI_Init is running */
+    bool has_callbacks; /* any MPI call may run the program's code: it has made an MPI_Op, say */
+
+    /* False before MPI_Init, in an unprotected job and in a forked child. Nothing below may be used
+     * then. */
+    _Atomic bool active;
+    pid_t pid;
+    int number;
+    int guardian; /* the socket */
+    struct ft_slot *slot;
+    struct ft_disks *disks; /* the host's */
+    char host[FT_HOST_SIZE];
+    struct ft_job *job;
+};
+
+extern FT_HIDDEN struct ft_rank ft_rank;
+
+/* Starts or stops showing the guardian what the rank does. */
+void ft_rank_activate(bool active);
+
+/* Notes that some message or collective may have gone uncounted. */
+void ft_rank_lose_track(void);
+
+/* The child of a vfork shares the rank's memory, so `active` alone does not tell. */
+static inline bool ft_rank_is_this_process(void)
+{
+    return ft_rank.active && getpid() == ft_rank.pid;
+}
+
+static inline int64_t ft_rank_timeout(void)
+{
+    return ft_rank.job->settings.timeout;
+}

@@ -1,0 +1,113 @@
+/* The wrapped HDF5 calls. Some make data durable. The others show which threads use HDF5, and stop
+ * one at the door after a failure. They are a courtesy: no flush relies on their list being whole.
+ */
+#include <stdlib.h>
+
+#include "shim/core/call.h"
+#include "shim/files/file.h"
+#include "shim/hdf5/routes.h"
+#include "shim/rescue/durable.h"
+
+static struct ft_route pass(struct ft_routes *gate, const char *name, uintptr_t caller)
+{
+    struct ft_route route = ft_routes_find(gate, name, caller);
+    struct ft_thread *self;
+
+    /* Uses before MPI_Init count too. A forked child may have been left a held lock. */
+    if (!route.library || (ft_rank.pid && !ft_rank.active))
+        return route;
+    ft_hdf5_note_use(route.library);
+    self = ft_thread_current;
+    /* The program's signal handler can get here in the middle of an MPI call. */
+    if (self->position != FT_OUTSIDE && !ft_object_holds(&route.library->object, caller))
+        ft_call_abandon();
+    if ((self->attention & FT_ATTENTION_STOP) && self->position == FT_OUTSIDE) {
+        ft_registers_capture(&self->registers);
+        ft_call_stand_still(self, FT_ATTENTION_STOP);
+    }
+    return route;
+}
+
+/* These take a call's RESULT, and return the one that the program gets. */
+static int after_file_flush(struct ft_hdf5 *library, ft_hid object, uint64_t writes, int result)
+{
+    return ft_durable_file(library, object, writes) < 0 ? -1 : result;
+}
+
+static int after_object_flush(struct ft_hdf5 *library, ft_hid object, uint64_t writes, int result)
+{
+    return ft_durable_object(library, object, writes) < 0 ? -1 : result;
+}
+
+/* Only a connector other than HDF5's own puts the flush off. */
+static int after_async_flush(struct ft_hdf5 *library, ft_hid object, uint64_t writes, int result)
+{
+    return (getenv("HDF5_VOL_CONNECTOR") || library->has_connector
+                ? after_object_flush
+                : after_file_flush)(library, object, writes, result);
+}
+
+static int after_close(struct ft_hdf5 *library, ft_hid object, uint64_t writes, int result)
+{
+    if (FT_H5I_IS_FILE(object))
+        ft_durable_identifier(library, writes);
+    return result;
+}
+
+static int after_mount(struct ft_hdf5 *library, ft_hid object, uint64_t writes, int result)
+{
+    (void)object, (void)writes;
+    library->has_mounts = true;
+    return result;
+}
+
+/* None of these has more than seven arguments. */
+#define PARAMETERS ft_word a, ft_word b, ft_word c, ft_word d, ft_word e, ft_word f, ft_word g
+
+#define GATE(name, action)                                                                         \
+    FT_EXPORT ft_hid name(PARAMETERS)                                                              \
+    {                                                                                              \
+        static struct ft_routes gate;                                                              \
+        struct ft_route route = pass(&gate, __func__, FT_CALLER);                                  \
+                                                                                                   \
+        if (route.library)                                                                         \
+            action;                                                                                \
+        return ((ft_hid(*)(PARAMETERS))route.function)(a, b, c, d, e, f, g);                       \
+    }
+
+#define WATCH(name, after, object)                                                                 \
+    FT_EXPORT int name(PARAMETERS)                                                                 \
+    {                                                                                              \
+        static struct ft_routes gate;                                                              \
+        struct ft_route route = pass(&gate, __func__, FT_CALLER);                                  \
+        uint64_t writes = ft_files_writes();                                                       \
+        int result = ((int (*)(PARAMETERS))route.function)(a, b, c, d, e, f, g);                   \
+                                                                                                   \
+        if (result < 0 || !ft_rank.active || !route.library || !route.library->usable ||           \
+            !ft_files_first())                                                                     \
+            return result;                                                                         \
+        return after(route.library, (ft_hid)object, writes, result);                               \
+    }
+
+GATE(H5open, (void)0)
+GATE(H5Awrite, (void)0)
+GATE(H5Dread, (void)0)
+GATE(H5Dwrite, (void)0)
+GATE(H5Fcreate, (void)0)
+GATE(H5Fopen, (void)0)
+GATE(H5Pset_fapl_family, route.library->spreads_files = true)
+GATE(H5Pset_fapl_multi, route.library->spreads_files = true)
+GATE(H5Pset_fapl_split, route.library->spreads_files = true)
+GATE(H5Pset_vol, route.library->has_connector = true)
+WATCH(H5Fflush, after_file_flush, a)
+WATCH(H5Fflush_async, after_async_flush, d)
+WATCH(H5Fstart_swmr_write, after_object_flush, a)
+WATCH(H5Dflush, after_object_flush, a)
+WATCH(H5Gflush, after_object_flush, a)
+WATCH(H5Oflush, after_object_flush, a)
+WATCH(H5Oflush_async, after_object_flush, d)
+WATCH(H5Tflush, after_object_flush, a)
+WATCH(H5Fclose, after_close, a)
+WATCH(H5Fclose_async, after_close, d)
+WATCH(H5Idec_ref, after_close, a)
+WATCH(H5Fmount, after_mount, a)

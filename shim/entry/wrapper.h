@@ -1,0 +1,29 @@
+/* What the generated MPI wrappers are made of. shim/core/call.h has their agreement with the
+ * sentinel. */
+#pragma once
+
+#include "shim/core/call.h"
+#include "shim/core/lifetime.h"
+#include "shim/mpi/mailbox.h"
+
+/* The names of the wrapped calls, each ending in a NUL. */
+const char *ft_wrapper_names(size_t *size);
+
+/* Returns NULL if the call is only to be passed on: it is nested, or the job is not protected. */
+FT_INLINE struct ft_thread *ft_wrapper_begin(void)
+{
+    struct ft_thread *self = ft_thread_current;
+
+    FT_ARCH_ON_UNWIND(ft_call_personality);
+    if (FT_UNLIKELY(self == &ft_threads.unknown) &&
+        !(ft_rank.active && (self = ft_lifetime_register())))
+        return NULL;
+    return FT_UNLIKELY(atomic_load_explicit(&self->position, memory_order_relaxed)) ? NULL : self;
+}
+
+FT_INLINE void ft_wrapper_look_in_mailbox(struct ft_thread *self)
+{
+    if (FT_UNLIKELY(atomic_load_explicit(&self->attention, memory_order_relaxed) &
+                    FT_ATTENTION_PROBE))
+        ft_mailbox_probe(self);
+}

@@ -1,0 +1,154 @@
+# Turns calls.table into C. With -v list=1, prints each symbol and its parameters.
+
+function has(role) {
+    return index("," roles ",", "," role ",") > 0
+}
+
+function argument(name, otherwise) {
+    return index(" " parameters " ", " " name " ") ? name : otherwise
+}
+
+function before(code) {
+    first = first "    " code ";\n"
+}
+
+function after(code) {
+    last = last "        " code ";\n"
+}
+
+function ledger_hooks(form,    posted, receipt) {
+    posted = argument("request", "") != ""
+    receipt = "comm, (int)source, (int)recvtag"
+    stance = has("polls") ? "FT_IN_CALL" : has("complete") ? "FT_IN_WAIT" : posted ? "FT_IN_CALL" : has("counted") ? "FT_IN_COLLECTIVE" : \
+             has("receive") || has("probe") ? "FT_IN_RECEIVE" : "FT_IN_CALL"
+    if (has("counted") && posted)
+        after("ft_requests_collective(self, comm, request, " (form == "p") ")")
+    else if (has("counted"))
+        before("ft_ledger_collective(self, comm)")
+    if (has("send") && form == "p")
+        after("ft_requests_persistent_send(self, comm, (int)target, (int)sendtag, request)")
+    else if (has("send") && has("receive"))
+        before("ft_ledger_send(self, comm, (int)target, (int)sendtag)")
+    else if (has("send")) # once the message is on its way, and whatever the result
+        always = "    ft_ledger_send(self, comm, (int)target, (int)sendtag);\n"
+    # MPICH leaves the status of an MPI_Isendrecv empty, so its receive goes uncounted.
+    if (has("receive") && posted && !has("send"))
+        after("ft_requests_receive(self, " receipt ", request, " (form == "p") ")")
+    if ((has("receive") && !posted) || has("match") || has("probe"))
+        before("status = ft_ledger_expect(self, " receipt ", status)")
+    if (has("receive") && !posted)
+        after("ft_ledger_received(self, status)")
+    if (has("match"))
+        after("if (*(int *)flag) ft_ledger_received(self, status)")
+    if (has("complete")) {
+        before("statuses = ft_requests_await(self, (int)" argument("count", 1) ", requests, " \
+               has("any") ", statuses)")
+        after((argument("flag", 0) ? "if (*(int *)flag) " : "") "ft_requests_completed(self, (int *)" \
+              argument("done", 0) ", (int *)" argument("indices", 0) ", statuses)")
+        last = last "    } else {\n        ft_rank_lose_track();\n"
+    }
+    if (has("start"))
+        before("ft_requests_start(self, (int)" argument("count", 1) ", requests)")
+    if (has("forget"))
+        before("ft_requests_forget(self, requests)")
+}
+
+function object_hooks() {
+    if (has("creates")) {
+        after("ft_ledger_created(self, newcomm)")
+        after("ft_errors_comm_created(newcomm)")
+    }
+    if (has("frees")) {
+        before("ft_ledger_freed(self, oldcomm)")
+        before("ft_errors_comm_freed(oldcomm)")
+        nested = "ft_ledger_nested_free(oldcomm);\n        ft_errors_comm_freed(oldcomm);\n        "
+    }
+    if (has("joins"))
+        before("ft_ledger_join()")
+    if (has("lends")) {
+        before("ft_rank.has_callbacks = true")
+        nested = "ft_rank.has_callbacks = true;\n        "
+    }
+    if (has("window"))
+        after("ft_errors_window_created(newwin)")
+    if (has("opens"))
+        after("ft_mpiio_opened(comm, (const char *)name, (int)mode, newfile, FT_CALLER)")
+    if (has("closes")) {
+        before("ft_word file = oldfile ? *(ft_word *)oldfile : 0")
+        after("ft_mpiio_closed(file)")
+    }
+}
+
+function wrapper(symbol, form,    formal, actual) {
+    first = last = always = ""
+    nested = has("send") ? "send" : roles ~ /counted|receive|complete|start|forget/ ? "call" : ""
+    if (nested)
+        nested = "ft_ledger_nested_" nested "(" offset ");\n        "
+    ledger_hooks(form)
+    object_hooks()
+    formal = actual = parameters
+    gsub(/ /, ", ft_word ", formal)
+    gsub(/ /, ", ", actual)
+    printf "FT_EXPORT int %s(ft_word %s)\n{\n", symbol, formal
+    printf "    static void *cache;\n    int (*next)(ft_word %s) = ft_objects_next(&cache, __func__);\n", formal
+    printf "    struct ft_thread *self = ft_wrapper_begin();\n    int result;\n\n"
+    printf "    if (!self) {\n        %sreturn next(%s);\n    }\n%s", nested, actual, first
+    printf "    ft_call_enter(self, %d, %s, %s);\n", offset, stance,
+        has("callbacks") ? "FT_IN_MPI_CALLBACKS" : "FT_IN_MPI"
+    if (has("collective"))
+        print "    ft_wrapper_look_in_mailbox(self);"
+    printf "    result = next(%s);\n%s", actual, always
+    if (last)
+        printf "    if (!FT_UNLIKELY(result)) {\n%s    }\n", last
+    printf "    ft_call_leave(self);\n    return result;\n}\n\n"
+}
+
+function call(symbol, form) {
+    if (list) {
+        print symbol, parameters
+        return
+    }
+    names = names "    \"" symbol "\\0\"\n"
+    wrapper(symbol, form)
+    wrapper("P" symbol, form)
+    offset += length(symbol) + 1
+}
+
+function variant(name, form, formal) {
+    parameters = formal
+    call("MPI_" name, form)
+    if (forms ~ /c/)
+        call("MPI_" name "_c", form)
+    if (forms ~ /x/ && form == "p")
+        call("MPIX_" name, form)
+}
+
+BEGIN {
+    offset = 1
+    if (!list)
+        print "#include \"shim/entry/wrapper.h\"\n#include \"shim/lookup/objects.h\"\n" \
+            "#include \"shim/mpi/errors.h\"\n" \
+              "#include \"shim/rescue/mpiio.h\"\n#include \"shim/mpi/requests.h\"\n"
+}
+
+/^[A-Z]/ {
+    forms = $2
+    roles = $3
+    blocking = $4
+    for (field = 5; field <= NF; field++)
+        blocking = blocking " " $field
+    posting = blocking
+    sub(/ status$/, "", posting)
+    variant($1, "b", blocking)
+    if (forms ~ /i/)
+        variant("I" tolower($1), "i", posting " request")
+    if (forms ~ /p/)
+        variant($1 "_init", "p", posting (has("collective") ? " info" : "") " request")
+}
+
+END {
+    if (!list)
+        printf "const char *ft_wrapper_names(size_t *size)\n{\n" \
+            "    _Static_assert(%d <= sizeof ft_rank.slot->call_names, \"too many names\");\n" \
+            "    *size = %d;\n    return \"\\0\"\n%s;\n}\n", offset, offset, names
+}

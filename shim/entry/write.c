@@ -1,0 +1,152 @@
+/* The libc calls with which HDF5 reads, writes and syncs a file. */
+#include <errno.h>
+
+#include "common/sys.h"
+#include "shim/files/descriptors.h"
+#include "shim/lookup/libc.h"
+#include "shim/rescue/discovery.h"
+#include "shim/signal/shortage.h"
+
+/* A full disk first cuts a write short, and only then refuses one. */
+static bool got_room(int fd, ssize_t result)
+{
+    return (result >= 0 || errno == ENOSPC || errno == EDQUOT) && ft_shortage_relieve(fd);
+}
+
+static ssize_t change_other(const struct ft_change *change)
+{
+    ssize_t result = ft_change_perform(change);
+    ssize_t done = result < 0 ? 0 : result;
+
+    if (result != (ssize_t)change->length && result < INT_MAX / 2 && got_room(change->fd, result)) {
+        result = ft_change_perform(
+            &(struct ft_change){change->fd, (const char *)change->bytes + done,
+                                change->length - done, change->offset + done, change->at_position});
+        result = result >= 0 ? done + result : done ? done : -1;
+    }
+    if (result > 0 && (size_t)result == change->length)
+        ft_discovery_after_write(change);
+    return result;
+}
+
+static ssize_t intercept(const struct ft_change *change)
+{
+    struct ft_file *file = change->offset < 0 ? NULL : ft_descriptors_file(change->fd);
+    int cancellation;
+    ssize_t result;
+
+    if (!ft_rank.active) {
+        if (file)
+            ft_descriptors_note_child_write(change->fd);
+        return ft_change_perform(change);
+    }
+    if (!file)
+        return change_other(change);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    ft_files_lock();
+    file = ft_descriptors_file(change->fd);
+    if (file && file->library)
+        ft_hdf5_note_use(file->library);
+    result = file ? ft_change_file(file, change) : ft_change_perform(change);
+    ft_files_unlock();
+    pthread_setcancelstate(cancellation, NULL);
+    return result;
+}
+
+FT_EXPORT ssize_t write(int fd, const void *bytes, size_t length)
+{
+    if (!ft_rank.pid || !length)
+        return FT_LIBC(write)(fd, bytes, length);
+    return intercept(&(struct ft_change){fd, bytes, length, 0, true});
+}
+
+FT_EXPORT ssize_t pwrite(int fd, const void *bytes, size_t length, off_t offset)
+{
+    if (!ft_rank.pid || !length)
+        return FT_LIBC(pwrite)(fd, bytes, length, offset);
+    return intercept(&(struct ft_change){fd, bytes, length, offset, false});
+}
+
+FT_EXPORT int ftruncate(int fd, off_t length)
+{
+    return (int)intercept(&(struct ft_change){.fd = fd, .offset = length});
+}
+
+/* C++'s streams write with this, and go on after a short count. */
+FT_EXPORT ssize_t writev(int fd, const struct iovec *parts, int count)
+{
+    ssize_t result = FT_LIBC(writev)(fd, parts, count);
+
+    return result < 0 && ft_rank.active && got_room(fd, result) ? FT_LIBC(writev)(fd, parts, count)
+                                                                : result;
+}
+
+static bool has_backlog(int fd)
+{
+    const struct ft_file *file = ft_descriptors_file(fd);
+
+    return file && file->backlog.first;
+}
+
+/* An OFFSET of -1 is the descriptor's position. A forked child has no lock, and needs none. */
+static ssize_t read_with_backlog(int fd, void *buffer, size_t length, off_t offset)
+{
+    off_t start = offset < 0 ? ft_sys_lseek(fd, 0, SEEK_CUR) : offset;
+    bool locks = ft_rank.active;
+    ssize_t count;
+
+    if (locks)
+        ft_files_lock();
+    count = ft_sys_pread(fd, buffer, length, start);
+    if (count >= 0 && has_backlog(fd))
+        count = (ssize_t)ft_backlog_correct(&ft_descriptors_file(fd)->backlog, start, buffer,
+                                            length, count);
+    if (count >= 0 && offset < 0)
+        ft_sys_lseek(fd, start + count, SEEK_SET);
+    if (locks)
+        ft_files_unlock();
+    return count;
+}
+
+FT_EXPORT ssize_t read(int fd, void *buffer, size_t length)
+{
+    return has_backlog(fd) ? read_with_backlog(fd, buffer, length, -1)
+                           : FT_LIBC(read)(fd, buffer, length);
+}
+
+FT_EXPORT ssize_t pread(int fd, void *buffer, size_t length, off_t offset)
+{
+    return has_backlog(fd) && offset >= 0 ? read_with_backlog(fd, buffer, length, offset)
+                                          : FT_LIBC(pread)(fd, buffer, length, offset);
+}
+
+/* The kernel reports a lost write once, so the file must not be called sound afterwards. */
+static int sync_file(int (*next)(int), int fd)
+{
+    int result = next(fd);
+    int saved = errno;
+
+    if (result < 0 && saved != EINTR && saved != EINVAL && ft_descriptors_file(fd) &&
+        ft_rank_is_this_process()) {
+        ft_files_lock();
+        if (ft_descriptors_file(fd))
+            ft_file_fault(ft_descriptors_file(fd), FT_FAULT_WRITE_FAILED);
+        ft_files_unlock();
+    }
+    errno = saved;
+    return result;
+}
+
+FT_EXPORT int fsync(int fd)
+{
+    return sync_file(FT_LIBC(fsync), fd);
+}
+
+FT_EXPORT int fdatasync(int fd)
+{
+    return sync_file(FT_LIBC(fdatasync), fd);
+}
+
+FT_ALIAS(pread64, pread);
+FT_ALIAS(pwrite64, pwrite);
+FT_ALIAS(ftruncate64, ftruncate);

@@ -1,0 +1,66 @@
+#include "shim/files/budget.h"
+
+#include "shim/files/file.h"
+
+bool ft_budget_allows(struct ft_journal *journal, uint64_t more)
+{
+    struct ft_file *file = (struct ft_file *)((char *)journal - offsetof(struct ft_file, journal));
+
+    ft_file_settle(file);
+    return ft_state_has_room(file->state, more);
+}
+
+static void give_up(struct ft_file *file, enum ft_fault fault)
+{
+    ft_file_warn(file, ft_fault_explain(fault));
+    ft_file_fault(file, fault);
+}
+
+/* A journal that holds nothing since its commit has only spare room to give. */
+static bool shrink(struct ft_file *file)
+{
+    uint64_t before = file->charged;
+
+    if (before) {
+        ft_journal_trim(&file->journal);
+        ft_file_settle(file);
+    }
+    return file->charged < before;
+}
+
+bool ft_budget_give_way(const struct ft_disk *disk, enum ft_fault fault)
+{
+    bool any = false;
+
+    FT_EACH_FILE (file)
+        if (fault == FT_FAULT_DESCRIPTORS && file->journal.current) {
+            give_up(file, fault);
+            ft_file_stop_following(file);
+            any = true;
+        } else if (file->charged && file->state->disk == disk) {
+            shrink(file);
+            if (file->charged)
+                give_up(file, fault);
+            any = true;
+        }
+    return any;
+}
+
+bool ft_budget_keep(void)
+{
+    bool any = false;
+
+    FT_EACH_FILE (file) {
+        struct ft_state *state = file->state;
+
+        if (state->shortages != state->disk->shortages) {
+            state->shortages = state->disk->shortages;
+            ft_budget_give_way(state->disk, FT_FAULT_JOURNAL_IO);
+        }
+        while (file->charged && !ft_state_has_room(state, 0))
+            if (!shrink(file))
+                give_up(file, FT_FAULT_BUDGET);
+        any |= file->charged > 0;
+    }
+    return any;
+}

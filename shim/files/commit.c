@@ -1,0 +1,60 @@
+#include "shim/files/commit.h"
+
+#include "common/log.h"
+#include "common/sys.h"
+#include "shim/files/children.h"
+
+/* Once the other writer has gone, a commit of the program's makes the file its own again. */
+static void reclaim(struct ft_file *file)
+{
+    struct stat status;
+
+    if (ft_children_remain() || ft_sys_fstat(file->fd, &status) < 0)
+        return;
+    file->inherited = false;
+    if (ft_record_marked(file->stem) != FT_FAULT_FOREIGN)
+        return;
+    ft_journal_drop(&file->journal, FT_FAULT_FOREIGN);
+    ft_journal_changed(&file->journal, status.st_size);
+    file->journal.unmapped = true;
+    ft_record_unmark(file->stem, FT_FAULT_FOREIGN);
+}
+
+void ft_commit_file(struct ft_file *file, enum ft_author author, uint32_t flags)
+{
+    struct ft_journal *journal = &file->journal;
+    struct ft_error error;
+    int result = 0;
+
+    file->checked = ft_now();
+    if (!journal->current || file->backlog.first)
+        return;
+    if (author == FT_AUTHOR_PROGRAM && file->inherited)
+        reclaim(file);
+    if (journal->written || journal->current->header.fault)
+        result = ft_journal_commit(journal, (struct ft_commit){.author = author, .flags = flags},
+                                   &error);
+    else if (flags)
+        result = ft_journal_flag(journal, flags, &error);
+    if (result < 0)
+        ft_log_debug("%s keeps its older commit: %s", file->record.path, error.text);
+    ft_file_settle(file);
+}
+
+bool ft_commit_is_ours_alone(struct ft_file *file, bool healthy)
+{
+    /* Asked first, since a child that has gone has left its mark by then. */
+    bool shared = file->inherited && ft_children_remain();
+    struct stat status;
+
+    if (ft_sys_fstat(file->fd, &status) == 0 && (uint64_t)status.st_size != file->journal.size) {
+        ft_record_mark(file->stem, FT_FAULT_FOREIGN);
+        file->inherited = true;
+    }
+    if (ft_record_marked(file->stem))
+        return false;
+    file->inherited = shared;
+    ft_file_flag(file, shared && healthy ? FT_RECORD_UNFLUSHED_CHILD : 0,
+                 FT_RECORD_UNFLUSHED_CHILD);
+    return !(shared && healthy);
+}

@@ -1,0 +1,10 @@
+/* Commits, and what other processes that write the file mean for them. */
+#pragma once
+
+#include "shim/files/file.h"
+
+void ft_commit_file(struct ft_file *file, enum ft_author author, uint32_t flags);
+
+/* Whether a flush of ftshim's cannot undo what another process has written, or in a HEALTHY job
+ * may yet write. */
+bool ft_commit_is_ours_alone(struct ft_file *file, bool healthy);

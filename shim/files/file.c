@@ -1,0 +1,116 @@
+#include "shim/files/file.h"
+
+#include "common/io.h"
+#include "common/log.h"
+#include "shim/core/threads.h"
+
+static struct ft_file *first;
+
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+static int depth;
+
+void ft_files_lock(void)
+{
+    pthread_mutex_lock(&lock);
+    if (depth++ == 0 && ft_threads_self())
+        ft_thread_current->in_store = true;
+}
+
+bool ft_files_try_lock(void)
+{
+    struct timespec deadline = ft_timespec(ft_wall_time() + 10 * FT_MILLISECOND);
+
+    if (pthread_mutex_timedlock(&lock, &deadline) != 0)
+        return false;
+    ft_files_lock();
+    pthread_mutex_unlock(&lock);
+    return true;
+}
+
+void ft_files_unlock(void)
+{
+    if (--depth == 0)
+        ft_thread_current->in_store = false;
+    pthread_mutex_unlock(&lock);
+}
+
+uint64_t ft_files_writes(void)
+{
+    return ft_rank.active ? ft_rank.slot->writes + ft_rank.slot->own_writes : 0;
+}
+
+struct ft_file *ft_files_first(void)
+{
+    return first;
+}
+
+void ft_files_add(struct ft_file *file)
+{
+    file->next = first;
+    first = file;
+    ft_rank.slot->open_files++;
+}
+
+void ft_files_remove(struct ft_file *file)
+{
+    struct ft_file **link = &first;
+
+    while (*link != file)
+        link = &(*link)->next;
+    *link = file->next;
+    ft_rank.slot->open_files--;
+}
+
+/* A forked child must not keep the claims alive. */
+void ft_files_forget(void)
+{
+    FT_EACH_FILE (file)
+        ft_io_close(&file->record_fd);
+    first = NULL;
+}
+
+void ft_file_warn(const struct ft_file *file, const char *reason)
+{
+    static bool warned;
+
+    if (!warned)
+        ft_log_info("warning: %s cannot be rolled back until it is next flushed or closed: %s",
+                    file->record.path, reason);
+    warned = true;
+}
+
+void ft_file_settle(struct ft_file *file)
+{
+    uint64_t bytes = ft_journal_bytes(&file->journal);
+
+    if (bytes != file->charged)
+        file->state->disk->entries += (int64_t)(bytes - file->charged);
+    file->charged = bytes;
+}
+
+void ft_file_stop_following(struct ft_file *file)
+{
+    if (file->journal.current)
+        ft_journal_close(&file->journal);
+    ft_file_settle(file);
+    ft_io_close(&file->record_fd);
+}
+
+void ft_file_fault(struct ft_file *file, enum ft_fault fault)
+{
+    if (file->journal.current)
+        ft_journal_drop(&file->journal, fault);
+    else if (file->stem && !file->guest && !file->sealed)
+        ft_journal_remove(file->stem);
+    ft_file_settle(file);
+}
+
+void ft_file_flag(struct ft_file *file, uint32_t set, uint32_t cleared)
+{
+    uint32_t before = file->record.flags;
+
+    file->record.flags = (before & ~cleared) | set;
+    if (file->record.flags != before && file->record_fd >= 0)
+        ft_record_write(file->record_fd, &file->record);
+}

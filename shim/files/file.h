@@ -1,0 +1,60 @@
+/* The protected files that this rank has open. A closed one lives on only in its stored record.
+ * Unless it says otherwise, everything in this folder needs the lock. */
+#pragma once
+
+#include "shim/files/backlog.h"
+#include "shim/files/states.h"
+#include "store/journal.h"
+#include "store/record.h"
+
+struct ft_hdf5;
+
+struct ft_file {
+    struct ft_file *next;
+    int fd;        /* one of the program's descriptors */
+    int openings;  /* how many it has */
+    int record_fd; /* holds the claim; -1 while there is no journal */
+    dev_t device;
+    struct ft_hdf5 *library; /* NULL if ftshim cannot flush the file */
+    char *opened_as;         /* the name that HDF5 knows it by; or NULL */
+    uintptr_t mpi_handle;
+    bool guest;          /* another process was its writer when this one opened it */
+    bool sealed;         /* the job is ending, and later writes are discarded */
+    bool flushed;        /* in the current round of flushes */
+    bool requested;      /* the program has made part of it durable, so a round is to do the rest */
+    bool inherited;      /* a forked child may have it too */
+    uint64_t last_write; /* ft_files_writes then; 0 if there was none */
+    pthread_t last_writer;
+    int64_t checked;           /* when HDF5 last held nothing unwritten */
+    struct ft_journal journal; /* `current` is NULL if writes are not being followed */
+    struct ft_backlog backlog;
+    struct ft_state *state;
+    uint64_t charged; /* to the state's disk, for the journal's entries */
+    char *stem;
+    struct ft_record record;
+};
+
+void ft_files_lock(void);
+bool ft_files_try_lock(void); /* for a moment only: its holder may have crashed */
+void ft_files_unlock(void);
+
+/* These need no lock: a number that rises with each change to any file, whether there is a file,
+ * and a forked child's letting go of the claims. */
+uint64_t ft_files_writes(void);
+struct ft_file *ft_files_first(void);
+void ft_files_forget(void);
+
+#define FT_EACH_FILE(file) for (struct ft_file *file = ft_files_first(); file; file = file->next)
+
+void ft_files_add(struct ft_file *file);
+void ft_files_remove(struct ft_file *file);
+
+/* Call after anything that may have changed the journal's size. */
+void ft_file_settle(struct ft_file *file);
+
+void ft_file_fault(struct ft_file *file, enum ft_fault fault);
+void ft_file_warn(const struct ft_file *file, const char *reason);
+void ft_file_flag(struct ft_file *file, uint32_t set, uint32_t cleared);
+
+/* Closes the journal, and gives up the claim. */
+void ft_file_stop_following(struct ft_file *file);

@@ -1,0 +1,21 @@
+/* Where a wrapped HDF5 call goes. With several libraries in a process, that depends on the caller.
+ */
+#pragma once
+
+#include "shim/hdf5/library.h"
+
+#define FT_MOST_ROUTES 32
+
+struct ft_route {
+    uintptr_t start, end; /* of the calling object */
+    void *function;
+    struct ft_hdf5 *library; /* or NULL */
+};
+
+/* Those of one function that are known. Zeroed, it is empty. */
+struct ft_routes {
+    _Atomic int reserved;
+    struct ft_route all[FT_MOST_ROUTES];
+};
+
+struct ft_route ft_routes_find(struct ft_routes *known, const char *name, uintptr_t caller);

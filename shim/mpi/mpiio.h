@@ -1,8 +1,0 @@
-/* Files that are open through MPI-IO. They cannot be journalled or flushed, only found. */
-#pragma once
-
-#include "shim/mpi/abi.h"
-
-/* ADDRESS is that of the new handle, which is a pointer in every ABI. */
-void ft_mpiio_opened(ft_word comm, const char *name, int mode, ft_word address, uintptr_t caller);
-void ft_mpiio_closed(ft_word handle);

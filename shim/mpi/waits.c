@@ -1,0 +1,101 @@
+#include "shim/mpi/waits.h"
+
+#include "shim/core/lifetime.h"
+#include "shim/mpi/requests.h"
+
+static bool has_company(void)
+{
+    return ft_ledger.many_callers && !ft_lifetime_is_alone(ft_ledger.keeper, false);
+}
+
+static uint64_t count_of(const uint64_t counts[FT_TAG_CLASSES], int tag_class)
+{
+    uint64_t total = 0;
+
+    for (int i = 0; i < FT_TAG_CLASSES; i++)
+        total += tag_class == FT_ANY || tag_class == i ? counts[i] : 0;
+    return total;
+}
+
+static bool may_hear_from_itself(int tag_class)
+{
+    int me = ft_rank.number;
+
+    return count_of(ft_rank.slot->sent[me], tag_class) !=
+               count_of(ft_ledger.received[me], tag_class) ||
+           has_company();
+}
+
+static struct ft_need need_of(struct ft_pending pending)
+{
+    const struct ft_members *members = pending.members;
+    struct ft_need need = {.kind = pending.kind, .peer = FT_ANY, .count = pending.collectives};
+
+    if (!members || ft_rank.slot->ledger_incomplete)
+        return (struct ft_need){0};
+    need.group = members->group->key;
+    need.group_size = members->size;
+    if (pending.kind != FT_NEED_MESSAGE)
+        return need;
+    need.tag_class = pending.tag < 0 ? FT_ANY : pending.tag % FT_TAG_CLASSES;
+    need.count = 1;
+    if (pending.peer >= 0 && pending.peer < members->size) {
+        need.peer = ft_members_rank(members, pending.peer);
+        need.count += count_of(ft_ledger.received[need.peer], need.tag_class);
+        return need;
+    }
+    if (pending.peer != ft_abi.any_source || may_hear_from_itself(need.tag_class))
+        return (struct ft_need){0};
+    for (int i = 0; i < members->size; i++)
+        if (ft_members_rank(members, i) != ft_rank.number)
+            need.count += count_of(ft_ledger.received[ft_members_rank(members, i)], need.tag_class);
+    return need;
+}
+
+/* A wait for all of several like messages needs one more for each. */
+static void add_need(struct ft_wait *wait, struct ft_need need)
+{
+    for (int i = 0; i < wait->count && need.kind == FT_NEED_MESSAGE; i++) {
+        struct ft_need *like = &wait->needs[i];
+
+        if (like->kind == need.kind && like->peer == need.peer && like->group == need.group &&
+            like->tag_class == need.tag_class) {
+            like->count += !wait->any_will_do;
+            return;
+        }
+    }
+    if (wait->count < FT_MOST_NEEDS && (need.kind || wait->any_will_do))
+        wait->needs[wait->count++] = need;
+    else if (wait->any_will_do)
+        wait->needs[0] = (struct ft_need){0};
+}
+
+void ft_waits_publish(void)
+{
+    const volatile struct ft_activity *activity = ft_rank.activity;
+    struct ft_wait *wait = &ft_rank.slot->wait;
+    uint64_t call = activity->calls;
+    enum ft_stance stance = activity->inside;
+    struct ft_pending pending = {
+        .peer = ft_ledger.source, .tag = ft_ledger.tag, .members = ft_ledger.members};
+
+    if (!ft_ledger.keeper || stance == FT_RETURNED || (wait->ticket == call && wait->count))
+        return;
+    wait->ticket = 0;
+    wait->count = 0;
+    wait->any_will_do = false;
+    pending.kind = stance == FT_IN_COLLECTIVE ? FT_NEED_COLLECTIVE : FT_NEED_MESSAGE;
+    pending.collectives = pending.members ? pending.members->group->collectives : 0;
+    if (stance == FT_IN_COLLECTIVE || stance == FT_IN_RECEIVE)
+        add_need(wait, need_of(pending));
+    /* Another thread can end a wait, by cancelling its requests. */
+    if (stance == FT_IN_WAIT && has_company())
+        return;
+    for (int i = 0; stance == FT_IN_WAIT && ft_requests_awaited(i, &pending, &wait->any_will_do);
+         i++)
+        add_need(wait, need_of(pending));
+    /* What was read is consistent only if the keeper stayed in that one call throughout. */
+    atomic_thread_fence(memory_order_seq_cst);
+    if (activity->inside && activity->calls == call)
+        wait->ticket = call;
+}

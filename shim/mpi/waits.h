@@ -1,0 +1,4 @@
+#pragma once
+
+/* Tells the guardian what the call of the ledger's keeper waits for. For the sentinel. */
+void ft_waits_publish(void);

@@ -1,0 +1,130 @@
+#include "shim/rescue/discovery.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "common/sys.h"
+#include "shim/files/budget.h"
+#include "shim/files/descriptors.h"
+#include "shim/lookup/libc.h"
+#include "shim/rescue/exit.h"
+#include "shim/signal/dispositions.h"
+
+static uintptr_t early_openers[4096]; /* by descriptor */
+
+static void attach(int fd, struct ft_hdf5 *library, enum ft_fault fault, const char *name)
+{
+    struct ft_opener opener = {.fault =
+                                   library && !library->usable ? FT_FAULT_UNSEEN_LIBRARY : fault};
+
+    if (ft_fault_cure(opener.fault) == FT_CURE_COMMIT && library) {
+        opener.library = library;
+        opener.hdf5_version = library->version;
+    }
+    FT_EACH_HDF5 (any)
+        opener.flags |= any->spreads_files ? FT_RECORD_MAYBE_PART : 0;
+    ft_files_lock();
+    ft_descriptors_attach(fd, opener, name);
+    ft_files_unlock();
+}
+
+static void prepare(struct ft_hdf5 *library)
+{
+    if (ft_hdf5_prepare(library))
+        ft_exit_precede_hdf5();
+}
+
+static int truncate_protected(int fd)
+{
+    struct ft_change change = {.fd = fd};
+    int result;
+
+    ft_files_lock();
+    result = (int)(ft_descriptors_file(fd) ? ft_change_file(ft_descriptors_file(fd), &change)
+                                           : ft_change_perform(&change));
+    ft_files_unlock();
+    return result;
+}
+
+void ft_discovery_adopt(void)
+{
+    for (int fd = 0; fd < (int)FT_COUNT(early_openers); fd++) {
+        struct ft_hdf5 *library = early_openers[fd] ? ft_hdf5_at(early_openers[fd]) : NULL;
+
+        if (library) {
+            prepare(library);
+            attach(fd, library, FT_FAULT_UNCOMMITTED, NULL);
+        }
+    }
+}
+
+/* The truncation waits until the journal can hold what it would destroy. */
+static int open_for_hdf5(struct ft_hdf5 *library, const char *path, int flags, mode_t mode)
+{
+    int saved = errno;
+    int fd = FT_LIBC(open)(path, flags & ~O_TRUNC, mode);
+    int failure = fd < 0 ? errno : 0;
+    struct stat status;
+
+    prepare(library);
+    ft_files_lock();
+    if (failure == EMFILE && ft_budget_give_way(NULL, FT_FAULT_DESCRIPTORS)) {
+        fd = FT_LIBC(open)(path, flags & ~O_TRUNC, mode);
+        failure = fd < 0 ? errno : 0;
+    }
+    ft_files_unlock();
+    if (fd >= 0)
+        attach(fd, library, FT_FAULT_NONE, path);
+    if (fd >= 0 && (flags & O_TRUNC) && ft_sys_fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+        status.st_size > 0 && truncate_protected(fd) < 0) {
+        failure = errno;
+        ft_descriptors_close(fd, NULL);
+    }
+    errno = failure ? failure : saved;
+    return failure ? -1 : fd;
+}
+
+int ft_discovery_open(uintptr_t caller, const char *path, int flags, mode_t mode)
+{
+    bool writes = (flags & O_ACCMODE) == O_RDWR;
+    struct ft_hdf5 *library = NULL;
+    int fd;
+
+    /* Looking for a new library takes the loader's lock, which a signal handler must not. */
+    if (writes && ft_rank_is_this_process())
+        library = ft_dispositions_in_handler() ? ft_hdf5_known_at(caller) : ft_hdf5_at(caller);
+    if (library)
+        return open_for_hdf5(library, path, flags, mode);
+    fd = FT_LIBC(open)(path, flags, mode);
+    if (!ft_rank.pid && (unsigned)fd < FT_COUNT(early_openers))
+        early_openers[fd] = writes ? caller : 0;
+    return fd;
+}
+
+void ft_discovery_before_close(int fd)
+{
+    if (!ft_rank.pid && (unsigned)fd < FT_COUNT(early_openers))
+        early_openers[fd] = 0;
+}
+
+/* HDF5's stdio driver writes from inside libc, where nothing can be seen. */
+void ft_discovery_after_fopen(uintptr_t caller, FILE *stream, const char *mode)
+{
+    int saved = errno;
+
+    if (stream && strchr(mode, '+') && ft_rank_is_this_process() && ft_hdf5_at(caller))
+        attach(fileno(stream), NULL, FT_FAULT_UNSEEN_DRIVER, NULL);
+    errno = saved;
+}
+
+/* A statically linked HDF5 shows itself only by writing its signature. */
+void ft_discovery_after_write(const struct ft_change *change)
+{
+    int saved = errno;
+
+    if (ft_change_is_signature(change) && ft_rank_is_this_process() &&
+        ft_thread_current->position == FT_OUTSIDE &&
+        (fcntl(change->fd, F_GETFL) & O_ACCMODE) == O_RDWR)
+        attach(change->fd, NULL, FT_FAULT_UNSEEN_LIBRARY, NULL);
+    errno = saved;
+}

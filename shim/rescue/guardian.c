@@ -1,0 +1,220 @@
+#include "shim/rescue/guardian.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+#include "common/deadlines.h"
+#include "common/io.h"
+#include "common/path.h"
+#include "common/sys.h"
+#include "shim/core/rank.h"
+
+static char library_path[PATH_MAX];
+
+/* The library may have been named by a relative path, and the program may change directory. */
+__attribute__((constructor)) static void remember_library(void)
+{
+    Dl_info self;
+
+    if (dladdr(library_path, &self) && self.dli_fname[0] != '/' &&
+        !realpath(self.dli_fname, library_path))
+        library_path[0] = '\0';
+}
+
+static int find_program(char *program, struct ft_error *error)
+{
+    char directory[PATH_MAX];
+    Dl_info self;
+
+    if (!library_path[0] &&
+        (!dladdr(library_path, &self) || !realpath(self.dli_fname, library_path)))
+        return ft_error_set(error, errno, "cannot find libftshim.so");
+    ft_path_parent(directory, library_path);
+    if (ft_path_format(program, error, "%s/../" FT_GUARDIAN_PROGRAM, directory) < 0)
+        return -1;
+    return access(program, X_OK) < 0 ? ft_error_set(error, errno, "cannot run %s", program) : 0;
+}
+
+static char **environment_without_preload(void)
+{
+    size_t count = 0;
+    char **kept;
+
+    while (environ && environ[count])
+        count++;
+    kept = calloc(count + 1, sizeof *kept);
+    for (size_t from = 0, to = 0; kept && from < count; from++)
+        if (strncmp(environ[from], "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
+            kept[to++] = environ[from];
+    return kept;
+}
+
+struct launch {
+    char *program;
+    char **environment;
+    int listener;
+    int job;
+    int failure; /* an errno value */
+};
+
+/* A child that never calls exec and has no exit signal: the program's wait() and SIGCHLD handler
+ * do not see it. The guardian is its child, and an orphan as soon as it has returned. */
+static int launch_from_hidden_child(void *argument)
+{
+    struct launch *launch = argument;
+    char *arguments[] = {launch->program, NULL};
+    int listener = fcntl(launch->listener, F_DUPFD_CLOEXEC, FT_GUARDIAN_JOB + 1);
+    int job = fcntl(launch->job, F_DUPFD_CLOEXEC, FT_GUARDIAN_JOB + 1);
+    pid_t guardian;
+
+    if (setsid() < 0 || dup2(listener, FT_GUARDIAN_LISTENER) < 0 || dup2(job, FT_GUARDIAN_JOB) < 0)
+        launch->failure = errno;
+    else
+        launch->failure =
+            posix_spawn(&guardian, launch->program, NULL, NULL, arguments, launch->environment);
+    return 0;
+}
+
+static void run_hidden_child(struct launch *launch)
+{
+    static _Alignas(16) char stack[65536];
+    sigset_t all;
+    sigset_t before;
+    pid_t child;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    child = clone(launch_from_hidden_child, stack + sizeof stack, CLONE_VM | CLONE_VFORK, launch);
+    if (child < 0)
+        launch->failure = errno;
+    else
+        waitpid(child, NULL, __WCLONE);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static int spawn(int listener, struct ft_error *error)
+{
+    char program[PATH_MAX];
+    struct launch launch = {.program = program, .listener = listener};
+
+    if (find_program(program, error) < 0)
+        return -1;
+    ft_rank.job->founder = ft_rank.number;
+    ft_rank.job->founder_pid = getpid();
+    launch.environment = environment_without_preload();
+    launch.job = memfd_create("ftshim-job", MFD_CLOEXEC);
+    if (!launch.environment || launch.job < 0 || listen(listener, SOMAXCONN) < 0 ||
+        ft_io_write(launch.job, ft_rank.job, sizeof *ft_rank.job, 0) < 0)
+        launch.failure = errno;
+    else
+        run_hidden_child(&launch);
+    free(launch.environment);
+    ft_io_close(&launch.job);
+    return launch.failure ? ft_error_set(error, launch.failure, "cannot start %s", program) : 0;
+}
+
+/* Of a host's ranks, the one that can bind the name starts the guardian. */
+static int connect_to_guardian(struct ft_error *error)
+{
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    const struct sockaddr *address = (const struct sockaddr *)&name;
+    socklen_t length = offsetof(struct sockaddr_un, sun_path) + 1 +
+                       snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "ftshim/%s/%.64s",
+                                ft_rank.job->run, ft_rank.host);
+    int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    int result = bind(listener, address, length) == 0 ? spawn(listener, error) : 0;
+    struct ucred peer;
+
+    ft_io_close(&listener);
+    if (result < 0)
+        return -1;
+    ft_rank.guardian = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    for (int attempt = 0; connect(ft_rank.guardian, address, length) < 0; attempt++) {
+        if ((errno != ECONNREFUSED && errno != EINTR) || attempt == 2000)
+            return ft_error_set(error, errno, "cannot reach the guardian");
+        ft_sleep(FT_MILLISECOND); /* the founder is between bind and listen */
+    }
+    length = sizeof peer;
+    if (getsockopt(ft_rank.guardian, SOL_SOCKET, SO_PEERCRED, &peer, &length) < 0 ||
+        peer.uid != geteuid())
+        return ft_error_set(error, 0, "another user has taken the guardian's socket");
+    return 0;
+}
+
+static int create_slot(struct ft_error *error)
+{
+    size_t size = ft_slot_size(ft_rank.job->ranks);
+    int fd = memfd_create("ftshim-slot", MFD_CLOEXEC);
+    pthread_mutexattr_t attributes;
+
+    ft_rank.slot = fd < 0 || ft_sys_ftruncate(fd, (off_t)size) < 0
+                       ? MAP_FAILED
+                       : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (ft_rank.slot == MAP_FAILED) {
+        ft_io_close(&fd);
+        return ft_error_set(error, errno, "cannot share memory with the guardian");
+    }
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&ft_rank.slot->alive, &attributes);
+    return fd;
+}
+
+static int send_hello(int slot_fd, struct ft_error *error)
+{
+    struct ft_hello hello = {.rank = ft_rank.number, .slot_size = sizeof(struct ft_slot)};
+
+    memcpy(hello.secret, ft_rank.job->secret, sizeof hello.secret);
+    if (ft_io_send(ft_rank.guardian, &hello, sizeof hello, slot_fd) < 0)
+        return ft_error_set(error, errno, "the guardian did not start");
+    return 0;
+}
+
+static int receive_welcome(struct ft_error *error)
+{
+    struct pollfd guardian = {.fd = ft_rank.guardian, .events = POLLIN};
+    struct ft_stopwatch watch = {0};
+    struct ft_welcome welcome;
+    ssize_t count;
+    int disks;
+
+    while (poll(&guardian, 1, 100) <= 0)
+        if (ft_stopwatch_read(&watch) > FT_WAIT_START(ft_rank_timeout()))
+            return ft_error_set(error, 0, "the guardian did not answer");
+    count = ft_io_receive(ft_rank.guardian, &welcome, sizeof welcome, &disks);
+    ft_rank.disks = mmap(NULL, sizeof *ft_rank.disks, PROT_READ | PROT_WRITE, MAP_SHARED, disks, 0);
+    ft_io_close(&disks);
+    if (count != sizeof welcome || ft_rank.disks == MAP_FAILED)
+        return ft_error_set(error, 0, "the guardian did not start");
+    if (!welcome.accepted) {
+        *error = welcome.error;
+        return FT_GUARDIAN_REFUSED;
+    }
+    if (ft_rank.number == 0)
+        ft_rank.job->hub = welcome.hub;
+    return 0;
+}
+
+int ft_guardian_attach(struct ft_error *error)
+{
+    int result = connect_to_guardian(error);
+    int slot_fd = result < 0 ? -1 : create_slot(error);
+
+    result = slot_fd < 0 || send_hello(slot_fd, error) < 0 ? -1 : receive_welcome(error);
+    ft_io_close(&slot_fd);
+    if (result < 0)
+        ft_io_close(&ft_rank.guardian);
+    return result;
+}

@@ -1,0 +1,168 @@
+#include "shim/rescue/startup.h"
+
+#include <string.h>
+#include <sys/random.h>
+
+#include "common/hash.h"
+#include "common/io.h"
+#include "common/log.h"
+#include "shim/core/lifetime.h"
+#include "shim/files/descriptors.h"
+#include "shim/lookup/libc.h"
+#include "shim/mpi/errors.h"
+#include "shim/mpi/exchange.h"
+#include "shim/mpi/ledger.h"
+#include "shim/mpi/mailbox.h"
+#include "shim/rescue/discovery.h"
+#include "shim/rescue/exit.h"
+#include "shim/rescue/flush.h"
+#include "shim/rescue/guardian.h"
+#include "shim/rescue/sentinel.h"
+#include "shim/rescue/takeover.h"
+#include "shim/rescue/unwind.h"
+
+static char first_directory[PATH_MAX];
+
+/* This runs in every process under the preload, so it does as little as it can. */
+__attribute__((constructor)) static void load(void)
+{
+    if (!getcwd(first_directory, sizeof first_directory))
+        first_directory[0] = '\0';
+    ft_libc_resolve();
+    ft_exit_install();
+}
+
+static void stand_aside_in_child(void)
+{
+    if (!ft_rank.active)
+        return;
+    ft_rank_activate(false);
+    ft_thread_current = &ft_threads.unknown;
+    ft_ledger.keeper = NULL;
+    ft_files_forget();
+    ft_io_close(&ft_rank.guardian);
+}
+
+void ft_startup_warn_once(const char *text)
+{
+    static const char *const names[] = {"PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK",
+                                        "SLURM_PROCID"};
+    static bool warned;
+    const char *number = NULL;
+    struct ft_error ignored;
+
+    for (size_t i = 0; !number && i < FT_COUNT(names); i++)
+        number = getenv(names[i]);
+    if (warned || (number && strcmp(number, "0") != 0))
+        return;
+    warned = true;
+    if (!ft_rank.pid && ft_settings_read(&ft_rank.job->settings, first_directory, &ignored) == 0)
+        ft_log_level =
+            ft_rank.job->settings.policies.count ? ft_rank.job->settings.log : FT_LOG_QUIET;
+    ft_log_info("warning: %s", text);
+}
+
+static void random_text(char *out, size_t length)
+{
+    unsigned char bytes[FT_SECRET_SIZE] = {0};
+
+    while (getrandom(bytes, sizeof bytes, 0) != sizeof bytes)
+        ft_sleep(FT_MILLISECOND);
+    for (size_t i = 0; i < length; i++)
+        out[i] = "0123456789abcdef"[bytes[i] % 16];
+    out[length] = '\0';
+}
+
+static void name_job(struct ft_job *job)
+{
+    time_t seconds;
+    struct tm date;
+
+    job->started = ft_wall_time();
+    seconds = job->started / FT_SECOND;
+    strftime(job->run, sizeof job->run, "%Y%m%d-%H%M%S-", gmtime_r(&seconds, &date));
+    /* The fraction of the second keeps the names in order. */
+    snprintf(job->run + strlen(job->run), 5, "%04x", (uint16_t)(job->started % FT_SECOND >> 14));
+    random_text(job->run + strlen(job->run), 8);
+    random_text(job->secret, FT_SECRET_SIZE - 1);
+    random_text(job->hub_secret, FT_SECRET_SIZE - 1);
+}
+
+/* Rank 0 decides for everyone whether and how the job is protected. */
+static enum ft_job_status found_job(struct ft_job *job)
+{
+    char missing[PATH_MAX];
+    struct ft_error error;
+    int attached;
+
+    if (!job->settings.policies.count)
+        return FT_JOB_UNPROTECTED;
+    ft_settings_warn_unknown();
+    name_job(job);
+    job->lacks_fast_path = ft_settings_missing_fast_path(&job->settings, missing);
+    attached = ft_guardian_attach(&error);
+    if (attached == 0)
+        return FT_JOB_PROTECTED;
+    if (attached == FT_GUARDIAN_REFUSED && !job->settings.work_dir_is_default) {
+        ft_log_always("FTSHIM_WORK_DIR=%s: %s", getenv("FTSHIM_WORK_DIR"), error.text);
+        return FT_JOB_REFUSED;
+    }
+    ft_log_info("warning: this job is not protected: %s%s", error.text,
+                attached == FT_GUARDIAN_REFUSED ? "; set FTSHIM_WORK_DIR" : "");
+    return FT_JOB_UNPROTECTED;
+}
+
+static void protect(void)
+{
+    struct ft_error error;
+
+    ft_rank.pid = getpid();
+    if (!ft_unwind_load())
+        ft_startup_warn_once("libunwind.so.8 is not installed, so ftshim cannot flush files; "
+                             "only what the program flushes will be saved");
+    ft_states_start();
+    ft_descriptors_start();
+    ft_rank_activate(true);
+    ft_lifetime_start();
+    ft_ledger_start();
+    if (ft_sentinel_start(&error) < 0)
+        ft_log_info("warning: rank %d cannot flush its files: %s", ft_rank.number, error.text);
+    pthread_atfork(ft_flush_before_fork, ft_flush_after_fork, stand_aside_in_child);
+    ft_takeover_signals();
+    ft_errors_start();
+    ft_mailbox_start();
+    ft_discovery_adopt();
+    ft_log_debug("rank %d on %s is protected, in run %s", ft_rank.number, ft_rank.host,
+                 ft_rank.job->run);
+}
+
+void ft_startup_join(void)
+{
+    struct ft_job *job = ft_rank.job;
+    struct ft_error error;
+    bool readable = ft_settings_read(&job->settings, first_directory, &error) == 0;
+    bool attached;
+
+    ft_rank.guardian = -1;
+    ft_host_name(ft_rank.host);
+    ft_exchange_open(readable ? job->settings.timeout : 30 * FT_SECOND,
+                     XXH3_64bits(ft_rank.host, sizeof ft_rank.host));
+    if (ft_rank.number == 0 && !readable) {
+        ft_log_always("%s", error.text);
+        job->status = FT_JOB_REFUSED;
+    } else if (ft_rank.number == 0) {
+        ft_log_level = job->settings.log;
+        job->status = found_job(job);
+    }
+    ft_exchange_share_job();
+    if (job->status == FT_JOB_REFUSED)
+        ft_exchange_refuse();
+    ft_log_level = job->settings.log;
+    attached =
+        job->status == FT_JOB_PROTECTED && (ft_rank.number == 0 || ft_guardian_attach(&error) == 0);
+    if (attached)
+        protect();
+    else if (job->status == FT_JOB_PROTECTED)
+        ft_log_info("warning: rank %d is not protected: %s", ft_rank.number, error.text);
+    ft_exchange_finish();
+}

@@ -1,0 +1,229 @@
+/* A journal's segments: making, loading and removing them. */
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/io.h"
+#include "common/path.h"
+#include "common/sys.h"
+#include "store/changes.h"
+#include "store/invariants.h"
+
+int ft_journal_write_header(struct ft_journal_segment *segment)
+{
+    FT_INVARIANT("store 2", ft_invariant_is_written(segment));
+    ft_segment_seal(&segment->header);
+    return ft_io_write(segment->fd, &segment->header, HEADER_SIZE, 0);
+}
+
+int ft_journal_write_failure(const struct ft_journal *journal, struct ft_error *error)
+{
+    return ft_error_set(error, errno, "cannot write the journal %s", journal->stem);
+}
+
+static void unlink_segment(const char *stem, int index)
+{
+    char path[PATH_MAX];
+    struct ft_error ignored;
+
+    if (ft_segment_path(path, stem, index, &ignored) == 0)
+        ft_sys_unlink(path);
+}
+
+/* Invariant 6. If the header cannot say so, an empty or missing segment is refused just as well. */
+static void set_fault(struct ft_journal *journal, struct ft_journal_segment *segment,
+                      enum ft_fault fault)
+{
+    segment->header.fault = fault;
+    segment->header.end = segment->allocated = HEADER_SIZE;
+    if (ft_journal_write_header(segment) == 0)
+        ft_sys_ftruncate(segment->fd, HEADER_SIZE);
+    else if (ft_sys_ftruncate(segment->fd, 0) < 0)
+        unlink_segment(journal->stem, (int)(segment - journal->segments));
+}
+
+void ft_journal_retire(struct ft_journal *journal, struct ft_journal_segment *segment)
+{
+    set_fault(journal, segment, FT_FAULT_RETIRED);
+    unlink_segment(journal->stem, (int)(segment - journal->segments));
+    ft_io_close(&segment->fd);
+    ft_blockset_free(&segment->saved);
+}
+
+bool ft_journal_retire_older(struct ft_journal *journal)
+{
+    bool any = false;
+
+    EACH_SEGMENT (segment, journal)
+        if (segment->fd >= 0 && segment != journal->current) {
+            ft_journal_retire(journal, segment);
+            any = true;
+        }
+    return any;
+}
+
+void ft_journal_drop(struct ft_journal *journal, enum ft_fault fault)
+{
+    enum ft_fault before = journal->current->header.fault;
+    bool outlasts = ft_fault_cure(before) != FT_CURE_COMMIT && ft_fault_cure(fault) != FT_CURE_NONE;
+
+    ft_journal_retire_older(journal);
+    set_fault(journal, journal->current, outlasts ? before : fault);
+}
+
+uint64_t ft_journal_bytes(struct ft_journal *journal)
+{
+    uint64_t total = 0;
+
+    EACH_SEGMENT (segment, journal)
+        if (journal->current && segment->fd >= 0)
+            total += segment->allocated - HEADER_SIZE;
+    return total;
+}
+
+void ft_journal_trim(struct ft_journal *journal)
+{
+    struct ft_journal_segment *segment = journal->current;
+
+    if (segment->allocated > segment->header.end &&
+        ft_sys_ftruncate(segment->fd, (off_t)segment->header.end) == 0)
+        segment->allocated = segment->header.end;
+}
+
+int ft_journal_create_segment(struct ft_journal *journal, struct ft_journal_segment *segment,
+                              struct ft_segment_header header, struct ft_error *error)
+{
+    char path[PATH_MAX];
+
+    if (ft_segment_path(path, journal->stem, (int)(segment - journal->segments), error) < 0)
+        return -1;
+    ft_segment_seal(&header);
+    segment->fd =
+        ft_io_replace(path, &header, sizeof header, 0600, journal->options.durable, error);
+    if (segment->fd < 0)
+        return -1;
+    segment->header = header;
+    segment->allocated = HEADER_SIZE;
+    journal->current = segment;
+    return 0;
+}
+
+static int prepare(struct ft_journal *journal, const char *stem, int data_fd,
+                   struct ft_journal_options options, struct ft_error *error)
+{
+    struct stat status;
+
+    *journal = (struct ft_journal){
+        .stem = strdup(stem), .data_fd = data_fd, .changes_fd = -1, .options = options};
+    EACH_SEGMENT (segment, journal)
+        segment->fd = -1;
+    if (!journal->stem || ft_sys_fstat(data_fd, &status) < 0)
+        return ft_error_set(error, errno, "cannot start the journal %s", stem);
+    journal->size = status.st_size;
+    if (options.mapped)
+        journal->changes_fd = ft_changes_open(stem, O_RDWR | O_CREAT, error);
+    return options.mapped && journal->changes_fd < 0 ? -1 : 0;
+}
+
+/* Readers of an abandoned series must learn that nobody maintains it. */
+static void retire_stored(const char *stem)
+{
+    for (int index = 0; index < FT_SEGMENTS; index++) {
+        char path[PATH_MAX];
+        struct ft_journal_segment segment = {.fd = -1};
+        struct ft_error ignored;
+
+        if (ft_segment_path(path, stem, index, &ignored) < 0)
+            return;
+        segment.fd = ft_segment_open(path, O_RDWR, &segment.header, &ignored);
+        if (segment.fd < 0 && ignored.code == ENOENT)
+            continue;
+        segment.header.fault = FT_FAULT_RETIRED;
+        if (segment.fd >= 0)
+            ft_journal_write_header(&segment);
+        ft_io_close(&segment.fd);
+        ft_sys_unlink(path);
+    }
+}
+
+void ft_journal_remove(const char *stem)
+{
+    char path[PATH_MAX];
+    struct ft_error ignored;
+
+    retire_stored(stem);
+    if (ft_path_format(path, &ignored, "%s.changes", stem) == 0)
+        ft_sys_unlink(path);
+}
+
+int ft_journal_begin(struct ft_journal *journal, const char *stem, int data_fd,
+                     struct ft_journal_options options, uint64_t epoch, enum ft_fault fault,
+                     struct ft_error *error)
+{
+    ft_journal_remove(stem);
+    if (prepare(journal, stem, data_fd, options, error) == 0) {
+        struct ft_segment_header header = {
+            .epoch = epoch,
+            .commit = {.number = 1, .length = journal->size, .time = ft_wall_time()},
+            .end = HEADER_SIZE,
+            .touched = options.stamped ? ft_wall_time() : 0,
+            .size = journal->size,
+            .fault = fault,
+        };
+
+        if (ft_journal_create_segment(journal, journal->segments, header, error) == 0)
+            return 0;
+    }
+    ft_journal_close(journal);
+    return -1;
+}
+
+static int load_segment(struct ft_journal *journal, int index, struct ft_error *error)
+{
+    struct ft_journal_segment *segment = &journal->segments[index];
+    struct ft_undo undo;
+    char path[PATH_MAX];
+
+    if (ft_segment_path(path, journal->stem, index, error) < 0)
+        return -1;
+    segment->fd = ft_segment_open(path, O_RDWR, &segment->header, error);
+    if (segment->fd < 0)
+        return error->code == ENOENT ? 0 : -1;
+    segment->allocated = segment->header.end;
+    for (uint64_t at = HEADER_SIZE; at < segment->header.end; at += sizeof undo + undo.length) {
+        if (ft_undo_read(segment->fd, path, &segment->header, at, &undo, false, error) < 0)
+            return -1;
+        if (ft_blockset_add(&segment->saved,
+                            (struct ft_range){undo.offset, undo.offset + undo.length}) < 0)
+            return ft_error_set(error, ENOMEM, "cannot load %s", path);
+    }
+    if (!journal->current || segment->header.commit.number > journal->current->header.commit.number)
+        journal->current = segment;
+    return 0;
+}
+
+int ft_journal_resume(struct ft_journal *journal, const char *stem, int data_fd,
+                      struct ft_journal_options options, struct ft_error *error)
+{
+    int result = prepare(journal, stem, data_fd, options, error);
+
+    for (int index = 0; result == 0 && index < FT_SEGMENTS; index++)
+        result = load_segment(journal, index, error);
+    if (result == 0 && !journal->current)
+        result = ft_error_set(error, ENOENT, "cannot open %s.undo0", stem);
+    if (result < 0)
+        ft_journal_close(journal);
+    return result;
+}
+
+void ft_journal_close(struct ft_journal *journal)
+{
+    EACH_SEGMENT (segment, journal) {
+        ft_io_close(&segment->fd);
+        ft_blockset_free(&segment->saved);
+    }
+    ft_io_close(&journal->changes_fd);
+    free(journal->stem);
+    journal->stem = NULL;
+    journal->current = NULL;
+}

@@ -1,0 +1,114 @@
+#include "tools/guardian/agent/agent.h"
+
+#include "common/deadlines.h"
+#include "common/log.h"
+#include "tools/guardian/agent/admission.h"
+#include "tools/guardian/agent/census.h"
+#include "tools/guardian/agent/evidence.h"
+#include "tools/guardian/agent/stages.h"
+#include "tools/guardian/agent/uplink.h"
+#include "tools/guardian/agent/worker.h"
+#include "tools/guardian/core/guardian.h"
+
+static struct ft_agent agent;
+
+static void obey(const struct ft_message *message)
+{
+    if (message->type == FT_SAYS_SHOW_WAITS)
+        FT_EACH_RANK (rank)
+            rank->slot->shows_waits = true;
+    else if (message->type == FT_SAYS_ASK)
+        ft_census_answer(message);
+    else if (message->type == FT_SAYS_PROVED && ft_census_still_waits(message))
+        ft_stages_fail(&agent, message->cause);
+    else
+        ft_stages_obey(&agent, message);
+}
+
+static void listen_to_hub(void)
+{
+    static int64_t last_beat;
+
+    if (ft_uplink_poll()) {
+        if (agent.cause)
+            ft_stages_fail(&agent, agent.cause);
+        if (agent.stage == FT_STAGE_EXITED)
+            ft_uplink_send((struct ft_message){.type = FT_SAYS_EXITED});
+    }
+    for (struct ft_message message; ft_link_receive(&ft_uplink, &message);
+         ft_message_free(&message))
+        obey(&message);
+    if (ft_now() - last_beat >= ft_guardian_beat(&ft_guardian.job)) {
+        last_beat = ft_now();
+        ft_census_send_beat();
+    }
+}
+
+/* A hub that is out of reach must not keep this host's files from being saved. */
+static void watch_remote_hub(void)
+{
+    static bool was_silent;
+    bool reached = ft_uplink.fd >= 0;
+    bool silent = reached && (ft_uplink.broken || ft_stopwatch_read(&ft_uplink.silence) >
+                                                      FT_WAIT_SILENCE(ft_guardian_timeout()));
+    bool rescuing = ft_stages_is_rescuing(&agent);
+    bool exited = agent.stage == FT_STAGE_EXITED;
+    bool unanswered = agent.cause && (silent || ft_stopwatch_read(&agent.unanswered) >
+                                                    FT_WAIT_HUB(ft_guardian_timeout()));
+
+    if (silent && !was_silent && !agent.failed && !agent.complete &&
+        agent.stage == FT_STAGE_WATCHING &&
+        !(ft_uplink.broken && ft_ranks && ft_ranks->slot->phase != FT_PHASE_RUNNING)) {
+        ft_log_info("warning: host %s has stopped answering %s; saving the files, and leaving the "
+                    "job alone",
+                    ft_guardian.job.hub.host, ft_guardian.host);
+        ft_stages_save(&agent);
+    }
+    was_silent = silent;
+    if (!unanswered &&
+        !(silent &&
+          (ft_uplink.broken || rescuing || exited || ft_guardian.job.settings.hang_timeout)) &&
+        (reached || !exited))
+        return;
+    FT_EACH_RANK (rank)
+        rank->slot->hub_missed = !reached || unanswered;
+    ft_uplink_go_alone();
+    if (rescuing && !agent.cause)
+        agent.cause = ft_cause_presumed(); /* the failure is known, but not to the new hub */
+}
+
+/* While it holds the ranks' standard error the launcher waits, and while it is busy stopped ranks
+ * do. So a guardian that is stuck must end. */
+static void give_up_if_stuck(void)
+{
+    bool waiting = ft_worker_is_busy() || agent.stage == FT_STAGE_REPORTED;
+
+    if (ft_stopwatch_read(&agent.idle) < FT_WAIT_RESCUE(ft_guardian_timeout()) || !waiting ||
+        !(ft_ranks_all(ft_ranks_is_gone) || agent.stage == FT_STAGE_RELEASED))
+        return;
+    ft_log_info("the rescue on %s made no progress within FTSHIM_TIMEOUT; the files stay where "
+                "they are for `ftshim recover`",
+                ft_guardian.host);
+    close(STDERR_FILENO);
+    _exit(1);
+}
+
+void ft_agent_run(void)
+{
+    for (enum ft_stage before = agent.stage; before != FT_STAGE_ENDING || agent.stage != before ||
+                                             ft_worker_is_busy() || agent.order.type;) {
+        ft_admission_wait(
+            ft_link_poll(&ft_uplink),
+            before == agent.stage ? (int)(FT_TICK(ft_guardian_timeout()) / FT_MILLISECOND) : 0);
+        before = agent.stage;
+        listen_to_hub();
+        for (const struct ft_cause *cause; (cause = ft_evidence_next_failure());)
+            if (agent.stage != FT_STAGE_RELEASED && agent.stage != FT_STAGE_MOPPING_UP)
+                ft_stages_fail(&agent, cause);
+        if (ft_uplink_is_remote())
+            watch_remote_hub();
+        ft_stages_advance(&agent);
+        give_up_if_stuck();
+    }
+    _exit(0);
+}

@@ -1,0 +1,75 @@
+#include "tools/guardian/agent/deaths.h"
+
+#include <poll.h>
+#include <sys/resource.h>
+
+#include "tools/guardian/agent/ranks.h"
+#include "tools/guardian/core/guardian.h"
+#include "tools/support/process.h"
+
+static bool has_hung_up(const struct ft_local *rank, int64_t patience)
+{
+    struct timespec time = ft_timespec(patience);
+
+    return ppoll(&(struct pollfd){.fd = rank->socket}, 1, &time, NULL) > 0;
+}
+
+/* The kernel marks the mutex of a dying rank before any thread here has had time to wake. */
+static bool another_has_died(const struct ft_local *self)
+{
+    FT_EACH_RANK (rank) {
+        int word = __atomic_load_n(&rank->slot->alive.__data.__lock, __ATOMIC_RELAXED);
+
+        if (rank != self && rank->slot->sentinel && rank->slot->phase != FT_PHASE_EXITING &&
+            ((word & FUTEX_OWNER_DIED) || (word & FUTEX_TID_MASK) != (int)rank->slot->sentinel))
+            return true;
+    }
+    return false;
+}
+
+/* Since Linux 6.12, only a thread with a shorter slice preempts a spinning rank when it wakes. */
+static void ask_to_wake_promptly(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice, deadline, period;
+    } attributes = {.size = sizeof attributes,
+                    .nice = getpriority(PRIO_PROCESS, 0),
+                    .slice = FT_MILLISECOND / 10};
+
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+/* A launcher learns of a death when the rank's descriptors close, and then kills the rest. So a
+ * rank that died alone until that moment was the first. */
+void *ft_deaths_watch(void *argument)
+{
+    struct ft_local *rank = argument;
+    bool alone;
+
+    ask_to_wake_promptly();
+    while (!rank->slot->sentinel && !has_hung_up(rank, FT_MILLISECOND))
+        continue;
+    if (rank->slot->sentinel)
+        pthread_mutex_lock(&rank->slot->alive);
+    alone = !another_has_died(rank);
+    rank->dying = true;
+    for (int i = 0; i < 20000; i++) {
+        bool contested = another_has_died(rank);
+
+        if (has_hung_up(rank, i ? FT_MILLISECOND / 10 : 0))
+            break;
+        alone &= !contested;
+    }
+    rank->first_to_die = alone;
+    for (int i = 0; (rank->replaced = ft_process_examine(rank->pid).alive) && i < 200 &&
+                    rank->slot->phase != FT_PHASE_EXITING;
+         i++)
+        ft_sleep(FT_MILLISECOND);
+    rank->dead = true;
+    ft_guardian_wake();
+    return NULL;
+}

@@ -1,0 +1,5 @@
+#pragma once
+
+/* The routine of a thread that waits for the death of RANK, an ft_local, and tells if it came
+ * first. */
+void *ft_deaths_watch(void *rank);

@@ -1,0 +1,175 @@
+#include "tools/guardian/agent/evidence.h"
+
+#include <string.h>
+
+#include "common/cgroup.h"
+#include "common/deadlines.h"
+#include "tools/guardian/core/guardian.h"
+
+/* The count of a second or two ago, since the kernel raises it just before the kill. */
+static bool memory_kill_is_recent(void)
+{
+    static int64_t counts[2] = {-1, -1};
+    static int64_t sampled;
+
+    if (ft_now() - sampled > FT_SECOND) {
+        counts[0] = counts[1];
+        counts[1] = ft_cgroup_memory_kills();
+        counts[0] = counts[0] < 0 ? counts[1] : counts[0];
+        sampled = ft_now();
+    }
+    FT_EACH_RANK (rank)
+        if (rank->dead && !rank->reported)
+            return counts[0] >= 0 && ft_cgroup_memory_kills() > counts[0];
+    return false;
+}
+
+/* A failing rank's memory is not to be trusted: nothing in it need end in a NUL. */
+static struct ft_texts frames_of(const struct ft_trace *trace)
+{
+    const char *end = trace->text + strnlen(trace->text, sizeof trace->text);
+    struct ft_texts frames = {0};
+    const char *newline;
+
+    for (const char *line = trace->text; trace->ready && (newline = memchr(line, '\n', end - line));
+         line = newline + 1)
+        FT_APPEND(frames, ft_format("%.*s", (int)(newline - line), line));
+    FT_KEEP_LIST(frames);
+    return frames;
+}
+
+static const struct ft_cause *declared(const struct ft_failure *failure)
+{
+    enum ft_cause_kind kind = (unsigned)failure->kind < FT_CAUSE_KINDS
+                                  ? (enum ft_cause_kind)failure->kind
+                                  : FT_CAUSE_KILLED;
+    struct ft_cause cause = ft_cause_new(kind, failure->from_outside ? FT_NONE : failure->rank,
+                                         ft_format("%.*s", FT_HOST_SIZE, failure->host));
+    const char *signal = sigabbrev_np(failure->signal);
+
+    cause.signal_number = failure->signal;
+    if (failure->signal)
+        cause.signal =
+            signal ? ft_format("SIG%s", signal) : ft_format("signal %d", failure->signal);
+    else
+        cause.code = failure->code;
+    cause.message = ft_format("%.*s", (int)sizeof failure->message, failure->message);
+    cause.finalized = failure->finalized;
+    cause.backtrace = frames_of(&failure->trace);
+    return ft_cause_keep(cause);
+}
+
+static const struct ft_cause *silent_death(const struct ft_local *rank, bool out_of_memory)
+{
+    struct ft_cause cause =
+        ft_cause_new(rank->replaced ? FT_CAUSE_EXIT : FT_CAUSE_KILLED,
+                     rank->first_to_die ? rank->number : FT_NONE, ft_guardian.host);
+
+    cause.seen_on = ft_guardian.host;
+    cause.out_of_memory = out_of_memory && !rank->replaced;
+    cause.finalized = ft_phase_has_finalized(rank->slot->phase);
+    return ft_cause_keep(cause);
+}
+
+/* The first to die may be the slowest to be torn down, so its watcher is waited for. */
+static bool is_still_dying(void)
+{
+    FT_EACH_RANK (rank)
+        if (!rank->dead && rank->dying)
+            return true;
+    return false;
+}
+
+/* A rank that said why it fails comes before one that the launcher then killed. */
+const struct ft_cause *ft_evidence_next_failure(void)
+{
+    bool out_of_memory = memory_kill_is_recent();
+    struct ft_local *vanished = NULL;
+
+    FT_EACH_RANK (rank) {
+        const struct ft_slot *slot = rank->slot;
+
+        if (slot->relayed.ready && !rank->relay_reported) {
+            rank->relay_reported = true;
+            return declared(&slot->relayed);
+        }
+        if (rank->reported)
+            continue;
+        if (slot->failure.ready && (!slot->failure.by_mailbox || rank->dying)) {
+            rank->reported = true;
+            return declared(&slot->failure);
+        }
+        if (rank->dead && !ft_ranks_has_succeeded(rank) && (!vanished || rank->first_to_die))
+            vanished = rank;
+    }
+    FT_EACH_RANK (rank)
+        if (vanished && !rank->reported && rank->slot->failure.ready) {
+            rank->reported = true;
+            return declared(&rank->slot->failure);
+        }
+    if (!vanished || (!vanished->first_to_die && is_still_dying()))
+        return NULL;
+    vanished->reported = true;
+    return silent_death(vanished, out_of_memory);
+}
+
+static bool is_finishing(const struct ft_local *rank)
+{
+    return ft_ranks_is_gone(rank) || rank->slot->phase == FT_PHASE_LEFT;
+}
+
+static bool has_nothing_to_lose(const struct ft_local *rank)
+{
+    return ft_ranks_is_gone(rank) || !rank->slot->open_files;
+}
+
+/* A rank whose MPI_Finalize has failed, as MPICH's does over an unreceived message, has not taken
+ * leave of the launcher. Its exit gets the host's other ranks killed, and the job still exits 0. So
+ * it is held until they have finished too. */
+const struct ft_cause *ft_evidence_of_unfinalized(const struct ft_local *rank)
+{
+    static struct ft_stopwatch held;
+    struct ft_cause cause = ft_cause_new(FT_CAUSE_MPI_ERROR, rank->number, ft_guardian.host);
+    bool finishing = ft_ranks_all(is_finishing);
+
+    if (!finishing && ft_stopwatch_read(&held) < FT_WAIT_UNFINALIZED(ft_guardian_timeout()))
+        return NULL;
+    cause.message = ft_format("MPI_Finalize failed: %.500s", rank->slot->finalize_error);
+    if (!finishing || !ft_ranks_all(has_nothing_to_lose))
+        return ft_cause_keep(cause);
+    FT_EACH_RANK (other)
+        other->excused = other->slot->phase == FT_PHASE_LEFT && !other->dead;
+    ft_guardian_warn_in_report(ft_format(
+        "MPI_Finalize failed on rank %d, so other ranks may never have returned from it: %.500s",
+        rank->number, rank->slot->finalize_error));
+    return NULL;
+}
+
+bool ft_evidence_is_complete(void)
+{
+    FT_EACH_RANK (rank)
+        if (!rank->dying && rank->slot->sentinel &&
+            (!rank->slot->stack.ready ||
+             (rank->slot->failure.ready && !rank->slot->failure.trace.ready)))
+            return false;
+    return true;
+}
+
+void ft_evidence_add_stacks(struct ft_message *message)
+{
+    FT_EACH_RANK (rank) {
+        const struct ft_slot *slot = rank->slot;
+        bool finalizing = slot->phase == FT_PHASE_FINALIZING || slot->phase == FT_PHASE_LEFT;
+        struct ft_stack stack = {.call = ft_ranks_call(rank),
+                                 .inside = slot->activity.inside || finalizing,
+                                 .frames = frames_of(&slot->stack)};
+
+        FT_APPEND(stack.ranks, rank->number);
+        FT_KEEP_LIST(stack.ranks);
+        FT_APPEND(message->stacks, stack);
+        if (slot->failure.trace.text[0])
+            stack.frames = frames_of(&slot->failure.trace);
+        if (slot->failure.trace.ready || slot->stack.ready)
+            FT_APPEND(message->traces, stack);
+    }
+}

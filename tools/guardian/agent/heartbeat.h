@@ -1,0 +1,19 @@
+/* Keeping this host's manifest fresh, on a thread. */
+#pragma once
+
+#include "tools/report/manifest.h"
+
+/* The part of the manifest that a rescue needs. The caller frees it. */
+struct ft_manifest ft_heartbeat_describe(void);
+
+/* Writes the manifest, and then starts the thread. */
+int ft_heartbeat_start(struct ft_error *error);
+
+/* Says that a rescue is running or has stopped. */
+void ft_heartbeat_busy(bool busy);
+
+/* Removes the manifest for good. With work left for `ftshim recover`, it only marks it as ended. */
+void ft_heartbeat_end(bool work_left);
+
+/* Tells the `ftshim run` that started the job, if any, a line of news. */
+void ft_heartbeat_tell_launcher(const char *word);

@@ -1,0 +1,160 @@
+#include "tools/guardian/agent/worker.h"
+
+#include "tools/guardian/agent/heartbeat.h"
+#include "tools/guardian/agent/mirroring.h"
+#include "tools/guardian/core/guardian.h"
+#include "tools/policy/policy.h"
+#include "tools/report/describe.h"
+#include "tools/report/report.h"
+#include "tools/rescue/records.h"
+
+static _Atomic bool busy;
+static enum ft_task current;
+static struct ft_run
+    result; /* a hub can be lost, or give up waiting, before it has written it down */
+static struct ft_entries earlier; /* the latest entry for each of this host's files */
+static bool unfinished;
+
+static void run_policies(enum ft_occasion occasion, struct ft_run *news)
+{
+    struct ft_manifest host = ft_heartbeat_describe();
+    struct ft_rescue rescue = {.occasion = occasion,
+                               .folder = ft_guardian.folder,
+                               .target = ft_guardian.job.settings.work_dir,
+                               .host = &host,
+                               .timeout = ft_guardian_timeout(),
+                               .earlier = earlier};
+
+    ft_policies_on_host(&(struct ft_event){.occasion = occasion,
+                                           .settings = &ft_guardian.job.settings,
+                                           .folder = ft_guardian.folder,
+                                           .rescue = &rescue});
+    if (occasion == FT_ON_SUCCESS)
+        ft_rescue_withdraw(&rescue);
+    ft_entries_merge(&earlier, rescue.files);
+    FT_EXTEND(news->files, rescue.files);
+    FT_EXTEND(news->problems, rescue.problems);
+    unfinished = rescue.unfinished;
+    ft_rescue_end(&rescue);
+    ft_manifest_free(&host);
+}
+
+/* Until the report tells where the files are, `ftshim recover` needs their journals to do so. */
+static void report(struct ft_run *news, bool aloud)
+{
+    bool stored = !(news->outcome || news->files.count || news->problems.count) ||
+                  ft_guardian_report(news, NULL);
+
+    if (aloud || unfinished)
+        ft_describe_log_files(news->files);
+    unfinished |= !stored && news->files.count;
+    ft_run_free(news);
+}
+
+static void remove_reserve(void)
+{
+    if (ft_guardian.job.founder == 0)
+        unlink(ft_format("%s/" FT_RESERVE, ft_guardian.folder));
+}
+
+static void remove_claims(void)
+{
+    if (ft_guardian.job.founder == 0 && !unfinished)
+        ft_report_forget_claims(ft_guardian.folder);
+}
+
+static void clean(void)
+{
+    struct ft_manifest host = ft_heartbeat_describe();
+
+    if (!unfinished)
+        ft_records_clean(ft_guardian.folder, ft_guardian.host, host.states);
+    ft_manifest_free(&host);
+}
+
+/* Slurm kills a guardian with its host's last task. Elsewhere it can keep its records until it is
+ * sure that no rank on another host will fail. */
+static void succeed(void)
+{
+    struct ft_run news = {0};
+
+    run_policies(FT_ON_SUCCESS, &news);
+    remove_reserve();
+    if (ft_guardian.job.founder == 0) {
+        news.outcome = FT_RUN_COMPLETED;
+        news.ended = ft_wall_time();
+    }
+    report(&news, false);
+    if (!ft_guardian.job.many_hosts || getenv("SLURM_STEP_ID"))
+        clean();
+    if (!ft_guardian.job.many_hosts)
+        remove_claims();
+    ft_heartbeat_end(unfinished);
+}
+
+static void mop_up(void)
+{
+    run_policies(FT_ON_DEATH, &result);
+    report(&result, true);
+    remove_reserve();
+    clean();
+    ft_heartbeat_end(unfinished);
+}
+
+static void *work(void *unused)
+{
+    struct ft_run news = {0};
+
+    ft_heartbeat_busy(true);
+    ft_mirroring_pause();
+    if (current == FT_TASK_RESCUE) {
+        run_policies(FT_ON_FAILURE, &result);
+    } else if (current == FT_TASK_SAVE) {
+        run_policies(FT_ON_SUSPICION, &news);
+        report(&news, true);
+    } else if (current == FT_TASK_SUCCEED) {
+        succeed();
+    } else if (current == FT_TASK_MOP_UP) {
+        mop_up();
+    } else {
+        clean();
+        remove_claims();
+    }
+    if (current == FT_TASK_RESCUE || current == FT_TASK_SAVE)
+        ft_mirroring_resume();
+    ft_heartbeat_busy(false);
+    busy = false;
+    ft_guardian_wake();
+    return unused;
+}
+
+void ft_worker_start(enum ft_task task)
+{
+    current = task;
+    busy = true;
+    ft_guardian_thread(work, NULL);
+}
+
+bool ft_worker_is_busy(void)
+{
+    return busy;
+}
+
+bool ft_worker_is_settled(void)
+{
+    FT_EACH (entry, earlier)
+        if (current != FT_TASK_MOP_UP && entry->state != FT_FILE_FLUSHED &&
+            entry->state != FT_FILE_CLOSED && entry->destination == entry->source)
+            return false;
+    return !unfinished && !result.files.count && !result.problems.count;
+}
+
+const struct ft_run *ft_worker_result(void)
+{
+    return &result;
+}
+
+void ft_worker_acknowledge(void)
+{
+    ft_run_free(&result);
+}

@@ -1,0 +1,170 @@
+#include "tools/guardian/hub/hub.h"
+
+#include <sys/socket.h>
+
+#include "common/deadlines.h"
+#include "common/log.h"
+#include "tools/guardian/core/guardian.h"
+#include "tools/guardian/hub/hangs.h"
+#include "tools/guardian/hub/inquiry.h"
+#include "tools/guardian/hub/round.h"
+
+static int listener = -1;
+static struct ft_stopwatch stillness;
+static unsigned suspicions; /* a bit for each ft_hang that has been warned of in this stillness */
+
+static void suspect(const char *reason)
+{
+    ft_log_info("warning: %s; saving the files, and leaving the job alone", reason);
+    ft_peers_broadcast((struct ft_message){.type = FT_SAYS_SAVE});
+    ft_guardian_warn_in_report(reason);
+}
+
+/* It takes MESSAGE. */
+static void note_beat(struct ft_peer *peer, struct ft_message *message)
+{
+    ft_message_free(&peer->beat);
+    peer->beat = *message;
+    *message = (struct ft_message){0};
+    if (peer->beat.active) {
+        stillness = (struct ft_stopwatch){0};
+        suspicions &= 1U << FT_HANG_LONG_FINALIZE;
+    }
+    if (peer->beat.census.left)
+        ft_inquiry_rouse();
+}
+
+static void handle(struct ft_peer *peer, struct ft_message *message)
+{
+    switch (message->type) {
+    case FT_SAYS_JOIN:
+        peer->joined = true;
+        ft_round_order(peer);
+        break;
+    case FT_SAYS_BEAT:
+        note_beat(peer, message);
+        break;
+    case FT_SAYS_FAILED:
+        if (message->cause)
+            ft_round_fail(*message->cause);
+        break;
+    case FT_SAYS_PROGRESS:
+        ft_round_progress();
+        break;
+    case FT_SAYS_DONE:
+        ft_round_done(peer, message);
+        break;
+    case FT_SAYS_EXITED:
+        peer->exited = true;
+        break;
+    case FT_SAYS_SHARES:
+        ft_inquiry_answer(message);
+        break;
+    default:
+        break;
+    }
+}
+
+static void watch_silence(struct ft_peer *peer)
+{
+    bool silent = peer->link.broken ||
+                  ft_stopwatch_read(&peer->link.silence) > FT_WAIT_SILENCE(ft_guardian_timeout());
+
+    if (silent && !peer->silent && !peer->exited && !ft_round_has_begun())
+        suspect(ft_format("host %s has stopped answering", peer->host));
+    peer->silent = silent;
+}
+
+static void watch_hangs(void)
+{
+    const struct ft_peer *lingering = NULL;
+    struct ft_census all = {0};
+    enum ft_hang finding;
+
+    FT_EACH_PEER (peer) {
+        ft_hangs_add(&all, &peer->beat.census);
+        if (peer->beat.census.finalizing > peer->beat.census.left)
+            lingering = peer;
+    }
+    finding = ft_hangs_judge(&ft_guardian.job, &all, ft_stopwatch_read(&stillness),
+                             ft_hub.scope == FT_HUB_ORPHAN);
+    if (finding == FT_HANG_IN_FINALIZE && lingering && all.finalizing - all.left == 1)
+        ft_round_fail(ft_cause_new(FT_CAUSE_FINALIZE_HANG, lingering->beat.census.lingering,
+                                   lingering->host));
+    else if (finding == FT_HANG_IN_FINALIZE || finding == FT_HANG_ANYWHERE)
+        ft_round_fail(ft_cause_new(
+            finding == FT_HANG_ANYWHERE ? FT_CAUSE_HANG : FT_CAUSE_FINALIZE_HANG, FT_NONE, NULL));
+    else if (finding != FT_HANG_NONE && !(suspicions & 1U << finding))
+        suspect(ft_hangs_suspicion(finding, &all));
+    suspicions |= 1U << finding;
+}
+
+static void tick(void)
+{
+    static int64_t last_beat;
+    static bool completed;
+    bool all_exited = ft_hub.peers.items[0].exited;
+
+    ft_peers_drop_strangers();
+    FT_EACH_PEER (peer) {
+        watch_silence(peer);
+        all_exited &= peer->exited || peer->silent;
+    }
+    ft_round_tick();
+    if (!ft_round_has_begun()) {
+        watch_hangs();
+        ft_inquiry_tick();
+    }
+    if (all_exited && !completed && !ft_round_is_running()) {
+        completed = true;
+        ft_peers_broadcast((struct ft_message){.type = FT_SAYS_COMPLETE});
+    }
+    if (ft_now() - last_beat > FT_SECOND / 2) {
+        last_beat = ft_now();
+        ft_peers_broadcast((struct ft_message){.type = FT_SAYS_BEAT});
+    }
+}
+
+static void listen_to(struct ft_peer *peer)
+{
+    ft_link_pump(&peer->link);
+    if (!peer->link.trusted)
+        ft_peers_greet(peer);
+    for (struct ft_message message; peer->link.trusted && ft_link_receive(&peer->link, &message);
+         ft_message_free(&message))
+        handle(peer, &message);
+}
+
+static void *serve(void *unused)
+{
+    for (FT_LIST(, struct pollfd) polled = {0};; FT_CLEAR(polled)) {
+        FT_EACH (peer, ft_hub.peers)
+            FT_APPEND(polled, ft_link_poll(&peer->link));
+        FT_APPEND(polled, (struct pollfd){.fd = listener, .events = POLLIN});
+        poll(polled.items, polled.count,
+             ft_round_is_running() ? 10 : (int)(FT_TICK(ft_guardian_timeout()) / FT_MILLISECOND));
+        for (size_t i = 0; i + 1 < polled.count; i++)
+            if (polled.items[i].revents)
+                listen_to(&ft_hub.peers.items[i]);
+        if (polled.items[polled.count - 1].revents)
+            ft_peers_accept(listener);
+        tick();
+    }
+    return unused;
+}
+
+int ft_hub_start(enum ft_hub_scope scope, int listening)
+{
+    struct ft_peer *local;
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return -1;
+    local = ft_peers_add(ends[0]);
+    local->link.trusted = local->joined = true;
+    local->host = ft_guardian.host;
+    ft_hub.scope = scope;
+    listener = listening;
+    ft_guardian_thread(serve, NULL);
+    return ends[1];
+}

@@ -1,0 +1,283 @@
+#include "tools/guardian/hub/round.h"
+
+#include "common/deadlines.h"
+#include "common/io.h"
+#include "common/log.h"
+#include "tools/guardian/core/guardian.h"
+#include "tools/policy/policy.h"
+#include "tools/report/describe.h"
+#include "tools/report/report.h"
+
+enum { LOGGED_FRAMES = 12 };
+
+/*          a failure:              every host is done or silent:
+ *          order the rescue        write the report
+ *   IDLE -----------------> GATHERING -----------------> POLICIES
+ *    ^                                                      |
+ *    +------------ they have ended: release the ranks ------+
+ */
+enum state { IDLE, GATHERING, POLICIES };
+
+static struct {
+    enum state state; /* only enter() changes it */
+    int number;
+    struct ft_cause cause;
+    struct ft_run news;
+    bool announced;
+    bool recorded; /* the report has the hosts' results */
+    bool moved;    /* since the ranks were last told so */
+    int64_t started;
+    int64_t told;
+    struct ft_stopwatch idle;
+    _Atomic bool policies_ended;
+} current;
+
+bool ft_round_is_running(void)
+{
+    return current.state != IDLE;
+}
+
+bool ft_round_has_begun(void)
+{
+    return current.number;
+}
+
+void ft_round_progress(void)
+{
+    current.idle = (struct ft_stopwatch){0};
+    current.moved = true;
+}
+
+static bool is_kind(enum ft_cause_kind kind)
+{
+    return current.cause.kind == kind;
+}
+
+static bool is_ended_by_ftshim(void)
+{
+    return is_kind(FT_CAUSE_DEADLOCK) || is_kind(FT_CAUSE_HANG) || is_kind(FT_CAUSE_FINALIZE_HANG);
+}
+
+/* A kill or a request to stop may turn out to have come to several ranks at once. */
+static bool may_be_shared(void)
+{
+    return current.number == 1 && (is_kind(FT_CAUSE_KILLED) || is_kind(FT_CAUSE_TERMINATED));
+}
+
+static enum ft_after_rescue after_rescue(void)
+{
+    if (is_ended_by_ftshim() || is_kind(FT_CAUSE_ABORT) || is_kind(FT_CAUSE_MPI_ERROR))
+        return FT_JOB_ENDS;
+    return current.cause.finalized && is_kind(FT_CAUSE_EXIT) ? FT_JOB_GOES_ON : FT_JOB_LIKELY_ENDS;
+}
+
+void ft_round_order(struct ft_peer *peer)
+{
+    if (current.state != GATHERING)
+        return;
+    peer->awaited = true;
+    ft_link_send(&peer->link, &(struct ft_message){.type = FT_SAYS_RESCUE,
+                                                   .number = current.number,
+                                                   .after_rescue = after_rescue()});
+}
+
+/* Returns whether the cause is the job's: another hub may have recorded the real one already. */
+static bool record(void)
+{
+    const struct ft_cause *stored = NULL;
+
+    current.news.outcome = FT_RUN_FAILED;
+    current.news.cause = ft_cause_keep(current.cause);
+    current.recorded = ft_guardian_report(&current.news, &stored);
+    return !stored || stored->witness == current.cause.witness;
+}
+
+static void announce(bool is_ours)
+{
+    if (!current.announced && is_ours)
+        ft_log_info("%s", ft_describe_cause(&current.cause));
+    current.announced = true;
+}
+
+static void begin(void)
+{
+    bool is_ours;
+
+    current.started = ft_now();
+    current.number++;
+    ft_round_progress();
+    FT_EACH_PEER (peer) {
+        ft_round_order(peer);
+    }
+    is_ours = record();
+    if (!may_be_shared())
+        announce(is_ours);
+}
+
+void ft_round_done(struct ft_peer *peer, const struct ft_message *message)
+{
+    if (current.state != GATHERING || message->number != current.number)
+        return;
+    peer->awaited = false;
+    ft_round_progress();
+    FT_EXTEND(current.news.files, message->files);
+    FT_EXTEND(current.news.problems, message->problems);
+    if (current.number == 1)
+        FT_EXTEND(current.news.stacks, message->stacks);
+    FT_EACH (trace, message->traces)
+        if (trace->ranks.count && trace->ranks.items[0] == current.cause.rank)
+            current.cause.backtrace = trace->frames;
+}
+
+/* Makes one of the stacks that are alike, with all their ranks. */
+static void group_stacks(struct ft_stacks *stacks)
+{
+    struct ft_stacks groups = {0};
+    struct ft_map places = {0};
+
+    FT_EACH (stack, *stacks) {
+        uint64_t key = (uintptr_t)ft_format("%s %d %p", stack->call, stack->inside,
+                                            (void *)stack->frames.items);
+
+        if (!ft_map_get(&places, key)) {
+            FT_APPEND(groups, (struct ft_stack){.call = stack->call,
+                                                .inside = stack->inside,
+                                                .frames = stack->frames});
+            ft_map_set(&places, key, groups.count);
+        }
+        FT_EACH (rank, stack->ranks)
+            FT_APPEND(groups.items[ft_map_get(&places, key) - 1].ranks, *rank);
+    }
+    FT_EACH (group, groups)
+        FT_KEEP_LIST(group->ranks);
+    ft_map_clear(&places);
+    FT_CLEAR(*stacks);
+    *stacks = groups;
+}
+
+static void *run_policies(void *unused)
+{
+    struct ft_run news = {0};
+
+    ft_policies_on_job(&(struct ft_event){.occasion = FT_ON_FAILURE,
+                                          .settings = &ft_guardian.job.settings,
+                                          .folder = ft_guardian.folder,
+                                          .news = &news});
+    if (news.exec || news.warnings.count || news.problems.count)
+        ft_guardian_report(&news, NULL);
+    ft_run_free(&news);
+    current.policies_ended = true;
+    return unused;
+}
+
+static void conclude(void)
+{
+    struct ft_run *news = &current.news;
+    bool first = current.number == 1;
+    bool is_ours;
+
+    FT_EACH_PEER (peer) {
+        if (!peer->awaited || peer->exited)
+            continue;
+        FT_APPEND(news->silent_hosts, peer->host);
+        FT_APPEND(news->problems,
+                  ft_format("host %s did not finish its rescue; run `ftshim recover`", peer->host));
+    }
+    group_stacks(&news->stacks);
+    news->ended = ft_wall_time();
+    is_ours = record();
+    announce(is_ours);
+    for (size_t i = 0; first && is_ours && i < ft_min(current.cause.backtrace.count, LOGGED_FRAMES);
+         i++)
+        ft_log_info("  #%zu %s", i, current.cause.backtrace.items[i]);
+    ft_describe_log_files(news->files);
+    FT_EACH (problem, news->problems)
+        ft_log_info("%s", *problem);
+    if (first && is_ours && current.recorded)
+        ft_log_info("report: %s/" FT_REPORT, ft_guardian.folder);
+    ft_run_free(news);
+    news->ended = 0;
+    current.policies_ended = !first || ft_guardian.job.settings.policies.count == 1 ||
+                             ft_hub.scope == FT_HUB_UNREACHED ||
+                             !ft_report_claim(ft_guardian.folder, "policies", ft_guardian.host);
+    if (!current.policies_ended)
+        ft_guardian_thread(run_policies, NULL);
+}
+
+static int64_t grace(void)
+{
+    if (is_ended_by_ftshim())
+        return 0;
+    if (after_rescue() == FT_JOB_ENDS)
+        return FT_WAIT_SILENCE(ft_guardian_timeout());
+    return ft_guardian_is_under_hydra() && ft_guardian.job.many_hosts && is_kind(FT_CAUSE_EXIT) &&
+                   after_rescue() != FT_JOB_GOES_ON
+               ? FT_WAIT_LONE_EXIT
+               : -1;
+}
+
+static void release(void)
+{
+    ft_log_drain();
+    /* This host's agent may end the process, so it hears last. */
+    for (struct ft_peer *peer = ft_hub.peers.items + ft_hub.peers.count;
+         peer-- > ft_hub.peers.items;)
+        if (peer->joined)
+            ft_link_send(&peer->link,
+                         &(struct ft_message){.type = FT_SAYS_RELEASE,
+                                              .grace = grace(),
+                                              .recorded = current.recorded && !peer->awaited});
+}
+
+static void enter(enum state state)
+{
+    current.state = state;
+    (state == GATHERING ? begin : state == POLICIES ? conclude : release)();
+}
+
+void ft_round_fail(struct ft_cause cause)
+{
+    if (!ft_round_has_begun()) {
+        current.cause = cause;
+        current.cause.witness = ft_text_as_utf8(ft_guardian.host);
+    } else if (current.state == GATHERING && may_be_shared() && is_kind(cause.kind) &&
+               ft_now() - current.started < FT_WAIT_OTHER_KILLS &&
+               (is_kind(FT_CAUSE_TERMINATED) || cause.seen_on != current.cause.seen_on)) {
+        current.cause.rank = FT_NONE;
+        current.cause.host = "";
+    }
+    if (current.state == IDLE)
+        enter(GATHERING);
+}
+
+static bool all_done(void)
+{
+    bool spread = ft_guardian.job.many_hosts && ft_hub.scope == FT_HUB_JOB;
+
+    if (ft_stopwatch_read(&current.idle) > FT_WAIT_HOSTS(ft_guardian_timeout()))
+        return true;
+    FT_EACH_PEER (peer) {
+        if (peer->awaited && !peer->silent)
+            return false;
+    }
+    return !spread || !may_be_shared() || ft_now() - current.started > FT_WAIT_OTHER_KILLS;
+}
+
+void ft_round_tick(void)
+{
+    static uint64_t progress;
+
+    if (current.state == POLICIES && progress != ft_progress)
+        ft_round_progress();
+    progress = ft_progress;
+    if (current.state == GATHERING && all_done())
+        enter(POLICIES);
+    if (current.state == POLICIES && current.policies_ended)
+        enter(IDLE);
+    if (current.state != IDLE && current.moved &&
+        ft_now() - current.told > FT_TICK(ft_guardian_timeout())) {
+        ft_peers_broadcast((struct ft_message){.type = FT_SAYS_PROGRESS});
+        current.moved = false;
+        current.told = ft_now();
+    }
+}

@@ -1,0 +1,157 @@
+#include "tools/guardian/net/link.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "common/io.h"
+
+#define LONGEST_UNTRUSTED 1024
+#define LONGEST (256 * FT_MEBIBYTE)
+
+void ft_link_open(struct ft_link *link, int fd)
+{
+    *link = (struct ft_link){.fd = fd};
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){true}, sizeof(int));
+}
+
+void ft_link_close(struct ft_link *link)
+{
+    ft_io_close(&link->fd);
+    free(link->in.bytes);
+    free(link->out.bytes);
+    *link = (struct ft_link){.fd = -1, .broken = true};
+}
+
+struct pollfd ft_link_poll(const struct ft_link *link)
+{
+    return (struct pollfd){.fd = link->broken ? -1 : link->fd,
+                           .events = POLLIN | (link->out.end > link->out.start ? POLLOUT : 0)};
+}
+
+static bool make_room(struct ft_link *link, struct ft_link_buffer *buffer, size_t room)
+{
+    char *bytes;
+
+    if (buffer->start) {
+        memmove(buffer->bytes, buffer->bytes + buffer->start, buffer->end - buffer->start);
+        buffer->end -= buffer->start;
+        buffer->start = 0;
+    }
+    if (buffer->end + room <= buffer->capacity)
+        return true;
+    bytes = buffer->end < LONGEST ? realloc(buffer->bytes, 2 * buffer->end + room) : NULL;
+    if (!bytes) {
+        link->broken = true;
+        return false;
+    }
+    buffer->bytes = bytes;
+    buffer->capacity = 2 * buffer->end + room;
+    return true;
+}
+
+static void flush(struct ft_link *link)
+{
+    struct ft_link_buffer *out = &link->out;
+    ssize_t count = out->end > out->start ? send(link->fd, out->bytes + out->start,
+                                                 out->end - out->start, MSG_DONTWAIT | MSG_NOSIGNAL)
+                                          : 0;
+
+    /* After an error, what the other end said last can still be read. */
+    if (count >= 0)
+        out->start += count;
+    else if (errno != EAGAIN && errno != EINTR)
+        out->start = out->end;
+}
+
+static void send_line(struct ft_link *link, const char *line)
+{
+    size_t length = strlen(line);
+
+    if (!link->broken && make_room(link, &link->out, length)) {
+        memcpy(link->out.bytes + link->out.end, line, length);
+        link->out.end += length;
+        flush(link);
+    }
+}
+
+void ft_link_greet(struct ft_link *link, const char *secret, const char *host)
+{
+    send_line(link, ft_format("%s %s\n", secret, host));
+}
+
+void ft_link_send(struct ft_link *link, const struct ft_message *message)
+{
+    char *line = ft_json_print(&ft_message_schema, message, true);
+
+    send_line(link, line);
+    free(line);
+}
+
+void ft_link_pump(struct ft_link *link)
+{
+    struct ft_link_buffer *in = &link->in;
+
+    flush(link);
+    while (!link->broken && make_room(link, in, LONGEST_UNTRUSTED)) {
+        ssize_t count = recv(link->fd, in->bytes + in->end, in->capacity - in->end, MSG_DONTWAIT);
+
+        if (count <= 0) {
+            link->broken = count == 0 || (errno != EAGAIN && errno != EINTR);
+            return;
+        }
+        in->end += count;
+        if (!link->trusted) {
+            link->broken =
+                in->end >= LONGEST_UNTRUSTED && !memchr(in->bytes, '\n', LONGEST_UNTRUSTED);
+            return;
+        }
+        link->silence = (struct ft_stopwatch){0};
+    }
+}
+
+static char *take_line(struct ft_link *link)
+{
+    struct ft_link_buffer *in = &link->in;
+    char *end =
+        in->end > in->start ? memchr(in->bytes + in->start, '\n', in->end - in->start) : NULL;
+    char *line = end ? in->bytes + in->start : NULL;
+
+    if (end) {
+        *end = '\0';
+        in->start += end - line + 1;
+    }
+    return line;
+}
+
+const char *ft_link_greeting(struct ft_link *link, const char *secret)
+{
+    char *host = take_line(link);
+    const char *given = strsep(&host, " ");
+
+    if (host && ft_link_secret_matches(given, secret))
+        return host;
+    link->broken |= given != NULL;
+    return NULL;
+}
+
+bool ft_link_receive(struct ft_link *link, struct ft_message *message)
+{
+    const char *line = take_line(link);
+    bool whole = line && ft_json_parse(&ft_message_schema, message, line, strlen(line));
+
+    link->broken |= line && !whole;
+    return whole;
+}
+
+bool ft_link_secret_matches(const char *given, const char *secret)
+{
+    unsigned difference = 0;
+
+    if (strnlen(given, FT_SECRET_SIZE) != FT_SECRET_SIZE - 1)
+        return false;
+    for (size_t i = 0; i < FT_SECRET_SIZE - 1; i++)
+        difference |= (unsigned char)(given[i] ^ secret[i]);
+    return difference == 0;
+}

@@ -1,0 +1,34 @@
+#include "tools/guardian/net/message.h"
+
+#define COUNT(name) FT_MEMBER(name, COUNT, 0)
+
+/* clang-format off */
+#define FT_SUBJECT struct ft_awaited
+static const struct ft_schema awaited_schema = FT_SCHEMA(0,
+    COUNT(rank), COUNT(ticket), FT_MEMBER(call, TEXT, 0), FT_MEMBER(any_will_do, FLAG, 0),
+    COUNT(kind), COUNT(peer), COUNT(tag_class), COUNT(group_size), COUNT(group), COUNT(count));
+#undef FT_SUBJECT
+
+#define FT_SUBJECT struct ft_share
+static const struct ft_schema share_schema = FT_SCHEMA(0,
+    COUNT(need), COUNT(departed), COUNT(supplied), COUNT(culprit), COUNT(left_at),
+    FT_MEMBER(host, TEXT, 0));
+#undef FT_SUBJECT
+
+#define FT_SUBJECT struct ft_message
+const struct ft_schema ft_message_schema = FT_SCHEMA(0,
+    COUNT(type), COUNT(number), COUNT(after_rescue), COUNT(grace), FT_MEMBER(recorded, FLAG, 0),
+    FT_MEMBER(active, FLAG, 0), COUNT(census.ranks), COUNT(census.blocked), COUNT(census.sessions),
+    COUNT(census.joined), COUNT(census.finalizing), COUNT(census.left), COUNT(census.finalized),
+    COUNT(census.lingering), FT_MEMBER(cause, OBJECT, 0, &ft_cause_schema),
+    FT_MEMBER(waits, OBJECT, FT_JSON_LIST, &awaited_schema),
+    FT_MEMBER(shares, OBJECT, FT_JSON_LIST, &share_schema),
+    FT_MEMBER(files, OBJECT, FT_JSON_LIST, &ft_entry_schema), FT_MEMBER(problems, TEXT, FT_JSON_LIST),
+    FT_MEMBER(stacks, OBJECT, FT_JSON_LIST, &ft_stack_schema),
+    FT_MEMBER(traces, OBJECT, FT_JSON_LIST, &ft_stack_schema));
+/* clang-format on */
+
+void ft_message_free(struct ft_message *message)
+{
+    ft_json_free(&ft_message_schema, message);
+}

@@ -1,0 +1,124 @@
+#include "tools/report/describe.h"
+
+#include <string.h>
+
+#include "common/log.h"
+
+enum { MOST_LOGGED_FILES = 10 };
+
+static const char *deed_of(const struct ft_cause *cause)
+{
+    switch (cause->kind) {
+    case FT_CAUSE_ABORT:
+        return ft_format("called MPI_Abort with code %ld", cause->code);
+    case FT_CAUSE_SIGNAL:
+        return ft_format("died of %s", cause->signal);
+    case FT_CAUSE_EXIT:
+        return cause->code == FT_NONE ? "started another program"
+                                      : ft_format("exited with status %ld", cause->code);
+    case FT_CAUSE_MPI_ERROR:
+        return "had a fatal MPI error";
+    case FT_CAUSE_TERMINATED:
+        return ft_format("was asked to stop by %s", cause->signal);
+    case FT_CAUSE_DEADLOCK:
+        return ft_format("went to MPI_Finalize while rank %ld waited for it in %s (deadlock)",
+                         cause->waiting_rank, cause->waiting_call);
+    case FT_CAUSE_HANG:
+        return "hung: no rank made an MPI call or wrote within FTSHIM_HANG_TIMEOUT";
+    case FT_CAUSE_FINALIZE_HANG:
+        return "hung in MPI_Finalize for longer than FTSHIM_FINALIZE_TIMEOUT";
+    default:
+        if (cause->out_of_memory)
+            return "was killed: the kernel found the job out of memory";
+        return cause->presumed ? "was killed together with its guardian, or its host was lost"
+                               : "was killed without warning, as by SIGKILL";
+    }
+}
+
+const char *ft_describe_cause(const struct ft_cause *cause)
+{
+    const char *who =
+        cause->rank == FT_NONE ? "the job" : ft_format("rank %ld on %s", cause->rank, cause->host);
+    const char *when = cause->finalized               ? " after MPI_Finalize"
+                       : cause->kind == FT_CAUSE_EXIT ? " without calling MPI_Finalize"
+                                                      : "";
+
+    return ft_format("%s %s%s%s%.*s", who, deed_of(cause), when, *cause->message ? ": " : "",
+                     (int)strcspn(cause->message, ",\n"), cause->message);
+}
+
+const char *ft_describe_size(uint64_t bytes)
+{
+    double size = (double)bytes;
+    int unit = -1;
+
+    for (; size >= 1024; unit++)
+        size /= 1024;
+    return unit < 0 ? ft_format("%lu bytes", bytes) : ft_format("%.1f %ciB", size, "KMGTPE"[unit]);
+}
+
+const char *ft_describe_duration(int64_t nanoseconds)
+{
+    long seconds = nanoseconds < 0 ? 0 : nanoseconds / FT_SECOND;
+
+    if (seconds < 120)
+        return ft_format("%ld s", seconds);
+    if (seconds < 7200)
+        return ft_format("%ld min", seconds / 60);
+    return seconds < 172800 ? ft_format("%ld h", seconds / 3600)
+                            : ft_format("%ld days", seconds / 86400);
+}
+
+const char *ft_describe_file(const struct ft_entry *entry)
+{
+    const struct ft_entry *later = entry->as_found;
+    bool sound = ft_entry_is_sound(entry);
+    const char *text;
+
+    if (!*entry->destination)
+        return ft_format("could not save %s: %s", entry->source, entry->reason);
+    if (entry->source == entry->destination)
+        text = ft_format("%s %s in place", sound ? "saved" : "left", entry->source);
+    else
+        text =
+            ft_format("%s %s as %s", sound ? "saved" : "copied", entry->source, entry->destination);
+    text = ft_format("%s (%s, %s%s%s)%s%s", text, ft_file_state_words[entry->state],
+                     ft_entry_is_unchecked(entry) ? "not verified, " : "",
+                     ft_describe_size(entry->bytes < 0 ? 0 : entry->bytes),
+                     entry->state == FT_FILE_ROLLED_BACK
+                         ? ft_format(", as of %s", ft_json_time(entry->as_of))
+                         : "",
+                     *entry->reason ? ": " : "", entry->reason);
+    if (*entry->displaced)
+        text = ft_format("%s; the file that had the name is now %s", text, entry->displaced);
+    if (entry->took_out)
+        text = ft_format("%s; the rollback took out what was written later, and `ftshim snapshot "
+                         "--undone --output DIR` gives the file as it was found",
+                         text);
+    if (later && *later->destination)
+        text = ft_format("%s; what was written later is in %s (%s: %s)", text, later->destination,
+                         ft_file_state_words[later->state], later->reason);
+    return text;
+}
+
+static bool is_plain(const struct ft_entry *entry)
+{
+    return ft_entry_is_sound(entry) && !ft_entry_is_unchecked(entry) && !entry->took_out;
+}
+
+void ft_describe_log_files(struct ft_entries files)
+{
+    size_t logged = 0;
+
+    for (int plain = 0; plain <= 1; plain++)
+        FT_EACH (entry, files)
+            if (is_plain(entry) == plain && !entry->withdrawn && logged++ < MOST_LOGGED_FILES)
+                ft_log_info("%s", ft_describe_file(entry));
+    if (logged > MOST_LOGGED_FILES)
+        ft_log_info("and %zu more files", logged - MOST_LOGGED_FILES);
+    FT_EACH (entry, files)
+        if (entry->recoverable) {
+            ft_log_info("put that right, and run `ftshim recover` on %s", entry->host);
+            break;
+        }
+}

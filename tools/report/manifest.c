@@ -1,0 +1,140 @@
+#include "tools/report/manifest.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/deadlines.h"
+#include "common/io.h"
+#include "tools/support/process.h"
+
+/* clang-format off */
+#define FT_SUBJECT struct ft_listed
+static const struct ft_schema file_schema = FT_SCHEMA(0,
+    FT_MEMBER(source, TEXT, 0), FT_MEMBER(rank, NUMBER, 0), FT_MEMBER(reason, TEXT, 0));
+#undef FT_SUBJECT
+
+#define FT_SUBJECT struct ft_listed_process
+static const struct ft_schema process_schema = FT_SCHEMA(0,
+    FT_MEMBER(pid, COUNT, 0), FT_MEMBER(birth, COUNT, 0), FT_MEMBER(rank, NUMBER, FT_JSON_ALWAYS));
+#undef FT_SUBJECT
+
+#define FT_SUBJECT struct ft_manifest
+static const struct ft_schema schema = FT_SCHEMA(0,
+    FT_MEMBER(host, TEXT, 0), FT_MEMBER(boot, TEXT, 0), FT_MEMBER(states, TEXT, FT_JSON_LIST),
+    FT_MEMBER(fast_path, TEXT, FT_JSON_LIST), FT_MEMBER(include, TEXT, 0),
+    FT_MEMBER(keep_paths, FLAG, 0), FT_MEMBER(since, TIME, 0),
+    FT_MEMBER(protected, OBJECT, FT_JSON_LIST, &file_schema),
+    FT_MEMBER(unprotected, OBJECT, FT_JSON_LIST, &file_schema),
+    FT_MEMBER(processes, OBJECT, FT_JSON_LIST, &process_schema), FT_MEMBER(busy, FLAG, 0),
+    FT_MEMBER(ended, FLAG, 0));
+/* clang-format on */
+
+const char *ft_manifest_path(const char *folder, const char *host)
+{
+    return ft_format("%s/hosts/%s.json", folder, host);
+}
+
+int ft_manifest_save(const struct ft_manifest *manifest, const char *folder, struct ft_error *error)
+{
+    const char *path = ft_manifest_path(folder, manifest->host);
+
+    if (strchr(manifest->host, '/'))
+        return ft_error_set(error, 0, "the host name %s has a slash in it", manifest->host);
+    return ft_io_make_parents(path, false, error) < 0
+               ? -1
+               : ft_json_save(&schema, manifest, path, error);
+}
+
+void ft_manifest_remove(const char *folder, const char *host)
+{
+    if (!strchr(host, '/'))
+        unlink(ft_manifest_path(folder, host));
+    rmdir(ft_format("%s/hosts", folder));
+}
+
+void ft_manifest_free(struct ft_manifest *manifest)
+{
+    ft_json_free(&schema, manifest);
+}
+
+static bool any_process_alive(const struct ft_manifest *host)
+{
+    char boot[FT_BOOT_SIZE];
+
+    ft_host_boot(boot);
+    FT_EACH (listed, host->processes) {
+        struct ft_process process = ft_process_examine((pid_t)listed->pid);
+
+        if (process.alive && process.birth == listed->birth && strcmp(host->boot, boot) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void load(struct ft_manifests *hosts, const char *path)
+{
+    char name[FT_HOST_SIZE];
+    struct ft_manifest host;
+    struct ft_error error;
+    struct stat status;
+
+    ft_host_name(name);
+    if (ft_json_load(&schema, &host, path, &error) < 0) {
+        if (error.code == ENOENT)
+            return;
+        host.error = ft_text(error.text);
+    } else if (strchr(host.host, '/')) {
+        host.error = ft_format("%s names a host with a slash in it", path);
+    } else {
+        host.seen = stat(path, &status) == 0 ? ft_nanoseconds(status.st_mtim) : 0;
+        host.local = strcmp(host.host, name) == 0;
+        host.alive = host.local ? any_process_alive(&host)
+                                : !host.ended && ft_wall_time() - host.seen < FT_WAIT_HEARTBEAT;
+    }
+    FT_APPEND(*hosts, host);
+}
+
+struct ft_manifests ft_manifests_load(const char *folder)
+{
+    DIR *listing = opendir(ft_format("%s/hosts", folder));
+    struct ft_manifests hosts = {0};
+    const struct dirent *entry;
+
+    while (listing && (entry = readdir(listing)))
+        if (fnmatch("*.json", entry->d_name, 0) == 0)
+            load(&hosts, ft_format("%s/hosts/%s", folder, entry->d_name));
+    if (listing)
+        closedir(listing);
+    return hosts;
+}
+
+void ft_manifests_free(struct ft_manifests *hosts)
+{
+    FT_EACH (host, *hosts)
+        ft_manifest_free(host);
+    FT_CLEAR(*hosts);
+}
+
+bool ft_manifests_any_alive(struct ft_manifests hosts)
+{
+    FT_EACH (host, hosts)
+        if (host->alive)
+            return true;
+    return false;
+}
+
+/* Rank 0's host records success when its own ranks have ended, since it may be killed then. */
+enum ft_outcome ft_manifests_outcome(struct ft_manifests hosts, const struct ft_run *run)
+{
+    if (run->outcome == FT_RUN_FAILED)
+        return FT_RUN_FAILED;
+    if (ft_manifests_any_alive(hosts))
+        return FT_RUN_RUNNING;
+    FT_EACH (host, hosts)
+        if (!host->ended)
+            return FT_RUN_LOST;
+    return run->outcome == FT_RUN_COMPLETED ? FT_RUN_COMPLETED : FT_RUN_LOST;
+}

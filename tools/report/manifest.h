@@ -1,0 +1,51 @@
+/* A host's manifest, RUN/hosts/HOST.json: what `ftshim recover` needs if the host's guardian dies.
+ * Its modification time is the guardian's heartbeat. It is there for as long as the host may have
+ * something left to do. */
+#pragma once
+
+#include "tools/report/run.h"
+
+struct ft_listed {
+    const char *source;
+    int64_t rank;
+    const char *reason; /* why it is not protected */
+};
+
+struct ft_listed_process {
+    int64_t pid, birth;
+    int64_t rank; /* FT_NONE for the guardian */
+};
+
+FT_LIST(ft_listed_files, struct ft_listed);
+FT_LIST(ft_listed_processes, struct ft_listed_process);
+
+struct ft_manifest {
+    const char *host, *boot;
+    struct ft_texts states, fast_path; /* directories */
+    const char *include;
+    bool keep_paths;
+    int64_t since; /* files that are older are not included */
+    struct ft_listed_files protected, unprotected;
+    struct ft_listed_processes processes;
+    bool busy, ended;
+
+    /* Worked out as it is loaded: */
+    const char *error; /* NULL unless it cannot be read */
+    bool local, alive;
+    int64_t seen;
+};
+
+FT_LIST(ft_manifests, struct ft_manifest);
+
+const char *ft_manifest_path(const char *folder, const char *host);
+int ft_manifest_save(const struct ft_manifest *manifest, const char *folder,
+                     struct ft_error *error);
+void ft_manifest_remove(const char *folder, const char *host);
+void ft_manifest_free(struct ft_manifest *manifest);
+
+struct ft_manifests ft_manifests_load(const char *folder);
+void ft_manifests_free(struct ft_manifests *hosts);
+bool ft_manifests_any_alive(struct ft_manifests hosts);
+
+/* RUN's outcome, corrected by its hosts. */
+enum ft_outcome ft_manifests_outcome(struct ft_manifests hosts, const struct ft_run *run);

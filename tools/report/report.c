@@ -1,0 +1,199 @@
+#include "tools/report/report.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/deadlines.h"
+#include "common/io.h"
+#include "tools/support/lock.h"
+
+int ft_report_load(struct ft_run *run, const char *folder, struct ft_error *error)
+{
+    const char *path = ft_format("%s/" FT_REPORT, folder);
+
+    if (ft_json_load(&ft_run_schema, run, path, error) < 0)
+        return -1;
+    if (run->format > FT_REPORT_FORMAT)
+        ft_error_set(error, 0, "%s has a newer format than this ftshim reads", path);
+    else if (run->format < 1 || !*run->run || !(run->outcome || run->rest))
+        ft_error_set(error, 0, "%s is corrupt: it lacks its format, run or outcome", path);
+    else
+        return 0;
+    ft_run_free(run);
+    ft_json_blank(&ft_run_schema, run);
+    return -1;
+}
+
+static int check_owner(const char *folder, const char *name, struct ft_error *error)
+{
+    const char *path = *name ? ft_format("%s/%s", folder, name) : folder;
+    struct stat status;
+    if (lstat(path, &status) == 0 && status.st_uid != geteuid())
+        return ft_error_set(error, 0, "%s is owned by another user (%u); run this as that user",
+                            path, status.st_uid);
+    return 0;
+}
+
+int ft_report_check_owner(const char *folder, struct ft_error *error)
+{
+    static const char *const parts[] = {"", FT_REPORT, "hosts", "mirror", "undone", "claims"};
+    const struct dirent *entry;
+    const char *hosts = ft_format("%s/hosts", folder);
+    DIR *listing = opendir(hosts);
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < FT_COUNT(parts); i++)
+        result = check_owner(folder, parts[i], error);
+    while (result == 0 && listing && (entry = readdir(listing)))
+        result = check_owner(hosts, entry->d_name, error);
+    if (listing)
+        closedir(listing);
+    return result;
+}
+
+bool ft_report_claim(const char *folder, const char *name, const char *claimant)
+{
+    const char *path = ft_format("%s/claims/%s", folder, name);
+    char holder[PATH_MAX] = "";
+    struct ft_error ignored;
+    int fd;
+
+    /* Where claims cannot be stored, publishing still loses nothing. */
+    if (ft_io_make_parents(path, false, &ignored) < 0)
+        return true;
+    fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0 && errno != EEXIST)
+        return true;
+    /* Release 1 made symbolic links. A claim that stays empty was cut off, and is anyone's. */
+    for (int waits = 0; fd < 0 && waits < 200; waits++, ft_sleep(FT_MILLISECOND))
+        if (readlink(path, holder, sizeof holder - 1) > 0 ||
+            (ft_io_read_text(path, holder, sizeof holder) && *holder))
+            return strcmp(holder, claimant) == 0;
+    fd = fd < 0 ? open(path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC) : fd;
+    if (fd >= 0) {
+        dprintf(fd, "%s", claimant);
+        close(fd);
+    }
+    return true;
+}
+
+void ft_report_forget_claims(const char *folder)
+{
+    const struct dirent *entry;
+    const char *path = ft_format("%s/claims", folder);
+    DIR *listing = opendir(path);
+
+    if (!listing)
+        return;
+    while ((entry = readdir(listing)))
+        unlinkat(dirfd(listing), entry->d_name, 0);
+    closedir(listing);
+    rmdir(path);
+}
+
+/* A cause can be added to by whoever gave it. */
+static bool may_replace_cause(const struct ft_cause *stored, const struct ft_cause *cause)
+{
+    return !stored || (!cause->presumed && (stored->presumed || stored->witness == cause->witness));
+}
+
+static void add_texts(struct ft_texts *texts, struct ft_texts news)
+{
+    FT_EACH (text, news)
+        ft_texts_add(texts, ft_text_as_utf8(*text));
+}
+
+static void overlay(struct ft_run *run, const struct ft_run *news)
+{
+    size_t stacks = run->stacks.count;
+
+    if (news->outcome && run->outcome != FT_RUN_FAILED)
+        run->outcome = news->outcome;
+    if (news->cause && may_replace_cause(run->cause, news->cause))
+        run->cause = news->cause;
+    run->ended = news->ended ? news->ended : run->ended;
+    run->exec = news->exec ? news->exec : run->exec;
+    ft_entries_merge(&run->files, news->files);
+    add_texts(&run->warnings, news->warnings);
+    add_texts(&run->problems, news->problems);
+    add_texts(&run->silent_hosts, news->silent_hosts);
+    FT_EACH (stack, news->stacks) {
+        bool known = false;
+
+        for (const struct ft_stack *old = run->stacks.items;
+             stacks && old < run->stacks.items + stacks; old++)
+            known |=
+                old->ranks.items == stack->ranks.items && old->frames.items == stack->frames.items;
+        if (!known)
+            FT_APPEND(run->stacks, *stack);
+    }
+}
+
+static int merge_once(struct ft_run *run, const char *folder, const struct ft_run *base,
+                      const struct ft_run *news, struct ft_error *error)
+{
+    const char *path = ft_format("%s/" FT_REPORT, folder);
+    struct ft_lock lock;
+    char *text;
+    int result;
+
+    if (ft_io_make_parents(path, false, error) < 0 ||
+        ft_lock_take(&lock, folder, "report", FT_WAIT_STALE_REPORT, error) < 0)
+        return -1;
+    if (ft_report_load(run, folder, error) < 0) {
+        /* One that only cannot be read just now must not be replaced. */
+        if (!base || (error->code && error->code != ENOENT)) {
+            ft_lock_release(&lock);
+            return -1;
+        }
+        *run = *base;
+    }
+    overlay(run, news);
+    text = ft_json_print(&ft_run_schema, run, false);
+    /* Only a report that tells of saved files is worth the wait for a disk. */
+    result = ft_lock_commit(&lock, path, text, news->files.count, error);
+    free(text);
+    if (result < 0)
+        ft_run_free(run);
+    return result;
+}
+
+int ft_report_merge(struct ft_run *result, const char *folder, const struct ft_run *base,
+                    const struct ft_run *news, struct ft_error *error)
+{
+    for (int attempt = 0; merge_once(result, folder, base, news, error) < 0; attempt++)
+        if (error->code != ESTALE || attempt == 3)
+            return -1;
+    return 0;
+}
+
+static int is_visible(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.' && entry->d_type != DT_REG;
+}
+
+int ft_report_folders(struct ft_texts *folders, const char *work_dir, struct ft_error *error)
+{
+    char path[PATH_MAX];
+    struct dirent **names;
+    struct stat status;
+    const char *runs;
+    int count;
+
+    if (!realpath(work_dir, path) || stat(path, &status) < 0 ||
+        (errno = ENOTDIR, !S_ISDIR(status.st_mode)))
+        return ft_error_set(error, errno, "cannot use %s", work_dir);
+    runs = ft_format("%s/" FT_RUNS, path[1] ? path : "");
+    count = scandir(runs, &names, is_visible, alphasort);
+    if (count < 0)
+        return errno == ENOENT ? 0 : ft_error_set(error, errno, "cannot read %s", runs);
+    for (int i = 0; i < count; i++) {
+        FT_APPEND(*folders, ft_format("%s/%s", runs, names[i]->d_name));
+        free(names[i]);
+    }
+    free(names);
+    return 0;
+}

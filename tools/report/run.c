@@ -1,0 +1,163 @@
+#include "tools/report/run.h"
+
+/* clang-format off */
+static const char *const kind_words[] = {
+    [FT_CAUSE_ABORT] = "abort", [FT_CAUSE_SIGNAL] = "signal", [FT_CAUSE_EXIT] = "exit",
+    [FT_CAUSE_MPI_ERROR] = "mpi-error", [FT_CAUSE_TERMINATED] = "terminated",
+    [FT_CAUSE_KILLED] = "killed", [FT_CAUSE_DEADLOCK] = "deadlock", [FT_CAUSE_HANG] = "hang",
+    [FT_CAUSE_FINALIZE_HANG] = "finalize-hang", [FT_CAUSE_KINDS] = NULL};
+static const char *const committer_words[] = {
+    [FT_BY_PROGRAM] = "program", [FT_BY_FTSHIM] = "ftshim", [FT_COMMITTERS] = NULL};
+const char *const ft_file_state_words[] = {
+    [FT_FILE_UNKNOWN] = "", [FT_FILE_FLUSHED] = "flushed", [FT_FILE_CLOSED] = "closed",
+    [FT_FILE_ROLLED_BACK] = "rolled-back", [FT_FILE_UNVERIFIED] = "unverified",
+    [FT_FILE_DAMAGED] = "damaged", [FT_FILE_LOST] = "lost", [FT_FILE_STATES] = NULL};
+const char *const ft_outcome_words[] = {
+    [FT_RUN_UNKNOWN] = "", [FT_RUN_RUNNING] = "running", [FT_RUN_COMPLETED] = "completed",
+    [FT_RUN_FAILED] = "failed", [FT_RUN_LOST] = "lost", [FT_RUN_UNREADABLE] = "unreadable",
+    [FT_RUN_OUTCOMES] = NULL};
+
+#define ALWAYS FT_JSON_ALWAYS
+#define KEPT FT_JSON_KEPT_LIST
+#define LIST FT_JSON_LIST
+#define REST offsetof(FT_SUBJECT, rest)
+
+#define FT_SUBJECT struct ft_cause
+const struct ft_schema ft_cause_schema = FT_SCHEMA(REST,
+    FT_MEMBER(kind, WORD, ALWAYS, kind_words), FT_MEMBER(rank, NUMBER, ALWAYS),
+    FT_MEMBER(host, TEXT, ALWAYS), FT_MEMBER(code, NUMBER, ALWAYS), FT_MEMBER(signal, TEXT, ALWAYS),
+    FT_MEMBER(backtrace, TEXT, KEPT | ALWAYS), FT_MEMBER(signal_number, COUNT, 0),
+    FT_MEMBER(message, TEXT, 0), FT_MEMBER(finalized, FLAG, 0), FT_MEMBER(out_of_memory, FLAG, 0),
+    FT_MEMBER(waiting_rank, NUMBER, 0), FT_MEMBER(waiting_call, TEXT, 0),
+    FT_MEMBER(presumed, FLAG, 0), FT_MEMBER(seen_on, TEXT, 0), FT_MEMBER(witness, TEXT, 0));
+#undef FT_SUBJECT
+
+#define FT_SUBJECT struct ft_entry
+const struct ft_schema ft_entry_schema = FT_SCHEMA(REST,
+    FT_MEMBER(rank, NUMBER, ALWAYS), FT_MEMBER(host, TEXT, ALWAYS), FT_MEMBER(source, TEXT, ALWAYS),
+    FT_MEMBER(destination, TEXT, ALWAYS), FT_MEMBER(state, WORD, ALWAYS, ft_file_state_words),
+    FT_MEMBER(verified, ANSWER, 0), FT_MEMBER(commit, WORD, ALWAYS, committer_words),
+    FT_MEMBER(as_of, TIME, ALWAYS), FT_MEMBER(bytes, NUMBER, ALWAYS),
+    FT_MEMBER(xxh128, TEXT, ALWAYS), FT_MEMBER(displaced, TEXT, ALWAYS), FT_MEMBER(reason, TEXT, 0),
+    FT_MEMBER(notes, TEXT, KEPT), FT_MEMBER(as_found, OBJECT, 0, &ft_entry_schema),
+    FT_MEMBER(took_out, FLAG, 0), FT_MEMBER(commits, NUMBER, 0), FT_MEMBER(basis, TEXT, 0),
+    FT_MEMBER(fingerprint, TEXT, 0), FT_MEMBER(undone, TEXT, 0), FT_MEMBER(mirrored, FLAG, 0),
+    FT_MEMBER(included, FLAG, 0), FT_MEMBER(provisional, FLAG, 0), FT_MEMBER(deferred, FLAG, 0),
+    FT_MEMBER(recoverable, FLAG, 0), FT_MEMBER(withdrawn, FLAG, 0));
+#undef FT_SUBJECT
+
+#define FT_SUBJECT struct ft_stack
+const struct ft_schema ft_stack_schema = FT_SCHEMA(REST,
+    FT_MEMBER(call, TEXT, ALWAYS), FT_MEMBER(inside, FLAG, ALWAYS),
+    FT_MEMBER(frames, TEXT, KEPT | ALWAYS), FT_MEMBER(ranks, NUMBER, KEPT | ALWAYS));
+#undef FT_SUBJECT
+
+#define FT_SUBJECT struct ft_exec
+static const struct ft_schema exec_schema = FT_SCHEMA(REST,
+    FT_MEMBER(status, NUMBER, ALWAYS), FT_MEMBER(error, TEXT, ALWAYS));
+#undef FT_SUBJECT
+
+#define FT_SUBJECT struct ft_run
+const struct ft_schema ft_run_schema = FT_SCHEMA(REST,
+    FT_MEMBER(format, COUNT, 0), FT_MEMBER(run, TEXT, 0), FT_MEMBER(outcome, WORD, 0, ft_outcome_words),
+    FT_MEMBER(ranks, COUNT, 0), FT_MEMBER(host, TEXT, 0), FT_MEMBER(command, TEXT, KEPT | ALWAYS),
+    FT_MEMBER(started, TIME, ALWAYS), FT_MEMBER(ended, TIME, ALWAYS),
+    FT_MEMBER(cause, OBJECT, ALWAYS, &ft_cause_schema),
+    FT_MEMBER(files, OBJECT, LIST | ALWAYS, &ft_entry_schema),
+    FT_MEMBER(stacks, OBJECT, LIST, &ft_stack_schema), FT_MEMBER(warnings, TEXT, LIST),
+    FT_MEMBER(problems, TEXT, LIST), FT_MEMBER(silent_hosts, TEXT, LIST),
+    FT_MEMBER(exec, OBJECT, 0, &exec_schema), FT_MEMBER(attempt, COUNT, 0), FT_MEMBER(launch, TEXT, 0),
+    FT_MEMBER(previous_report, TEXT, 0), FT_MEMBER(batch_job, TEXT, 0), FT_MEMBER(error, TEXT, 0),
+    FT_MEMBER(last_seen, TIME, 0), FT_MEMBER(folder, TEXT, 0));
+/* clang-format on */
+
+void ft_run_free(struct ft_run *run)
+{
+    ft_json_free(&ft_run_schema, run);
+}
+
+struct ft_cause ft_cause_new(enum ft_cause_kind kind, int64_t rank, const char *host)
+{
+    struct ft_cause cause;
+
+    ft_json_blank(&ft_cause_schema, &cause);
+    cause.kind = kind;
+    if (rank >= 0) {
+        cause.rank = rank;
+        cause.host = ft_text_as_utf8(host);
+    }
+    return cause;
+}
+
+const struct ft_cause *ft_cause_keep(struct ft_cause cause)
+{
+    return ft_keep(&cause, sizeof cause);
+}
+
+const struct ft_cause *ft_cause_presumed(void)
+{
+    struct ft_cause cause = ft_cause_new(FT_CAUSE_KILLED, FT_NONE, NULL);
+
+    cause.presumed = true;
+    return ft_cause_keep(cause);
+}
+
+struct ft_entry ft_entry_new(int64_t rank, const char *host, const char *source)
+{
+    struct ft_entry entry;
+
+    ft_json_blank(&ft_entry_schema, &entry);
+    entry.rank = rank < 0 ? FT_NONE : rank;
+    entry.host = ft_text_as_utf8(host);
+    entry.source = ft_text_as_utf8(source);
+    entry.state = FT_FILE_LOST;
+    entry.verified = false;
+    return entry;
+}
+
+struct ft_entry *ft_entries_find(struct ft_entries files, const char *host, const char *source)
+{
+    host = ft_text_as_utf8(host);
+    source = ft_text_as_utf8(source);
+    while (files.count--)
+        if (files.items[files.count].source == source && files.items[files.count].host == host)
+            return &files.items[files.count];
+    return NULL;
+}
+
+void ft_entries_merge(struct ft_entries *files, struct ft_entries news)
+{
+    struct ft_entries both[] = {*files, news};
+    struct ft_entries merged = {0};
+    struct ft_map places = {0};
+
+    for (size_t i = 0; i < FT_COUNT(both); i++)
+        FT_EACH (entry, both[i]) {
+            uint64_t key = (uintptr_t)ft_format("%s:%s", entry->host, entry->source);
+            uint64_t place = ft_map_get(&places, key);
+
+            if (place && place <= merged.count) {
+                merged.items[place - 1] = *entry;
+            } else {
+                FT_APPEND(merged, *entry);
+                ft_map_set(&places, key, merged.count);
+            }
+        }
+    ft_map_clear(&places);
+    FT_CLEAR(*files);
+    FT_EACH (entry, merged)
+        if (!entry->withdrawn)
+            FT_APPEND(*files, *entry);
+    FT_CLEAR(merged);
+}
+
+bool ft_entry_is_sound(const struct ft_entry *entry)
+{
+    return entry && (entry->state == FT_FILE_FLUSHED || entry->state == FT_FILE_CLOSED ||
+                     entry->state == FT_FILE_ROLLED_BACK);
+}
+
+bool ft_entry_is_unchecked(const struct ft_entry *entry)
+{
+    return ft_entry_is_sound(entry) && entry->verified == false;
+}

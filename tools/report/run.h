@@ -1,0 +1,120 @@
+/* A run, its cause and its files, as the report has them. libftshim(7) says what the members mean.
+ * Texts are kept and never NULL, and only a run owns anything. */
+#pragma once
+
+#include "common/protocol.h"
+#include "tools/report/json.h"
+#include "tools/support/values.h"
+
+#define FT_REPORT_FORMAT 1
+
+struct ft_cause {
+    enum ft_cause_kind kind;
+    int64_t rank, code, signal_number, waiting_rank;
+    const char *host, *signal, *message, *waiting_call;
+    struct ft_texts backtrace;
+    bool finalized, out_of_memory;
+    bool presumed; /* it only says that none is known */
+    const char *seen_on,
+        *witness; /* the hosts of the agent that saw it, and of the hub that wrote it */
+    const char *rest;
+};
+
+enum ft_file_state {
+    FT_FILE_UNKNOWN,
+    FT_FILE_FLUSHED,
+    FT_FILE_CLOSED,
+    FT_FILE_ROLLED_BACK,
+    FT_FILE_UNVERIFIED,
+    FT_FILE_DAMAGED,
+    FT_FILE_LOST,
+    FT_FILE_STATES
+};
+enum ft_committer { FT_BY_NOBODY, FT_BY_PROGRAM, FT_BY_FTSHIM, FT_COMMITTERS };
+
+struct ft_entry {
+    int64_t rank, verified, as_of, bytes, commits;
+    const char *host, *source, *destination, *xxh128, *displaced, *reason;
+    enum ft_file_state state;
+    enum ft_committer commit;
+    struct ft_texts notes;
+    const struct ft_entry *as_found;
+    const char *basis;       /* names what was published, to tell whether it needs doing again */
+    const char *fingerprint; /* of the destination, to tell whether anything has touched it */
+    const char *undone;      /* the stem of what a rollback in place replaced */
+    bool took_out, mirrored, included;
+    bool provisional; /* saved on suspicion */
+    bool deferred;    /* in place, and still in use */
+    bool recoverable; /* lost only until `ftshim recover` */
+    bool withdrawn;   /* as news, it takes the older entry away */
+    const char *rest;
+};
+
+FT_LIST(ft_entries, struct ft_entry);
+FT_LIST(ft_numbers, int64_t);
+
+struct ft_stack {
+    struct ft_numbers ranks;
+    const char *call;
+    bool inside;
+    struct ft_texts frames;
+    const char *rest;
+};
+
+FT_LIST(ft_stacks, struct ft_stack);
+
+struct ft_exec {
+    int64_t status;
+    const char *error;
+    const char *rest;
+};
+
+/* A run is never stored as lost or unreadable: that is what `ftshim status` makes of a run. */
+enum ft_outcome {
+    FT_RUN_UNKNOWN,
+    FT_RUN_RUNNING,
+    FT_RUN_COMPLETED,
+    FT_RUN_FAILED,
+    FT_RUN_LOST,
+    FT_RUN_UNREADABLE,
+    FT_RUN_OUTCOMES
+};
+
+/* Zeroed, it is news of nothing. */
+struct ft_run {
+    int64_t format, ranks, attempt, started, ended;
+    const char *run, *host, *launch, *previous_report, *batch_job;
+    enum ft_outcome outcome;
+    struct ft_texts command; /* kept */
+    const struct ft_cause *cause;
+    const struct ft_exec *exec;
+    struct ft_entries files;
+    struct ft_stacks stacks;
+    struct ft_texts warnings, problems, silent_hosts;
+    const char *folder, *error; /* these three only in `ftshim status` */
+    int64_t last_seen;
+    const char *rest;
+};
+
+extern const struct ft_schema ft_cause_schema, ft_entry_schema, ft_stack_schema, ft_run_schema;
+extern const char *const ft_outcome_words[], *const ft_file_state_words[];
+
+void ft_run_free(struct ft_run *run);
+
+/* RANK is negative if no one rank is to blame, and HOST is then ignored. */
+struct ft_cause ft_cause_new(enum ft_cause_kind kind, int64_t rank, const char *host);
+const struct ft_cause *ft_cause_keep(struct ft_cause cause);
+const struct ft_cause *ft_cause_presumed(void);
+
+/* An entry for a file, as lost. RANK is negative if the file is not one rank's. */
+struct ft_entry ft_entry_new(int64_t rank, const char *host, const char *source);
+
+/* The last entry for that source on that host, or NULL. */
+struct ft_entry *ft_entries_find(struct ft_entries files, const char *host, const char *source);
+
+/* Each of NEWS replaces the entry of the same host and source, or is added. */
+void ft_entries_merge(struct ft_entries *files, struct ft_entries news);
+
+/* ENTRY may be NULL. One that is unchecked is sound by its journal, but HDF5 has not read it. */
+bool ft_entry_is_sound(const struct ft_entry *entry);
+bool ft_entry_is_unchecked(const struct ft_entry *entry);

@@ -1,0 +1,65 @@
+/* Having the verifier check what is saved, and what follows if it objects. */
+#include <errno.h>
+
+#include "common/deadlines.h"
+#include "common/sys.h"
+#include "tools/rescue/attempt.h"
+
+/* One hang costs the whole deadline. Later ones cost a small part of it, and only a few are borne.
+ */
+enum { MOST_HANGS = 4, LATER_SHARE = 20 };
+
+int ft_attempt_sync_and_verify(struct ft_attempt *attempt, int fd, const char *path)
+{
+    struct ft_verifier *verifier = &attempt->rescue->verifier;
+    int64_t patience =
+        FT_WAIT_VERIFIER(attempt->rescue->timeout) / (verifier->hangs ? LATER_SHARE : 1);
+    bool asks = attempt->stem && verifier->hangs < MOST_HANGS;
+    int failure;
+
+    if (asks)
+        ft_verifier_ask(verifier, path, FT_VERIFY_WALK, attempt->record.hdf5_version);
+    failure = ft_sys_fsync(fd) < 0 ? errno : 0;
+    if (asks)
+        attempt->answer = ft_verifier_answer(verifier, patience);
+    else if (attempt->stem)
+        attempt->answer =
+            (struct ft_answer){.finding = FT_FOUND_UNKNOWN, .reason = "HDF5 hung on other files"};
+    return failure ? ft_error_set(&attempt->error, failure, "cannot write %s", path) : 0;
+}
+
+static bool open_older(struct ft_attempt *attempt, struct ft_view *older)
+{
+    struct ft_error ignored;
+
+    if (ft_view_open(older, attempt->stem, attempt->fd, attempt->view.header.commit.number,
+                     &ignored) < 0)
+        return false;
+    if (!older->header.fault && older->header.epoch == attempt->view.header.epoch)
+        return true;
+    ft_view_close(older);
+    return false;
+}
+
+bool ft_attempt_step_back(struct ft_attempt *attempt)
+{
+    bool is_copied =
+        !(attempt->record.flags & (FT_RECORD_IN_PLACE | FT_RECORD_MIRROR | FT_RECORD_MAYBE_PART));
+    struct ft_error ignored;
+    struct ft_view next;
+
+    if (attempt->answer.finding != FT_FOUND_DAMAGED || attempt->doubt)
+        return false;
+    if (open_older(attempt, &next))
+        ft_attempt_note(
+            attempt, ft_format("a later commit failed verification: %s", attempt->answer.reason));
+    else if (is_copied && attempt->rescue->occasion != FT_ON_REQUEST &&
+             ft_view_differs(&attempt->view) &&
+             ft_view_open_as_found(&next, attempt->fd, &ignored) == 0)
+        attempt->doubt = "its last commit failed verification, so it was copied as it was found";
+    else
+        return false;
+    ft_view_close(&attempt->view);
+    attempt->view = next;
+    return true;
+}

@@ -1,0 +1,110 @@
+/* What the report says of a file. */
+#include "store/publish.h"
+#include "tools/rescue/attempt.h"
+
+void ft_attempt_begin(struct ft_attempt *attempt)
+{
+    const struct ft_record *record = &attempt->record;
+    const struct ft_entry *earlier =
+        ft_entries_find(attempt->rescue->earlier, record->host, record->path);
+
+    if (earlier)
+        attempt->earlier = *earlier;
+    else
+        ft_json_blank(&ft_entry_schema, &attempt->earlier);
+    attempt->entry = ft_entry_new(record->rank, record->host, record->path);
+}
+
+void ft_attempt_note(struct ft_attempt *attempt, const char *text)
+{
+    attempt->entry.notes = ft_texts_with(attempt->entry.notes, text);
+}
+
+static enum ft_file_state state_of(const struct ft_attempt *attempt)
+{
+    uint32_t flags = attempt->view.header.commit.flags;
+
+    if (attempt->answer.finding == FT_FOUND_DAMAGED)
+        return attempt->record.flags & FT_RECORD_MAYBE_PART ? FT_FILE_UNVERIFIED : FT_FILE_DAMAGED;
+    if (attempt->doubt)
+        return FT_FILE_UNVERIFIED;
+    /* The program may have opened the file again since it was mirrored. */
+    if (attempt->record.flags & FT_RECORD_MIRROR)
+        return FT_FILE_ROLLED_BACK;
+    return flags & FT_COMMIT_CLOSED  ? FT_FILE_CLOSED
+           : flags & FT_COMMIT_FINAL ? FT_FILE_FLUSHED
+                                     : FT_FILE_ROLLED_BACK;
+}
+
+static void add_notes(struct ft_attempt *attempt)
+{
+    static const struct {
+        uint32_t flag;
+        const char *text;
+    } notes[] = {
+        {FT_RECORD_MIRROR, "it comes from the mirror"},
+        {FT_RECORD_UNFLUSHED_THREADS, "it was not flushed periodically: the program has several "
+                                      "threads, and its HDF5 is not thread-safe"},
+        {FT_RECORD_UNFLUSHED_CHILD,
+         "it was not flushed periodically: a forked child had it open too"},
+        {FT_RECORD_UNFLUSHED_PAGE_BUFFER, "it was not flushed periodically: it has a page buffer"},
+        {FT_RECORD_UNFLUSHED_SWMR, "it was not flushed periodically: it was open for SWMR"},
+        {FT_RECORD_MAYBE_PART, "it may be one part of a family or split file"},
+    };
+    const struct ft_answer *answer = &attempt->answer;
+
+    for (size_t i = 0; i < FT_COUNT(notes); i++)
+        if (attempt->record.flags & notes[i].flag)
+            ft_attempt_note(attempt, notes[i].text);
+    if (answer->persistent_free_space && attempt->entry.state != FT_FILE_CLOSED)
+        ft_attempt_note(
+            attempt, "it has persistent free space: copy it with h5repack before appending to it");
+    if (answer->finding != FT_FOUND_SOUND)
+        ft_attempt_note(attempt, ft_format("its structure %s: %s",
+                                           answer->finding == FT_FOUND_DAMAGED ? "failed the check"
+                                                                               : "was not checked",
+                                           answer->finding ? answer->reason : attempt->doubt));
+}
+
+static const char *fingerprint_of(const char *path)
+{
+    return ft_format("%lx", ft_publish_fingerprint(path));
+}
+
+const char *ft_attempt_basis(const struct ft_attempt *attempt)
+{
+    if (attempt->doubt)
+        return fingerprint_of(attempt->record.path);
+    return ft_format("%lx:%lu", attempt->record.identity, attempt->view.header.commit.number);
+}
+
+void ft_attempt_describe(struct ft_attempt *attempt, const char *destination)
+{
+    const struct ft_commit *commit = &attempt->view.header.commit;
+    bool damaged = attempt->answer.finding == FT_FOUND_DAMAGED;
+    struct ft_entry *entry = &attempt->entry;
+
+    entry->destination = ft_text_as_utf8(destination);
+    entry->fingerprint = fingerprint_of(destination);
+    entry->state = state_of(attempt);
+    entry->verified = attempt->answer.finding == FT_FOUND_SOUND;
+    entry->bytes = (int64_t)attempt->view.length;
+    entry->mirrored = attempt->record.flags & FT_RECORD_MIRROR;
+    if (attempt->doubt || damaged) {
+        entry->reason =
+            ft_format("%s%s%s", attempt->doubt ? attempt->doubt : "",
+                      attempt->doubt && damaged ? "; " : "", damaged ? attempt->answer.reason : "");
+    } else {
+        entry->commit = commit->author == FT_AUTHOR_FTSHIM ? FT_BY_FTSHIM : FT_BY_PROGRAM;
+        entry->as_of = commit->flags & FT_COMMIT_FINAL ? ft_wall_time() : commit->time;
+        entry->commits = (int64_t)commit->number - 1;
+    }
+    add_notes(attempt);
+}
+
+bool ft_attempt_copy_stands(const struct ft_entry *entry)
+{
+    uint64_t fingerprint = ft_publish_fingerprint(entry->destination);
+
+    return fingerprint && fingerprint == strtoull(entry->fingerprint, NULL, 16);
+}

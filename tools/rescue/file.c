@@ -1,0 +1,226 @@
+/* Deciding what one file needs, and what can be trusted of it. */
+#include <errno.h>
+#include <string.h>
+
+#include "common/io.h"
+#include "common/log.h"
+#include "common/path.h"
+#include "common/sys.h"
+#include "tools/rescue/attempt.h"
+
+enum { MOST_TRIES = 20 };
+static bool is_mended_in_place(const struct ft_attempt *attempt)
+{
+    return (attempt->record.flags & FT_RECORD_IN_PLACE) &&
+           attempt->rescue->occasion != FT_ON_REQUEST;
+}
+
+static int open_source(struct ft_attempt *attempt)
+{
+    const struct ft_record *record = &attempt->record;
+    char path[PATH_MAX];
+    struct stat status;
+
+    if (record->flags & FT_RECORD_MIRROR) {
+        if (ft_path_format(path, &attempt->error, "%s.data", attempt->stem) == 0)
+            attempt->fd = ft_io_open_own(path, O_RDONLY, &attempt->error);
+        return attempt->fd;
+    }
+    if (is_mended_in_place(attempt))
+        attempt->fd = ft_sys_open(record->path, O_RDWR | O_NOFOLLOW | O_NONBLOCK, 0);
+    if (attempt->fd < 0)
+        attempt->fd = ft_sys_open(record->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
+    if (attempt->fd < 0)
+        return ft_error_set(&attempt->error, errno, "cannot open it");
+    if (ft_sys_fstat(attempt->fd, &status) < 0 || status.st_ino != record->inode ||
+        !S_ISREG(status.st_mode)) {
+        ft_error_set(&attempt->error, 0, "another file has taken its place");
+        attempt->error.code = ENOENT;
+        return -1;
+    }
+    return 0;
+}
+
+static const char *doubt_journal(struct ft_attempt *attempt)
+{
+    const struct ft_segment_header *header = &attempt->view.header;
+    char boot[FT_BOOT_SIZE];
+
+    if (header->fault)
+        return ft_fault_explain(header->fault);
+    if (attempt->record.flags & FT_RECORD_MIRROR)
+        return NULL;
+    ft_host_boot(boot);
+    if (strcmp(boot, attempt->record.boot) != 0)
+        return "the host has rebooted since, so its journal proves nothing";
+    if (ft_record_marked(attempt->stem))
+        return ft_fault_explain(ft_record_marked(attempt->stem));
+    if (header->epoch != attempt->record.identity)
+        return "its journal is not the one that its record names";
+    if ((header->commit.flags & FT_COMMIT_CLOSED) && !is_mended_in_place(attempt) &&
+        attempt->rescue->occasion != FT_ON_REQUEST && ft_segment_file_changed(header, attempt->fd))
+        return "something else has changed it since the job closed it";
+    return NULL;
+}
+
+static int open_view(struct ft_attempt *attempt)
+{
+    struct ft_segment_header header;
+
+    ft_view_close(&attempt->view);
+    if (ft_view_open(&attempt->view, attempt->stem, attempt->fd, FT_VIEW_LATEST, &attempt->error) ==
+        0)
+        attempt->doubt = doubt_journal(attempt);
+    else if (attempt->error.code == ENOENT)
+        attempt->doubt = "its journal is missing";
+    else
+        return -1;
+    if (!attempt->doubt || attempt->view.header.fault)
+        return 0;
+    header = attempt->view.header;
+    attempt->foreign = true;
+    ft_view_close(&attempt->view);
+    if (ft_view_open_as_found(&attempt->view, attempt->fd, &attempt->error) < 0)
+        return -1;
+    attempt->view.header = header;
+    return 0;
+}
+
+static bool was_closed(const struct ft_attempt *attempt)
+{
+    struct ft_segment_header header;
+    struct ft_error ignored;
+
+    return ft_segment_find(attempt->stem, FT_VIEW_LATEST, &header, &ignored) >= 0 &&
+           (header.commit.flags & FT_COMMIT_CLOSED);
+}
+
+/* What parallel HDF5 has never flushed begins with a hole. */
+static bool is_not_hdf5(struct ft_attempt *attempt)
+{
+    uint32_t flags = attempt->record.flags;
+    uint64_t start = 0;
+
+    if (!(flags & FT_RECORD_MAYBE_OTHER) || attempt->view.is_hdf5)
+        return false;
+    return !(flags & FT_RECORD_MAYBE_STATIC) ||
+           (ft_io_read(attempt->fd, &start, sizeof start, 0) > 0 && start);
+}
+
+/* What the user has done with a rescued file since is not to be undone. */
+static bool is_done(const struct ft_attempt *attempt)
+{
+    const struct ft_entry *earlier = &attempt->earlier;
+    bool same = attempt->entry.basis == earlier->basis;
+
+    if (!*earlier->destination || earlier->deferred || earlier->provisional)
+        return false;
+    if (is_mended_in_place(attempt))
+        return (same || attempt->doubt) && ft_attempt_copy_stands(earlier);
+    return same || ((attempt->record.flags & FT_RECORD_MIRROR) && ft_entry_is_sound(earlier));
+}
+
+/* Returns 1 if there is nothing to say of the file. */
+static int save(struct ft_attempt *attempt)
+{
+    const struct ft_record *record = &attempt->record;
+
+    if (open_view(attempt) < 0)
+        return -1;
+    attempt->has_better |= ft_map_get(&attempt->rescue->mirrored, ft_key(record->path));
+    if (attempt->doubt && attempt->earlier.as_found) {
+        attempt->has_better = true;
+        attempt->earlier = *attempt->earlier.as_found;
+    }
+    attempt->entry.basis = ft_attempt_basis(attempt);
+    if ((attempt->doubt && (record->flags & FT_RECORD_MIRROR)) || is_not_hdf5(attempt) ||
+        is_done(attempt))
+        return 1;
+    if (attempt->doubt && attempt->rescue->occasion == FT_ON_REQUEST)
+        return ft_error_set(&attempt->error, 0, "%s", attempt->doubt); /* a copy would be torn */
+    if (attempt->view.length == 0) {
+        attempt->entry.reason =
+            ft_format("it is empty; %s", ft_fault_explain(FT_FAULT_UNCOMMITTED));
+        return 0;
+    }
+    return is_mended_in_place(attempt) ? ft_attempt_mend_in_place(attempt)
+                                       : ft_attempt_copy(attempt);
+}
+
+/* A file has one entry, which is that of its best copy. One that is only as found goes inside it.
+ */
+static void record_success(struct ft_attempt *attempt)
+{
+    struct ft_rescue *rescue = attempt->rescue;
+    struct ft_entry entry = attempt->entry;
+    struct ft_entry *pending = ft_entries_find(rescue->files, entry.host, entry.source);
+    const struct ft_entry *other =
+        pending ? pending : ft_entries_find(rescue->earlier, entry.host, entry.source);
+
+    if (!ft_entry_is_sound(&entry) && ft_entry_is_sound(other) && ft_attempt_copy_stands(other) &&
+        !is_mended_in_place(attempt)) {
+        entry = *other;
+        entry.as_found = ft_keep(&attempt->entry, sizeof entry);
+    } else if (ft_entry_is_sound(&entry) && entry.mirrored && other && *other->destination &&
+               !ft_entry_is_sound(other)) {
+        entry.as_found = ft_keep(other, sizeof entry);
+    }
+    if (pending)
+        *pending = entry;
+    else
+        FT_APPEND(rescue->files, entry);
+}
+
+static void record_failure(struct ft_attempt *attempt, bool missing)
+{
+    struct ft_rescue *rescue = attempt->rescue;
+    struct ft_entry *entry = &attempt->entry;
+
+    entry->reason = ft_text_as_utf8(attempt->error.text);
+    entry->basis = "";
+    entry->recoverable = !missing;
+    rescue->unfinished |= !missing;
+    /* A copy that was saved before is still the best that there is. */
+    if (*attempt->earlier.destination && !missing)
+        ft_texts_add(&rescue->problems, entry->reason);
+    else if (!*attempt->earlier.destination && attempt->earlier.reason != entry->reason)
+        FT_APPEND(rescue->files, *entry);
+}
+
+/* If it went to the work directory, its older mirror must not displace it. */
+static void note_departure(struct ft_rescue *rescue, const struct ft_record *record)
+{
+    ft_log_debug("%s was closed, and is no longer there", record->path);
+    if (access(ft_format("%s/%s", rescue->target, record->path + record->name_offset), F_OK) == 0)
+        ft_map_set(&rescue->present, ft_key(record->path), false);
+}
+
+void ft_attempt_run(struct ft_rescue *rescue, const char *stem, const struct ft_record *record)
+{
+    struct ft_attempt attempt = {
+        .rescue = rescue, .stem = stem, .record = *record, .fd = -1, .view.segment_fd = -1};
+    int result;
+
+    ft_attempt_begin(&attempt);
+    result = open_source(&attempt);
+    if (result < 0 && attempt.error.code == ENOENT) {
+        /* Programs move their closed files with a shell's mv, which the shim does not see. */
+        if ((record->flags & FT_RECORD_MIRROR) || was_closed(&attempt))
+            note_departure(rescue, record);
+        else
+            record_failure(&attempt, true);
+    } else {
+        /* A live writer can give up the commit that is being copied, for a newer one. */
+        for (int tries = 0; result >= 0 && (result = save(&attempt)) < 0 &&
+                            attempt.error.code == ESTALE && tries < MOST_TRIES;
+             tries++)
+            result = 0;
+        if (result < 0)
+            record_failure(&attempt, false);
+        else if (result == 0)
+            record_success(&attempt);
+    }
+    ft_view_close(&attempt.view);
+    ft_io_close(&attempt.fd);
+    ft_progress++;
+}

@@ -1,0 +1,146 @@
+/* Which of a host's files are saved, and in what order. */
+#include <errno.h>
+#include <string.h>
+
+#include "common/io.h"
+#include "tools/rescue/attempt.h"
+#include "tools/rescue/records.h"
+
+struct item {
+    const char *stem, *path;
+    int64_t order;
+};
+
+struct listing {
+    struct ft_rescue *rescue;
+    FT_LIST(, struct item) records;
+};
+
+void ft_rescue_end(struct ft_rescue *rescue)
+{
+    ft_verifier_stop(&rescue->verifier);
+    FT_CLEAR(rescue->files);
+    FT_CLEAR(rescue->problems);
+    ft_map_clear(&rescue->names);
+    ft_map_clear(&rescue->mirrored);
+    ft_map_clear(&rescue->present);
+}
+
+static void refuse(struct ft_rescue *rescue, const char *text)
+{
+    ft_texts_add(&rescue->problems, text);
+    rescue->unfinished = true;
+}
+
+static void list_record(const char *stem, void *context)
+{
+    struct listing *listing = context;
+    struct ft_rescue *rescue = listing->rescue;
+    struct ft_record record;
+    struct ft_error error;
+    bool in_place;
+
+    if (ft_record_load(stem, &record, &error) < 0) {
+        if (error.code != ENOENT)
+            refuse(rescue, error.text);
+        return;
+    }
+    in_place = record.flags & FT_RECORD_IN_PLACE;
+    if (strcmp(record.host, rescue->host->host) == 0 &&
+        !(in_place && (rescue->occasion == FT_ON_SUSPICION || rescue->occasion == FT_ON_SUCCESS)))
+        FT_APPEND(listing->records,
+                  (struct item){ft_text(stem), ft_text(record.path), in_place ? -1 : record.rank});
+}
+
+/* Files in place keep their names, and after them the lowest rank has the first choice. */
+static int compare_items(const void *left, const void *right)
+{
+    const struct item *a = left;
+    const struct item *b = right;
+
+    return a->order != b->order ? (a->order > b->order) - (a->order < b->order)
+                                : strcmp(a->path, b->path);
+}
+
+static bool lacks_sound_copy(struct ft_rescue *rescue, const char *source)
+{
+    return (!rescue->knows_present || ft_map_get(&rescue->present, ft_key(source))) &&
+           !ft_entry_is_sound(ft_entries_find(rescue->files, rescue->host->host, source));
+}
+
+static void save_listed(struct listing *listing, bool are_mirrors)
+{
+    struct ft_record record;
+    struct ft_error error;
+
+    if (listing->records.count)
+        qsort(listing->records.items, listing->records.count, sizeof(struct item), compare_items);
+    FT_EACH (item, listing->records)
+        if ((!are_mirrors || lacks_sound_copy(listing->rescue, item->path)) &&
+            ft_record_load(item->stem, &record, &error) == 0)
+            ft_attempt_run(listing->rescue, item->stem, &record);
+    FT_CLEAR(listing->records);
+}
+
+static void note_mirror(const char *stem, const struct ft_record *record, void *mirrored)
+{
+    struct ft_segment_header header;
+    struct ft_error ignored;
+
+    if (ft_segment_find(stem, FT_VIEW_LATEST, &header, &ignored) >= 0 && !header.fault)
+        ft_map_set(mirrored, ft_key(record->path), true);
+}
+
+void ft_rescue_states(struct ft_rescue *rescue)
+{
+    struct listing listing = {.rescue = rescue};
+    struct ft_error error;
+    bool found = false;
+
+    FT_EACH (path, rescue->host->states)
+        if (ft_io_check_private(*path, &error) == 0) {
+            found = true;
+            ft_record_each(*path, list_record, &listing);
+        } else if (error.code != ENOENT && error.code != ENOTDIR) {
+            refuse(rescue, error.text);
+        }
+    ft_records_each(ft_records_mirrors(rescue->folder), rescue->host->host, note_mirror,
+                    &rescue->mirrored);
+    /* A file with a mirror and no record is one that the program has deleted. */
+    rescue->knows_present = found && !rescue->unfinished;
+    FT_EACH (item, listing.records)
+        ft_map_set(&rescue->present, ft_key(item->path), true);
+    save_listed(&listing, false);
+}
+
+void ft_rescue_mirrors(struct ft_rescue *rescue)
+{
+    struct listing listing = {.rescue = rescue};
+
+    ft_record_each(ft_records_mirrors(rescue->folder), list_record, &listing);
+    save_listed(&listing, true);
+}
+
+void ft_rescue_add_lost(struct ft_rescue *rescue, const struct ft_listed *file, const char *reason)
+{
+    struct ft_entry entry = ft_entry_new(file->rank, rescue->host->host, file->source);
+
+    entry.reason = reason;
+    if (!ft_entries_find(rescue->files, entry.host, entry.source) &&
+        !ft_entries_find(rescue->earlier, entry.host, entry.source))
+        FT_APPEND(rescue->files, entry);
+}
+
+void ft_rescue_withdraw(struct ft_rescue *rescue)
+{
+    FT_EACH (earlier, rescue->earlier) {
+        struct ft_entry entry = ft_entry_new(earlier->rank, earlier->host, earlier->source);
+
+        if (!earlier->provisional || ft_entries_find(rescue->files, entry.host, entry.source))
+            continue;
+        if (ft_attempt_copy_stands(earlier))
+            unlink(earlier->destination);
+        entry.withdrawn = true;
+        FT_APPEND(rescue->files, entry);
+    }
+}

@@ -1,0 +1,42 @@
+/* Giving each of a run's files a name of its own. */
+#include <string.h>
+
+#include "common/hash.h"
+#include "common/path.h"
+#include "tools/report/report.h"
+#include "tools/rescue/attempt.h"
+
+/* Other hosts claim names through the run's folder. A snapshot is one process's alone. */
+static bool claim(struct ft_attempt *attempt, const char *name)
+{
+    struct ft_rescue *rescue = attempt->rescue;
+    const struct ft_record *record = &attempt->record;
+    uint64_t key = XXH3_64bits(name, strlen(name));
+    uint64_t claimant = XXH3_64bits_withSeed(record->path, strlen(record->path),
+                                             XXH3_64bits(record->host, strlen(record->host)));
+
+    if (ft_map_get(&rescue->names, key))
+        return ft_map_get(&rescue->names, key) == claimant;
+    if (rescue->occasion != FT_ON_REQUEST &&
+        !ft_report_claim(rescue->folder, ft_format("%016lx", key), ft_format("%016lx", claimant)))
+        return false;
+    ft_map_set(&rescue->names, key, claimant);
+    return true;
+}
+
+int ft_attempt_choose_name(struct ft_attempt *attempt, char *path)
+{
+    const struct ft_record *record = &attempt->record;
+    const char *name = record->path + record->name_offset;
+    const char *dot = strrchr(ft_path_base(name) + 1, '.');
+    const char *mark =
+        record->rank < 0 ? ft_format(".%s", record->host) : ft_format(".rank%d", record->rank);
+    char variant[PATH_MAX];
+
+    snprintf(variant, sizeof variant, "%s", name);
+    for (int number = 1; !claim(attempt, variant); number++)
+        if (ft_path_extend(variant, name, number > 1 ? ft_format("%s-%d", mark, number) : mark,
+                           dot ? strlen(dot) : 0, &attempt->error) < 0)
+            return -1;
+    return ft_path_format(path, &attempt->error, "%s/%s", attempt->rescue->target, variant);
+}

@@ -1,0 +1,65 @@
+#include "tools/rescue/records.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "common/io.h"
+#include "common/path.h"
+
+struct visitor {
+    const char *host;
+    void (*visit)(const char *stem, const struct ft_record *record, void *context);
+    void *context;
+};
+
+static void visit_if_ours(const char *stem, void *context)
+{
+    const struct visitor *visitor = context;
+    struct ft_record record;
+    struct ft_error ignored;
+
+    if (ft_record_load(stem, &record, &ignored) == 0 && strcmp(record.host, visitor->host) == 0)
+        visitor->visit(stem, &record, visitor->context);
+}
+
+void ft_records_each(const char *directory, const char *host,
+                     void (*visit)(const char *stem, const struct ft_record *record, void *context),
+                     void *context)
+{
+    ft_record_each(directory, visit_if_ours, &(struct visitor){host, visit, context});
+}
+
+const char *ft_records_mirrors(const char *folder)
+{
+    return ft_format("%s/mirror", folder);
+}
+
+int ft_records_mirror_stem(char *stem, const char *folder, const struct ft_record *record,
+                           struct ft_error *error)
+{
+    return ft_path_format(stem, error, "%s/%016lx", ft_records_mirrors(folder), record->identity);
+}
+
+static void remove_record(const char *stem, const struct ft_record *record, void *context)
+{
+    (void)record;
+    (void)context;
+    ft_record_remove(stem);
+    ft_progress++;
+}
+
+static void empty(const char *directory, const char *host)
+{
+    ft_records_each(directory, host, remove_record, NULL);
+    rmdir(directory);
+}
+
+void ft_records_clean(const char *folder, const char *host, struct ft_texts directories)
+{
+    struct ft_error ignored;
+
+    FT_EACH (path, directories)
+        if (ft_io_check_private(*path, &ignored) == 0)
+            empty(*path, host);
+    empty(ft_records_mirrors(folder), host);
+}

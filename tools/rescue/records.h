@@ -1,0 +1,18 @@
+/* Finding and deleting what a host has stored for a run. */
+#pragma once
+
+#include "store/record.h"
+#include "tools/support/values.h"
+
+/* Calls VISIT for each readable record of HOST in DIRECTORY. */
+void ft_records_each(const char *directory, const char *host,
+                     void (*visit)(const char *stem, const struct ft_record *record, void *context),
+                     void *context);
+
+/* The folder of a run's mirrors, and where in it the mirror of RECORD's file is, or would be. */
+const char *ft_records_mirrors(const char *folder);
+int ft_records_mirror_stem(char *stem, const char *folder, const struct ft_record *record,
+                           struct ft_error *error);
+
+/* Deletes the host's mirrors, and its records and journals in these state DIRECTORIES. */
+void ft_records_clean(const char *folder, const char *host, struct ft_texts directories);

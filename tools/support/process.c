@@ -1,0 +1,127 @@
+#include "tools/support/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "common/base.h"
+#include "common/io.h"
+#include "common/path.h"
+
+struct ft_process ft_process_examine(pid_t pid)
+{
+    enum { STATE = 3, FLAGS = 9, THREADS = 20, BIRTH = 22, EXITING = 4 };
+    char path[64];
+    char text[1024];
+    const char *fields[BIRTH + 1] = {0};
+    const char *at;
+
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    at = ft_io_read_text(path, text, sizeof text) ? strrchr(text, ')') : NULL;
+    for (int field = STATE; at && field <= BIRTH; field++)
+        if ((at = strchr(at, ' ')))
+            fields[field] = ++at;
+    if (!at)
+        return (struct ft_process){0};
+    return (struct ft_process){.alive = !(strtoul(fields[FLAGS], NULL, 10) & EXITING) ||
+                                        strtol(fields[THREADS], NULL, 10) > 1,
+                               .suspended = strchr("Tt", *fields[STATE]),
+                               .birth = strtoll(fields[BIRTH], NULL, 10)};
+}
+
+static int64_t traffic_in(const char *path)
+{
+    int64_t read = ft_io_read_number(path, "rchar:");
+
+    return read < 0 ? -1 : read + ft_io_read_number(path, "wchar:");
+}
+
+int64_t ft_process_traffic(pid_t pid, pid_t except)
+{
+    char process[64];
+    char thread[64];
+    int64_t excepted;
+    int64_t all;
+
+    snprintf(process, sizeof process, "/proc/%d/io", pid);
+    snprintf(thread, sizeof thread, "/proc/%d/task/%d/io", pid, except);
+    excepted = traffic_in(thread);
+    all = traffic_in(process);
+    return all >= 0 && excepted >= 0 && excepted == traffic_in(thread) ? all - excepted : -1;
+}
+
+int ft_process_installed(char *path, const char *relative, struct ft_error *error)
+{
+    char root[PATH_MAX];
+    char *slash;
+
+    if (!realpath("/proc/self/exe", root))
+        return ft_error_set(error, errno, "cannot find where ftshim is installed");
+    *strrchr(root, '/') = '\0';
+    for (int up = strcmp(ft_path_base(root), "bin") == 0 ? 1 : 2; up > 0; up--)
+        if ((slash = strrchr(root, '/')))
+            *slash = '\0';
+    if (ft_path_format(path, error, "%s/%s", root, relative) < 0)
+        return -1;
+    return access(path, R_OK) < 0 ? ft_error_set(error, errno, "cannot use %s", path) : 0;
+}
+
+static void redirect(posix_spawn_file_actions_t *actions, int from, int to)
+{
+    if (from < 0)
+        posix_spawn_file_actions_addopen(actions, to, "/dev/null", O_RDWR, 0);
+    else
+        posix_spawn_file_actions_adddup2(actions, from, to);
+}
+
+pid_t ft_process_spawn(const struct ft_spawn *spawn, struct ft_error *error)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t signals;
+    pid_t child;
+    int failure;
+
+    posix_spawn_file_actions_init(&actions);
+    redirect(&actions, spawn->input, STDIN_FILENO);
+    redirect(&actions, spawn->output, STDOUT_FILENO);
+    if (spawn->quiet)
+        redirect(&actions, -1, STDERR_FILENO);
+    if (spawn->directory)
+        posix_spawn_file_actions_addchdir_np(&actions, spawn->directory);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF |
+                                              POSIX_SPAWN_SETSIGMASK);
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(&attributes, &signals);
+    sigfillset(&signals);
+    posix_spawnattr_setsigdefault(&attributes, &signals);
+    failure = posix_spawn(&child, spawn->arguments[0], &actions, &attributes, spawn->arguments,
+                          spawn->environment ? spawn->environment : environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return failure ? ft_error_set(error, failure, "cannot run %s", spawn->arguments[0]) : child;
+}
+
+int ft_process_await(pid_t child, int64_t timeout, void (*tick)(void))
+{
+    struct ft_stopwatch watch = {0};
+    int status = -1;
+
+    while (waitpid(child, &status, WNOHANG) == 0) {
+        if (ft_stopwatch_read(&watch) > timeout) {
+            kill(-child, SIGKILL);
+            waitpid(child, NULL, 0);
+            return -1;
+        }
+        if (tick)
+            tick();
+        ft_sleep((int64_t)ft_min(20 * FT_MILLISECOND, FT_MILLISECOND + watch.elapsed / 20));
+    }
+    return status;
+}

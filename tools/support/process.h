@@ -1,0 +1,38 @@
+/* Other processes: what /proc says of them, and starting and ending our own. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "common/error.h"
+
+struct ft_process {
+    bool alive; /* and not in the middle of exiting */
+    bool suspended;
+    int64_t birth; /* with the id, this names one process until the next boot */
+};
+
+struct ft_process ft_process_examine(pid_t pid);
+
+/* The bytes that a process has read and written, but for its thread EXCEPT. It is -1 if that cannot
+ * be told just now. */
+int64_t ft_process_traffic(pid_t pid, pid_t except);
+
+/* The path of a file of the installed tree, from its root. */
+int ft_process_installed(char *path, const char *relative, struct ft_error *error);
+
+struct ft_spawn {
+    char *const *arguments;
+    const char *directory; /* or NULL */
+    int input, output;     /* descriptors; -1 for /dev/null */
+    bool quiet;            /* standard error goes to /dev/null */
+    char *const *environment;
+};
+
+/* Starts a child in a process group of its own, with default signal handling. */
+pid_t ft_process_spawn(const struct ft_spawn *spawn, struct ft_error *error);
+
+/* Waits for that child, calling TICK, if given, now and then. At the TIMEOUT it kills the group and
+ * returns -1. Otherwise it returns the wait status. */
+int ft_process_await(pid_t child, int64_t timeout, void (*tick)(void));
