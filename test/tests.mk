@@ -1,7 +1,7 @@
 # The test programs, and the targets that run them. Debian's two MPIs are named outright, since its
 # plain mpicc is whichever was installed last.
 
-.PHONY: check check-slow check-harmless check-matrix check-cluster check-install soak bench lint test-programs
+.PHONY: check check-slow check-harmless check-matrix check-cluster check-install soak bench coverage lint test-programs
 
 T = build/test
 TEST_FLAGS = -D_GNU_SOURCE -I. -O1 -g -fno-optimize-sibling-calls -Wall -Wextra $(WERROR)
@@ -12,6 +12,8 @@ ACTOR = $(filter-out %/inspect.c,$(wildcard test/actor/*.c))
 HEALTHY = $(wildcard test/healthy/*.c)
 BRIDGE = test/victims/bridge.c $(DATABASE)
 UNITS = $(wildcard test/unit/*.c) tools/command/hostfile.c shim/files/backlog.c \
+        $(addprefix shim/,core/rank.c core/threads.c mpi/communicators.c mpi/ledger.c mpi/requests.c mpi/waits.c) \
+        $(addprefix tools/guardian/,core/guardian.c agent/ranks.c agent/stages.c hub/deadlock.c hub/hangs.c) \
         $(filter-out %/sys.c %/verify.c,$(wildcard $(addsuffix /*.c,common store tools/support tools/report tools/rescue)))
 BOTH = mpich openmpi
 
@@ -31,7 +33,7 @@ $(T)/sanitized/%.o: %.c config.mk
 	@mkdir -p $(@D)
 	$(COMPILE) -DFT_TEST_BUILD -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -c -o $@ $<
 $(T)/units: $(patsubst %.c,$(T)/sanitized/%.o,$(UNITS))
-	$(LINK) -fsanitize=address,undefined -o $@ $(sources) $(JANSSON_LIBS) $(shell pkg-config --libs check)
+	$(LINK) -fsanitize=address,undefined -Wl,--wrap=clock_gettime -o $@ $(sources) $(JANSSON_LIBS) $(shell pkg-config --libs check)
 
 $(T)/inspect: test/actor/inspect.c $(DATABASE)
 	$(CC) $(TEST_FLAGS) -o $@ $(sources) $(SERIAL)
@@ -102,6 +104,9 @@ soak: test-programs
 	test/soak/soak.py whole 200
 	test/soak/soak.py mirror 200
 	test/soak/soak.py resume 100
+
+coverage: config.mk
+	scripts/coverage
 
 lint: build/wrappers.c
 	$(MAKE) -B -o configure -o config.mk -j$(shell nproc) WERROR=-Werror all

@@ -3,6 +3,7 @@
 
 #include "common/sys.h"
 #include "shim/files/descriptors.h"
+#include "shim/hdf5/library.h"
 #include "shim/lookup/libc.h"
 #include "shim/rescue/discovery.h"
 #include "shim/signal/shortage.h"

@@ -1,8 +1,8 @@
 /* Beginning and ending the protection of a file. */
 #pragma once
 
+#include "shim/core/threads.h"
 #include "shim/files/file.h"
-#include "shim/hdf5/library.h"
 
 /* What is known of whoever opens a file. */
 struct ft_opener {

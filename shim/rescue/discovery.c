@@ -6,6 +6,7 @@
 #include "common/sys.h"
 #include "shim/files/budget.h"
 #include "shim/files/descriptors.h"
+#include "shim/hdf5/library.h"
 #include "shim/lookup/libc.h"
 #include "shim/rescue/exit.h"
 #include "shim/signal/dispositions.h"

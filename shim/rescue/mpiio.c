@@ -7,6 +7,7 @@
 #include "common/sys.h"
 #include "shim/files/names.h"
 #include "shim/files/track.h"
+#include "shim/lookup/objects.h"
 #include "shim/mpi/abi.h"
 #include "shim/rescue/unwind.h"
 

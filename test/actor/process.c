@@ -21,6 +21,27 @@ VERB(await)
         usleep(2000);
 }
 
+/* For a rank that makes the marker and then waits in MPI, where it spins. */
+VERB(await_spinning)
+{
+    struct timespec first, now;
+    clockid_t clock;
+    char pid[16] = "";
+    FILE *marker;
+
+    await(arguments);
+    marker = fopen(arguments[0], "r");
+    if (!fgets(pid, sizeof pid, marker) ||
+        clock_getcpuclockid((pid_t)strtol(pid, NULL, 10), &clock) != 0)
+        exit(95);
+    fclose(marker);
+    clock_gettime(clock, &first);
+    do
+        usleep(2000);
+    while (clock_gettime(clock, &now) == 0 &&
+           (now.tv_sec - first.tv_sec) * 1000000000 + now.tv_nsec - first.tv_nsec < 50000000);
+}
+
 /* Fails if the sleep is cut short. */
 VERB(sleep_whole)
 {
@@ -156,6 +177,7 @@ VERB(erase)
 const struct verb process_verbs[] = {
     {"mark", 1, mark},
     {"await", 1, await},
+    {"await-spinning", 1, await_spinning},
     {"sleep", 1, sleep_whole},
     {"idle", 0, idle},
     {"compute", 0, compute},

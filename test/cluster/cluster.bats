@@ -95,10 +95,10 @@ block_guardians() {
 }
 
 @test "a host that is cut off leads to a save and a warning" {
-    FTSHIM_TIMEOUT=3 start "${everyone[@]}" 0: mark ready all: recv 3
+    FTSHIM_LOG=debug FTSHIM_TIMEOUT=3 start "${everyone[@]}" 0: mark ready all: recv 3
     await ready
     eventually lists_file
-    sleep 0.5 # for h4 to join, which nothing outside shows
+    eventually said "host h4 has joined"
     on head ip link set to-h4 down
     eventually said "warning: host h4 has stopped answering; saving the files"
     eventually reports '.files | length' 4

@@ -63,3 +63,19 @@ works_when_moved() {
     same "$(find "$HERE/stage" -type f)" ""
     works_when_moved
 }
+
+@test "the guide's commands lead from a checkout to a finished job" {
+    git -c safe.directory='*' clone -q "file://$ROOT" "$HERE/source"
+    # shellcheck disable=SC2016  # the fences of Markdown
+    sed -n '/^```sh$/,/^```$/{/^```/!p}' "$ROOT/docs/guide.md" >"$HERE/guide"
+    hand_over
+    cd "$HERE/source"
+    LIMIT=240 command_job "${USER[@]}" MAKEFLAGS=-sj2 bash -e "$HERE/guide"
+    same "$STATUS $(grep -oP '^starting after step \K\d+' "$OUT" | xargs)" "0 0 40 80"
+    said "^the job failed"
+    said "was killed"
+    said "sum.h5.*rolled-back"
+    said "^the sum is 10100"
+    h5dump "$HERE/first-run/sum.h5" | grep "100, 10100"
+    h5dump "$HERE/first-run/sum.h5.~1~" | grep "40, 1640"
+}

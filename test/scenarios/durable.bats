@@ -53,7 +53,7 @@ source "$BATS_TEST_DIRNAME/../helpers.bash"
 
 @test "a flush of ftshim's whose writes fail is no commit" {
     SABOTAGE=refuse PRELOAD="$SHIM $BUILT/saboteur.so" FTSHIM_FLUSH_INTERVAL=0.01 \
-        job 0: create "$CASE" steps 3 flush steps 2 recv 1 steps 1 flush steps 1 abort 42 1: sleep 0.5 send 0
+        job 0: create "$CASE" steps 3 flush steps 2 recv 1 steps 1 flush steps 1 abort 42 1: await refused send 0
     same "$STATUS" 42
     state_is rolled-back
     holds case.h5 6

@@ -11,12 +11,28 @@ KILL_ZERO='kill -KILL $(cat zero)'
 @test "random kills of the whole job, then recover" { "$ROOT/test/soak/soak.py" whole 8 3>&-; }
 @test "a job that is killed and resumed again and again" { "$ROOT/test/soak/soak.py" resume 6 3>&-; }
 
+# The launcher is held, so that it kills no other rank until the guardian has looked.
 @test "the killed rank is named" {
-    FTSHIM_COMMITS=program job 0: create "$CASE" steps 3 flush steps 2 all: barrier 1: sleep 0.05 raise 9 all: idle
+    for victim in 0 1; do
+        rm -rf .ftshim zero one
+        FTSHIM_COMMITS=program start 0: create "$CASE" steps 3 flush steps 2 mark zero 1: mark one all: idle
+        await zero && await one && eventually lists_file
+        launcher=$(grep -oP '^PPid:\t\K.*' "/proc/$(cat one)/status")
+        kill -STOP "$launcher"
+        kill -KILL "$(job_pids ".rank == $victim")"
+        eventually reports .outcome failed || true
+        kill -CONT "$launcher"
+        finish
+        cause_is killed "$victim"
+    done
+}
+
+# Where the guardian sees both deaths at once it must not guess.
+@test "a rank that the launcher kills in turn is never blamed" {
+    FTSHIM_COMMITS=program job 0: create "$CASE" steps 3 flush steps 2 all: barrier 1: raise 9 all: idle
     holds case.h5 3
     same "$(report '"\(.cause.kind) \(.files[0].state) \(.files[0].commit)"')" "killed rolled-back program"
-    # Where the guardian saw both deaths at once it must not guess.
-    report '.cause.rank' | grep -xE '1|null'
+    [ "$(report .cause.rank)" != 0 ]
     run ftshim report
     [[ $output != *"out of memory"* ]]
 }

@@ -65,7 +65,7 @@ fortran() {
 
 @test "MPI-IO: a closed file is sound, and an open one is neither flushed nor called sound" {
     ACTOR=$BUILT/actor-parallel FTSHIM_FLUSH_INTERVAL=0.01 job all: with mpio create "$FAST/a.h5" steps 2 close \
-        create "$CASE" steps 3 flush 1: sleep 0.1 abort 42 all: barrier
+        create "$CASE" steps 3 flush 0: mark blocked 1: await-spinning blocked abort 42 all: barrier
     same "$STATUS" 42
     state_is "closed unverified"
     report '.files[1].reason' | grep MPI-IO

@@ -30,7 +30,7 @@ by_mailbox() {
 }
 
 @test "a letter reaches a rank 0 that is blocked already" {
-    by_mailbox 0: mark blocked allreduce 1: await blocked sleep 0.2 abort 42
+    by_mailbox 0: mark blocked allreduce 1: await-spinning blocked abort 42
 }
 
 @test "without a guardian, one collective finds the letter, and the file is flushed for recover" {

@@ -35,7 +35,7 @@ dead_run() {
     kill -STOP "${pids[@]}"
     ftshim recover 3>&- &
     recovery=$!
-    sleep 0.3
+    eventually grep -q nanosleep "/proc/$recovery/wchan"
     kill_everything
     wait "$recovery"
     holds case.h5 3
@@ -220,7 +220,7 @@ END
     printed "nothing is left to save"
 }
 
-@test "another user's report or host file is not acted on" {
+@test "another user's report or manifest is not acted on" {
     [ "$(id -u)" = 0 ] || skip "only root can give a file away"
     dead_run
     for file in "$(folder)" "$(folder)"/report.json "$(folder)"/hosts/*.json; do

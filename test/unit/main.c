@@ -18,6 +18,11 @@ int main(void)
     add_input_tests(tests);
     add_lock_tests(tests);
     add_backlog_tests(tests);
+    add_rescue_tests(tests);
+    add_report_tests(tests);
+    add_ledger_tests(tests);
+    add_hang_tests(tests);
+    add_agent_tests(tests);
     suite_add_tcase(suite, tests);
     srunner_set_tap(runner, "-");
     srunner_run_all(runner, CK_SILENT);

@@ -15,3 +15,8 @@ void add_publish_tests(TCase *tests);
 void add_input_tests(TCase *tests);
 void add_lock_tests(TCase *tests);
 void add_backlog_tests(TCase *tests);
+void add_rescue_tests(TCase *tests);
+void add_report_tests(TCase *tests);
+void add_ledger_tests(TCase *tests);
+void add_hang_tests(TCase *tests);
+void add_agent_tests(TCase *tests);

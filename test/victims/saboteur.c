@@ -1,9 +1,9 @@
 /* Preloaded after the shim. SABOTAGE says what it does:
  *
  *     nonsense, hang, crash, kill   to the third write of the sentinel's flush, and those after it
- *     refuse                        fails all of the sentinel's writes
- *     fail, fail-close, fail-fsync  fails one call of the program's, once there is a file
- * `fail-now` countdown                     kills when the program has counted `writes_to_live` down
+ *     refuse                        fails all of the sentinel's writes, and leaves a file `refused`
+ *     fail, fail-close, fail-fsync  fails one call of the program's, once there is a `fail-now`
+ *     countdown                     kills when the program has counted `writes_to_live` down
  */
 #include <alloca.h>
 #include <errno.h>
@@ -13,6 +13,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -42,6 +43,8 @@ ssize_t pwrite(int fd, const void *bytes, size_t length, off_t offset)
 
     pthread_getname_np(pthread_self(), name, sizeof name);
     is_sentinel = strcmp(name, "ftshim") == 0;
+    if (is_sentinel && is("refuse"))
+        mknod("refused", S_IFREG | 0600, 0);
     errno = EIO;
     if (fails("fail", fd) || (is_sentinel && is("refuse")))
         return -1;

@@ -39,6 +39,7 @@ static void handle(struct ft_peer *peer, struct ft_message *message)
     switch (message->type) {
     case FT_SAYS_JOIN:
         peer->joined = true;
+        ft_log_debug("host %s has joined", peer->host);
         ft_round_order(peer);
         break;
     case FT_SAYS_BEAT:
