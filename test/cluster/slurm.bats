@@ -78,3 +78,13 @@ ends_with() {
     slurm timeout 30 srun --mpi=pmi2 -n 2 env LD_PRELOAD="$SHIM" "$BUILT/actor.mpich" 0: create "$CASE" steps 3 3>&-
     same "$(report .outcome) $(ls -A "$(folder)") $(ls -A "$FAST")" "completed report.json case.h5"
 }
+
+@test "the preload and the settings get past srun --export" {
+    for option in --export=NONE --export=TMPDIR; do
+        rm -rf .ftshim case.h5
+        run slurm timeout 30 ftshim run --commits program -- srun --mpi=pmi2 --kill-on-bad-exit "$option" -n 2 \
+            "$BUILT/actor.mpich" 0: create "$CASE" steps 3 flush steps 2 all: barrier 1: abort 42 all: idle 3>&-
+        cause_is abort 1
+        holds case.h5 3
+    done
+}

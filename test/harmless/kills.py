@@ -1,6 +1,7 @@
 #!/usr/bin/python3
-"""kills.py [TRIALS]: kills one writer at one point, without ftshim and with it. Whatever can be read
-afterwards without it must be there with it: in the file, or in a copy that the report names."""
+"""kills.py [TRIALS]: kills one writer at one point, without ftshim and with it. Whatever can be
+read afterwards without it must be there with it: in the file, or in a copy that the report names.
+"""
 
 import contextlib
 import itertools
