@@ -27,8 +27,6 @@ uint32_t ft_superblock_checksum(const uint8_t *bytes, size_t length)
     uint32_t start = 0xdeadbeef + (uint32_t)length;
     uint32_t state[3] = {start, start, start};
 
-    if (length == 0)
-        return start;
     for (;; bytes += 12, length -= 12) {
         for (size_t i = 0; i < 3 && 4 * i < length; i++)
             state[i] += (uint32_t)little_endian(bytes + 4 * i, ft_min(4, length - 4 * i));

@@ -1,7 +1,9 @@
 #include "shim/rescue/sentinel.h"
 
 #include "common/deadlines.h"
+#include "common/io.h"
 #include "common/log.h"
+#include "common/sys.h"
 #include "shim/files/budget.h"
 #include "shim/files/names.h"
 #include "shim/files/track.h"
@@ -213,6 +215,33 @@ static void attend_failure(void)
         raise(SIGKILL);
 }
 
+/* While any rank's output is open, Hydra adds the ranks that it kills to the job's exit status. It
+ * leaves a rank a second, low-numbered descriptor for each of the two pipes. */
+static void let_go_of_output(void)
+{
+    int null = ft_sys_open("/dev/null", O_WRONLY, 0);
+    struct stat pipes[2] = {0};
+    struct stat status;
+
+    ft_sys_fstat(STDOUT_FILENO, &pipes[0]);
+    ft_sys_fstat(STDERR_FILENO, &pipes[1]);
+    for (int fd = STDOUT_FILENO; fd < 8192; fd++)
+        if (ft_sys_fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode) &&
+            (status.st_ino == pipes[0].st_ino || status.st_ino == pipes[1].st_ino))
+            dup2(null, fd);
+    ft_io_close(&null);
+    answer(&ft_rank.slot->hushed, ft_rank.slot->hush);
+}
+
+/* If Hydra reaps that rank before it sees its PMI socket close, it kills nobody and waits for ever.
+ */
+static void follow_out(pid_t first)
+{
+    for (int64_t end = ft_now() + FT_WAIT_KILL; kill(first, 0) == 0 && ft_now() < end;)
+        ft_sleep(FT_MILLISECOND);
+    syscall(SYS_exit_group, 0);
+}
+
 /* Returns how long to sleep. */
 static int64_t attend_health(bool journalling)
 {
@@ -223,6 +252,10 @@ static int64_t attend_health(bool journalling)
 
     if (order != slot->saved && !waiting)
         answer(&slot->saved, order);
+    if (slot->hush && !slot->hushed)
+        let_go_of_output();
+    if (slot->hushed && (slot->rescued || sentinel.alone))
+        follow_out((pid_t)slot->hushed);
     if (slot->shows_waits)
         ft_waits_publish();
     ft_mailbox_peek();

@@ -2,6 +2,8 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -40,6 +42,17 @@ VERB(await_spinning)
         usleep(2000);
     while (clock_gettime(clock, &now) == 0 &&
            (now.tv_sec - first.tv_sec) * 1000000000 + now.tv_nsec - first.tv_nsec < 50000000);
+}
+
+/* Megabytes of small pages, which take the kernel a while to free. */
+VERB(ballast)
+{
+    size_t size = (size_t)number(arguments[0]) << 20;
+
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    if (mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1,
+             0) == MAP_FAILED)
+        exit(95);
 }
 
 /* Fails if the sleep is cut short. */
@@ -176,6 +189,7 @@ VERB(erase)
 
 const struct verb process_verbs[] = {
     {"mark", 1, mark},
+    {"ballast", 1, ballast},
     {"await", 1, await},
     {"await-spinning", 1, await_spinning},
     {"sleep", 1, sleep_whole},

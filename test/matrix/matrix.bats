@@ -92,6 +92,15 @@ passes_everything() {
     report '.warnings[]' | grep "MPI_Finalize failed on rank 1"
 }
 
+# Hydra counts a rank that it killed if it reaps that one while another's output is open.
+@test "and so it does when one of the killed ranks is slow to die" {
+    choose mpich5
+    for _ in 1 2 3 4 5; do
+        RANKS=4 job all: errors-return 0: send 1 3: ballast 400 all: barrier
+        same "$STATUS $(report .outcome) $(cat "$OUT")" "0 completed "
+    done
+}
+
 @test "a rank that is still at work is then not killed, and one with a file open has it saved" {
     choose mpich5
     job all: errors-return 0: send 1 all: barrier 0: sleep 0.5 create "$CASE" steps 5 close

@@ -85,13 +85,15 @@ static void print_stacks(const struct ft_run *run)
         const char *place = describe_place(stack);
 
         FT_EACH (rank, stack->ranks) {
+            size_t at = ft_map_get(&places, (uintptr_t)place);
+
             if (shown && *rank == run->cause->rank)
                 continue;
-            if (!ft_map_get(&places, (uintptr_t)place)) {
+            if (!at || at > groups.count) {
                 FT_APPEND(groups, (struct ft_stack){.call = place});
-                ft_map_set(&places, (uintptr_t)place, groups.count);
+                ft_map_set(&places, (uintptr_t)place, at = groups.count);
             }
-            FT_APPEND(groups.items[ft_map_get(&places, (uintptr_t)place) - 1].ranks, *rank);
+            FT_APPEND(groups.items[at - 1].ranks, *rank);
         }
     }
     if (groups.count)

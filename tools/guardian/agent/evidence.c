@@ -123,6 +123,11 @@ static bool has_nothing_to_lose(const struct ft_local *rank)
     return ft_ranks_is_gone(rank) || !rank->slot->open_files;
 }
 
+static bool is_hushed(const struct ft_local *rank)
+{
+    return ft_ranks_is_gone(rank) || rank->slot->hushed || !ft_guardian_is_under_hydra();
+}
+
 /* A rank whose MPI_Finalize has failed, as MPICH's does over an unreceived message, has not taken
  * leave of the launcher. Its exit gets the host's other ranks killed, and the job still exits 0. So
  * it is held until they have finished too. */
@@ -131,12 +136,18 @@ const struct ft_cause *ft_evidence_of_unfinalized(const struct ft_local *rank)
     static struct ft_stopwatch held;
     struct ft_cause cause = ft_cause_new(FT_CAUSE_MPI_ERROR, rank->number, ft_guardian.host);
     bool finishing = ft_ranks_all(is_finishing);
+    bool has_time = ft_stopwatch_read(&held) < FT_WAIT_UNFINALIZED(ft_guardian_timeout());
 
-    if (!finishing && ft_stopwatch_read(&held) < FT_WAIT_UNFINALIZED(ft_guardian_timeout()))
+    if (!finishing && has_time)
         return NULL;
     cause.message = ft_format("MPI_Finalize failed: %.500s", rank->slot->finalize_error);
     if (!finishing || !ft_ranks_all(has_nothing_to_lose))
         return ft_cause_keep(cause);
+    FT_EACH_RANK (other)
+        if (!is_hushed(other) && !atomic_exchange(&other->slot->hush, rank->pid))
+            ft_slot_ring(other->slot);
+    if (!ft_ranks_all(is_hushed) && has_time)
+        return NULL;
     FT_EACH_RANK (other)
         other->excused = other->slot->phase == FT_PHASE_LEFT && !other->dead;
     ft_guardian_warn_in_report(ft_format(

@@ -138,15 +138,15 @@ static void group_stacks(struct ft_stacks *stacks)
     FT_EACH (stack, *stacks) {
         uint64_t key = (uintptr_t)ft_format("%s %d %p", stack->call, stack->inside,
                                             (void *)stack->frames.items);
+        size_t place = ft_map_get(&places, key);
 
-        if (!ft_map_get(&places, key)) {
+        if (!place || place > groups.count) {
             FT_APPEND(groups, (struct ft_stack){.call = stack->call,
                                                 .inside = stack->inside,
                                                 .frames = stack->frames});
-            ft_map_set(&places, key, groups.count);
+            ft_map_set(&places, key, place = groups.count);
         }
-        FT_EACH (rank, stack->ranks)
-            FT_APPEND(groups.items[ft_map_get(&places, key) - 1].ranks, *rank);
+        FT_EXTEND(groups.items[place - 1].ranks, stack->ranks);
     }
     FT_EACH (group, groups)
         FT_KEEP_LIST(group->ranks);

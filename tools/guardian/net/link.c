@@ -130,7 +130,7 @@ const char *ft_link_greeting(struct ft_link *link, const char *secret)
     char *host = take_line(link);
     const char *given = strsep(&host, " ");
 
-    if (host && ft_link_secret_matches(given, secret))
+    if (given && host && ft_link_secret_matches(given, secret))
         return host;
     link->broken |= given != NULL;
     return NULL;
