@@ -4,6 +4,7 @@
 
 #include "shim/core/call.h"
 #include "shim/core/lifetime.h"
+#include "shim/mpi/ledger.h"
 #include "shim/mpi/mailbox.h"
 
 /* The names of the wrapped calls, each ending in a NUL. */
@@ -26,4 +27,16 @@ FT_INLINE void ft_wrapper_look_in_mailbox(struct ft_thread *self)
     if (FT_UNLIKELY(atomic_load_explicit(&self->attention, memory_order_relaxed) &
                     FT_ATTENTION_PROBE))
         ft_mailbox_probe(self);
+}
+
+/* Counts a collective that needs nothing else done first, or returns false. */
+FT_INLINE bool ft_wrapper_count_routine(struct ft_thread *self, ft_word comm)
+{
+    FT_ARCH_ON_UNWIND(ft_call_personality);
+    if (FT_UNLIKELY(self != ft_ledger.keeper || comm != ft_ledger.comm || !ft_ledger.members ||
+                    atomic_load_explicit(&self->position, memory_order_relaxed) ||
+                    atomic_load_explicit(&self->attention, memory_order_relaxed)))
+        return false;
+    ft_ledger.members->group->collectives++;
+    return true;
 }

@@ -79,7 +79,18 @@ function object_hooks() {
     }
 }
 
-function wrapper(symbol, form,    formal, actual) {
+# A plain collective has a short way, which saves few registers since it calls nothing else first.
+function shortcut(symbol, formal, actual) {
+    printf "FT_EXPORT int %s(ft_word %s)\n{\n", symbol, formal
+    printf "    struct ft_thread *self = ft_thread_current;\n    int result;\n\n"
+    printf "    if (!next_%s || !ft_wrapper_count_routine(self, comm))\n", symbol
+    printf "        return any_%s(%s);\n", symbol, actual
+    printf "    ft_call_enter(self, %d, FT_IN_COLLECTIVE, FT_IN_MPI);\n", offset
+    printf "    result = next_%s(%s);\n    ft_call_leave(self);\n    return result;\n}\n\n", symbol, actual
+}
+
+function wrapper(symbol, form,    formal, actual, plain) {
+    plain = roles == "collective,counted" && form == "b"
     first = last = always = ""
     nested = has("send") ? "send" : roles ~ /counted|receive|complete|start|forget/ ? "call" : ""
     if (nested)
@@ -89,8 +100,9 @@ function wrapper(symbol, form,    formal, actual) {
     formal = actual = parameters
     gsub(/ /, ", ft_word ", formal)
     gsub(/ /, ", ", actual)
-    printf "FT_EXPORT int %s(ft_word %s)\n{\n", symbol, formal
-    printf "    static void *cache;\n    int (*next)(ft_word %s) = ft_objects_next(&cache, __func__);\n", formal
+    printf "static int (*next_%s)(ft_word %s);\n", symbol, formal
+    printf "%s%s(ft_word %s)\n{\n", plain ? "static __attribute__((noinline)) int any_" : "FT_EXPORT int ", symbol, formal
+    printf "    int (*next)(ft_word %s) = ft_objects_next((void **)&next_%s, \"%s\");\n", formal, symbol, symbol
     printf "    struct ft_thread *self = ft_wrapper_begin();\n    int result;\n\n"
     printf "    if (!self) {\n        %sreturn next(%s);\n    }\n%s", nested, actual, first
     printf "    ft_call_enter(self, %d, %s, %s);\n", offset, stance,
@@ -101,6 +113,8 @@ function wrapper(symbol, form,    formal, actual) {
     if (last)
         printf "    if (!FT_UNLIKELY(result)) {\n%s    }\n", last
     printf "    ft_call_leave(self);\n    return result;\n}\n\n"
+    if (plain)
+        shortcut(symbol, formal, actual)
 }
 
 function call(symbol, form) {
