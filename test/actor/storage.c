@@ -54,6 +54,8 @@ VERB(create)
 VERB(open_file)
 {
     database_open(&database, path_of(arguments[0]), true);
+    if (database.options.mpio) /* or one rank could write the counter before another has read it */
+        MPI_Barrier(MPI_COMM_WORLD);
 }
 
 /* As a solver does: copies its checkpoint from the work directory to the fast path, if it has one.
