@@ -33,6 +33,11 @@
 #define FT_WAIT_MOVE            FT_SECOND              /* a handler may have interrupted a lock's holder */
 #define FT_WAIT_ROOM            (5 * FT_SECOND)        /* a rank that has died gives no journal up */
 #define FT_WAIT_TRACE           (FT_SECOND / 10)       /* a letter is worth sending without its stack */
+#define FT_WAIT_MEETING(T)      (2 * FT_WAIT_START(T)) /* a rank may flush a parallel file without the others */
+#define FT_WAIT_COLLECTIVE(T)   FT_AT_MOST(FT_SECOND, (T) / 3) /* one of HDF5's may need the rank that failed */
+#define FT_WAIT_OTHER_EXITS     (FT_SECOND / 4)        /* if all exit, HDF5 can still close a parallel file */
+#define FT_WAIT_FLUSH_ALONE(T)  ((T) / 8)              /* a copy of the process may have been left a held lock */
+#define FT_WAIT_FLUSH_ROOM(T)   (T)                    /* HDF5 does not survive a failed flush */
 #define FT_WAIT_KILL            (2 * FT_SECOND)        /* the launcher's, which sets the job's status */
 
 /* A guardian: */
@@ -52,6 +57,7 @@
 #define FT_WAIT_JOIN            (5 * FT_SECOND)   /* strangers must not hold connections */
 #define FT_WAIT_HELLO           (60 * FT_SECOND)  /* the same, on a host that is starting many ranks */
 #define FT_HEARTBEAT            (4 * FT_SECOND)   /* a light load on the work directory */
+#define FT_WAIT_WRITERS(T)      FT_AT_MOST((T) / 2, FT_WAIT_HEARTBEAT + FT_SECOND) /* other hosts' sentinels, or their silence */
 #define FT_WAIT_HEARTBEAT       (15 * FT_SECOND)  /* three of them, and a file server's delay */
 
 /* The command, and the locks in a run's folder: */

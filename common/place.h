@@ -4,6 +4,9 @@
 #include "common/settings.h"
 
 #define FT_STATE_PREFIX ".ftshim-"
+#define FT_RUNS ".ftshim"      /* in the work directory */
+#define FT_SPANNING "parallel" /* in a run's folder: the state of files that several hosts write   \
+                                */
 
 struct ft_places {
     const struct ft_settings *settings; /* borrowed */

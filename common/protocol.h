@@ -48,6 +48,7 @@ struct ft_job {
     int founder; /* the rank that started the guardian that reads this */
     pid_t founder_pid;
     bool many_hosts;
+    bool has_unprotected; /* some rank takes no part in what the others do together */
     bool lacks_fast_path; /* rank 0 has warned of it, so other hosts need not */
     int64_t started;
     char run[FT_RUN_SIZE];
@@ -193,6 +194,9 @@ struct ft_slot {
     _Atomic uint32_t wants_room; /* the other ranks are to look at ft_disk.shortages */
     bool has_session;            /* so it can go on after MPI_Finalize */
     bool has_other_job;          /* it is connected to ranks that ftshim does not see */
+    /* While it is as good as left: on its way out, it waits in HDF5 for every other rank to close a
+     * parallel file. This is then the key of the group that it waits in, and otherwise 0. */
+    _Atomic uint64_t closing_group;
 
     /* The guardian's orders, and the rank's answers: it copies a number once it has obeyed. */
     _Alignas(64) _Atomic uint32_t bell;

@@ -18,6 +18,9 @@ enum ft_record_flag {
     FT_RECORD_MAYBE_PART = 64, /* the program uses a driver that spreads one file over several */
     FT_RECORD_UNFLUSHED_CHILD = 128,
     FT_RECORD_MAYBE_STATIC = 256, /* opened through MPI-IO by code that has HDF5 linked in */
+    FT_RECORD_UNFLUSHED_APART = 512,
+    FT_RECORD_UNFLUSHED_ROOM = 1024,
+    FT_RECORD_SPANS = 2048, /* its ranks are on several hosts; it is durable, in the run's folder */
 };
 
 struct ft_record {

@@ -37,9 +37,10 @@ int ft_rollback(struct ft_view *view, const char *undone, const char *path, stru
 {
     struct ft_blockset blocks = {0};
     struct ft_journal journal;
-    int result = open_undone(&journal, view, undone, error);
+    int result;
 
-    if (result < 0)
+    if ((view->weave && ft_weave_fence(view->weave, error) < 0) ||
+        open_undone(&journal, view, undone, error) < 0)
         return -1;
     if (ft_view_differences(view, &blocks) < 0)
         result = ft_error_set(error, ENOMEM, "cannot roll back %s", path);

@@ -27,8 +27,9 @@ static const struct {
     [FT_FAULT_UNSEEN_LIBRARY] =
         {FT_CURE_CLOSE,
          "it was open in a statically linked or unknown HDF5, which ftshim cannot flush"},
-    [FT_FAULT_MPI_IO] = {FT_CURE_CLOSE,
-                         "it was open through MPI-IO, which cannot be flushed after a failure"},
+    [FT_FAULT_MPI_IO] =
+        {FT_CURE_CLOSE,
+         "it was open through MPI-IO, and not all of its ranks could keep a journal"},
     [FT_FAULT_DESCRIPTORS] = {FT_CURE_CLOSE,
                               "too few file descriptors were left to keep a journal"},
     [FT_FAULT_WRITE_FAILED] = {FT_CURE_NONE, "one of the program's writes to it failed"},
@@ -37,6 +38,23 @@ static const struct {
         {FT_CURE_COMMIT,
          "the host's journals reached their budget, a quarter of the free space or memory"},
     [FT_FAULT_FOREIGN] = {FT_CURE_COMMIT, "another process wrote it, such as a forked child"},
+    [FT_FAULT_STRANDS] = {FT_CURE_CLOSE, "it was open through MPI-IO"},
+    [FT_FAULT_STRAND_MISSING] = {FT_CURE_CLOSE,
+                                 "the journal of one of its ranks is missing or cannot be read"},
+    [FT_FAULT_DATATYPE] = {FT_CURE_COMMIT,
+                           "it was overwritten through an MPI-IO view with an unknown datatype"},
+    [FT_FAULT_APART] = {FT_CURE_COMMIT,
+                        "its ranks did not all come to a flush within twice FTSHIM_TIMEOUT"},
+    [FT_FAULT_RACE] = {FT_CURE_COMMIT,
+                       "ranks on different hosts overwrote the same bytes, in an unknown order"},
+    [FT_FAULT_UNEVEN] = {FT_CURE_COMMIT,
+                         "it was never flushed by all its ranks, and they stopped at different "
+                         "points: some may not have written their part"},
+    [FT_FAULT_UNSEEN_CALL] =
+        {FT_CURE_CLOSE,
+         "it was written with an MPI-IO call that HDF5 does not use, and ftshim does not follow"},
+    [FT_FAULT_SPREAD] = {FT_CURE_CLOSE, "the program uses subfiling, or another driver or "
+                                        "connector that ftshim cannot follow through MPI-IO"},
 };
 
 const char *ft_fault_explain(enum ft_fault fault)
@@ -156,7 +174,8 @@ bool ft_segment_file_changed(const struct ft_segment_header *header, int fd)
         return false;
     if (ft_sys_fstat(fd, &status) < 0)
         return true;
-    if (!header->writing && (uint64_t)status.st_size != header->size)
+    if (!header->writing && header->size != FT_SIZE_UNKNOWN &&
+        (uint64_t)status.st_size != header->size)
         return true;
     late = ft_nanoseconds(status.st_mtim) - header->touched - (header->writing ? FT_SECOND : 0);
     return late > 0 && late > stamp_delay(fd);

@@ -9,6 +9,7 @@
 
 #define FT_SEGMENTS 4
 #define FT_UNDO_LONGEST (64 * FT_BLOCK)
+#define FT_SIZE_UNKNOWN UINT64_MAX
 
 enum ft_author { FT_AUTHOR_PROGRAM = 0, FT_AUTHOR_FTSHIM = 1 };
 
@@ -32,6 +33,14 @@ enum ft_fault {
     FT_FAULT_SHARED = 10,
     FT_FAULT_BUDGET = 11,
     FT_FAULT_FOREIGN = 12,
+    FT_FAULT_STRANDS = 13, /* it is a parallel file, and its strands have the commit */
+    FT_FAULT_STRAND_MISSING = 14,
+    FT_FAULT_DATATYPE = 15,
+    FT_FAULT_APART = 16,
+    FT_FAULT_RACE = 17,
+    FT_FAULT_UNEVEN = 18,
+    FT_FAULT_UNSEEN_CALL = 19,
+    FT_FAULT_SPREAD = 20,
 };
 
 /* What makes a journal good again after a fault. */

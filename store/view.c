@@ -6,6 +6,7 @@
 #include <sys/file.h>
 
 #include "common/io.h"
+#include "common/path.h"
 #include "common/sys.h"
 
 static int compare_entries(const void *left, const void *right)
@@ -140,7 +141,9 @@ int ft_view_read(struct ft_view *view, void *buffer, struct ft_range range, stru
     if (count < 0)
         return ft_error_set(error, errno, "cannot read the file");
     memset((char *)buffer + count, 0, length - count);
-    if (view->segment_fd >= 0)
+    if (view->weave)
+        undone = ft_weave_lay(view->weave, buffer, range, &known, error);
+    else if (view->segment_fd >= 0)
         undone = undo_into(view, buffer, range, &known, error);
     if (undone < 0)
         return -1;
@@ -216,8 +219,15 @@ static int open_once(struct ft_view *view, const char *stem, int data_fd, uint64
     *view = (struct ft_view){.data_fd = data_fd, .segment_fd = -1, .indexed = sizeof header};
     if (pin(view, stem, before, error) < 0)
         return -1;
+    if (view->header.fault == FT_FAULT_STRANDS) {
+        char directory[PATH_MAX];
+
+        ft_path_parent(directory, stem);
+        if (ft_weave_open(&view->weave, directory, before, &view->header, error) < 0)
+            return -1;
+    }
     header = view->header;
-    if (header.fault) {
+    if (header.fault && !view->weave) {
         ft_view_close(view);
         if (ft_view_open_as_found(view, data_fd, error) < 0)
             return -1;
@@ -225,7 +235,7 @@ static int open_once(struct ft_view *view, const char *stem, int data_fd, uint64
         return 0;
     }
     view->length = header.commit.length;
-    return catch_up(view, error) < 0 ? -1 : find_superblock(view, error);
+    return !view->weave && catch_up(view, error) < 0 ? -1 : find_superblock(view, error);
 }
 
 int ft_view_open(struct ft_view *view, const char *stem, int data_fd, uint64_t before,
@@ -249,6 +259,8 @@ int ft_view_differences(const struct ft_view *view, struct ft_blockset *blocks)
 {
     const struct ft_superblock *superblock = &view->superblock;
 
+    if (view->weave && ft_weave_blocks(view->weave, blocks) < 0)
+        return -1;
     for (size_t i = 0; i < view->entry_count; i++) {
         const struct ft_view_entry *entry = &view->entries[i];
 
@@ -264,30 +276,36 @@ int ft_view_differences(const struct ft_view *view, struct ft_blockset *blocks)
 bool ft_view_differs(struct ft_view *view)
 {
     char *then = malloc(2 * FT_UNDO_LONGEST);
+    struct ft_blockset blocks = {0};
+    struct ft_range run = {0};
     struct ft_error ignored;
     struct stat status;
     bool differs = !then || ft_sys_fstat(view->data_fd, &status) < 0 ||
-                   (uint64_t)status.st_size != view->length;
+                   (uint64_t)status.st_size != view->length ||
+                   ft_view_differences(view, &blocks) < 0;
 
-    for (size_t i = 0; !differs && i < view->entry_count; i++) {
-        struct ft_view_entry entry = view->entries[i];
-        struct ft_range range = {entry.offset, entry.offset + entry.length};
-        uint64_t superblock = view->superblock.offset - entry.offset;
+    while (!differs && ft_blockset_next(&blocks, FT_UNDO_LONGEST, &run) &&
+           run.start < view->length) {
+        struct ft_range range = {run.start, ft_min(run.end, view->length)};
+        uint64_t length = range.end - range.start;
+        uint64_t superblock = view->superblock.offset - range.start;
         char *now = then + FT_UNDO_LONGEST;
 
-        differs =
-            ft_view_read(view, then, range, &ignored) < 0 ||
-            ft_io_read(view->data_fd, now, entry.length, entry.offset) != (ssize_t)entry.length;
-        if (superblock < entry.length)
-            memcpy(now + superblock, then + superblock, ft_min(48, entry.length - superblock));
-        differs = differs || memcmp(then, now, entry.length) != 0;
+        differs = ft_view_read(view, then, range, &ignored) < 0 ||
+                  ft_io_read(view->data_fd, now, length, range.start) != (ssize_t)length;
+        if (superblock < length)
+            memcpy(now + superblock, then + superblock, ft_min(48, length - superblock));
+        differs = differs || memcmp(then, now, length) != 0;
     }
+    ft_blockset_free(&blocks);
     free(then);
     return differs;
 }
 
 void ft_view_close(struct ft_view *view)
 {
+    ft_weave_close(view->weave);
+    view->weave = NULL;
     ft_io_close(&view->segment_fd);
     free(view->entries);
     view->entries = NULL;

@@ -10,6 +10,7 @@
 #include "common/base.h"
 #include "store/segment.h"
 #include "store/superblock.h"
+#include "store/weave.h"
 
 #define FT_VIEW_LATEST UINT64_MAX
 #define FT_VIEW_CHUNK FT_MEBIBYTE /* a good size for one read */
@@ -31,11 +32,12 @@ struct ft_view {
     struct ft_view_entry *entries; /* by offset */
     size_t entry_count;
     size_t entry_capacity;
-    uint64_t indexed; /* how much of the segment `entries` covers */
+    uint64_t indexed;       /* how much of the segment `entries` covers */
+    struct ft_weave *weave; /* has the entries instead, for a parallel file; or NULL */
 };
 
 /* Pins the last commit whose number is below BEFORE. If view->header.fault is set on return, the
- * journal proves nothing and the view is of the bytes as found. */
+ * journal proves nothing, and the view is of the bytes as found or of a weave. */
 int ft_view_open(struct ft_view *view, const char *stem, int data_fd, uint64_t before,
                  struct ft_error *error);
 

@@ -1,7 +1,7 @@
 # The test programs, and the targets that run them. Debian's two MPIs are named outright, since its
 # plain mpicc is whichever was installed last.
 
-.PHONY: check check-slow check-harmless check-matrix check-cluster check-install soak bench coverage lint test-programs
+.PHONY: check check-slow check-parallel check-harmless check-matrix check-cluster check-install soak bench coverage lint test-programs
 
 T = build/test
 TEST_FLAGS = -D_GNU_SOURCE -I. -O1 -g -fno-optimize-sibling-calls -Wall -Wextra $(WERROR)
@@ -15,15 +15,17 @@ UNITS = $(wildcard test/unit/*.c) tools/command/hostfile.c shim/files/backlog.c 
         $(addprefix shim/,core/rank.c core/threads.c mpi/communicators.c mpi/ledger.c mpi/requests.c mpi/waits.c) \
         $(addprefix tools/guardian/,core/guardian.c agent/ranks.c agent/stages.c hub/deadlock.c hub/hangs.c) \
         $(filter-out %/sys.c %/verify.c,$(wildcard $(addsuffix /*.c,common store tools/support tools/report tools/rescue)))
+GRID = test/parallel/grid.c
 BOTH = mpich openmpi
 
 TEST_PROGRAMS = $(addprefix $(T)/,units inspect actor-parallel actor-static exceptions netcdf sessions solver sparse \
+    inspect-grid parallel-fortran parallel-netcdf doubter \
     healthy-parallel parallel-static two-libraries plugin.so profiler.so saboteur.so strange-mpi strange-hdf5.so \
-    $(foreach mpi,$(BOTH),actor.$(mpi) healthy.$(mpi) transparent.$(mpi) constants.$(mpi) \
+    $(foreach mpi,$(BOTH),actor.$(mpi) grid.$(mpi) layouts.$(mpi) healthy.$(mpi) transparent.$(mpi) constants.$(mpi) \
         legacy-header.$(mpi) legacy-module.$(mpi) legacy-f08.$(mpi)))
 
 test-programs: all $(TEST_PROGRAMS)
-$(TEST_PROGRAMS) $(T)/bridge.o: $(wildcard test/actor/*.h test/healthy/*.h) | $(T)
+$(TEST_PROGRAMS) $(T)/bridge.o: $(wildcard test/actor/*.h test/healthy/*.h test/parallel/*.h) | $(T)
 $(T):
 	mkdir -p $@
 
@@ -41,6 +43,16 @@ $(T)/actor.%: $(ACTOR)
 	mpicc.$* $(TEST_FLAGS) -fopenmp -o $@ $(sources) $(SERIAL)
 $(T)/actor-parallel: $(ACTOR)
 	mpicc.mpich $(TEST_FLAGS) -fopenmp -o $@ $(sources) $(PARALLEL)
+$(T)/grid.%: $(ACTOR) $(GRID) test/parallel/verbs.c
+	mpicc.$* $(TEST_FLAGS) -fopenmp -o $@ $(sources) $(shell pkg-config --cflags --libs hdf5-$*)
+$(T)/inspect-grid: test/parallel/inspect.c $(GRID)
+	mpicc.mpich $(TEST_FLAGS) -o $@ $(sources) $(PARALLEL)
+$(T)/parallel-fortran: test/victims/parallel.F90
+	mpif90.mpich -g -o $@ $< $(PARALLEL) -lhdf5_fortran
+$(T)/parallel-netcdf: test/victims/parallel_netcdf.c
+	mpicc.openmpi $(TEST_FLAGS) -o $@ $< -I$(shell pkg-config --variable=libdir netcdf-mpi)/netcdf/mpi/include -lnetcdf_mpi
+$(T)/doubter: test/victims/doubter.c
+	$(CC) $(TEST_FLAGS) -o $@ $<
 $(T)/actor-static: $(ACTOR)
 	mpicc.mpich $(TEST_FLAGS) -fopenmp -o $@ $(sources) $(subst -lhdf5,-l:libhdf5.a,$(SERIAL)) -lcrypto -lcurl -lsz -lz -lm
 $(T)/parallel-static: $(ACTOR)
@@ -52,6 +64,8 @@ $(T)/healthy-parallel: $(HEALTHY)
 $(T)/transparent.%: test/victims/transparent.c $(DATABASE)
 	mpicc.$* $(TEST_FLAGS) -o $@ $(sources) $(SERIAL)
 $(T)/constants.%: test/victims/constants.c shim/mpi/abi.c shim/lookup/objects.c common/log.c
+	mpicc.$* $(TEST_FLAGS) -o $@ $(sources)
+$(T)/layouts.%: test/victims/layouts.c shim/mpi/layout.c shim/mpi/abi.c shim/lookup/objects.c common/log.c
 	mpicc.$* $(TEST_FLAGS) -o $@ $(sources)
 $(T)/bridge.o: $(BRIDGE)
 	$(CC) $(TEST_FLAGS) -r -o $@ $(sources) $(filter -I%,$(SERIAL))
@@ -85,7 +99,7 @@ demo: all $(T)/actor.mpich $(T)/inspect
 check: test-programs
 	test/run $(T)/units test/scenarios
 
-check-slow check-cluster: check-%: test-programs
+check-slow check-parallel check-cluster: check-%: test-programs
 	test/run test/$*
 
 check-install: test-programs
@@ -104,6 +118,8 @@ soak: test-programs
 	test/soak/soak.py whole 200
 	test/soak/soak.py mirror 200
 	test/soak/soak.py resume 100
+	test/soak/parallel.py kills 500
+	test/soak/parallel.py healthy 200
 
 coverage: config.mk
 	scripts/coverage

@@ -41,5 +41,6 @@ void ft_call_abandon(void)
     if (ft_thread_current->position == FT_OUTSIDE)
         return;
     ft_rank_lose_track(); /* the call's end goes uncounted */
+    ft_thread_duty.in_mpi_io = ft_thread_duty.in_file_call = false;
     ft_call_leave(ft_thread_current);
 }

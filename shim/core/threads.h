@@ -11,6 +11,7 @@
 #define FT_STATIC_TLS __attribute__((tls_model("initial-exec")))
 
 enum ft_attention {
+    FT_ATTENTION_PARALLEL = 1, /* a parallel file is open, so no collective is routine */
     FT_ATTENTION_PROBE = 2,    /* look in the mailbox before the next collective */
     FT_ATTENTION_HOLD = 4,     /* do not return from MPI */
     FT_ATTENTION_STOP = 8,     /* do not enter HDF5 either */
@@ -58,6 +59,10 @@ struct ft_threads {
 struct ft_duty {
     bool is_sentinel;
     bool is_flushing;
+    bool is_alone; /* flushes a parallel file without the other ranks, and must not enter MPI */
+    bool in_file_flush; /* is in an HDF5 call that flushes whole files */
+    bool in_mpi_io;     /* is in any call on an MPI file */
+    bool in_file_call;  /* is in one on a parallel file, which has been dealt with */
 };
 
 extern FT_HIDDEN struct ft_threads ft_threads;

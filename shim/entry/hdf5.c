@@ -1,11 +1,14 @@
 /* The wrapped HDF5 calls. Some make data durable. The others show which threads use HDF5, and stop
- * one at the door after a failure. They are a courtesy: no flush relies on their list being whole.
+ * one at the door after a failure, or count changes to a parallel file. They are a courtesy: no
+ * flush relies on their list being whole.
  */
 #include <stdlib.h>
 
 #include "shim/core/call.h"
 #include "shim/files/file.h"
 #include "shim/hdf5/routes.h"
+#include "shim/parallel/commits.h"
+#include "shim/parallel/identifiers.h"
 #include "shim/rescue/durable.h"
 
 static struct ft_route pass(struct ft_routes *gate, const char *name, uintptr_t caller)
@@ -75,14 +78,23 @@ static int after_mount(struct ft_hdf5 *library, ft_hid object, uint64_t writes, 
         return ((ft_hid(*)(PARAMETERS))route.function)(a, b, c, d, e, f, g);                       \
     }
 
-#define WATCH(name, after, object)                                                                 \
+#define EDIT(object) ft_identifiers_note_edit(route.library, (ft_hid)object, false)
+#define FREE(object) ft_identifiers_note_edit(route.library, (ft_hid)object, true)
+#define RESIZE(dataset, sizes)                                                                     \
+    ft_identifiers_note_resize(route.library, (ft_hid)dataset, (const uint64_t *)sizes)
+
+/* Where FLUSHES holds, a sync of a parallel file within the call is that of a whole flush. */
+#define WATCH(name, after, object, flushes)                                                        \
     FT_EXPORT int name(PARAMETERS)                                                                 \
     {                                                                                              \
         static struct ft_routes gate;                                                              \
         struct ft_route route = pass(&gate, __func__, FT_CALLER);                                  \
         uint64_t writes = ft_files_writes();                                                       \
+        bool commits = (flushes) && ft_commits_begin();                                            \
         int result = ((int (*)(PARAMETERS))route.function)(a, b, c, d, e, f, g);                   \
                                                                                                    \
+        if (commits)                                                                               \
+            ft_commits_end(FT_AUTHOR_PROGRAM, result < 0);                                         \
         if (result < 0 || !ft_rank.active || !route.library || !route.library->usable ||           \
             !ft_files_first())                                                                     \
             return result;                                                                         \
@@ -90,7 +102,22 @@ static int after_mount(struct ft_hdf5 *library, ft_hid object, uint64_t writes, 
     }
 
 GATE(H5open, (void)0)
-GATE(H5Awrite, (void)0)
+GATE(H5Acreate1, EDIT(a))
+GATE(H5Acreate2, EDIT(a))
+GATE(H5Adelete, EDIT(a))
+GATE(H5Awrite, EDIT(a))
+GATE(H5Dcreate1, EDIT(a))
+GATE(H5Dcreate2, EDIT(a))
+GATE(H5Dcreate_anon, EDIT(a))
+GATE(H5Dextend, EDIT(a))
+GATE(H5Dset_extent, RESIZE(a, b))
+GATE(H5Dset_extent_async, RESIZE(d, e))
+GATE(H5Gcreate1, EDIT(a))
+GATE(H5Gcreate2, EDIT(a))
+GATE(H5Gunlink, FREE(a))
+GATE(H5Ldelete, FREE(a))
+GATE(H5Ldelete_async, FREE(d))
+GATE(H5Ldelete_by_idx, FREE(a))
 GATE(H5Dread, (void)0)
 GATE(H5Dwrite, (void)0)
 GATE(H5Fcreate, (void)0)
@@ -98,16 +125,17 @@ GATE(H5Fopen, (void)0)
 GATE(H5Pset_fapl_family, route.library->spreads_files = true)
 GATE(H5Pset_fapl_multi, route.library->spreads_files = true)
 GATE(H5Pset_fapl_split, route.library->spreads_files = true)
+GATE(H5Pset_fapl_subfiling, route.library->spreads_files = true)
 GATE(H5Pset_vol, route.library->has_connector = true)
-WATCH(H5Fflush, after_file_flush, a)
-WATCH(H5Fflush_async, after_async_flush, d)
-WATCH(H5Fstart_swmr_write, after_object_flush, a)
-WATCH(H5Dflush, after_object_flush, a)
-WATCH(H5Gflush, after_object_flush, a)
-WATCH(H5Oflush, after_object_flush, a)
-WATCH(H5Oflush_async, after_object_flush, d)
-WATCH(H5Tflush, after_object_flush, a)
-WATCH(H5Fclose, after_close, a)
-WATCH(H5Fclose_async, after_close, d)
-WATCH(H5Idec_ref, after_close, a)
-WATCH(H5Fmount, after_mount, a)
+WATCH(H5Fflush, after_file_flush, a, true)
+WATCH(H5Fflush_async, after_async_flush, d, true)
+WATCH(H5Fstart_swmr_write, after_object_flush, a, false)
+WATCH(H5Dflush, after_object_flush, a, false)
+WATCH(H5Gflush, after_object_flush, a, false)
+WATCH(H5Oflush, after_object_flush, a, false)
+WATCH(H5Oflush_async, after_object_flush, d, false)
+WATCH(H5Tflush, after_object_flush, a, false)
+WATCH(H5Fclose, after_close, a, true)
+WATCH(H5Fclose_async, after_close, d, true)
+WATCH(H5Idec_ref, after_close, a, FT_H5I_IS_FILE((ft_hid)a))
+WATCH(H5Fmount, after_mount, a, false)

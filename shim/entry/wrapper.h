@@ -4,8 +4,16 @@
 
 #include "shim/core/call.h"
 #include "shim/core/lifetime.h"
-#include "shim/mpi/ledger.h"
+#include "shim/lookup/objects.h"
+#include "shim/mpi/errors.h"
 #include "shim/mpi/mailbox.h"
+#include "shim/mpi/requests.h"
+#include "shim/parallel/alone.h"
+#include "shim/parallel/commits.h"
+#include "shim/parallel/opening.h"
+#include "shim/parallel/writing.h"
+#include "shim/rescue/mpiio.h"
+#include "shim/rescue/pace.h"
 
 /* The names of the wrapped calls, each ending in a NUL. */
 const char *ft_wrapper_names(size_t *size);
@@ -39,4 +47,12 @@ FT_INLINE bool ft_wrapper_count_routine(struct ft_thread *self, ft_word comm)
         return false;
     ft_ledger.members->group->collectives++;
     return true;
+}
+
+FT_INLINE int ft_wrapper_viewed(int result, ft_word file, ft_word start, ft_word unit,
+                                ft_word layout, ft_word representation)
+{
+    if (result == 0)
+        ft_writing_note_view(file, start, unit, layout, (const char *)representation);
+    return result;
 }

@@ -53,7 +53,7 @@ function ledger_hooks(form,    posted, receipt) {
         before("ft_requests_forget(self, requests)")
 }
 
-function object_hooks() {
+function object_hooks(    lent) {
     if (has("creates")) {
         after("ft_ledger_created(self, newcomm)")
         after("ft_errors_comm_created(newcomm)")
@@ -61,22 +61,53 @@ function object_hooks() {
     if (has("frees")) {
         before("ft_ledger_freed(self, oldcomm)")
         before("ft_errors_comm_freed(oldcomm)")
-        nested = "ft_ledger_nested_free(oldcomm);\n        ft_errors_comm_freed(oldcomm);\n        "
+        before("ft_rank.freed_comms++")
+        nested = "ft_ledger_nested_free(oldcomm);\n        ft_errors_comm_freed(oldcomm);\n        ft_rank.freed_comms++;\n        "
     }
     if (has("joins"))
         before("ft_ledger_join()")
     if (has("lends")) {
-        before("ft_rank.has_callbacks = true")
-        nested = "ft_rank.has_callbacks = true;\n        "
+        lent = "ft_rank.has_callbacks = " (has("to_files") ? "ft_rank.has_file_callbacks = " : "") "true"
+        before(lent)
+        nested = "if (!ft_thread_duty.in_mpi_io) " lent ";\n        "
     }
     if (has("window"))
         after("ft_errors_window_created(newwin)")
     if (has("opens"))
         after("ft_mpiio_opened(comm, (const char *)name, (int)mode, newfile, FT_CALLER)")
-    if (has("closes")) {
-        before("ft_word file = oldfile ? *(ft_word *)oldfile : 0")
-        after("ft_mpiio_closed(file)")
     }
+
+# These see nested calls too. Returns what makes the call.
+function file_hooks(symbol, form, actual,    gathering) {
+    if (has("counted") && form == "b" && argument("request", "") == "") {
+        gathering = !has("gathers") ? "FT_PASSES" : parameters == "comm" ? "FT_BARRIER" : \
+                    width(symbol) argument("count", "recvcount") " ? FT_GATHERS : FT_PASSES"
+        before("if (ft_rank.parallel_files) ft_pace_before(comm, " gathering ")")
+        finally = "    if (ft_rank.parallel_files && !result) ft_pace_after(comm, " gathering ");\n"
+    }
+    if (symbol ~ /^P?MPI_File_/ && !has("lends")) {
+        before("ft_thread_duty.in_mpi_io = true")
+        always = "    ft_thread_duty.in_mpi_io = false;\n"
+    }
+    if (has("views"))
+        return "ft_wrapper_viewed(next(" actual "), file, start, unit, layout, representation)"
+    if (has("writes"))
+        return "ft_writing_write(next, &(struct ft_write){file, offset, buffer, " width(symbol) \
+               "count, type, status, " has("collective") "})"
+    if (has("alters"))
+        return "(ft_writing_unseen(file), next(" actual "))"
+    return (has("resizes") ? "ft_writing_resize(next, " : has("syncs") ? "ft_commits_sync(next, " : \
+            has("closes") ? "ft_opening_close(next, " : "next(") actual ")"
+}
+
+function width(symbol) {
+    return symbol ~ /_c$/ ? "(int64_t)" : "(int)"
+}
+
+# What a thread that flushes a parallel file alone gets in MPI's place.
+function answer(symbol, actual) {
+    sub(/^P?MPI_/, "", symbol)
+    return has("answered") ? "ft_alone_answer(\"" symbol "\", (ft_word[]){" actual "})" : "ft_alone_refuse()"
 }
 
 # A plain collective has a short way, which saves few registers since it calls nothing else first.
@@ -89,9 +120,9 @@ function shortcut(symbol, formal, actual) {
     printf "    result = next_%s(%s);\n    ft_call_leave(self);\n    return result;\n}\n\n", symbol, actual
 }
 
-function wrapper(symbol, form,    formal, actual, plain) {
-    plain = roles == "collective,counted" && form == "b"
-    first = last = always = ""
+function wrapper(symbol, form,    formal, actual, plain, made) {
+    plain = roles ~ /^collective,counted(,gathers)?(,answered)?$/ && form == "b"
+    first = last = always = finally = ""
     nested = has("send") ? "send" : roles ~ /counted|receive|complete|start|forget/ ? "call" : ""
     if (nested)
         nested = "ft_ledger_nested_" nested "(" offset ");\n        "
@@ -100,19 +131,21 @@ function wrapper(symbol, form,    formal, actual, plain) {
     formal = actual = parameters
     gsub(/ /, ", ft_word ", formal)
     gsub(/ /, ", ", actual)
+    made = file_hooks(symbol, form, actual)
     printf "static int (*next_%s)(ft_word %s);\n", symbol, formal
     printf "%s%s(ft_word %s)\n{\n", plain ? "static __attribute__((noinline)) int any_" : "FT_EXPORT int ", symbol, formal
     printf "    int (*next)(ft_word %s) = ft_objects_next((void **)&next_%s, \"%s\");\n", formal, symbol, symbol
-    printf "    struct ft_thread *self = ft_wrapper_begin();\n    int result;\n\n"
-    printf "    if (!self) {\n        %sreturn next(%s);\n    }\n%s", nested, actual, first
+    printf "    struct ft_thread *self = %s;\n    int result;\n\n", has("local") ? "NULL" : "ft_wrapper_begin()"
+    printf "    if (!self) {\n        if (ft_thread_duty.is_alone)\n            return %s;\n", answer(symbol, actual)
+    printf "        %sreturn %s;\n    }\n%s", nested, made, first
     printf "    ft_call_enter(self, %d, %s, %s);\n", offset, stance,
         has("callbacks") ? "FT_IN_MPI_CALLBACKS" : "FT_IN_MPI"
     if (has("collective"))
         print "    ft_wrapper_look_in_mailbox(self);"
-    printf "    result = next(%s);\n%s", actual, always
+    printf "    result = %s;\n%s", made, always
     if (last)
         printf "    if (!FT_UNLIKELY(result)) {\n%s    }\n", last
-    printf "    ft_call_leave(self);\n    return result;\n}\n\n"
+    printf "    ft_call_leave(self);\n%s    return result;\n}\n\n", finally
     if (plain)
         shortcut(symbol, formal, actual)
 }
@@ -140,9 +173,7 @@ function variant(name, form, formal) {
 BEGIN {
     offset = 1
     if (!list)
-        print "#include \"shim/entry/wrapper.h\"\n#include \"shim/lookup/objects.h\"\n" \
-            "#include \"shim/mpi/errors.h\"\n" \
-              "#include \"shim/rescue/mpiio.h\"\n#include \"shim/mpi/requests.h\"\n"
+        print "#include \"shim/entry/wrapper.h\"\n"
 }
 
 /^[A-Z]/ {

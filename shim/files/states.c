@@ -6,6 +6,7 @@
 #include <sys/file.h>
 
 #include "common/cgroup.h"
+#include "common/hash.h"
 #include "common/io.h"
 #include "common/path.h"
 #include "common/sys.h"
@@ -19,21 +20,33 @@
 #define MEASURE_LASTS (100 * FT_MILLISECOND)
 
 static struct ft_places places;
-static struct ft_state states[FT_COUNT(places.directories)];
+static struct ft_state states[FT_COUNT(places.directories) + 1];
+
+#define SPANNING (&states[FT_COUNT(states) - 1])
+
+#define EACH_STATE(state)                                                                          \
+    for (struct ft_state *state = states; state < states + FT_COUNT(states); state++)              \
+        if (state->path)
+
+static void name_state(struct ft_state *state, const char *path)
+{
+    struct ft_slot *slot = ft_rank.slot;
+
+    if (slot->states_length + strlen(path) >= sizeof slot->states)
+        return;
+    state->path = memcpy(slot->states + slot->states_length, path, strlen(path) + 1);
+    slot->states_length += strlen(path) + 1;
+}
 
 void ft_states_start(void)
 {
-    struct ft_slot *slot = ft_rank.slot;
     char path[PATH_MAX];
     struct ft_error ignored;
 
     ft_places_init(&places, &ft_rank.job->settings);
     for (int i = 0; i < places.count; i++)
-        if (ft_place_state(path, places.directories[i], ft_rank.job->run, &ignored) == 0 &&
-            slot->states_length + strlen(path) < sizeof slot->states) {
-            states[i].path = memcpy(slot->states + slot->states_length, path, strlen(path) + 1);
-            slot->states_length += strlen(path) + 1;
-        }
+        if (ft_place_state(path, places.directories[i], ft_rank.job->run, &ignored) == 0)
+            name_state(&states[i], path);
 }
 
 struct ft_place ft_states_place(const char *path)
@@ -86,8 +99,8 @@ static struct ft_state *find(char *stem, const struct stat *status)
     struct ft_error ignored;
     char record[PATH_MAX];
 
-    for (struct ft_state *state = states; state < states + places.count; state++)
-        if (state->path && ft_record_stem(stem, state->path, status, &ignored) == 0 &&
+    EACH_STATE (state)
+        if (ft_record_stem(stem, state->path, status, &ignored) == 0 &&
             ft_path_format(record, &ignored, "%s.record", stem) == 0 && access(record, F_OK) == 0)
             return state;
     return NULL;
@@ -100,12 +113,13 @@ bool ft_states_find(char *stem, const struct stat *status)
 
 /* The journal lies on the file's own fast-path directory, or else on the first that will take it.
  */
-struct ft_state *ft_states_admit(char *stem, struct ft_place place, const struct stat *status,
-                                 struct ft_error *error)
+struct ft_state *ft_states_home(struct ft_place place, const struct stat *status,
+                                struct ft_error *error)
 {
+    char stem[PATH_MAX];
     struct ft_state *state = find(stem, status);
 
-    if (state)
+    if (state && state != SPANNING)
         return occupy(state, error) == 0 ? state : NULL;
     ft_error_set(error, 0, "there is no directory to keep a journal in");
     for (int step = place.fast < 0 ? 0 : -1; step < places.count; step++) {
@@ -113,19 +127,60 @@ struct ft_state *ft_states_admit(char *stem, struct ft_place place, const struct
         if (!state->path || ft_record_stem(stem, state->path, status, error) < 0 ||
             occupy(state, error) < 0)
             continue;
-        if (ft_state_has_room(state, RECORD_BYTES)) {
-            state->disk->records += RECORD_BYTES;
+        if (ft_state_has_room(state, RECORD_BYTES))
             return state;
-        }
         ft_error_set(error, 0, "%s", ft_fault_explain(FT_FAULT_BUDGET));
     }
     return NULL;
 }
 
+int ft_states_admit(char *stem, struct ft_state *state, const struct stat *status,
+                    struct ft_error *error)
+{
+    const struct ft_state *found = find(stem, status);
+
+    if (found == state)
+        return 0;
+    if (found)
+        ft_states_remove(stem);
+    state->disk->records += RECORD_BYTES;
+    return ft_record_stem(stem, state->path, status, error);
+}
+
+uint64_t ft_state_key(const struct ft_state *state)
+{
+    return XXH3_64bits(state->path, strlen(state->path)) | 1;
+}
+
+/* Another rank of the host may have a TMPDIR of its own. */
+struct ft_state *ft_states_with_key(uint64_t key)
+{
+    struct ft_error ignored;
+
+    EACH_STATE (state)
+        if (ft_state_key(state) == key && occupy(state, &ignored) == 0)
+            return state;
+    return NULL;
+}
+
+struct ft_state *ft_states_spanning(void)
+{
+    const struct ft_job *job = ft_rank.job;
+    struct ft_state *state = SPANNING;
+    struct ft_error ignored;
+    char path[PATH_MAX];
+
+    if (!state->path &&
+        ft_path_format(path, &ignored, "%s/" FT_RUNS "/%s/" FT_SPANNING,
+                       job->settings.work_dir[1] ? job->settings.work_dir : "", job->run) == 0)
+        name_state(state, path);
+    return state->path && occupy(state, &ignored) == 0 ? state : NULL;
+}
+
 void ft_states_remove(const char *stem)
 {
     ft_record_remove(stem);
-    for (struct ft_state *state = states; state < states + places.count; state++)
+    EACH_STATE (state)
         if (state->disk && ft_path_below(stem, state->path))
             state->disk->records -= RECORD_BYTES;
 }

@@ -27,9 +27,20 @@ struct ft_place ft_states_place(const char *path);
 /* Whether the file with this STATUS has a record, and under which STEM. */
 bool ft_states_find(char *stem, const struct stat *status);
 
-/* The STEM of a file at PLACE, which is given one if it has none. NULL if there is no room. */
-struct ft_state *ft_states_admit(char *stem, struct ft_place place, const struct stat *status,
-                                 struct ft_error *error);
+/* Where the file with this STATUS has its record, or else would have it. NULL if there is no room.
+ */
+struct ft_state *ft_states_home(struct ft_place place, const struct stat *status,
+                                struct ft_error *error);
+
+/* The file's STEM in STATE. A record that it has elsewhere is deleted. */
+int ft_states_admit(char *stem, struct ft_state *state, const struct stat *status,
+                    struct ft_error *error);
+
+/* Ranks tell each other of a directory by its key. The one that hosts share is in the run's folder.
+ * Both give NULL if this rank cannot use it. */
+uint64_t ft_state_key(const struct ft_state *state);
+struct ft_state *ft_states_with_key(uint64_t key);
+struct ft_state *ft_states_spanning(void);
 
 /* Deletes all that is stored under STEM. */
 void ft_states_remove(const char *stem);

@@ -89,7 +89,8 @@ static int follow(struct ft_file *file, enum ft_fault fault, struct ft_error *er
     if (file->record_fd < 0 || fault || !resume(file, &stored)) {
         if (!fault && !is_hdf5(file->fd))
             fault = FT_FAULT_UNCOMMITTED;
-        getrandom(&file->record.identity, sizeof file->record.identity, 0);
+        if (fault != FT_FAULT_STRANDS)
+            getrandom(&file->record.identity, sizeof file->record.identity, 0);
         if (ft_journal_begin(&file->journal, file->stem, file->fd, options_for(file),
                              file->record.identity, fault, error) < 0)
             return -1;
@@ -101,7 +102,7 @@ static int follow(struct ft_file *file, enum ft_fault fault, struct ft_error *er
         return -1;
     ft_record_claim(file->record_fd);
     ft_rank.slot->file_events++;
-    if (ft_fault_cure(fault) != FT_CURE_COMMIT)
+    if (ft_fault_cure(fault) != FT_CURE_COMMIT && fault != FT_FAULT_STRANDS)
         ft_file_stop_following(file);
     else if (!lift_descriptors(file))
         ft_budget_give_way(NULL, FT_FAULT_DESCRIPTORS);
@@ -132,7 +133,9 @@ static struct ft_file *create(int fd, const struct stat *status, struct ft_opene
         .device = status->st_dev,
         .library = opener.library,
         .checked = ft_now(),
-        .record = {.inode = status->st_ino,
+        .state = opener.state,
+        .record = {.identity = opener.identity,
+                   .inode = status->st_ino,
                    .flags = opener.flags,
                    .rank = ft_rank.number,
                    .hdf5_version = opener.hdf5_version,
@@ -152,8 +155,9 @@ static int protect(struct ft_file *file, const char *path, struct ft_place place
     if (strlen(path) >= sizeof file->record.path)
         return ft_error_set(error, 0, "its path is over %zu bytes", sizeof file->record.path - 1);
     ft_track_describe(&file->record, path, place);
-    file->state = ft_states_admit(stem, place, status, error);
     if (!file->state)
+        file->state = ft_states_home(place, status, error);
+    if (!file->state || ft_states_admit(stem, file->state, status, error) < 0)
         return -1;
     file->stem = strdup(stem);
     if (file->stem && follow(file, fault, error) == 0)

@@ -17,6 +17,7 @@ enum {
 #define FT_H5I_IS_FILE(identifier) ((identifier) >> 56 == 1)
 
 #define FT_HDF5_CALLS(X)                                                                           \
+    X(ft_hid, H5Dget_space, ft_hid)                                                                \
     X(int, H5Eauto_is_v2, ft_hid, unsigned *)                                                      \
     X(int, H5Eclose_stack, ft_hid)                                                                 \
     X(int, H5Eget_auto2, ft_hid, void **, void **)                                                 \
@@ -28,13 +29,17 @@ enum {
     X(int, H5Fget_filesize, ft_hid, uint64_t *)                                                    \
     X(ft_hid, H5Fget_access_plist, ft_hid)                                                         \
     X(int, H5Fget_intent, ft_hid, unsigned *)                                                      \
+    X(int, H5Fget_mdc_config, ft_hid, void *)                                                      \
+    X(int, H5Fget_mdc_size, ft_hid, size_t *, size_t *, size_t *, int *)                           \
     X(ssize_t, H5Fget_name, ft_hid, char *, size_t)                                                \
     X(ssize_t, H5Fget_obj_count, ft_hid, unsigned)                                                 \
     X(ssize_t, H5Fget_obj_ids, ft_hid, unsigned, size_t, ft_hid *)                                 \
     X(int, H5Fget_vfd_handle, ft_hid, ft_hid, void **)                                             \
+    X(int, H5Fset_mdc_config, ft_hid, void *)                                                      \
     X(int, H5Idec_ref, ft_hid)                                                                     \
     X(ft_hid, H5Iget_file_id, ft_hid)                                                              \
     X(int, H5Pget_page_buffer_size, ft_hid, size_t *, unsigned *, unsigned *)                      \
+    X(int, H5Sget_simple_extent_dims, ft_hid, uint64_t *, uint64_t *)                              \
     X(int, H5is_library_threadsafe, unsigned *)
 
 struct ft_hdf5 {
@@ -47,8 +52,8 @@ struct ft_hdf5 {
     pid_t first_user_id;
     _Atomic bool many_users; /* as far as is seen */
     bool has_mounts;
-    bool has_connector;                    /* the program has chosen one other than HDF5's own */
-    bool spreads_files;                    /* it has chosen the family, split or multi driver */
+    bool has_connector; /* the program has chosen one other than HDF5's own */
+    bool spreads_files; /* it has chosen the family, split, multi or subfiling driver */
     int (*H5Eget_auto1)(void **, void **); /* these two are not in every build */
     int (*H5Eset_auto1)(void *, void *);
 #define FT_HDF5_FIELD(type, name, ...) type (*name)(__VA_ARGS__);

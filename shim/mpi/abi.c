@@ -30,6 +30,8 @@ static const struct ft_abi mpich = {
     .mode_read_only = 2,
     .identical = 0,
     .congruent = 1,
+    .unequal = 3,
+    .combiners = {1, 2, 3, 4, 6, 7, 9, 10, 19, 12, 18},
 };
 
 static const struct ft_abi standard = {
@@ -50,6 +52,8 @@ static const struct ft_abi standard = {
     .mode_read_only = 0x10,
     .identical = 201,
     .congruent = 202,
+    .unequal = 204,
+    .combiners = {101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 116},
 };
 
 /* A program that names one of Open MPI's objects holds the only live copy of it. */
@@ -83,6 +87,8 @@ static struct ft_abi open_mpi(void)
         .mode_read_only = 2,
         .identical = 0,
         .congruent = 1,
+        .unequal = 3,
+        .combiners = {0, 1, 2, 3, 5, 6, 8, 9, 18, 11, 17},
     };
 }
 
@@ -122,6 +128,9 @@ bool ft_abi_detect(void)
     FT_MPI_CALLS(RESOLVE)
     if (!complete)
         return false;
+    FT_MPI_FILE_CALLS(RESOLVE)
+    ft_mpi.has_file_calls = complete;
+    ft_mpi.Type_get_envelope_c = ft_objects_next_symbol("PMPI_Type_get_envelope_c");
     if (is_standard())
         ft_abi = standard;
     else if (ft_objects_next_symbol("ompi_mpi_comm_world"))

@@ -6,6 +6,22 @@
 
 enum ft_abi_family { FT_ABI_MPICH, FT_ABI_STANDARD, FT_ABI_OPEN_MPI };
 
+/* The ways of making a datatype that HDF5 uses, and their close kin. */
+enum ft_combiner {
+    FT_TYPE_NAMED,
+    FT_TYPE_DUP,
+    FT_TYPE_CONTIGUOUS,
+    FT_TYPE_VECTOR,
+    FT_TYPE_HVECTOR,
+    FT_TYPE_INDEXED,
+    FT_TYPE_HINDEXED,
+    FT_TYPE_INDEXED_BLOCK,
+    FT_TYPE_HINDEXED_BLOCK,
+    FT_TYPE_STRUCT,
+    FT_TYPE_RESIZED,
+    FT_TYPE_UNKNOWN,
+};
+
 struct ft_abi {
     enum ft_abi_family family;
     size_t handle_size;
@@ -16,11 +32,15 @@ struct ft_abi {
     ft_word status_ignore;
     size_t status_size;
     size_t source_offset; /* of MPI_SOURCE in a status; MPI_TAG follows it */
-    int any_source, any_tag, thread_multiple, mode_read_only, congruent, identical;
+    int any_source, any_tag, thread_multiple, mode_read_only, congruent, identical, unequal;
+    int combiners[FT_TYPE_UNKNOWN];
 };
 
 /* Enough for all three ABIs. */
-enum { FT_MPI_ERROR_STRING = 512, FT_MPI_LARGEST_STATUS = 32 };
+enum { FT_MPI_ERROR_STRING = 512, FT_MPI_LARGEST_STATUS = 32, FT_MPI_DATAREP_STRING = 128 };
+
+/* ftshim's own messages, on the private communicator. */
+enum { FT_TAG_FAILURE = 32767, FT_TAG_ANSWER = 32766, FT_TAG_MEETING = 32765 };
 
 /* clang-format off */
 #define FT_MPI_CALLS(X) \
@@ -30,12 +50,19 @@ enum { FT_MPI_ERROR_STRING = 512, FT_MPI_LARGEST_STATUS = 32 };
     X(Errhandler_free) X(Error_string) X(Group_free) X(Group_translate_ranks) X(Iallreduce) \
     X(Igather) X(Iprobe) X(Isend) X(Query_thread) X(Recv) X(Request_free) X(Test) \
     X(Cancel) X(Comm_get_parent) X(Irecv)
+/* Only parallel files need these. */
+#define FT_MPI_FILE_CALLS(X) \
+    X(File_get_view) X(File_write_at) X(Get_count) X(Send) X(Type_free) X(Type_get_contents) \
+    X(Type_get_envelope) X(Type_get_extent_x) X(Type_get_true_extent_x) X(Type_size_x) X(Wait)
 /* clang-format on */
 
 /* The real PMPI_ functions. They are declared without parameters: pass handles as ft_word. */
 struct ft_mpi {
 #define FT_MPI_FIELD(name) int (*name)();
     FT_MPI_CALLS(FT_MPI_FIELD)
+    FT_MPI_FILE_CALLS(FT_MPI_FIELD)
+    FT_MPI_FIELD(Type_get_envelope_c) /* or NULL */
+    bool has_file_calls;
 };
 
 extern FT_HIDDEN struct ft_abi ft_abi;

@@ -19,34 +19,56 @@ static struct {
 static struct ft_members *known;
 static uint64_t listed_ranks;
 
-static bool translate(ft_word comm, int size, int *ranks)
+static struct {
+    ft_word *comms;
+    size_t count;
+} apart;
+
+bool ft_communicators_translate(ft_word comm, int count, const int *members, int *ranks)
 {
-    int *indices = calloc(size, sizeof *indices);
     ft_word group = 0;
     ft_word world = 0;
-    bool done;
+    bool done = ft_mpi.Comm_group(comm, &group) == 0 &&
+                ft_mpi.Comm_group(ft_abi.world, &world) == 0 &&
+                ft_mpi.Group_translate_ranks(group, count, members, world, ranks) == 0;
 
-    for (int i = 0; indices && i < size; i++)
-        indices[i] = i;
-    done = indices && ft_mpi.Comm_group(comm, &group) == 0 &&
-           ft_mpi.Comm_group(ft_abi.world, &world) == 0 &&
-           ft_mpi.Group_translate_ranks(group, size, indices, world, ranks) == 0;
     if (group)
         ft_mpi.Group_free(&group);
     if (world)
         ft_mpi.Group_free(&world);
-    free(indices);
-    for (int i = 0; done && i < size; i++)
+    for (int i = 0; done && i < count; i++)
         done = ranks[i] >= 0;
     return done;
 }
 
-static const struct ft_members *intern(struct ft_members *members)
+static bool translate(ft_word comm, int size, int *ranks)
 {
-    uint64_t key = 0;
+    int *indices = calloc(size, sizeof *indices);
+    bool done;
+
+    for (int i = 0; indices && i < size; i++)
+        indices[i] = i;
+    done = indices && ft_communicators_translate(comm, size, indices, ranks);
+    free(indices);
+    return done;
+}
+
+static size_t place_apart(ft_word comm)
+{
+    size_t place = 0;
+
+    while (place < apart.count && apart.comms[place] != comm)
+        place++;
+    return place;
+}
+
+static const struct ft_members *intern(struct ft_members *members, bool is_apart)
+{
+    uint64_t key = is_apart ? 2 : 0;
 
     if (!members->is_world)
         members->order = XXH3_64bits(members->ranks, members->size * sizeof(int)) | 1;
+    members->order ^= key;
     for (struct ft_members *other = known; other; other = other->next)
         if (other->order == members->order) {
             free(members);
@@ -85,7 +107,7 @@ static const struct ft_members *examine(ft_word comm)
     if (members && (is_world || translate(comm, size, members->ranks))) {
         members->size = size;
         members->is_world = is_world;
-        return intern(members);
+        return intern(members, place_apart(comm) < apart.count);
     }
     if (!members)
         ft_rank.slot->ledger_incomplete = true;
@@ -110,4 +132,20 @@ void ft_communicators_forget(ft_word comm)
 {
     if (cache[comm % CACHE_SIZE].comm == comm)
         cache[comm % CACHE_SIZE].comm = 0;
+}
+
+void ft_communicators_set_apart(ft_word comm, bool is_apart)
+{
+    size_t place = place_apart(comm);
+    ft_word *comms = is_apart ? reallocarray(apart.comms, apart.count + 1, sizeof *comms) : NULL;
+
+    ft_communicators_forget(comm);
+    if (comms) {
+        apart.comms = comms;
+        comms[apart.count++] = comm;
+    } else if (is_apart) {
+        ft_rank.slot->ledger_incomplete = true;
+    } else if (place < apart.count) {
+        apart.comms[place] = apart.comms[--apart.count];
+    }
 }

@@ -23,3 +23,11 @@ static inline int ft_members_rank(const struct ft_members *members, int index)
 const struct ft_members *ft_communicators_find(ft_word comm);
 
 void ft_communicators_forget(ft_word comm);
+
+/* While COMM is set apart, its collectives are counted apart from those of the same members' other
+ * communicators. Every member must say so at the same call. */
+void ft_communicators_set_apart(ft_word comm, bool apart);
+
+/* The world's ranks of these COUNT members of COMM. False if one is of another job. For any thread.
+ */
+bool ft_communicators_translate(ft_word comm, int count, const int *members, int *ranks);

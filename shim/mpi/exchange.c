@@ -81,10 +81,9 @@ void ft_exchange_share_job(void)
 
 void ft_exchange_finish(void)
 {
-    char mine = 0;
-    char all;
+    bool unprotected = !ft_rank.active || !ft_mpi.has_file_calls;
 
-    combine(&mine, &all, 1, FT_WAIT_OTHERS_START(own_timeout));
+    combine(&unprotected, &ft_rank.job->has_unprotected, 1, FT_WAIT_OTHERS_START(own_timeout));
 }
 
 /* An abort would add the launcher's own complaints, and can lose rank 0's message. */

@@ -48,14 +48,14 @@ void ft_ledger_freed(struct ft_thread *self, ft_word address)
     ft_ledger_switch(ft_abi.world);
 }
 
-/* Another tool passing the call on is no new message. */
+/* Another tool passing the call on is no new message. MPI-IO uses communicators of its own. */
 void ft_ledger_nested_send(uint32_t name)
 {
-    if (ft_rank.activity->name != name)
+    if (ft_rank.activity->name != name && (!ft_thread_duty.in_mpi_io || ft_rank.has_file_callbacks))
         ft_rank_lose_track();
 }
 
-/* MPI's own calls, as for MPI-IO, use its own communicators and requests. A callback's do not. */
+/* MPI's own calls use its own communicators and requests. A callback's do not. */
 void ft_ledger_nested_call(uint32_t name)
 {
     if (ft_rank.has_callbacks || ft_thread_current->position == FT_IN_MPI_CALLBACKS)
@@ -75,4 +75,12 @@ void ft_ledger_join(void)
 {
     if (ft_rank.active)
         ft_rank.slot->has_other_job = true;
+}
+
+void ft_ledger_set_apart(ft_word comm, bool apart)
+{
+    if (!ft_ledger_kept_by(ft_thread_current))
+        return;
+    ft_communicators_set_apart(comm, apart);
+    ft_ledger_switch(comm);
 }

@@ -40,6 +40,10 @@ void ft_ledger_created(struct ft_thread *self, ft_word address);
 void ft_ledger_freed(struct ft_thread *self, ft_word address);
 void ft_ledger_join(void); /* with another job */
 
+/* For the communicator of a parallel file. A rank that waits there to close the file must not seem
+ * to have joined one of the program's collectives. */
+void ft_ledger_set_apart(ft_word comm, bool apart);
+
 /* For calls that are made during another, and so go uncounted. NAME is as for ft_call_enter. */
 void ft_ledger_nested_send(uint32_t name);
 void ft_ledger_nested_call(uint32_t name);

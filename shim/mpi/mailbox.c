@@ -10,7 +10,6 @@
 #include "shim/mpi/abi.h"
 #include "shim/signal/failure.h"
 
-enum { TAG_FAILURE = 32767, TAG_ANSWER = 32766 };
 enum { WORKING, FINISHED };
 
 /* One probe does not get a letter that is behind other messages, or that needs a connection. So
@@ -62,9 +61,9 @@ void ft_mailbox_send(void)
         ft_sleep(FT_MILLISECOND);
     letter.failure = slot->failure;
     letter.checksum = checksum_of(&letter.failure);
-    post(0, TAG_FAILURE, &letter, sizeof letter);
+    post(0, FT_TAG_FAILURE, &letter, sizeof letter);
     while (answer != FINISHED && !(slot->released && !slot->hub_missed)) {
-        if (receive(0, TAG_ANSWER, &answer, 1) || progress != slot->progress)
+        if (receive(0, FT_TAG_ANSWER, &answer, 1) || progress != slot->progress)
             idle = (struct ft_stopwatch){0};
         progress = slot->progress;
         if (ft_stopwatch_read(&idle) > FT_WAIT_RESCUE(ft_rank_timeout())) {
@@ -89,16 +88,16 @@ static void attend_rescue(int sender)
         if (seen != slot->progress + slot->own_writes) {
             seen = slot->progress + slot->own_writes;
             idle = (struct ft_stopwatch){0};
-            post(sender, TAG_ANSWER, &answers[WORKING], 1);
+            post(sender, FT_TAG_ANSWER, &answers[WORKING], 1);
         }
         ft_sleep(10 * FT_MILLISECOND);
     }
-    post(sender, TAG_ANSWER, &answers[FINISHED], 1);
+    post(sender, FT_TAG_ANSWER, &answers[FINISHED], 1);
 }
 
 static void expect_letter(void)
 {
-    posted = ft_mpi.Irecv(&letter, sizeof letter, ft_abi.byte, ft_abi.any_source, TAG_FAILURE,
+    posted = ft_mpi.Irecv(&letter, sizeof letter, ft_abi.byte, ft_abi.any_source, FT_TAG_FAILURE,
                           ft_abi.private_comm, &receipt) == 0;
 }
 
@@ -142,7 +141,7 @@ static bool has_letter(void)
     int found = false;
 
     if (!posted &&
-        ft_mpi.Iprobe(ft_abi.any_source, TAG_FAILURE, ft_abi.private_comm, &found,
+        ft_mpi.Iprobe(ft_abi.any_source, FT_TAG_FAILURE, ft_abi.private_comm, &found,
                       ft_abi.status_ignore) == 0 &&
         found)
         expect_letter();

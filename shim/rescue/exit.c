@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "shim/core/call.h"
+#include "shim/rescue/departure.h"
 #include "shim/rescue/flush.h"
 #include "shim/rescue/safepoint.h"
 #include "shim/signal/failure.h"
@@ -15,6 +16,10 @@ static bool has_failed(int status)
 static void fail(int status)
 {
     ft_failure_happen(&(struct ft_failure_facts){.kind = FT_CAUSE_EXIT, .code = status}, NULL);
+    if (ft_rank.parallel_files) { /* HDF5 would wait for ever to close them */
+        fflush(NULL);
+        syscall(SYS_exit_group, status);
+    }
 }
 
 void ft_exit_leave(int status, void *unused)
@@ -46,6 +51,8 @@ static void before_hdf5_closes(int status, void *unused)
         (has_failed(status) && (status || self != ft_threads.main) &&
          ft_safepoint_hdf5_may_be_busy(self)))
         fail(status);
+    else
+        ft_departure_begin(status);
 }
 
 void ft_exit_install(void)

@@ -5,6 +5,8 @@
 
 #include "shim/mpi/ledger.h"
 #include "shim/mpi/mailbox.h"
+#include "shim/mpi/meeting.h"
+#include "shim/rescue/departure.h"
 #include "shim/rescue/periodic.h"
 #include "shim/rescue/startup.h"
 #include "shim/signal/failure.h"
@@ -31,6 +33,7 @@ static void enter_phase(enum ft_phase phase)
 
 static int note_leaving(void)
 {
+    ft_meeting_drain();
     enter_phase(FT_PHASE_LEFT);
     return 0;
 }
@@ -102,6 +105,7 @@ int ft_lifecycle_finalize(const char *name)
         return next();
     ft_rank.slot->left_at = ft_wall_time();
     ft_periodic_flush_here();
+    ft_departure_begin(0);
     enter_phase(FT_PHASE_FINALIZING);
     ft_mailbox_stop();
     result = next();

@@ -1,8 +1,7 @@
-/* Files that are open through MPI-IO. They cannot be journalled or flushed, only found. */
+/* Telling which of the files that the program opens through MPI-IO are HDF5's. */
 #pragma once
 
 #include "shim/arch/x86_64.h"
 
 /* ADDRESS is that of the new handle, which is a pointer in every ABI. */
 void ft_mpiio_opened(ft_word comm, const char *name, int mode, ft_word address, uintptr_t caller);
-void ft_mpiio_closed(ft_word handle);

@@ -12,7 +12,7 @@
 /* Flushing may take this fraction of the run's time. */
 #define TIME_SHARE 100
 
-/* Flushes that complete the program's own may use up this much of their share ahead. */
+/* Flushes on the program's own threads may use up this much of their share ahead. */
 #define ADVANCE (FT_SECOND / 4)
 
 static int64_t earliest; /* for the next periodic flush */
@@ -77,6 +77,25 @@ bool ft_periodic_step(bool at_once)
     return waiting;
 }
 
+/* With other users about, even HDF5's lock could be held by one that waits for this thread. */
+static bool is_only_user(const struct ft_hdf5 *library)
+{
+    return library->thread_safe && !library->many_users && library->first_user == ft_thread_current;
+}
+
+bool ft_periodic_has_hdf5_to_itself(const struct ft_hdf5 *library)
+{
+    return ft_lifetime_is_alone(ft_thread_current, !ft_call_is_in_region()) ||
+           is_only_user(library);
+}
+
+void ft_periodic_charge(_Atomic int64_t *affordable, int64_t start)
+{
+    if (*affordable < start - ADVANCE * TIME_SHARE || !*affordable)
+        *affordable = start - ADVANCE * TIME_SHARE;
+    *affordable += (ft_now() - start) * TIME_SHARE;
+}
+
 void ft_periodic_flush_here(void)
 {
     struct ft_thread *self = ft_threads_self();
@@ -85,8 +104,7 @@ void ft_periodic_flush_here(void)
     FT_EACH_HDF5 (library) {
         if (!self || !ft_flush_is_due(library, FT_FLUSH_ALL) || !ft_unwind_here().outside_hdf5)
             continue;
-        /* With other users about, even HDF5's lock could be held by one that waits for this. */
-        if (library->thread_safe && !library->many_users && library->first_user == self)
+        if (is_only_user(library))
             ft_flush_healthy(library, FT_FLUSH_ALL);
         else
             flush_if_alone(library, self, !ft_call_is_in_region(), FT_FLUSH_ALL);
@@ -104,7 +122,5 @@ void ft_periodic_flush_requested(struct ft_hdf5 *library)
         return;
     if (ft_unwind_here().outside_hdf5)
         ft_flush_healthy(library, FT_FLUSH_REQUESTED);
-    if (affordable < start - ADVANCE * TIME_SHARE || !affordable)
-        affordable = start - ADVANCE * TIME_SHARE;
-    affordable += (ft_now() - start) * TIME_SHARE;
+    ft_periodic_charge(&affordable, start);
 }

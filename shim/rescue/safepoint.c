@@ -39,7 +39,7 @@ static bool all_thread_safe(void)
  */
 static bool is_clear(const struct ft_thread *thread, struct ft_stack stack)
 {
-    return stack.outside_hdf5 || (!thread->hdf5_used && !stack.has_hdf5_frame && all_thread_safe());
+    return stack.outside_hdf5 || (!thread->hdf5_used && !stack.hdf5_frame && all_thread_safe());
 }
 
 static int park_signal(void)
@@ -152,7 +152,10 @@ bool ft_safepoint_stop_all(int64_t patience)
         if (writes != ft_rank.slot->writes)
             idle = (struct ft_stopwatch){0};
         writes = ft_rank.slot->writes;
-        if (ft_stopwatch_read(&idle) > FT_WAIT_THREADS(ft_rank_timeout()))
+        if (ft_stopwatch_read(&idle) >
+            (ft_rank.parallel_files && ft_rank.activity->inside == FT_IN_COLLECTIVE
+                 ? FT_WAIT_COLLECTIVE(ft_rank_timeout())
+                 : FT_WAIT_THREADS(ft_rank_timeout())))
             break;
         ft_sleep(FT_MILLISECOND / 5);
     }

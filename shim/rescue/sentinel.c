@@ -10,7 +10,11 @@
 #include "shim/lookup/libc.h"
 #include "shim/mpi/mailbox.h"
 #include "shim/mpi/waits.h"
+#include "shim/parallel/halt.h"
+#include "shim/parallel/writing.h"
+#include "shim/rescue/departure.h"
 #include "shim/rescue/flush.h"
+#include "shim/rescue/pace.h"
 #include "shim/rescue/periodic.h"
 #include "shim/rescue/safepoint.h"
 #include "shim/signal/failure.h"
@@ -42,6 +46,11 @@ static bool is_stopped(void)
 static bool is_our_failure(void)
 {
     return ft_rank.slot->failure.ready || ft_rank.slot->relayed.ready;
+}
+
+static bool is_ending(void)
+{
+    return is_our_failure() || ft_rank.slot->after_rescue == FT_JOB_ENDS;
 }
 
 static bool was_told_to_end(void)
@@ -99,27 +108,38 @@ static bool attend_files(void)
 {
     bool journalling;
 
-    if (!ft_files_first() && !ft_moves_are_waiting())
+    if (!ft_files_first() && !ft_rank.parallel_files && !ft_moves_are_waiting())
         return false;
     if (!ft_files_try_lock())
         return true;
     ft_names_catch_up();
     journalling = ft_budget_keep();
+    journalling |= ft_parallel_keep_budget();
+    journalling |= ft_writing_stamp();
+    ft_pace_watch();
     ft_files_unlock();
     return journalling;
 }
 
 static void stop_and_flush(void)
 {
+    bool outside_hdf5;
+
     attend_files();
-    if (!ft_files_first())
+    if (!ft_files_first() && !ft_rank.parallel_files)
         return;
-    if (ft_safepoint_stop_all(was_told_to_end() ? FT_WAIT_MPI_CALL_BRIEF : FT_WAIT_MPI_CALL))
-        ft_flush_last(!is_our_failure() && ft_rank.slot->after_rescue == FT_JOB_GOES_ON);
-    else
-        ft_log_debug("rank %d is inside HDF5, so its files are not flushed", ft_rank.number);
+    outside_hdf5 =
+        ft_safepoint_stop_all(was_told_to_end() ? FT_WAIT_MPI_CALL_BRIEF : FT_WAIT_MPI_CALL);
     FT_EACH_THREAD (thread)
         sentinel.store_is_stuck |= thread->in_store && thread->failing;
+    if (!sentinel.store_is_stuck)
+        ft_halt_stop(outside_hdf5, is_ending());
+    if (outside_hdf5) {
+        ft_flush_last(!is_our_failure() && ft_rank.slot->after_rescue == FT_JOB_GOES_ON);
+        ft_halt_flush(is_ending());
+    } else {
+        ft_log_debug("rank %d is inside HDF5, so its files are not flushed", ft_rank.number);
+    }
     if (sentinel.store_is_stuck)
         return;
     ft_files_lock();
@@ -132,6 +152,7 @@ static void seal(void)
     if (!sentinel.store_is_stuck) {
         ft_files_lock();
         ft_track_seal();
+        ft_halt_stop(true, true);
         ft_files_unlock();
     }
     answer(&ft_rank.slot->sealed, true);
@@ -164,7 +185,7 @@ static enum state next_state(uint32_t order)
     case RESUMED:
         return order != slot->stopped || is_our_failure() ? STOPPED : sentinel.state;
     case STOPPED:
-        if (is_our_failure() || slot->after_rescue == FT_JOB_ENDS)
+        if (is_ending())
             return SEALED;
         if (sentinel.alone ? ft_now() - sentinel.stopped_at > FT_WAIT_TEARDOWN(ft_rank_timeout())
                            : slot->resume == order)
@@ -185,6 +206,8 @@ static void enter(enum state state)
     } else if (state == SEALED) {
         seal();
     } else {
+        if (!sentinel.store_is_stuck)
+            ft_halt_resume();
         ft_safepoint_resume_all();
     }
 }
@@ -204,6 +227,10 @@ static void attend_failure(void)
     record_stacks();
     if (was_told_to_end() && slot->sealed)
         end_as_told();
+    if (slot->sealed && slot->failure.kind == FT_CAUSE_EXIT && ft_departure_watch()) {
+        ft_failure_await(&slot->released);
+        syscall(SYS_exit_group, slot->failure.code);
+    }
     /* What is left of exit() may wait for another thread. */
     if (slot->released &&
         (slot->phase == FT_PHASE_EXITING ||
@@ -252,6 +279,7 @@ static int64_t attend_health(bool journalling)
 
     if (order != slot->saved && !waiting)
         answer(&slot->saved, order);
+    waiting |= ft_departure_watch();
     if (slot->hush && !slot->hushed)
         let_go_of_output();
     if (slot->hushed && (slot->rescued || sentinel.alone))

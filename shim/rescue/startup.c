@@ -13,6 +13,7 @@
 #include "shim/mpi/exchange.h"
 #include "shim/mpi/ledger.h"
 #include "shim/mpi/mailbox.h"
+#include "shim/parallel/parallel.h"
 #include "shim/rescue/discovery.h"
 #include "shim/rescue/exit.h"
 #include "shim/rescue/flush.h"
@@ -40,6 +41,7 @@ static void stand_aside_in_child(void)
     ft_thread_current = &ft_threads.unknown;
     ft_ledger.keeper = NULL;
     ft_files_forget();
+    ft_parallel_forget();
     ft_io_close(&ft_rank.guardian);
 }
 

@@ -142,7 +142,8 @@ struct ft_stack ft_unwind(const ucontext_t *context, const struct ft_registers *
         get_register(&cursor, FT_ARCH_UNWIND_IP, &address);
         address -= !exact;
         enter_module(&module, address);
-        stack.has_hdf5_frame |= module.is_hdf5;
+        if (module.is_hdf5 && !stack.hdf5_frame)
+            stack.hdf5_frame = address;
         stack.in_locks |= is_locking(&module, address);
         if (!guessed_from && (address != before || !frame) && !has_tables(&cursor)) {
             get_register(&cursor, FT_ARCH_UNWIND_SP, &guessed_from);
@@ -153,7 +154,7 @@ struct ft_stack ft_unwind(const ucontext_t *context, const struct ft_registers *
         stepped = step(&cursor);
         exact = stepped > 0 && is_signal_frame(&cursor) > 0;
     }
-    if (trace || stack.has_hdf5_frame || smashed)
+    if (trace || stack.hdf5_frame || smashed)
         return stack;
     /* Every thread begins in libc, or at the program's entry. */
     stack.outside_hdf5 =

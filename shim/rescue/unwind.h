@@ -5,9 +5,9 @@
 #include "shim/arch/x86_64.h"
 
 struct ft_stack {
-    bool has_hdf5_frame;
-    bool outside_hdf5; /* for certain: no part of the stack went unseen */
-    bool in_locks;     /* some frame is in the allocator or the loader, whose locks a flush needs */
+    uintptr_t hdf5_frame; /* the innermost, or 0 */
+    bool outside_hdf5;    /* for certain: no part of the stack went unseen */
+    bool in_locks; /* some frame is in the allocator or the loader, whose locks a flush needs */
 };
 
 /* False if libunwind is not installed. Every stack then counts as being in HDF5. */

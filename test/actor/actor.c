@@ -27,10 +27,10 @@ void write_marker(const char *path, long value)
 
 static const struct verb *find_verb(const char *name)
 {
-    const struct verb *tables[] = {storage_verbs, message_verbs, process_verbs};
+    const struct verb *tables[] = {storage_verbs, message_verbs, process_verbs, grid_verbs};
 
     for (size_t i = 0; i < sizeof tables / sizeof tables[0]; i++)
-        for (const struct verb *verb = tables[i]; verb->name; verb++)
+        for (const struct verb *verb = tables[i]; verb && verb->name; verb++)
             if (strcmp(verb->name, name) == 0)
                 return verb;
     fprintf(stderr, "no such verb: %s\n", name);
@@ -76,7 +76,8 @@ int main(int argc, char **argv)
             continue;
         }
         chosen = strcmp(*words, "all:") == 0 ||
-                 (strcmp(*words, "rest:") == 0 ? actor_rank != 0 : number(*words) == actor_rank);
+                 (strcmp(*words, "rest:") == 0 ? actor_rank != 0
+                                               : strchr(*words, '0' + actor_rank) != NULL);
         words++;
     }
     MPI_Finalized(&finalized);

@@ -2,8 +2,9 @@
  *
  *     actor 0: create case.h5 steps 5  all: barrier  1: abort 42  0: recv 1
  *
- * A word that ends in a colon chooses who obeys the verbs after it: a rank, `rest` (all but rank
- * 0) or `all`. At the end each rank closes nothing, finalizes if it has not, and returns 0.
+ * A word that ends in a colon chooses who obeys the verbs after it: ranks such as 0,2, `rest` (all
+ * but rank 0) or `all`. At the end each rank closes nothing, finalizes if it has not, and returns
+ * 0.
  */
 #pragma once
 
@@ -18,6 +19,8 @@ struct verb {
 
 /* Each ends with a verb that has no name. */
 extern const struct verb storage_verbs[], message_verbs[], process_verbs[];
+
+extern const struct verb grid_verbs[] __attribute__((weak)); /* only with parallel HDF5 */
 
 extern int actor_rank;
 

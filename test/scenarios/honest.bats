@@ -3,18 +3,15 @@
 
 source "$BATS_TEST_DIRNAME/../helpers.bash"
 
-@test "an MPI-IO file that was never flushed is listed, and one that is not HDF5 is not" {
-    for ACTOR in "$BUILT/actor-parallel" "$BUILT/parallel-static"; do
-        rm -rf ./* .ftshim
-        job all: raw-file "$FAST/plain" with mpio create "$CASE" steps 3 barrier 1: abort 42 0: barrier
-        same "$(report '.files[] | "\(.source) \(.state)"')" "$CASE damaged"
-        run -1 ftshim status
-        printed " 0/1 "
-    done
+@test "a static HDF5's MPI-IO file that was never flushed is listed, and one that is not HDF5 is not" {
+    ACTOR=$BUILT/parallel-static job all: raw-file "$FAST/plain" with mpio create "$CASE" steps 3 barrier 1: abort 42 0: barrier
+    same "$(report '.files[] | "\(.source) \(.state)"')" "$CASE damaged"
+    run -1 ftshim status
+    printed " 0/1 "
 }
 
 @test "a mirror keeps the name beside a torn file, and the report has both" {
-    ACTOR=$BUILT/actor-parallel FTSHIM_SYNC_INTERVAL=0.02 FTSHIM_LOG=debug start all: with v0,mpio create "$CASE" steps 2 close \
+    ACTOR=$BUILT/parallel-static FTSHIM_SYNC_INTERVAL=0.02 FTSHIM_LOG=debug start all: with v0,mpio create "$CASE" steps 2 close \
         await go open "$CASE" steps 1 flush barrier 1: abort 42 0: barrier
     eventually said "mirrored commit"
     touch go

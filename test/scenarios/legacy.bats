@@ -63,14 +63,19 @@ fortran() {
     holds case.h5 3
 }
 
-@test "MPI-IO: a closed file is sound, and an open one is neither flushed nor called sound" {
-    ACTOR=$BUILT/actor-parallel FTSHIM_FLUSH_INTERVAL=0.01 job all: with mpio create "$FAST/a.h5" steps 2 close \
-        create "$CASE" steps 3 flush 0: mark blocked 1: await-spinning blocked abort 42 all: barrier
-    same "$STATUS" 42
-    state_is "closed unverified"
-    report '.files[1].reason' | grep MPI-IO
-    holds a.h5 2
-    holds case.h5 3
+# test/parallel has the rest.
+@test "MPI-IO: a file is flushed, rolled back or closed, and one that is not HDF5 is left alone" {
+    ACTOR=$BUILT/grid.mpich INSPECT=$BUILT/inspect-grid
+    for case in "flushed:5:abort 42" "rolled-back:3:raise 9"; do
+        IFS=: read -r state step how <<<"$case"
+        rm -rf ./* .ftshim
+        # shellcheck disable=SC2086  # several words
+        job all: raw-file "$FAST/plain" grid-create "$FAST/a.h5" grid-steps 2 grid-close \
+            grid-create "$CASE" grid-steps 3 grid-flush grid-steps 2 1: $how all: barrier
+        state_is "closed $state"
+        holds a.h5 2
+        holds case.h5 "$step"
+    done
 }
 
 @test "another PMPI tool sees its calls, before or after" {

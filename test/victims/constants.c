@@ -38,6 +38,21 @@ int main(void)
     SAME(ft_abi.mode_read_only, MPI_MODE_RDONLY);
     SAME(ft_abi.identical, MPI_IDENT);
     SAME(ft_abi.congruent, MPI_CONGRUENT);
+    SAME(ft_abi.unequal, MPI_UNEQUAL);
+#define COMBINER(name) SAME(ft_abi.combiners[FT_TYPE_##name], MPI_COMBINER_##name)
+    COMBINER(NAMED);
+    COMBINER(DUP);
+    COMBINER(CONTIGUOUS);
+    COMBINER(VECTOR);
+    COMBINER(HVECTOR);
+    COMBINER(INDEXED);
+    COMBINER(HINDEXED);
+    COMBINER(INDEXED_BLOCK);
+    COMBINER(HINDEXED_BLOCK);
+    COMBINER(STRUCT);
+    COMBINER(RESIZED);
+    SAME(sizeof(MPI_Offset) + sizeof(MPI_Count) + sizeof(MPI_Aint), 3 * sizeof(int64_t));
+    SAME(FT_MPI_DATAREP_STRING >= MPI_MAX_DATAREP_STRING, true);
     SAME(FT_MPI_ERROR_STRING >= MPI_MAX_ERROR_STRING, true);
     SAME(FT_MPI_LARGEST_STATUS >= sizeof(MPI_Status), true);
     SAME(MPI_PROC_NULL < 0 && MPI_UNDEFINED < 0, true);

@@ -97,7 +97,7 @@ static void recover_host(struct recovery *recovery, const struct ft_manifest *ho
     ft_path_parent(runs, recovery->folder);
     ft_path_parent(work_dir, runs);
     ft_terminal_start_progress("recovering");
-    (host->local ? ft_policy_save_files : ft_rescue_mirrors)(&rescue);
+    (host->local ? ft_policy_save_files : ft_rescue_from_afar)(&rescue);
     ft_terminal_stop_progress();
     add_missing(&rescue);
     FT_EXTEND(recovery->files, rescue.files);

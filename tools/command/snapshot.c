@@ -15,11 +15,11 @@
 #include "tools/report/report.h"
 #include "tools/rescue/rescue.h"
 
-static void take_from_mirrors(struct ft_rescue *rescue)
+static void take_from_afar(struct ft_rescue *rescue)
 {
     const char *host = rescue->host->host;
 
-    ft_rescue_mirrors(rescue);
+    ft_rescue_from_afar(rescue);
     FT_EACH (file, rescue->host->protected)
         if (!ft_entries_find(rescue->files, host, file->source))
             FT_APPEND(
@@ -63,7 +63,7 @@ static bool take(const char *folder, struct ft_manifests hosts, const char *outp
         if (host->error)
             FT_APPEND(rescue.problems, host->error);
         else
-            (host->local ? ft_rescue_states : take_from_mirrors)(&rescue);
+            (host->local ? ft_rescue_states : take_from_afar)(&rescue);
     }
     ft_terminal_stop_progress();
     well = tell_results(&rescue);

@@ -18,7 +18,8 @@ static const struct ft_schema file_schema = FT_SCHEMA(0,
 
 #define FT_SUBJECT struct ft_listed_process
 static const struct ft_schema process_schema = FT_SCHEMA(0,
-    FT_MEMBER(pid, COUNT, 0), FT_MEMBER(birth, COUNT, 0), FT_MEMBER(rank, NUMBER, FT_JSON_ALWAYS));
+    FT_MEMBER(pid, COUNT, 0), FT_MEMBER(birth, COUNT, 0), FT_MEMBER(rank, NUMBER, FT_JSON_ALWAYS),
+    FT_MEMBER(dead, FLAG, 0));
 #undef FT_SUBJECT
 
 #define FT_SUBJECT struct ft_manifest

@@ -14,6 +14,7 @@ struct ft_listed {
 struct ft_listed_process {
     int64_t pid, birth;
     int64_t rank; /* FT_NONE for the guardian */
+    bool dead;
 };
 
 FT_LIST(ft_listed_files, struct ft_listed);

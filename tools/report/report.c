@@ -39,7 +39,8 @@ static int check_owner(const char *folder, const char *name, struct ft_error *er
 
 int ft_report_check_owner(const char *folder, struct ft_error *error)
 {
-    static const char *const parts[] = {"", FT_REPORT, "hosts", "mirror", "undone", "claims"};
+    static const char *const parts[] = {"",       FT_REPORT, "hosts",    "mirror",
+                                        "undone", "claims",  FT_SPANNING};
     const struct dirent *entry;
     const char *hosts = ft_format("%s/hosts", folder);
     DIR *listing = opendir(hosts);

@@ -1,9 +1,9 @@
 /* A run's folder, WORK/.ftshim/RUN, and the report in it. Functions here take the folder's path. */
 #pragma once
 
+#include "common/place.h"
 #include "tools/report/run.h"
 
-#define FT_RUNS ".ftshim"
 #define FT_REPORT "report.json"
 #define FT_RESERVE "reserve" /* takes up disk space that a later report can have */
 

@@ -5,6 +5,13 @@
 #include "store/view.h"
 #include "tools/rescue/rescue.h"
 
+/* What is known of the ranks of an open parallel file. Zeroed, it is that of any other file. */
+struct ft_writers {
+    bool parallel;
+    const char *at_large; /* says which may still write; or NULL */
+    bool doomed;          /* one will never go on, so the file can never be finished */
+};
+
 struct ft_attempt {
     struct ft_rescue *rescue;
     const char *stem; /* NULL for an included file */
@@ -14,6 +21,7 @@ struct ft_attempt {
     const char *doubt; /* why the view is only the bytes as found; or NULL */
     bool foreign;      /* something else has changed the file */
     bool has_better;   /* a sound copy has the file's name, or is about to */
+    struct ft_writers writers;
     struct ft_answer answer;
     struct ft_entry earlier; /* from an earlier rescue; blank if there was none */
     struct ft_entry entry;
@@ -22,6 +30,9 @@ struct ft_attempt {
 
 /* file.c: all that is done for the file with this record. */
 void ft_attempt_run(struct ft_rescue *rescue, const char *stem, const struct ft_record *record);
+
+/* writers.c: finds that out, and waits a while for ranks on other hosts to stop. */
+void ft_attempt_await_writers(struct ft_attempt *attempt);
 
 /* copy.c and in_place.c: the two ways to save a file. */
 int ft_attempt_copy(struct ft_attempt *attempt);

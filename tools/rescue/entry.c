@@ -49,6 +49,9 @@ static void add_notes(struct ft_attempt *attempt)
          "it was not flushed periodically: a forked child had it open too"},
         {FT_RECORD_UNFLUSHED_PAGE_BUFFER, "it was not flushed periodically: it has a page buffer"},
         {FT_RECORD_UNFLUSHED_SWMR, "it was not flushed periodically: it was open for SWMR"},
+        {FT_RECORD_UNFLUSHED_APART, "it was not flushed periodically: its ranks did not come to a "
+                                    "barrier or its like at the same point"},
+        {FT_RECORD_UNFLUSHED_ROOM, "it was not flushed periodically: its disk was nearly full"},
         {FT_RECORD_MAYBE_PART, "it may be one part of a family or split file"},
     };
     const struct ft_answer *answer = &attempt->answer;
@@ -56,6 +59,9 @@ static void add_notes(struct ft_attempt *attempt)
     for (size_t i = 0; i < FT_COUNT(notes); i++)
         if (attempt->record.flags & notes[i].flag)
             ft_attempt_note(attempt, notes[i].text);
+    if (attempt->view.weave && ft_weave_is_unmet(attempt->view.weave))
+        ft_attempt_note(attempt, "its ranks had not met since their last independent writes, so "
+                                 "its last step may lack some ranks' parts");
     if (answer->persistent_free_space && attempt->entry.state != FT_FILE_CLOSED)
         ft_attempt_note(
             attempt, "it has persistent free space: copy it with h5repack before appending to it");
@@ -73,9 +79,13 @@ static const char *fingerprint_of(const char *path)
 
 const char *ft_attempt_basis(const struct ft_attempt *attempt)
 {
+    const struct ft_commit *commit = &attempt->view.header.commit;
+
     if (attempt->doubt)
         return fingerprint_of(attempt->record.path);
-    return ft_format("%lx:%lu", attempt->record.identity, attempt->view.header.commit.number);
+    /* If the ranks go on after a last flush, their next commit has the same number. */
+    return ft_format("%lx:%lu%s", attempt->record.identity, commit->number,
+                     attempt->view.weave ? ft_format(":%ld", commit->time) : "");
 }
 
 void ft_attempt_describe(struct ft_attempt *attempt, const char *destination)

@@ -51,7 +51,7 @@ static const char *doubt_journal(struct ft_attempt *attempt)
     if (attempt->record.flags & FT_RECORD_MIRROR)
         return NULL;
     ft_host_boot(boot);
-    if (strcmp(boot, attempt->record.boot) != 0)
+    if (strcmp(boot, attempt->record.boot) != 0 && !(attempt->record.flags & FT_RECORD_SPANS))
         return "the host has rebooted since, so its journal proves nothing";
     if (ft_record_marked(attempt->stem))
         return ft_fault_explain(ft_record_marked(attempt->stem));
@@ -75,6 +75,9 @@ static int open_view(struct ft_attempt *attempt)
         attempt->doubt = "its journal is missing";
     else
         return -1;
+    if (attempt->view.weave && !attempt->writers.at_large &&
+        attempt->rescue->occasion != FT_ON_REQUEST)
+        ft_weave_settle(attempt->view.weave);
     if (!attempt->doubt || attempt->view.header.fault)
         return 0;
     header = attempt->view.header;
@@ -210,6 +213,7 @@ void ft_attempt_run(struct ft_rescue *rescue, const char *stem, const struct ft_
         else
             record_failure(&attempt, true);
     } else {
+        ft_attempt_await_writers(&attempt);
         /* A live writer can give up the commit that is being copied, for a newer one. */
         for (int tries = 0; result >= 0 && (result = save(&attempt)) < 0 &&
                             attempt.error.code == ESTALE && tries < MOST_TRIES;

@@ -8,11 +8,12 @@
 #include "store/rollback.h"
 #include "tools/rescue/attempt.h"
 
-static bool differs_from_view(const struct ft_attempt *attempt)
+static bool differs_from_view(struct ft_attempt *attempt)
 {
     struct stat status;
 
     return attempt->view.entry_count || attempt->view.superblock.left_open ||
+           (attempt->view.weave && ft_view_differs(&attempt->view)) ||
            ft_sys_fstat(attempt->fd, &status) < 0 ||
            (uint64_t)status.st_size != attempt->view.length;
 }
@@ -20,10 +21,16 @@ static bool differs_from_view(const struct ft_attempt *attempt)
 /* A writer that is stopped after its last flush needs only its flags cleared, and can bear that. */
 static const char *obstacle(struct ft_attempt *attempt, int record_fd)
 {
-    if (attempt->rescue->occasion == FT_ON_FAILURE && !attempt->doubt &&
+    const struct ft_writers *writers = &attempt->writers;
+
+    if (writers->at_large)
+        return ft_format("%s, so it was not rolled back", writers->at_large);
+    if (writers->parallel && !writers->doomed)
+        return "its ranks may yet go on, so it was not rolled back";
+    if (!writers->parallel && attempt->rescue->occasion == FT_ON_FAILURE && !attempt->doubt &&
         (attempt->view.header.commit.flags & FT_COMMIT_FINAL) && !attempt->view.entry_count)
         return NULL;
-    if (!ft_record_claim(record_fd))
+    if (!writers->parallel && !ft_record_claim(record_fd))
         return "its writer is still alive, so it was not rolled back";
     if (ft_sys_flock(attempt->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
         return "another process has it open, so it was not rolled back";
@@ -54,7 +61,10 @@ static int roll_back(struct ft_attempt *attempt, const char *undone)
     if (ft_rollback(&attempt->view, undone, record.path, &attempt->error) < 0)
         return -1;
     attempt->entry.undone = undone;
-    attempt->entry.took_out |= took_anything_out(attempt, undone);
+    /* The last flush of a parallel file only adds to it. */
+    attempt->entry.took_out |=
+        !(attempt->view.weave && (attempt->view.header.commit.flags & FT_COMMIT_FINAL)) &&
+        took_anything_out(attempt, undone);
     return 0;
 }
 
@@ -64,14 +74,15 @@ static int mend(struct ft_attempt *attempt, int record_fd)
     const char *blocked;
     const char *undone = ft_format("%s/undone/%lx-%lu", attempt->rescue->folder,
                                    attempt->record.identity, latest->commit.number);
-    if (!latest->fault && !attempt->doubt &&
+    if ((!attempt->doubt || attempt->view.weave) &&
         ft_rollback_file_changed(latest, undone, attempt->fd)) {
         attempt->doubt =
             "something else has changed it since the job wrote it, so it was not rolled back";
         attempt->foreign = true;
     }
     do {
-        if (!attempt->foreign && differs_from_view(attempt)) {
+        if (!attempt->foreign &&
+            (differs_from_view(attempt) || (attempt->view.weave && attempt->writers.at_large))) {
             blocked = obstacle(attempt, record_fd);
             attempt->rescue->unfinished |= blocked != NULL;
             if (blocked) {
@@ -87,6 +98,8 @@ static int mend(struct ft_attempt *attempt, int record_fd)
             attempt->doubt = "its disk reported a failed write when it was synced";
         }
     } while (ft_attempt_step_back(attempt));
+    if (attempt->view.weave) /* the fence hides the commits that were stepped back from */
+        attempt->entry.basis = ft_attempt_basis(attempt);
     return 0;
 }
 

@@ -91,19 +91,28 @@ static void note_mirror(const char *stem, const struct ft_record *record, void *
         ft_map_set(mirrored, ft_key(record->path), true);
 }
 
+/* Returns whether there is such a state directory. */
+static bool list_state(struct listing *listing, const char *path)
+{
+    struct ft_error error;
+
+    if (ft_io_check_private(path, &error) == 0) {
+        ft_record_each(path, list_record, listing);
+        return true;
+    }
+    if (error.code != ENOENT && error.code != ENOTDIR)
+        refuse(listing->rescue, error.text);
+    return false;
+}
+
 void ft_rescue_states(struct ft_rescue *rescue)
 {
     struct listing listing = {.rescue = rescue};
-    struct ft_error error;
     bool found = false;
 
     FT_EACH (path, rescue->host->states)
-        if (ft_io_check_private(*path, &error) == 0) {
-            found = true;
-            ft_record_each(*path, list_record, &listing);
-        } else if (error.code != ENOENT && error.code != ENOTDIR) {
-            refuse(rescue, error.text);
-        }
+        found |= list_state(&listing, *path);
+    list_state(&listing, ft_records_spanning(rescue->folder));
     ft_records_each(ft_records_mirrors(rescue->folder), rescue->host->host, note_mirror,
                     &rescue->mirrored);
     /* A file with a mirror and no record is one that the program has deleted. */
@@ -119,6 +128,15 @@ void ft_rescue_mirrors(struct ft_rescue *rescue)
 
     ft_record_each(ft_records_mirrors(rescue->folder), list_record, &listing);
     save_listed(&listing, true);
+}
+
+void ft_rescue_from_afar(struct ft_rescue *rescue)
+{
+    struct listing listing = {.rescue = rescue};
+
+    list_state(&listing, ft_records_spanning(rescue->folder));
+    save_listed(&listing, false);
+    ft_rescue_mirrors(rescue);
 }
 
 void ft_rescue_add_lost(struct ft_rescue *rescue, const struct ft_listed *file, const char *reason)

@@ -5,6 +5,8 @@
 
 #include "common/io.h"
 #include "common/path.h"
+#include "common/place.h"
+#include "store/strand.h"
 
 struct visitor {
     const char *host;
@@ -34,6 +36,11 @@ const char *ft_records_mirrors(const char *folder)
     return ft_format("%s/mirror", folder);
 }
 
+const char *ft_records_spanning(const char *folder)
+{
+    return ft_format("%s/" FT_SPANNING, folder);
+}
+
 int ft_records_mirror_stem(char *stem, const char *folder, const struct ft_record *record,
                            struct ft_error *error)
 {
@@ -51,6 +58,7 @@ static void remove_record(const char *stem, const struct ft_record *record, void
 static void empty(const char *directory, const char *host)
 {
     ft_records_each(directory, host, remove_record, NULL);
+    ft_strands_sweep(directory);
     rmdir(directory);
 }
 
@@ -62,4 +70,6 @@ void ft_records_clean(const char *folder, const char *host, struct ft_texts dire
         if (ft_io_check_private(*path, &ignored) == 0)
             empty(*path, host);
     empty(ft_records_mirrors(folder), host);
+    if (ft_io_check_private(ft_records_spanning(folder), &ignored) == 0)
+        empty(ft_records_spanning(folder), host);
 }

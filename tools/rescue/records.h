@@ -14,5 +14,8 @@ const char *ft_records_mirrors(const char *folder);
 int ft_records_mirror_stem(char *stem, const char *folder, const struct ft_record *record,
                            struct ft_error *error);
 
-/* Deletes the host's mirrors, and its records and journals in these state DIRECTORIES. */
+/* The state directory of the files whose ranks are on several hosts. */
+const char *ft_records_spanning(const char *folder);
+
+/* Deletes what the host keeps in the run's folder, and in these state DIRECTORIES. */
 void ft_records_clean(const char *folder, const char *host, struct ft_texts directories);

@@ -31,6 +31,7 @@ struct ft_rescue {
     struct ft_map mirrored; /* the paths that have a mirror */
     struct ft_map present;  /* those that the program still has, if `knows_present` */
     bool knows_present;
+    struct ft_stopwatch waited; /* for other hosts' ranks, by all files together */
 };
 
 void ft_rescue_end(struct ft_rescue *rescue);
@@ -40,6 +41,10 @@ void ft_rescue_states(struct ft_rescue *rescue);
 
 /* Publishes the host's mirrors of files that have no better copy. */
 void ft_rescue_mirrors(struct ft_rescue *rescue);
+
+/* What any host can save for this one: the files that it wrote with other hosts, and its mirrors.
+ */
+void ft_rescue_from_afar(struct ft_rescue *rescue);
 
 /* Adds an entry for FILE as lost, unless it has one. */
 void ft_rescue_add_lost(struct ft_rescue *rescue, const struct ft_listed *file, const char *reason);

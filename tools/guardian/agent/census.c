@@ -50,6 +50,7 @@ static void count_rank(struct ft_message *beat, struct ft_local *rank)
     census->joined += rank->slot->has_other_job;
     census->finalizing += phase != FT_PHASE_RUNNING;
     census->left += ft_phase_has_left(phase);
+    census->closing += rank->slot->closing_group != 0;
     census->finalized += ft_phase_has_finalized(phase);
     census->blocked += blocked && phase == FT_PHASE_RUNNING;
     if (ft_stopwatch_read(&rank->same_call) > FT_WAIT_LASTING && blocked &&

@@ -36,7 +36,8 @@ static void add_rank(struct ft_manifest *host, const struct ft_local *rank)
     /* A rank may have a TMPDIR of its own. */
     for (size_t at = 0;
          (text = next_text(slot->states, ft_min(slot->states_length, sizeof slot->states), &at));)
-        ft_texts_add(&host->states, text);
+        if (text != ft_records_spanning(ft_guardian.folder))
+            ft_texts_add(&host->states, text);
     for (size_t at = 0; (text = next_text(slot->unprotected, length, &at));)
         FT_APPEND(host->unprotected,
                   (struct ft_listed){text, rank->number,
@@ -83,10 +84,11 @@ static int write_file(struct ft_error *error)
     host.ended = ended;
     FT_EACH (state, host.states)
         ft_records_each(*state, ft_guardian.host, add_protected, &host);
-    FT_APPEND(host.processes,
-              (struct ft_listed_process){getpid(), ft_process_examine(getpid()).birth, FT_NONE});
+    FT_APPEND(host.processes, (struct ft_listed_process){
+                                  getpid(), ft_process_examine(getpid()).birth, FT_NONE, false});
     FT_EACH_RANK (rank)
-        FT_APPEND(host.processes, (struct ft_listed_process){rank->pid, rank->birth, rank->number});
+        FT_APPEND(host.processes,
+                  (struct ft_listed_process){rank->pid, rank->birth, rank->number, rank->dead});
     result = ft_manifest_save(&host, ft_guardian.folder, error);
     ft_manifest_free(&host);
     return result;
@@ -155,6 +157,12 @@ int ft_heartbeat_start(struct ft_error *error)
 void ft_heartbeat_busy(bool now)
 {
     busy = now;
+    if (!now || access(ft_records_spanning(ft_guardian.folder), F_OK) < 0)
+        return;
+    pthread_mutex_lock(&lock);
+    if (!ended)
+        refresh(true);
+    pthread_mutex_unlock(&lock);
 }
 
 void ft_heartbeat_end(bool work_left)

@@ -9,7 +9,8 @@ struct ft_manifest ft_heartbeat_describe(void);
 /* Writes the manifest, and then starts the thread. */
 int ft_heartbeat_start(struct ft_error *error);
 
-/* Says that a rescue is running or has stopped. */
+/* Says that a rescue is running or has stopped. Other hosts that wait to learn which ranks are dead
+ * are told at once. */
 void ft_heartbeat_busy(bool busy);
 
 /* Removes the manifest for good. With work left for `ftshim recover`, it only marks it as ended. */

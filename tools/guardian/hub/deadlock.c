@@ -21,13 +21,15 @@ void ft_deadlock_read_wait(struct ft_waits *waits, const struct ft_slot *slot, i
 struct ft_share ft_deadlock_share(struct ft_slot *slot, int rank, const char *host,
                                   const struct ft_awaited *need)
 {
+    uint64_t closing = slot->closing_group;
+    bool has_left = ft_phase_has_left(slot->phase) || (closing && closing != (uint64_t)need->group);
     const struct ft_group *group = ft_slot_group(slot, (uint64_t)need->group);
     bool is_member = group && group->key == (uint64_t)need->group;
     struct ft_share share = {
         .departed = 1, .culprit = rank, .left_at = slot->left_at, .host = host};
 
-    if (!ft_phase_has_left(slot->phase) || slot->ledger_incomplete ||
-        need->kind == FT_NEED_NOTHING || (need->peer == FT_ANY ? !is_member : need->peer != rank))
+    if (!has_left || slot->ledger_incomplete || need->kind == FT_NEED_NOTHING ||
+        (need->peer == FT_ANY ? !is_member : need->peer != rank))
         return (struct ft_share){0};
     if (need->kind == FT_NEED_COLLECTIVE)
         return group && group->collectives < (uint64_t)need->count ? share : (struct ft_share){0};

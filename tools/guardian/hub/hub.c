@@ -30,7 +30,7 @@ static void note_beat(struct ft_peer *peer, struct ft_message *message)
         stillness = (struct ft_stopwatch){0};
         suspicions &= 1U << FT_HANG_LONG_FINALIZE;
     }
-    if (peer->beat.census.left)
+    if (peer->beat.census.left || peer->beat.census.closing)
         ft_inquiry_rouse();
 }
 

@@ -59,7 +59,7 @@ static void ask(void)
     skipped = calls > skipped + MOST_CALLS ? skipped + MOST_CALLS : 0;
     question.number++;
     FT_EACH_PEER (peer) {
-        if (question.waits.count && peer->beat.census.left)
+        if (question.waits.count && (peer->beat.census.left || peer->beat.census.closing))
             ft_link_send(&peer->link, &question);
     }
 }

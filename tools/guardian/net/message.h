@@ -27,6 +27,7 @@ enum ft_message_type {
 struct ft_census {
     int64_t ranks, blocked, sessions, joined;
     int64_t finalizing, left, finalized; /* each includes those that are further on */
+    int64_t closing;   /* those that are as good as left; see ft_slot.closing_group */
     int64_t lingering; /* one that is in its destructors, if `finalizing` exceeds `left` */
 };
 

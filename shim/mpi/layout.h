@@ -1,0 +1,19 @@
+/* Which bytes of a file a write through an MPI-IO view goes to. */
+#pragma once
+
+#include "shim/arch/x86_64.h"
+#include "store/strand.h"
+
+/* The lowest offset that a view with this START and file TYPE can reach. */
+uint64_t ft_layout_lowest(int64_t start, ft_word type);
+
+struct ft_layout_walk {
+    int64_t offset; /* of the write, in the view's units */
+    uint64_t bytes;
+    uint64_t limit; /* what lies beyond may be left out */
+    void (*visit)(struct ft_cells cells, void *context);
+    void *context;
+};
+
+/* Visits them all, in order. False if FILE's view is not understood. */
+bool ft_layout_walk(ft_word file, const struct ft_layout_walk *walk);

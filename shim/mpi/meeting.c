@@ -1,0 +1,160 @@
+#include "shim/mpi/meeting.h"
+
+#include <sched.h>
+#include <string.h>
+
+#include "common/deadlines.h"
+#include "common/log.h"
+#include "shim/mpi/abi.h"
+#include "shim/mpi/communicators.h"
+
+struct word {
+    uint64_t topic; /* 0 from a rank that gives up */
+    uint64_t numbers[FT_MEETING_NUMBERS];
+};
+
+static struct ft_circle *_Atomic circles;
+static _Atomic bool given_up;
+
+static bool is_within_job(ft_word comm, int members)
+{
+    int rank;
+
+    for (int i = 0; (ft_rank.slot->has_other_job || ft_rank.slot->has_session) && i < members; i++)
+        if (!ft_communicators_translate(comm, 1, &i, &rank))
+            return false;
+    return true;
+}
+
+bool ft_circle_join(struct ft_circle *circle, ft_word comm)
+{
+    int indices[FT_COUNT(circle->neighbours)];
+    struct ft_circle *known = circles;
+    int count = 0;
+
+    if (ft_mpi.Comm_rank(comm, &circle->member) || ft_mpi.Comm_size(comm, &circle->members) ||
+        !is_within_job(comm, circle->members))
+        return false;
+    if (circle->member)
+        indices[count++] = circle->member & (circle->member - 1);
+    for (long bit = 1; !(circle->member & bit) && circle->member + bit < circle->members; bit *= 2)
+        indices[count++] = circle->member + (int)bit;
+    if (count && !ft_communicators_translate(comm, count, indices, circle->neighbours))
+        return false;
+    circle->count = count;
+    while (known && known != circle)
+        known = known->next;
+    if (!known) {
+        circle->next = circles;
+        circles = circle;
+    }
+    return true;
+}
+
+void ft_circle_leave(struct ft_circle *circle)
+{
+    circle->count = 0;
+}
+
+static bool tell(int rank, const struct word *word)
+{
+    return ft_mpi.Send(word, sizeof *word, ft_abi.byte, rank, FT_TAG_MEETING,
+                       ft_abi.private_comm) == 0;
+}
+
+/* The time that a rescue takes does not count: the others may only be stopped. */
+static bool is_overdue(struct ft_stopwatch *watch)
+{
+    if (ft_rank.slot->stop != ft_rank.slot->resume)
+        *watch = (struct ft_stopwatch){0};
+    return ft_stopwatch_read(watch) > FT_WAIT_MEETING(ft_rank_timeout());
+}
+
+/* WATCH is NULL where there is no deadline. */
+static bool hear(int rank, struct word *word, uint64_t topic, struct ft_stopwatch *watch)
+{
+    ft_word request = 0;
+    int done = false;
+
+    if (ft_mpi.Irecv(word, sizeof *word, ft_abi.byte, rank, FT_TAG_MEETING, ft_abi.private_comm,
+                     &request) != 0)
+        return false;
+    for (unsigned tries = 1; ft_mpi.Test(&request, &done, ft_abi.status_ignore) == 0 && !done;
+         tries++) {
+        if (tries % 64)
+            continue;
+        if (given_up || (watch && is_overdue(watch))) {
+            ft_mpi.Cancel(&request);
+            ft_mpi.Wait(&request, ft_abi.status_ignore);
+            return false;
+        }
+        sched_yield();
+    }
+    return done && word->topic == topic;
+}
+
+static void give_up(void)
+{
+    if (atomic_exchange(&given_up, true))
+        return;
+    if (ft_rank.number == 0)
+        ft_log_info("warning: the ranks of a file that is open through MPI-IO did not come to a "
+                    "flush together, so such files can no longer be rolled back");
+    for (const struct ft_circle *circle = circles; circle; circle = circle->next)
+        for (int i = 0; i < circle->count; i++)
+            tell(circle->neighbours[i], &(struct word){0});
+}
+
+static bool confer(const struct ft_circle *circle, uint64_t topic, uint64_t *numbers,
+                   struct ft_stopwatch *watch)
+{
+    int first_child = circle->member != 0;
+    struct word ours = {.topic = topic};
+    struct word theirs;
+    bool well = !given_up || !circle->count;
+
+    memcpy(ours.numbers, numbers, sizeof ours.numbers);
+    for (int i = first_child; well && i < circle->count; i++) {
+        well = hear(circle->neighbours[i], &theirs, topic, watch);
+        for (size_t n = 0; well && n < FT_MEETING_NUMBERS; n++)
+            ours.numbers[n] = ft_max(ours.numbers[n], theirs.numbers[n]);
+    }
+    if (well && circle->member)
+        well =
+            tell(circle->neighbours[0], &ours) && hear(circle->neighbours[0], &ours, topic, watch);
+    for (int i = circle->count; well && i-- > first_child;)
+        well = tell(circle->neighbours[i], &ours);
+    if (well)
+        memcpy(numbers, ours.numbers, sizeof ours.numbers);
+    else
+        give_up();
+    return well;
+}
+
+bool ft_meet(struct ft_circle *circle, uint64_t topic, uint64_t numbers[FT_MEETING_NUMBERS])
+{
+    return confer(circle, topic, numbers, &(struct ft_stopwatch){0});
+}
+
+bool ft_agree(struct ft_circle *circle, uint64_t topic, uint64_t numbers[FT_MEETING_NUMBERS])
+{
+    return confer(circle, topic, numbers, NULL);
+}
+
+bool ft_meeting_has_given_up(void)
+{
+    return given_up;
+}
+
+void ft_meeting_drain(void)
+{
+    struct word word;
+    int found;
+
+    while (given_up &&
+           ft_mpi.Iprobe(ft_abi.any_source, FT_TAG_MEETING, ft_abi.private_comm, &found,
+                         ft_abi.status_ignore) == 0 &&
+           found)
+        ft_mpi.Recv(&word, sizeof word, ft_abi.byte, ft_abi.any_source, FT_TAG_MEETING,
+                    ft_abi.private_comm, ft_abi.status_ignore);
+}

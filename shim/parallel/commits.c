@@ -1,0 +1,108 @@
+#include "shim/parallel/commits.h"
+
+#include <errno.h>
+#include <sys/file.h>
+
+#include "common/log.h"
+#include "common/sys.h"
+#include "shim/parallel/halt.h"
+
+enum { FAILED, CHANGED, LENGTH, TIME, PINNED };
+
+int ft_commits_sync(int (*next)(ft_word), ft_word file)
+{
+    struct ft_parallel *parallel =
+        ft_rank.parallel_files && !ft_thread_duty.in_file_call ? ft_parallel_find(file) : NULL;
+    int result = 0;
+
+    if (!parallel)
+        return next(file);
+    if (ft_thread_duty.in_file_flush && !parallel->open.flusher) {
+        int saved = errno;
+
+        ft_meet(&parallel->circle, ft_parallel_topic(parallel, FT_TOPIC_FLUSH),
+                (uint64_t[FT_MEETING_NUMBERS]){0});
+        parallel->open.flusher = ft_thread_current;
+        errno = saved;
+    }
+    /* On one host, what ftshim has flushed outlives the ranks without it. */
+    ft_thread_duty.in_file_call = true;
+    if (!ft_thread_duty.is_flushing || ft_parallel_spans(parallel))
+        result = next(file);
+    ft_thread_duty.in_file_call = false;
+    if (result != 0) {
+        ft_files_lock();
+        ft_parallel_fault(parallel, FT_FAULT_WRITE_FAILED);
+        ft_files_unlock();
+    }
+    return result;
+}
+
+bool ft_commits_begin(void)
+{
+    if (!ft_rank.parallel_files || ft_thread_duty.in_file_flush)
+        return false;
+    return ft_thread_duty.in_file_flush = true;
+}
+
+static bool is_pinned(const struct ft_file *file)
+{
+    int fd = file && file->journal.current ? file->journal.current->fd : -1;
+
+    if (fd < 0)
+        return false;
+    if (ft_sys_flock(fd, LOCK_EX | LOCK_NB) < 0)
+        return errno == EWOULDBLOCK;
+    ft_sys_flock(fd, LOCK_UN);
+    return false;
+}
+
+/* The last member to come sees all that was written, and the file does not shrink meanwhile. */
+static void commit(struct ft_parallel *parallel, enum ft_author author, bool failed)
+{
+    const struct ft_strand_header *header = &parallel->spinner.header;
+    uint64_t numbers[FT_MEETING_NUMBERS] = {0};
+    struct stat status = {0};
+    bool agreed;
+
+    ft_parallel_revalidate(parallel);
+    failed |= !ft_halt_lock(parallel) || ft_sys_fstat(parallel->spinner.data_fd, &status) < 0;
+    numbers[FAILED] = failed || ft_fault_cure(header->fault) != FT_CURE_COMMIT;
+    numbers[CHANGED] = parallel->open.written || header->fault;
+    numbers[LENGTH] = status.st_size;
+    numbers[TIME] = parallel->circle.member ? 0 : ft_wall_time();
+    numbers[PINNED] = is_pinned(parallel->open.file);
+    ft_files_unlock();
+    agreed = ft_agree(&parallel->circle, ft_parallel_topic(parallel, FT_TOPIC_COMMIT), numbers);
+    ft_files_lock();
+    if (agreed && !numbers[FAILED] && numbers[CHANGED]) {
+        ft_spinner_commit(&parallel->spinner,
+                          (struct ft_commit){header->commit.number + 1, numbers[LENGTH],
+                                             (int64_t)numbers[TIME], author, 0},
+                          numbers[PINNED]);
+        ft_parallel_settle(parallel);
+        ft_parallel_forget_last(parallel);
+        parallel->open.written = false;
+        if (parallel->circle.member == 0)
+            ft_log_debug("commit %lu of a parallel file, by %s", header->commit.number,
+                         author == FT_AUTHOR_FTSHIM ? "ftshim" : "the program");
+    } else if (!agreed && !header->fault) {
+        /* A rollback would take out what the program has flushed. */
+        ft_parallel_fault(parallel, FT_FAULT_APART);
+    }
+    parallel->open.flusher = NULL;
+    parallel->open.edits = 0;
+    parallel->open.pace.checked = ft_now();
+    ft_files_unlock();
+}
+
+void ft_commits_end(enum ft_author author, bool failed)
+{
+    int saved = errno;
+
+    ft_thread_duty.in_file_flush = false;
+    for (struct ft_parallel *parallel = NULL; (parallel = ft_parallel_in_order(parallel));)
+        if (parallel->open.flusher == ft_thread_current)
+            commit(parallel, author, failed);
+    errno = saved;
+}

@@ -1,0 +1,79 @@
+#include "shim/parallel/halt.h"
+
+#include "common/sys.h"
+#include "shim/parallel/alone.h"
+
+static bool stopped;
+
+bool ft_halt_lock(const struct ft_parallel *parallel)
+{
+    for (ft_files_lock(); stopped; ft_files_lock()) {
+        ft_files_unlock();
+        ft_sleep(FT_MILLISECOND);
+    }
+    return !parallel->open.fenced;
+}
+
+static void set_flags(struct ft_parallel *parallel, uint32_t flags)
+{
+    struct ft_strand_header *header = &parallel->spinner.header;
+
+    header->flags &= ~(FT_STRAND_STOPPED | FT_STRAND_MIDWAY);
+    header->flags |= flags;
+    if (ft_spinner_write_header(&parallel->spinner) < 0)
+        ft_sys_ftruncate(parallel->spinner.fd, 0); /* it must not go on saying what it did */
+    else if (ft_parallel_spans(parallel))
+        ft_sys_fsync(parallel->spinner.fd);
+}
+
+void ft_halt_stop(bool outside_hdf5, bool ending)
+{
+    ft_files_lock();
+    stopped = true;
+    FT_EACH_PARALLEL (parallel) {
+        bool midway =
+            parallel->spinner.header.writing || (!outside_hdf5 && parallel->open.wrote_last);
+
+        /* The other hosts are to see its raw data, even if this one is lost later. */
+        if (ft_parallel_spans(parallel) && !(parallel->spinner.header.flags & FT_STRAND_STOPPED))
+            midway |= ft_sys_fsync(parallel->spinner.data_fd) < 0;
+        midway |= parallel->spinner.header.flags & FT_STRAND_MIDWAY;
+        set_flags(parallel, FT_STRAND_STOPPED | (ending ? FT_STRAND_ENDING : 0) |
+                                (midway ? FT_STRAND_MIDWAY : 0));
+    }
+    if (ending)
+        ft_parallel_tidy();
+    ft_files_unlock();
+}
+
+void ft_halt_resume(void)
+{
+    struct ft_error ignored;
+    char path[PATH_MAX];
+
+    ft_files_lock();
+    FT_EACH_PARALLEL (parallel) {
+        parallel->open.fenced |=
+            ft_strand_path(path, parallel->state->path, parallel->spinner.header.epoch,
+                           FT_STRAND_FENCE, &ignored) == 0 &&
+            access(path, F_OK) == 0;
+        if (!parallel->open.fenced)
+            set_flags(parallel, 0);
+    }
+    stopped = false;
+    ft_files_unlock();
+}
+
+/* A copy may fail for lack of memory, or of pages that a network card has. A file that has every
+ * rank for a member cannot be finished after a failure, so its rank can then flush it itself. */
+void ft_halt_flush(bool ending)
+{
+    FT_EACH_PARALLEL (parallel) {
+        if (parallel->circle.member != 0 || parallel->open.fenced ||
+            ft_rank.job->settings.commits != FT_COMMITS_ALL)
+            continue;
+        if (ending ||
+            (!ft_alone_flush_copy(parallel) && parallel->circle.members == ft_rank.job->ranks))
+            ft_alone_flush(parallel);
+    }
+}

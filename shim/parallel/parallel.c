@@ -1,0 +1,218 @@
+#include "shim/parallel/parallel.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "common/io.h"
+#include "common/log.h"
+#include "common/path.h"
+#include "common/sys.h"
+#include "shim/files/headroom.h"
+
+static struct ft_parallel *_Atomic first;
+
+struct ft_parallel *ft_parallel_first(void)
+{
+    return first;
+}
+
+struct ft_parallel *ft_parallel_find(ft_word handle)
+{
+    FT_EACH_PARALLEL (parallel)
+        if (parallel->handle == handle)
+            return parallel;
+    return NULL;
+}
+
+struct ft_parallel *ft_parallel_in_order(const struct ft_parallel *after)
+{
+    struct ft_parallel *next = NULL;
+
+    FT_EACH_PARALLEL (parallel) {
+        uint64_t epoch = parallel->spinner.header.epoch;
+
+        if ((!after || epoch > after->spinner.header.epoch) &&
+            (!next || epoch < next->spinner.header.epoch))
+            next = parallel;
+    }
+    return next;
+}
+
+void ft_parallel_revalidate(struct ft_parallel *parallel)
+{
+    char name[FT_DESCRIPTOR_PATH];
+    int fd = ft_parallel_spans(parallel)
+                 ? ft_sys_open(ft_path_of_descriptor(name, parallel->spinner.data_fd), O_RDONLY, 0)
+                 : -1;
+
+    ft_io_close(&fd);
+}
+
+struct ft_parallel *ft_parallel_take(void)
+{
+    struct ft_parallel *parallel = first;
+
+    while (parallel && parallel->taken)
+        parallel = parallel->next;
+    if (!parallel && (parallel = calloc(1, sizeof *parallel))) {
+        parallel->spinner.fd = parallel->spinner.data_fd = -1;
+        parallel->next = first;
+        parallel->number = first ? first->number + 1 : 0;
+        first = parallel;
+    }
+    if (parallel) {
+        parallel->taken = true;
+        parallel->open = (struct ft_opening){0};
+    }
+    return parallel;
+}
+
+static bool path_of(char *path, const struct ft_parallel *parallel)
+{
+    struct ft_error ignored;
+
+    return ft_path_format(path, &ignored, "%s/%d-%d.strand", parallel->state->path, ft_rank.number,
+                          parallel->number) == 0;
+}
+
+void ft_parallel_settle(struct ft_parallel *parallel)
+{
+    uint64_t allocated = parallel->spinner.allocated;
+    uint64_t bytes = allocated - ft_min(allocated, sizeof parallel->spinner.header);
+
+    if (bytes != parallel->charged)
+        parallel->state->disk->entries += (int64_t)(bytes - parallel->charged);
+    parallel->charged = bytes;
+}
+
+static void remove_strand(struct ft_parallel *parallel)
+{
+    char path[PATH_MAX];
+
+    if (parallel->spinner.fd >= 0 && path_of(path, parallel))
+        ft_sys_unlink(path);
+    ft_io_close(&parallel->spinner.fd);
+}
+
+/* No host sees what the others' ranks take of a disk that they share, so each takes that to be as
+ * much as its own. */
+static bool may_grow(struct ft_spinner *spinner, uint64_t more)
+{
+    struct ft_parallel *parallel =
+        (struct ft_parallel *)((char *)spinner - offsetof(struct ft_parallel, spinner));
+    uint64_t others = ft_parallel_spans(parallel) ? parallel->circle.members - 1 : 0;
+
+    ft_parallel_settle(parallel);
+    return ft_state_has_room(parallel->state, more + others * (parallel->charged + more));
+}
+
+int ft_parallel_begin(struct ft_parallel *parallel, struct ft_state *state)
+{
+    struct ft_spinner *spinner = &parallel->spinner;
+    struct rlimit size = {RLIM_INFINITY, RLIM_INFINITY};
+    struct ft_error ignored;
+    char path[PATH_MAX];
+
+    if (state != parallel->state)
+        remove_strand(parallel);
+    parallel->state = state;
+    parallel->shortages = state->disk->shortages;
+    if (spinner->fd < 0) {
+        if (!path_of(path, parallel) ||
+            (spinner->fd = ft_io_open_own(path, O_RDWR | O_CREAT, &ignored)) < 0)
+            return -1;
+        if (!ft_headroom_lift(&spinner->fd) || !ft_record_claim(spinner->fd) ||
+            (ft_parallel_spans(parallel) && ft_io_sync_parent(path, &ignored) < 0)) {
+            remove_strand(parallel);
+            return -1;
+        }
+    }
+    getrlimit(RLIMIT_FSIZE, &size);
+    spinner->limit = ft_min(ft_rank.job->settings.journal_limit, size.rlim_cur);
+    spinner->may_grow = may_grow;
+    return ft_spinner_begin(spinner);
+}
+
+void ft_parallel_forget_last(struct ft_parallel *parallel)
+{
+    struct ft_error ignored;
+    char path[PATH_MAX];
+
+    if (parallel->open.has_last &&
+        ft_strand_path(path, parallel->state->path, parallel->spinner.header.epoch, FT_STRAND_LAST,
+                       &ignored) == 0)
+        ft_sys_unlink(path);
+    parallel->open.has_last = false;
+}
+
+void ft_parallel_release(struct ft_parallel *parallel)
+{
+    parallel->handle = 0;
+    ft_parallel_forget_last(parallel);
+    ft_circle_leave(&parallel->circle);
+    if (parallel->spinner.fd >= 0) {
+        ft_spinner_end(&parallel->spinner);
+        ft_parallel_settle(parallel);
+    }
+    ft_io_close(&parallel->spinner.data_fd);
+    parallel->taken = false;
+}
+
+void ft_parallel_warn(const struct ft_parallel *parallel)
+{
+    char path[PATH_MAX];
+    static bool warned;
+
+    /* Every rank may come to the same limit. */
+    if (!warned && (parallel->circle.member == 0 || parallel->circle.members <= 8) &&
+        ft_path_behind_descriptor(path, parallel->spinner.data_fd))
+        ft_log_info("warning: %s cannot be rolled back until it is next flushed or closed: %s",
+                    path, ft_fault_explain(parallel->spinner.header.fault));
+    warned = true;
+}
+
+void ft_parallel_fault(struct ft_parallel *parallel, enum ft_fault fault)
+{
+    ft_spinner_drop(&parallel->spinner, fault);
+    ft_parallel_settle(parallel);
+}
+
+bool ft_parallel_keep_budget(void)
+{
+    bool any = false;
+
+    FT_EACH_PARALLEL (parallel) {
+        struct ft_state *state = parallel->state;
+        uint32_t shortages = state->disk->shortages;
+        bool is_short = parallel->shortages != shortages;
+
+        parallel->shortages = shortages;
+        /* A file server is not asked ten times a second by every rank. */
+        if (parallel->charged &&
+            (is_short || (!ft_parallel_spans(parallel) && !ft_state_has_room(state, 0)))) {
+            ft_spinner_trim(&parallel->spinner);
+            ft_parallel_settle(parallel);
+            if (parallel->charged && (is_short || !ft_state_has_room(state, 0))) {
+                ft_parallel_fault(parallel, is_short ? FT_FAULT_JOURNAL_IO : FT_FAULT_BUDGET);
+                ft_parallel_warn(parallel);
+            }
+        }
+        any |= parallel->charged > 0;
+    }
+    return any;
+}
+
+void ft_parallel_tidy(void)
+{
+    for (struct ft_parallel *parallel = first; parallel; parallel = parallel->next)
+        if (!parallel->taken)
+            remove_strand(parallel);
+}
+
+void ft_parallel_forget(void)
+{
+    for (struct ft_parallel *parallel = first; parallel; parallel = parallel->next)
+        ft_io_close(&parallel->spinner.fd);
+    first = NULL;
+    ft_rank.parallel_files = 0;
+}

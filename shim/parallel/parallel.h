@@ -1,0 +1,113 @@
+/* The parallel files that this rank has open: HDF5 files that it writes through MPI-IO, together
+ * with the other members of a communicator. Member 0 keeps the record, and each keeps a strand.
+ *
+ * The structs are used again and never freed, so the list can be walked with no lock. The spinner
+ * needs the lock of shim/files/file.h, which is never held while other ranks are waited for. */
+#pragma once
+
+#include "shim/files/file.h"
+#include "shim/hdf5/library.h"
+#include "shim/mpi/meeting.h"
+#include "store/spinner.h"
+
+/* What the members meet about. */
+enum ft_topic {
+    FT_TOPIC_OPEN = 1,
+    FT_TOPIC_OPENED,
+    FT_TOPIC_RECORDED,
+    FT_TOPIC_CUT,
+    FT_TOPIC_FLUSH,
+    FT_TOPIC_COMMIT,
+    FT_TOPIC_CLOSE,
+    FT_TOPIC_DUE,
+    FT_TOPIC_ABLE,
+};
+
+/* When the members next ask whether a periodic flush is due, by their count of collectives. */
+struct ft_pace {
+    uint64_t calls, next, step;
+    int64_t asked, checked; /* the second is when HDF5 last held nothing unwritten */
+    struct {
+        ft_word comm;
+        bool covers;
+    } known[4]; /* communicators */
+    uint32_t freed_comms;
+    unsigned learnt;
+};
+
+struct ft_opening {
+    ft_word comm;
+    struct ft_hdf5 *library;
+    struct ft_thread *opener;
+    struct ft_file *file;  /* on member 0 */
+    uint64_t lowest;       /* offset that the view can reach */
+    bool has_view;         /* other than the plain one of bytes */
+    uint64_t turn;         /* as in a strand's entry */
+    uint64_t edits, frees; /* calls that change metadata since the commit; those that free space */
+    bool written;          /* since the commit */
+    bool wrote_last;       /* a write came later than HDF5's last collective */
+    struct ft_thread *flusher; /* has met the others in a flush that has yet to end */
+    bool fenced;               /* it must not be written any more */
+    bool has_last;             /* a last flush is stored */
+    struct ft_pace pace;
+};
+
+struct ft_parallel {
+    struct ft_parallel *next;
+    int number;             /* in the name of its strand */
+    bool taken;             /* it is open, or being opened */
+    _Atomic ft_word handle; /* 0 unless it is open */
+    struct ft_state *state; /* where its strand is; or NULL */
+    uint64_t charged;       /* to the state's disk */
+    uint32_t shortages;     /* of the disk's, those that it has answered */
+    struct ft_circle circle;
+    struct ft_spinner spinner;
+    struct ft_opening open;
+};
+
+struct ft_parallel *ft_parallel_first(void);
+
+#define FT_EACH_PARALLEL(parallel)                                                                 \
+    for (struct ft_parallel *parallel = ft_parallel_first(); parallel; parallel = parallel->next)  \
+        if (parallel->handle)
+
+struct ft_parallel *ft_parallel_find(ft_word handle);
+
+/* The one that comes after AFTER, or with NULL the first, in an order that all members share. */
+struct ft_parallel *ft_parallel_in_order(const struct ft_parallel *after);
+
+static inline bool ft_parallel_spans(const struct ft_parallel *parallel)
+{
+    return parallel->spinner.header.flags & FT_STRAND_SPANS;
+}
+
+static inline uint64_t ft_parallel_topic(const struct ft_parallel *parallel, enum ft_topic topic)
+{
+    return parallel->spinner.header.epoch << 8 | topic;
+}
+
+/* Opens the file anew, which has a network file system look at what other hosts have written. */
+void ft_parallel_revalidate(struct ft_parallel *parallel);
+
+/* The rest needs the lock. This takes one that is not in use, or returns NULL. */
+struct ft_parallel *ft_parallel_take(void);
+
+/* Gives it a strand in STATE, with the spinner's header. */
+int ft_parallel_begin(struct ft_parallel *parallel, struct ft_state *state);
+void ft_parallel_release(struct ft_parallel *parallel);
+
+/* Call after anything that may have changed the strand's size. */
+void ft_parallel_settle(struct ft_parallel *parallel);
+
+void ft_parallel_fault(struct ft_parallel *parallel, enum ft_fault fault);
+void ft_parallel_warn(const struct ft_parallel *parallel);
+void ft_parallel_forget_last(struct ft_parallel *parallel);
+
+/* For the sentinel: gives strands up as ft_budget_keep does journals, and returns the same. */
+bool ft_parallel_keep_budget(void);
+
+/* Deletes the strands that are not in use. */
+void ft_parallel_tidy(void);
+
+/* A forked child must not keep the strands' locks alive. It has no lock, and needs none. */
+void ft_parallel_forget(void);

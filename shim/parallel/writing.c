@@ -1,0 +1,246 @@
+#include "shim/parallel/writing.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "common/deadlines.h"
+#include "shim/mpi/abi.h"
+#include "shim/mpi/layout.h"
+#include "shim/parallel/halt.h"
+
+#define REFUSED 15 /* an error class in every ABI */
+
+static struct ft_parallel *enter(ft_word file)
+{
+    struct ft_parallel *parallel =
+        ft_rank.parallel_files && !ft_thread_duty.in_file_call ? ft_parallel_find(file) : NULL;
+
+    ft_thread_duty.in_file_call |= parallel != NULL;
+    return parallel;
+}
+
+static int leave(int result, int saved)
+{
+    ft_thread_duty.in_file_call = false;
+    errno = saved;
+    return result;
+}
+
+/* A rescue in place must be able to tell the job's writes from anyone else's. */
+static void stamp(struct ft_parallel *parallel, bool writing)
+{
+    struct ft_strand_header *header = &parallel->spinner.header;
+
+    header->writing = writing;
+    header->touched = ft_wall_time();
+    ft_spinner_write_header(&parallel->spinner);
+}
+
+/* On success it holds the lock, until the old bytes have been secured. */
+static bool begin_change(struct ft_parallel *parallel)
+{
+    struct ft_strand_header *header = &parallel->spinner.header;
+
+    if (!ft_halt_lock(parallel)) {
+        ft_files_unlock();
+        return false;
+    }
+    if (!parallel->open.written)
+        ft_parallel_revalidate(parallel);
+    parallel->open.written = parallel->open.wrote_last = true;
+    header->tally.changes++;
+    header->tally.frees = parallel->open.frees;
+    *(ft_thread_duty.is_flushing ? &ft_rank.slot->own_writes : &ft_rank.slot->writes) += 1;
+    return true;
+}
+
+static void secure(struct ft_parallel *parallel, enum ft_fault before)
+{
+    stamp(parallel, true);
+    if (ft_spinner_secure(&parallel->spinner) < 0 && !before)
+        ft_parallel_warn(parallel);
+    ft_parallel_settle(parallel);
+    ft_files_unlock();
+}
+
+static void end_change(struct ft_parallel *parallel, bool failed, bool collective)
+{
+    struct ft_strand_header *header = &parallel->spinner.header;
+
+    ft_files_lock();
+    *(ft_thread_duty.is_flushing ? &ft_rank.slot->own_writes : &ft_rank.slot->writes) += 1;
+    header->tally.collective_writes += collective;
+    header->flags |= collective ? 0 : FT_STRAND_UNMET;
+    parallel->open.wrote_last = !collective;
+    parallel->open.turn += collective && ft_parallel_spans(parallel);
+    if (failed)
+        ft_parallel_fault(parallel, FT_FAULT_WRITE_FAILED);
+    stamp(parallel, false);
+    ft_files_unlock();
+}
+
+static void save_cells(struct ft_cells cells, void *context)
+{
+    struct ft_parallel *parallel = context;
+
+    ft_spinner_save(&parallel->spinner, cells, parallel->open.turn, NULL);
+}
+
+static void save(struct ft_parallel *parallel, const struct ft_write *write)
+{
+    struct ft_spinner *spinner = &parallel->spinner;
+    int64_t size = 0;
+
+    if (write->count <= 0 || parallel->open.lowest >= spinner->kept ||
+        ft_mpi.Type_size_x(write->type, &size) != 0 || size <= 0)
+        return;
+    size *= write->count;
+    if (!parallel->open.has_view)
+        ft_spinner_save(spinner,
+                        (struct ft_cells){parallel->open.lowest + write->offset, size, size, 1},
+                        parallel->open.turn,
+                        ft_parallel_spans(parallel) && ft_abi_handle(write->type) == ft_abi.byte
+                            ? (const void *)write->buffer
+                            : NULL);
+    else if (!ft_layout_walk(write->file,
+                             &(struct ft_layout_walk){(int64_t)write->offset, size, spinner->kept,
+                                                      save_cells, parallel}))
+        ft_spinner_drop(spinner, FT_FAULT_DATATYPE);
+}
+
+/* Open MPI shows a full disk only in the count. */
+static bool is_whole(const struct ft_write *write, int result)
+{
+    int64_t size = 0;
+    int count = 0;
+
+    if (result != 0 || write->status == ft_abi.status_ignore || write->count > INT_MAX)
+        return result == 0;
+    return (ft_mpi.Get_count(write->status, write->type, &count) == 0 && count == write->count) ||
+           (ft_mpi.Type_size_x(write->type, &size) == 0 && !size);
+}
+
+/* In a flush of ftshim's each rank writes by itself, so that it can wait for room by itself. */
+static int write_patiently(const struct ft_write *write)
+{
+    struct ft_stopwatch watch = {0};
+
+    for (;; ft_sleep(10 * FT_MILLISECOND)) {
+        int result = ft_mpi.File_write_at(write->file, write->offset, write->buffer,
+                                          (int)write->count, write->type, write->status);
+
+        if (is_whole(write, result) ||
+            ft_stopwatch_read(&watch) > FT_WAIT_FLUSH_ROOM(ft_rank_timeout()))
+            return result;
+    }
+}
+
+int ft_writing_write(int (*next)(ft_word, ft_word, ft_word, ft_word, ft_word, ft_word),
+                     const struct ft_write *write)
+{
+    struct ft_parallel *parallel = enter(write->file);
+    int saved = errno;
+    int result;
+
+    if (parallel) {
+        enum ft_fault fault = parallel->spinner.header.fault;
+
+        if (!begin_change(parallel))
+            return leave(REFUSED, EROFS);
+        save(parallel, write);
+        secure(parallel, fault);
+        errno = saved;
+    }
+    result = parallel && ft_thread_duty.is_flushing && write->count <= INT_MAX
+                 ? write_patiently(write)
+                 : next(write->file, write->offset, write->buffer, write->count, write->type,
+                        write->status);
+    if (!parallel)
+        return result;
+    saved = errno;
+    end_change(parallel, !is_whole(write, result), write->collective);
+    return leave(result, saved);
+}
+
+/* Each member saves a slice of what is cut off, and none cuts before all have. */
+static void save_tail(struct ft_parallel *parallel, uint64_t size)
+{
+    struct ft_spinner *spinner = &parallel->spinner;
+    uint64_t length = spinner->header.commit.length;
+    uint64_t slice = ft_max((length - size) / parallel->circle.members + 1, FT_MEBIBYTE);
+
+    ft_spinner_save(spinner,
+                    (struct ft_cells){size + slice * parallel->circle.member, slice, slice, 1},
+                    parallel->open.turn, NULL);
+    spinner->kept = ft_min(spinner->kept, size);
+}
+
+int ft_writing_resize(int (*next)(ft_word, ft_word), ft_word file, ft_word size)
+{
+    struct ft_parallel *parallel = enter(file);
+    enum ft_fault fault;
+    int saved = errno;
+    bool cuts;
+    int result;
+
+    if (!parallel)
+        return next(file, size);
+    fault = parallel->spinner.header.fault;
+    cuts = size < parallel->spinner.header.commit.length;
+    if (!begin_change(parallel))
+        return leave(REFUSED, EROFS);
+    if (cuts)
+        save_tail(parallel, size);
+    secure(parallel, fault);
+    if (cuts && !ft_agree(&parallel->circle, ft_parallel_topic(parallel, FT_TOPIC_CUT),
+                          (uint64_t[FT_MEETING_NUMBERS]){0})) {
+        ft_files_lock();
+        ft_parallel_fault(parallel, FT_FAULT_APART);
+        ft_files_unlock();
+    }
+    errno = saved;
+    result = next(file, size);
+    saved = errno;
+    end_change(parallel, result != 0, true);
+    return leave(result, saved);
+}
+
+void ft_writing_note_view(ft_word file, ft_word start, ft_word unit, ft_word layout,
+                          const char *representation)
+{
+    struct ft_parallel *parallel = ft_rank.parallel_files ? ft_parallel_find(file) : NULL;
+
+    if (!parallel)
+        return;
+    parallel->open.has_view = ft_abi_handle(unit) != ft_abi.byte ||
+                              ft_abi_handle(layout) != ft_abi.byte ||
+                              strcasecmp(representation, "native") != 0 || (int64_t)start < 0;
+    parallel->open.lowest = ft_layout_lowest((int64_t)start, layout);
+}
+
+void ft_writing_unseen(ft_word file)
+{
+    struct ft_parallel *parallel = enter(file);
+    int saved = errno;
+
+    if (!parallel)
+        return;
+    ft_files_lock();
+    parallel->open.written = true;
+    parallel->spinner.header.tally.changes++;
+    ft_parallel_fault(parallel, FT_FAULT_UNSEEN_CALL);
+    ft_files_unlock();
+    leave(0, saved);
+}
+
+bool ft_writing_stamp(void)
+{
+    bool any = false;
+
+    FT_EACH_PARALLEL (parallel)
+        if (parallel->spinner.header.writing) {
+            stamp(parallel, true);
+            any = true;
+        }
+    return any;
+}

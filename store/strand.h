@@ -1,0 +1,100 @@
+/* The journal of a parallel file, which several ranks write, is one strand for each of them.
+ * docs/ftshim-store.5 gives the layout, and invariants.h the rules. This is the stored form.
+ *
+ * A strand is RANK-N.strand, beside the file's record. It is used again for later files. A last
+ * flush is a strand too, EPOCH.last: it has the bytes that the flush would have written. */
+#pragma once
+
+#include "common/host.h"
+#include "store/segment.h"
+
+enum ft_strand_flag {
+    FT_STRAND_SPANS = 1,     /* the ranks are on several hosts, so it is kept durable */
+    FT_STRAND_UNORDERED = 2, /* the ranks may have counted turns differently */
+    FT_STRAND_STOPPED = 4,   /* the rank begins no write, and its tally is up to date */
+    FT_STRAND_ENDING = 8,    /* and it never will */
+    FT_STRAND_MIDWAY = 16,   /* it stopped with a write of HDF5's half done */
+    FT_STRAND_UNMET = 32,    /* it has written alone since it last met the others */
+};
+
+/* How far a rank has got. Tallies show whether a last flush fits what the others have written. */
+struct ft_tally {
+    uint64_t changes; /* its writes, and its calls that change metadata */
+    uint64_t collective_writes;
+    uint64_t rounds; /* HDF5's collectives that it has finished */
+    uint64_t frees;  /* calls that give file space back, up to its last write */
+};
+
+struct ft_strand_header {
+    struct ft_stored stored;
+    uint64_t epoch; /* the record's identity; 0 in a strand that is not in use */
+    struct ft_commit commit;
+    uint64_t first;  /* the oldest commit that it has entries for */
+    uint64_t end;    /* of the last entry */
+    uint64_t secure; /* a bad entry from here on is a torn tail */
+    int64_t touched; /* as in a segment */
+    uint64_t size;   /* in a last flush, how long the file really was */
+    struct ft_tally tally;
+    uint32_t writing, fault, flags;
+    int32_t member, members; /* in the file's communicator */
+    int32_t rank;
+    char host[FT_HOST_SIZE];
+};
+
+/* COUNT stretches of the file, each STRIDE after the one before. */
+struct ft_cells {
+    uint64_t offset, length, stride, count;
+};
+
+static inline uint64_t ft_cells_span(struct ft_cells cells)
+{
+    return (cells.count - 1) * cells.stride + cells.length;
+}
+
+#define FT_TURN_LAST UINT64_MAX
+
+/* Followed by the cells' bytes. They span at most FT_UNDO_LONGEST. */
+struct ft_strand_entry {
+    uint64_t checksum; /* of the rest of this struct and the bytes */
+    uint64_t commit;
+    uint64_t turn; /* the calls before it at which all the file's ranks met */
+    int64_t time;  /* by the host's steady clock, after the bytes were read */
+    struct ft_cells cells;
+};
+
+void ft_strand_seal(struct ft_strand_header *header);
+uint64_t ft_strand_checksum(const struct ft_strand_header *header,
+                            const struct ft_strand_entry *entry);
+
+/* Returns a descriptor. */
+int ft_strand_open(const char *path, struct ft_strand_header *header, struct ft_error *error);
+
+/* Reads and checks the entry at POSITION, for whose bytes ENTRY has room. */
+int ft_strand_read_entry(int fd, const char *path, const struct ft_strand_header *header,
+                         uint64_t position, struct ft_strand_entry *entry, struct ft_error *error);
+
+/* The path of the file in DIRECTORY that EPOCH has with this SUFFIX. */
+#define FT_STRAND_LAST "last"
+#define FT_STRAND_FENCE "fence" /* a rescue has changed the file, to the commit that it names */
+int ft_strand_path(char *path, const char *directory, uint64_t epoch, const char *suffix,
+                   struct ft_error *error);
+
+struct ft_strand_member {
+    char *path; /* NULL if its strand is missing or cannot be read */
+    struct ft_strand_header header;
+};
+
+struct ft_strands {
+    struct ft_strand_member *members; /* in the order of the file's communicator */
+    size_t count;
+    bool whole; /* none is missing */
+};
+
+struct ft_strands ft_strands_load(const char *directory, uint64_t epoch);
+void ft_strands_free(struct ft_strands *strands);
+
+/* Whether a process holds the strand, as far as the file system's locks tell. */
+bool ft_strand_is_held(const char *path);
+
+/* Deletes all that is in DIRECTORY for parallel files, if it has no record left. */
+void ft_strands_sweep(const char *directory);

@@ -1,0 +1,76 @@
+/* Whether the ranks of a parallel file can still write it. One that lives says so in its strand.
+ * For one that is dead, its host must. */
+#include <string.h>
+
+#include "common/deadlines.h"
+#include "common/path.h"
+#include "tools/rescue/attempt.h"
+
+/* A guardian removes its manifest only once its ranks are dead or sealed. */
+static bool is_dead_by_manifest(const struct ft_strand_header *header, struct ft_manifests hosts)
+{
+    FT_EACH (host, hosts) {
+        if (host->error)
+            return false;
+        if (strcmp(host->host, ft_text_as_utf8(header->host)) != 0 || !host->alive)
+            continue;
+        FT_EACH (process, host->processes)
+            if (process->rank == header->rank && process->dead)
+                return true;
+        return false;
+    }
+    return true;
+}
+
+/* Returns whether there is anything to wait for. Other hosts' ranks die only after a round ends. */
+static bool look(struct ft_attempt *attempt, const char *directory)
+{
+    bool spans = attempt->record.flags & FT_RECORD_SPANS;
+    bool in_round = attempt->rescue->occasion == FT_ON_FAILURE;
+    struct ft_manifests hosts =
+        spans ? ft_manifests_load(attempt->rescue->folder) : (struct ft_manifests){0};
+    struct ft_strands strands = ft_strands_load(directory, attempt->record.identity);
+    struct ft_writers *writers = &attempt->writers;
+    bool awaited = false;
+
+    *writers = (struct ft_writers){.parallel = true};
+    for (const struct ft_strand_member *member = strands.members;
+         member < strands.members + strands.count; member++) {
+        const struct ft_strand_header *header = &member->header;
+        bool stopped = header->flags & FT_STRAND_STOPPED;
+        bool dead =
+            member->path && !ft_strand_is_held(member->path) && is_dead_by_manifest(header, hosts);
+
+        writers->doomed |= dead || (header->flags & FT_STRAND_ENDING);
+        if (member->path && !dead && (!stopped || header->writing)) {
+            writers->at_large =
+                ft_format("rank %d on %s may still be writing it", header->rank, header->host);
+            awaited |= !stopped || !in_round;
+        }
+    }
+    if (!strands.whole) /* its state says why */
+        writers->at_large = "a rank may still be writing it";
+    ft_strands_free(&strands);
+    ft_manifests_free(&hosts);
+    return awaited && spans;
+}
+
+void ft_attempt_await_writers(struct ft_attempt *attempt)
+{
+    struct ft_rescue *rescue = attempt->rescue;
+    bool waits = rescue->occasion == FT_ON_FAILURE || rescue->occasion == FT_ON_DEATH;
+    struct ft_segment_header header;
+    char directory[PATH_MAX];
+    struct ft_error ignored;
+
+    if (ft_segment_find(attempt->stem, FT_VIEW_LATEST, &header, &ignored) < 0 ||
+        header.fault != FT_FAULT_STRANDS)
+        return;
+    ft_path_parent(directory, attempt->stem);
+    rescue->waited.last = 0; /* the time since the last wait does not count */
+    for (int64_t pause = FT_MILLISECOND;
+         look(attempt, directory) && waits &&
+         ft_stopwatch_read(&rescue->waited) < FT_WAIT_WRITERS(rescue->timeout);
+         pause = (int64_t)ft_min(2 * pause, FT_SECOND / 5))
+        ft_sleep(pause);
+}
