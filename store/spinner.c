@@ -34,11 +34,12 @@ static int write_durably(struct ft_spinner *spinner)
     return spinner->header.flags & FT_STRAND_SPANS ? ft_sys_fsync(spinner->fd) : 0;
 }
 
+/* The table is kept: making it anew at each commit leaves holes in the program's heap. */
 static void forget_seen(struct ft_spinner *spinner)
 {
-    free(spinner->seen);
-    spinner->seen = NULL;
-    spinner->seen_count = spinner->seen_size = 0;
+    if (spinner->seen_count)
+        memset(spinner->seen, 0, spinner->seen_size * sizeof *spinner->seen);
+    spinner->seen_count = 0;
 }
 
 static uint64_t *place_of(uint64_t *table, size_t size, uint64_t key)

@@ -1,10 +1,12 @@
-BENCHMARKS = $(addprefix $(T)/bench-,calls.mpich calls.openmpi writer hub)
+BENCHMARKS = $(addprefix $(T)/bench-,calls.mpich calls.openmpi writer parallel hub)
 
 $(BENCHMARKS): | $(T)
 $(T)/bench-calls.%: test/bench/calls.c
 	mpicc.$* $(TEST_FLAGS) -O2 -o $@ $<
 $(T)/bench-writer: test/bench/writer.c
 	mpicc.mpich $(TEST_FLAGS) -O2 -o $@ $< $(SERIAL)
+$(T)/bench-parallel: test/bench/parallel.c
+	mpicc.mpich $(TEST_FLAGS) -O2 -o $@ $< $(PARALLEL)
 $(T)/bench-hub: build/obj/test/bench/hub.o $(SHARED_TOOLS) $(GUARDIAN)
 	$(LINK) -o $@ $(sources) $(JANSSON_LIBS)
 

@@ -155,6 +155,19 @@ def writes():
         )
 
 
+def parallel():
+    def measure(shim, how):
+        clear()
+        return float(run(shim, "mpiexec.mpich", "-n", 2, BUILD / "test/bench-parallel", how, CASE, 100)) * 10
+
+    for how, work, limit in (
+        ("append", "append 1 MB a rank, collectively", 1.03),
+        ("overwrite", "overwrite 1 MB a rank, collectively, and flush", 3),
+    ):
+        pairs = in_turns(lambda shim, how=how: measure(shim, how), 41)
+        row(work, f"no shim, {statistics.median(bare for bare, _ in pairs):.2f} ms", pairs, limit)
+
+
 def failure_to_exit(shim, how, size):
     failed_at = writer(shim, how, size, ranks=2)[-1]
     seconds = time.monotonic() - failed_at
@@ -345,7 +358,7 @@ def many():
     )
 
 
-USUAL = (calls, applications, writes, rescues, start_up, many, scale)
+USUAL = (calls, applications, writes, parallel, rescues, start_up, many, scale)
 BY_NAME_ONLY = (mirror, large)  # these hold 4 and 10 GB in memory, and as much again in the cache
 GROUPS = {group.__name__: group for group in USUAL + BY_NAME_ONLY}
 

@@ -24,21 +24,27 @@ add_host() {
     await "$HERE/pids/$host"
 }
 
+# add_node NUMBER: makes that host, or makes it anew, and puts it on the head's bridge.
+add_node() {
+    local i=$1
+    rm -f "$HERE/pids/h$i"
+    add_host "h$i"
+    on head sh -ec "ip link delete to-h$i 2>/dev/null || true
+                    ip link add to-h$i type veth peer name eth0 netns $(cat "$HERE/pids/h$i") address 02:00:00:00:00:0$i
+                    ip link set to-h$i master eth0 up"
+    # Each host also has an address that all share, and one that no other can reach.
+    on "h$i" sh -ec "ip link add spare type bridge; ip link set spare up
+                     ip address add 198.51.100.1/24 dev spare; ip address add 203.0.113.$i/32 dev spare
+                     ip address add 192.0.2.$i/24 dev eth0; ip link set eth0 up"
+}
+
 make_cluster() {
     unshare --net --mount true 2>/dev/null || skip "it needs root, for namespaces"
     mkdir "$HERE/pids"
     { echo 127.0.0.1 localhost && echo 192.0.2.100 head && printf '192.0.2.%d h%d\n' 1 1 2 2 3 3 4 4; } >"$HERE/names"
     add_host head
     on head sh -ec 'ip link add eth0 type bridge; ip address add 192.0.2.100/24 dev eth0; ip link set eth0 up'
-    for i in 1 2 3 4; do
-        add_host "h$i"
-        on head sh -ec "ip link add to-h$i type veth peer name eth0 netns $(cat "$HERE/pids/h$i")
-                        ip link set to-h$i master eth0 up"
-        # Each host also has an address that all share, and one that no other can reach.
-        on "h$i" sh -ec "ip link add spare type bridge; ip link set spare up
-                         ip address add 198.51.100.1/24 dev spare; ip address add 203.0.113.$i/32 dev spare
-                         ip address add 192.0.2.$i/24 dev eth0; ip link set eth0 up"
-    done
+    for i in 1 2 3 4; do add_node "$i"; done
     export CLUSTER=$HERE/pids UCX_TLS=tcp,self UCX_NET_DEVICES=eth0
     HEAD=(nsenter --all --wd="$WORK" --target "$(cat "$HERE/pids/head")")
     HYDRA=(mpiexec.mpich -launcher ssh -launcher-exec "$ROOT/test/cluster/remote-shell")

@@ -9,49 +9,19 @@ resume   one job is killed ROUNDS times, and each time resumes from its rescued 
 It also counts how often `cp` and `h5clear -s` would have given an exact file.
 """
 
-import contextlib
 import json
 import os
-import pathlib
-import random
 import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 
-BUILD = pathlib.Path(__file__).resolve().parents[2] / "build"
+from common import BUILD, eventually, is_dead, kill, run_rounds, step_in
+
 LAYOUTS = [
     f"{version},{extra}" for extra in ("", "gzip", "user-block") for version in ("v0", "v2", "v3")
 ]
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 30
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the job did not get there"
-        time.sleep(0.001)
-    return result
-
-
-def step_in(path):
-    """The step that every value in the file belongs to, or None."""
-    result = subprocess.run([BUILD / "test/inspect", path], capture_output=True, timeout=60)
-    return int(result.stdout) if result.returncode == 0 else None
-
-
-def is_dead(pid):
-    try:
-        return ") Z " in pathlib.Path(f"/proc/{pid}/stat").read_text()
-    except OSError:
-        return True
-
-
-def kill(pids, how=signal.SIGKILL):
-    for pid in pids:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, how)
 
 
 class Job:
@@ -181,15 +151,7 @@ def resume(root, number, chance):
 
 def main(kind, rounds, seed="1"):
     run_round = {"kills": kills, "whole": whole, "mirror": mirror, "resume": resume}[kind]
-    root = pathlib.Path(tempfile.mkdtemp(prefix="ftshim-soak-")).resolve()
-    copies = []
-    for number in range(int(rounds)):
-        try:
-            copies.append(run_round(root, number, random.Random(f"{seed}/{number}")))
-        except BaseException:
-            print(f"{kind}: round {number} of seed {seed} failed; see {root}")
-            raise
-    shutil.rmtree(root)
+    copies = run_rounds(run_round, rounds, seed)
     compared = [exact for exact in copies if exact is not None]
     print(f"{kind}: {rounds} of {rounds} files exact", end="")
     print(f"; cp and h5clear -s: {sum(compared)} of {len(compared)}" if compared else "")

@@ -1,0 +1,54 @@
+#!/usr/bin/env bats
+# Parallel files with HDF5 1.14 on MPICH 4.3, and HDF5 2 on Open MPI 5.
+
+source "$BATS_TEST_DIRNAME/../parallel/helpers.bash"
+
+MATRIX=$ROOT/build/matrix
+INSPECT=$MATRIX/inspect-grid
+
+choose() {
+    echo "on $*"
+    LAUNCHER=("$MATRIX/$1/bin/mpiexec")
+    ACTOR=$MATRIX/actor.$1
+    export OMPI_MCA_btl=self,sm OMPI_MCA_osc=sm,rdma # the others print remarks
+    rm -rf ./* .ftshim "$CASE"
+}
+
+saves_parallel_files() {
+    for options in plain independent,chunked gzip,points latest,gzip,metadata; do
+        script=(all: grid-with "$options" grid-create "$CASE" grid-steps 3)
+        choose "$1" "$options"
+        fails "${script[@]}" 1: segv all: barrier
+        state_is flushed
+        holds case.h5 3
+        choose "$1" "$options"
+        fails "${script[@]}" grid-flush grid-steps 3 1: raise 9 all: grid-steps 1
+        state_is rolled-back
+        holds case.h5 3
+        choose "$1" "$options"
+        FTSHIM_LOG=debug FTSHIM_FLUSH_INTERVAL=0.001 job "${script[@]}" grid-wander 5 1 grid-close
+        said "by ftshim"
+        same "$STATUS" 0
+        holds "$CASE" 8
+    done
+}
+
+@test "HDF5 1.14 on MPICH 4.3" { saves_parallel_files mpich43; }
+@test "HDF5 2 on Open MPI 5" { saves_parallel_files openmpi5; }
+
+@test "h5py with the mpio driver" {
+    python=("$MATRIX/mpich43/bin/python" "$ROOT/test/victims/parallel.py")
+    for case in abort:flushed:5 SIGSEGV:flushed:5 SIGKILL:rolled-back:3; do
+        choose mpich43 $case
+        start_program "${python[@]}" "$CASE" "${case%%:*}"
+        ends
+        same "$(report '.files[].state'):$("${python[@]}" case.h5)" "${case#*:}"
+    done
+}
+
+@test "a program that uses subfiling is not called sound" {
+    choose mpich43
+    grep -q '^#define H5_HAVE_SUBFILING_VFD' "$MATRIX/mpich43/include/H5pubconf.h" || skip "this HDF5 was built without subfiling"
+    ACTOR_MULTIPLE=1 fails all: grid-with subfiling grid-create case.h5 grid-steps 2 grid-flush 1: abort 42 all: barrier
+    report '.files[] | select(.source | endswith("/case.h5")) | "\(.state): \(.reason)"' | grep "^unverified: .*subfiling"
+}
