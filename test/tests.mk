@@ -35,7 +35,7 @@ $(T)/sanitized/%.o: %.c config.mk
 	@mkdir -p $(@D)
 	$(COMPILE) -DFT_TEST_BUILD -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -c -o $@ $<
 $(T)/units: $(patsubst %.c,$(T)/sanitized/%.o,$(UNITS))
-	$(LINK) -fsanitize=address,undefined -Wl,--wrap=clock_gettime -o $@ $(sources) $(JANSSON_LIBS) $(shell pkg-config --libs check)
+	$(LINK) -fsanitize=address,undefined -Wl,--wrap=clock_gettime,--wrap=nanosleep -o $@ $(sources) $(JANSSON_LIBS) $(shell pkg-config --libs check)
 
 $(T)/inspect: test/actor/inspect.c $(DATABASE)
 	$(CC) $(TEST_FLAGS) -o $@ $(sources) $(SERIAL)

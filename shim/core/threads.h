@@ -60,9 +60,10 @@ struct ft_duty {
     bool is_sentinel;
     bool is_flushing;
     bool is_alone; /* flushes a parallel file without the other ranks, and must not enter MPI */
-    bool in_file_flush; /* is in an HDF5 call that flushes whole files */
-    bool in_mpi_io;     /* is in any call on an MPI file */
-    bool in_file_call;  /* is in one on a parallel file, which has been dealt with */
+    bool in_file_flush;     /* is in an HDF5 call that flushes whole files */
+    ft_word wrote_together; /* the MPI file of its last collective write */
+    bool in_mpi_io;         /* is in any call on an MPI file */
+    bool in_file_call;      /* is in one on a parallel file, which has been dealt with */
 };
 
 extern FT_HIDDEN struct ft_threads ft_threads;

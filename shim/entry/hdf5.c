@@ -10,6 +10,7 @@
 #include "shim/parallel/commits.h"
 #include "shim/parallel/identifiers.h"
 #include "shim/rescue/durable.h"
+#include "shim/rescue/pace.h"
 
 static struct ft_route pass(struct ft_routes *gate, const char *name, uintptr_t caller)
 {
@@ -101,6 +102,19 @@ static int after_mount(struct ft_hdf5 *library, ft_hid object, uint64_t writes, 
         return after(route.library, (ft_hid)object, writes, result);                               \
     }
 
+FT_EXPORT int H5Dwrite(PARAMETERS)
+{
+    static struct ft_routes gate;
+    struct ft_route route = pass(&gate, __func__, FT_CALLER);
+    int result;
+
+    ft_thread_duty.wrote_together = 0;
+    result = ((int (*)(PARAMETERS))route.function)(a, b, c, d, e, f, g);
+    if (ft_thread_duty.wrote_together)
+        ft_pace_after_write(ft_thread_duty.wrote_together);
+    return result;
+}
+
 GATE(H5open, (void)0)
 GATE(H5Acreate1, EDIT(a))
 GATE(H5Acreate2, EDIT(a))
@@ -119,7 +133,6 @@ GATE(H5Ldelete, FREE(a))
 GATE(H5Ldelete_async, FREE(d))
 GATE(H5Ldelete_by_idx, FREE(a))
 GATE(H5Dread, (void)0)
-GATE(H5Dwrite, (void)0)
 GATE(H5Fcreate, (void)0)
 GATE(H5Fopen, (void)0)
 GATE(H5Pset_fapl_family, route.library->spreads_files = true)

@@ -26,6 +26,8 @@ enum ft_topic {
 /* When the members next ask whether a periodic flush is due, by their count of collectives. */
 struct ft_pace {
     uint64_t calls, next, step;
+    uint64_t writes,
+        most_writes;        /* collective ones since the last such call, and between any two */
     int64_t asked, checked; /* the second is when HDF5 last held nothing unwritten */
     struct {
         ft_word comm;

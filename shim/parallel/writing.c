@@ -159,6 +159,8 @@ int ft_writing_write(int (*next)(ft_word, ft_word, ft_word, ft_word, ft_word, ft
         return result;
     saved = errno;
     end_change(parallel, !is_whole(write, result), write->collective);
+    if (write->collective)
+        ft_thread_duty.wrote_together = write->file;
     return leave(result, saved);
 }
 

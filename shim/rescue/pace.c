@@ -19,6 +19,10 @@
 #define LONGEST_STEP 256
 #define ASKS_IN_INTERVAL 8
 
+/* A step may have this many more writes than twice what any has had, before it is doubted that the
+ * ranks will gather at its end. */
+#define USUAL_WRITES 8
+
 #define SPARE_ROOM (UINT64_C(64) * 1024)
 #define UNFLUSHED                                                                                  \
     (FT_RECORD_UNFLUSHED_THREADS | FT_RECORD_UNFLUSHED_APART | FT_RECORD_UNFLUSHED_ROOM)
@@ -231,6 +235,15 @@ static void ask(struct ft_parallel *parallel, int64_t interval)
     pthread_setcancelstate(cancellation, NULL);
 }
 
+static void count_call(struct ft_parallel *parallel)
+{
+    const struct ft_settings *settings = &ft_rank.job->settings;
+
+    if (++parallel->open.pace.calls >= parallel->open.pace.next && settings->flush_interval &&
+        settings->commits == FT_COMMITS_ALL)
+        ask(parallel, settings->flush_interval);
+}
+
 static void note_gathering(struct ft_parallel *parallel)
 {
     parallel->open.turn += ft_parallel_spans(parallel);
@@ -243,7 +256,6 @@ static void note_gathering(struct ft_parallel *parallel)
 
 void ft_pace_after(ft_word comm, enum ft_gathering gathering)
 {
-    const struct ft_settings *settings = &ft_rank.job->settings;
     struct ft_parallel *owner = owner_of(comm = ft_abi_handle(comm));
     int saved = errno;
 
@@ -261,10 +273,23 @@ void ft_pace_after(ft_word comm, enum ft_gathering gathering)
         if (parallel->open.opener != ft_thread_current || !covers(parallel, comm))
             continue;
         note_gathering(parallel);
-        if (++parallel->open.pace.calls >= parallel->open.pace.next && settings->flush_interval &&
-            settings->commits == FT_COMMITS_ALL)
-            ask(parallel, settings->flush_interval);
+        parallel->open.pace.most_writes =
+            ft_max(parallel->open.pace.most_writes, parallel->open.pace.writes);
+        parallel->open.pace.writes = 0;
+        count_call(parallel);
     }
+    errno = saved;
+}
+
+void ft_pace_after_write(ft_word file)
+{
+    struct ft_parallel *parallel = ft_parallel_find(file);
+    struct ft_pace *pace = parallel ? &parallel->open.pace : NULL;
+    int saved = errno;
+
+    if (pace && parallel->open.opener == ft_thread_current &&
+        ++pace->writes > 2 * pace->most_writes + USUAL_WRITES)
+        count_call(parallel);
     errno = saved;
 }
 

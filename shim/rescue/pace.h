@@ -17,5 +17,9 @@ enum ft_gathering {
 void ft_pace_before(ft_word comm, enum ft_gathering gathering);
 void ft_pace_after(ft_word comm, enum ft_gathering gathering);
 
+/* Call after an H5Dwrite that made a collective write to FILE. It stands in for a collective of the
+ * program's where those have stopped coming, though it is less likely to end a step. */
+void ft_pace_after_write(ft_word file);
+
 /* For the sentinel, with the files' lock: notes in a record that the members do not gather. */
 void ft_pace_watch(void);

@@ -43,7 +43,7 @@ make_cluster() {
     mkdir "$HERE/pids"
     { echo 127.0.0.1 localhost && echo 192.0.2.100 head && printf '192.0.2.%d h%d\n' 1 1 2 2 3 3 4 4; } >"$HERE/names"
     add_host head
-    on head sh -ec 'ip link add eth0 type bridge; ip address add 192.0.2.100/24 dev eth0; ip link set eth0 up'
+    on head sh -ec 'ip link add eth0 address 02:00:00:00:01:00 type bridge; ip address add 192.0.2.100/24 dev eth0; ip link set eth0 up'
     for i in 1 2 3 4; do add_node "$i"; done
     export CLUSTER=$HERE/pids UCX_TLS=tcp,self UCX_NET_DEVICES=eth0
     HEAD=(nsenter --all --wd="$WORK" --target "$(cat "$HERE/pids/head")")

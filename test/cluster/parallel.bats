@@ -18,6 +18,7 @@ teardown() {
 
 afresh() { rm -rf ./* .ftshim; }
 only_report_is_left() { [ "$(ls -A "$(folder)")" = report.json ]; }
+recovers() { on head ftshim recover >"$HERE/recovery" && ! grep -q "still alive" "$HERE/recovery"; }
 pid_of() { job_pids ".rank == $1" | grep .; }
 
 # As if its heartbeat had stopped a minute ago, which spares the wait for that.
@@ -67,7 +68,7 @@ lose_host() {
         else
             lose_host "h$((victim + 1))"
             finish
-            eventually on head ftshim recover
+            eventually recovers
             add_node $((victim + 1))
         fi
         step=$("$INSPECT" case.h5)

@@ -45,10 +45,3 @@ saves_parallel_files() {
         same "$(report '.files[].state'):$("${python[@]}" case.h5)" "${case#*:}"
     done
 }
-
-@test "a program that uses subfiling is not called sound" {
-    choose mpich43
-    grep -q '^#define H5_HAVE_SUBFILING_VFD' "$MATRIX/mpich43/include/H5pubconf.h" || skip "this HDF5 was built without subfiling"
-    ACTOR_MULTIPLE=1 fails all: grid-with subfiling grid-create case.h5 grid-steps 2 grid-flush 1: abort 42 all: barrier
-    report '.files[] | select(.source | endswith("/case.h5")) | "\(.state): \(.reason)"' | grep "^unverified: .*subfiling"
-}

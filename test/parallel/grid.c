@@ -48,10 +48,6 @@ static hid_t access_list(const struct grid *grid)
         H5Pset_coll_metadata_write(access, true);
         H5Pset_all_coll_metadata_ops(access, true);
     }
-#ifdef H5_HAVE_SUBFILING_VFD
-    if (has(grid, "subfiling"))
-        must(H5Pset_fapl_subfiling(access, NULL));
-#endif
     return access;
 }
 

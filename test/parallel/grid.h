@@ -8,7 +8,7 @@
 #include <stdbool.h>
 
 struct grid {
-    const char *options; /* any of: latest chunked gzip independent metadata points subfiling */
+    const char *options; /* any of: latest chunked gzip independent metadata points */
     MPI_Comm comm;       /* MPI_COMM_NULL to read it with no MPI */
     hid_t file, series, state, counter;
     long step, width;

@@ -10,19 +10,30 @@ completes() {
     same "$STATUS $(report .outcome) $(ls -A "$(folder)")$(find "$FAST" -name '.ftshim*')" "0 completed report.json"
 }
 
+has_commit_of() { rm -rf "$HERE/copy" && ftshim snapshot --output "$HERE/copy" && holds "$HERE/copy/case.h5" "$1"; }
+
 @test "a program that never flushes keeps its steps through a SIGKILL" {
     for stack in "${STACKS[@]}"; do
         use "$stack"
-        FTSHIM_LOG=debug FTSHIM_FLUSH_INTERVAL=0.3 start all: grid-with metadata grid-create "$CASE" grid-steps 6 \
-            1: mark one all: meet-until never
+        FTSHIM_FLUSH_INTERVAL=0.3 start all: grid-with metadata grid-create "$CASE" grid-steps 6 1: mark one all: meet-until never
         await one
-        flushes=$(grep -c "by ftshim" "$OUT" || true)
-        flushed_again() { [ "$(grep -c "by ftshim" "$OUT")" -gt "$flushes" ]; }
-        eventually flushed_again
+        eventually has_commit_of 6
         kill -KILL "$(cat one)"
         ends
         saved rolled-back 6
         same "$(report '.files[0].commit')" ftshim
+    done
+}
+
+@test "and so does one whose only collectives are its writes" {
+    for stack in mpich ompio; do
+        use $stack
+        FTSHIM_FLUSH_INTERVAL=0.3 start all: grid-create "$CASE" grid-steps 2 1: mark one all: grid-churn
+        await one
+        eventually has_commit_of 2
+        kill -KILL "$(cat one)"
+        ends
+        saved rolled-back 2
     done
 }
 

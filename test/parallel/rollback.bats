@@ -112,6 +112,17 @@ flushed_at_3=(grid-steps 3 grid-flush grid-steps 4)
     done
 }
 
+# No packaged HDF5 has subfiling itself, and this one ignores the variable.
+@test "a program that asks for subfiling or its like is not followed" {
+    script=(all: grid-create "$CASE" grid-steps 3 grid-flush 1: raise 9 0: idle)
+    use mpich
+    HDF5_DRIVER=subfiling fails "${script[@]}"
+    unverified subfiling
+    use mpich
+    FTSHIM_EXCLUDE='part*' fails 1: with family create part%d.h5 close "${script[@]}"
+    unverified subfiling
+}
+
 @test "past the journal's limit it is unverified, until the next flush or a last one" {
     export FTSHIM_JOURNAL_LIMIT=100K
     script=(all: grid-width 48000 grid-create "$CASE" grid-steps 1 grid-flush grid-state barrier)

@@ -68,6 +68,13 @@ VERB(write_state)
     grid_write_state(grid);
 }
 
+/* Writes the same state for ever, with no call between but HDF5's own. */
+VERB(churn)
+{
+    for (;;)
+        grid_write_state(grid);
+}
+
 VERB(flush)
 {
     must(H5Fflush(grid->file, H5F_SCOPE_LOCAL));
@@ -161,6 +168,7 @@ const struct verb grid_verbs[] = {
     {"grid-steps", 1, steps},
     {"grid-frame", 0, add_frame},
     {"grid-state", 0, write_state},
+    {"grid-churn", 0, churn},
     {"grid-flush", 0, flush},
     {"grid-close", 0, close_file},
     {"grid-solve", 3, solve},

@@ -111,6 +111,27 @@ dead_run() {
     printed "rolled-back"
 }
 
+# put_number FILE OFFSET HEX
+put_number() {
+    printf '%b' "$(printf '%016x\n' "0x$3" | fold -w2 | tac | sed 's/^/\\x/' | tr -d '\n')" |
+        dd of="$1" bs=1 seek="$2" conv=notrunc status=none
+}
+
+@test "and so does format 2" {
+    # Two hosts were lost with two parallel files open, of which b.h5 has had its last flush.
+    tar --no-same-owner -xzf "$ROOT/test/formats/2.tar.gz"
+    for name in a b; do # an archive cannot keep the inode that a record names
+        record=$(folder)/parallel/$name.record
+        put_number "$record" 32 "$(printf %x "$(stat -c %i fast/$name.h5)")"
+        put_number "$record" 16 "$(tail -c +25 "$record" | xxhsum -H3 | grep -oE '[0-9a-f]{16}')"
+    done
+    ftshim recover
+    state_is "rolled-back flushed"
+    INSPECT=$BUILT/inspect-grid
+    holds a.h5 2
+    holds b.h5 3
+}
+
 @test "run sets the preload and its flags, and exits as the command did" {
     mkdir elsewhere
     command_job ftshim run --work-dir elsewhere --commits=Program -- mpiexec.mpich -n 2 "$BUILT/actor.mpich" \

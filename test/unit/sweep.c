@@ -286,8 +286,19 @@ START_TEST(every_fsync_is_needed)
     }
 }
 
+static bool sweeping;
+
+int __real_nanosleep(const struct timespec *length, struct timespec *left);
+
+/* Nothing runs beside a sweep, so the store need not pause before it tries again. */
+int __wrap_nanosleep(const struct timespec *length, struct timespec *left)
+{
+    return sweeping ? 0 : __real_nanosleep(length, left);
+}
+
 void add_sweep_tests(TCase *tests)
 {
+    sweeping = true;
     tcase_add_loop_test(tests, any_call_can_fail, 0, FT_COUNT(scenarios));
     tcase_add_loop_test(tests, any_call_can_be_the_last, 0, FT_COUNT(scenarios));
     tcase_add_loop_test(tests, the_power_can_fail_at_any_call, 1, FT_COUNT(scenarios));

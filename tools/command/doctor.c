@@ -158,9 +158,7 @@ static bool check_hdf5(const char *path)
                 "HDF5 %s (%s) cannot be flushed: open files will be copied as unverified", version,
                 path);
     if (ft_program_defines(path, "H5Pset_fapl_mpio"))
-        finding(OK, NULL,
-                "so will files that are open through MPI-IO, unless they use subfiling; their "
-                "periodic flush needs a barrier, allreduce, allgather or alltoall of their ranks");
+        finding(OK, NULL, "so will files that are open through MPI-IO, unless they use subfiling");
     return true;
 }
 

@@ -50,7 +50,7 @@ static void add_notes(struct ft_attempt *attempt)
         {FT_RECORD_UNFLUSHED_PAGE_BUFFER, "it was not flushed periodically: it has a page buffer"},
         {FT_RECORD_UNFLUSHED_SWMR, "it was not flushed periodically: it was open for SWMR"},
         {FT_RECORD_UNFLUSHED_APART, "it was not flushed periodically: its ranks did not come to a "
-                                    "barrier or its like at the same point"},
+                                    "barrier, a collective write or their like at the same point"},
         {FT_RECORD_UNFLUSHED_ROOM, "it was not flushed periodically: its disk was nearly full"},
         {FT_RECORD_MAYBE_PART, "it may be one part of a family or split file"},
     };
