@@ -4,9 +4,10 @@
 #include "common/settings.h"
 
 #define FT_STATE_PREFIX ".ftshim-"
-#define FT_RUNS ".ftshim"      /* in the work directory */
-#define FT_SPANNING "parallel" /* in a run's folder: the state of files that several hosts write   \
-                                */
+#define FT_RUNS ".ftshim" /* in the work directory */
+
+/* In a run's folder: the state of the files that several hosts write. */
+#define FT_SPANNING "parallel"
 
 struct ft_places {
     const struct ft_settings *settings; /* borrowed */

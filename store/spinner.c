@@ -110,10 +110,12 @@ void ft_spinner_commit(struct ft_spinner *spinner, struct ft_commit commit, bool
     struct ft_strand_header *header = &spinner->header;
     uint64_t used = header->end;
 
+    FT_INVARIANT("store 7", commit.number == header->commit.number + 1);
     if (!pinned || header->fault) {
         header->first = commit.number;
         header->end = HEADER_SIZE;
     }
+    FT_INVARIANT("store 8", !pinned || header->fault || header->end == used);
     header->secure = header->end;
     header->commit = commit;
     header->fault = FT_FAULT_NONE;

@@ -34,8 +34,7 @@ void ft_spinner_add_new(struct ft_spinner *spinner, uint64_t offset, const void 
 /* Fails if the strand has a fault. */
 int ft_spinner_secure(struct ft_spinner *spinner);
 
-/* Call once every rank has reached COMMIT. If a reader has PINNED an older one, its entries stay.
- */
+/* Call once every rank has reached COMMIT. If an older one is PINNED, its entries stay. */
 void ft_spinner_commit(struct ft_spinner *spinner, struct ft_commit commit, bool pinned);
 
 /* Gives up the commit, and the disk space; or only the space that no entry takes. */

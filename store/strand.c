@@ -113,7 +113,8 @@ struct ft_strands ft_strands_load(const char *directory, uint64_t epoch)
             continue;
         if (!strands.members && (strands.members = calloc(header.members, sizeof *strands.members)))
             strands.count = header.members;
-        if ((size_t)header.member < strands.count && !strands.members[header.member].path) {
+        if (strands.members && (size_t)header.member < strands.count &&
+            !strands.members[header.member].path) {
             strands.members[header.member] = (struct ft_strand_member){strdup(path), header};
             found += strands.members[header.member].path != NULL;
         }

@@ -255,14 +255,16 @@ int ft_weave_lay(struct ft_weave *weave, char *buffer, struct ft_range range, ui
     laying.entries = calloc(end - first, sizeof *laying.entries);
     laying.winners = calloc(range.end - range.start, sizeof *laying.winners);
     laying.bytes = malloc(FT_UNDO_LONGEST);
-    result = laying.entries && laying.winners && laying.bytes ? (int)gather(&laying, first, end)
-                                                              : out_of_memory(weave, error);
-    if (result > 0 &&
-        (lay_entries(&laying, result, error) < 0 || ft_weave_catch_up(weave, error) < 0))
-        result = -1;
-    while (result > 0 && *known >= range.start && *known < range.end &&
-           laying.winners[*known - range.start])
-        ++*known;
+    if (laying.entries && laying.winners && laying.bytes) {
+        result = (int)gather(&laying, first, end);
+        if (result &&
+            (lay_entries(&laying, result, error) < 0 || ft_weave_catch_up(weave, error) < 0))
+            result = -1;
+        while (*known >= range.start && *known < range.end && laying.winners[*known - range.start])
+            ++*known;
+    } else {
+        result = out_of_memory(weave, error);
+    }
     free(laying.entries);
     free(laying.winners);
     free(laying.bytes);

@@ -1,4 +1,4 @@
-/* What weave.c and weave_index.c share. */
+/* What weave_open.c and weave_index.c share. */
 #pragma once
 
 #include <limits.h>

@@ -8,10 +8,17 @@
 #include "shim/rescue/discovery.h"
 #include "shim/signal/shortage.h"
 
-/* A full disk first cuts a write short, and only then refuses one. */
+/* A full disk first cuts a write short, and only then refuses one. Journals may also have been
+ * given up since it did. */
 static bool got_room(int fd, ssize_t result)
 {
-    return (result >= 0 || errno == ENOSPC || errno == EDQUOT) && ft_shortage_relieve(fd);
+    int saved = errno;
+    bool is_ours = (result >= 0 || errno == ENOSPC || errno == EDQUOT) && ft_shortage_disk(fd);
+
+    if (is_ours)
+        ft_shortage_relieve(fd);
+    errno = saved;
+    return is_ours;
 }
 
 static ssize_t change_other(const struct ft_change *change)
@@ -73,13 +80,39 @@ FT_EXPORT int ftruncate(int fd, off_t length)
     return (int)intercept(&(struct ft_change){.fd = fd, .offset = length});
 }
 
-/* C++'s streams write with this, and go on after a short count. */
+/* Finishes a write of several parts that gave RESULT. Open MPI does not go on after a short count.
+ * An OFFSET of -1 is the descriptor's position. */
+static ssize_t finish_parts(int fd, const struct iovec *parts, int count, off_t offset,
+                            ssize_t result)
+{
+    size_t done = result < 0 ? 0 : result;
+    size_t end = 0;
+
+    if (!ft_rank.active || (result < 0 && errno != ENOSPC && errno != EDQUOT))
+        return result;
+    for (int i = 0; i < count; i++)
+        end += parts[i].iov_len;
+    if (done == end || done >= INT_MAX / 2 || !got_room(fd, result))
+        return result;
+    for (end = 0; count-- > 0; parts++)
+        if ((end += parts->iov_len) > done) {
+            result = ft_change_perform(&(struct ft_change){
+                fd, (const char *)parts->iov_base + parts->iov_len - (end - done), end - done,
+                offset + (off_t)done, offset < 0});
+            if (result < 0 || (done += result) < end)
+                break;
+        }
+    return done ? (ssize_t)done : -1;
+}
+
 FT_EXPORT ssize_t writev(int fd, const struct iovec *parts, int count)
 {
-    ssize_t result = FT_LIBC(writev)(fd, parts, count);
+    return finish_parts(fd, parts, count, -1, FT_LIBC(writev)(fd, parts, count));
+}
 
-    return result < 0 && ft_rank.active && got_room(fd, result) ? FT_LIBC(writev)(fd, parts, count)
-                                                                : result;
+FT_EXPORT ssize_t pwritev(int fd, const struct iovec *parts, int count, off_t offset)
+{
+    return finish_parts(fd, parts, count, offset, FT_LIBC(pwritev)(fd, parts, count, offset));
 }
 
 static bool has_backlog(int fd)
@@ -150,4 +183,5 @@ FT_EXPORT int fdatasync(int fd)
 
 FT_ALIAS(pread64, pread);
 FT_ALIAS(pwrite64, pwrite);
+FT_ALIAS(pwritev64, pwritev);
 FT_ALIAS(ftruncate64, ftruncate);

@@ -27,8 +27,7 @@ struct ft_place ft_states_place(const char *path);
 /* Whether the file with this STATUS has a record, and under which STEM. */
 bool ft_states_find(char *stem, const struct stat *status);
 
-/* Where the file with this STATUS has its record, or else would have it. NULL if there is no room.
- */
+/* Where the file with this STATUS has its record, or would have. NULL if there is no room. */
 struct ft_state *ft_states_home(struct ft_place place, const struct stat *status,
                                 struct ft_error *error);
 

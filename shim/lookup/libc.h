@@ -19,7 +19,7 @@ void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));
     X(open) X(__open_2) X(close) X(write) X(pwrite) X(ftruncate) X(fopen) X(fclose) X(renameat2) \
     X(rename) X(renameat) X(unlink) X(unlinkat) X(remove) X(sigaction) X(signal) \
     X(pthread_create) X(_exit) X(quick_exit) X(longjmp) X(_longjmp) X(siglongjmp) \
-    X(__longjmp_chk) X(read) X(pread) X(writev) X(fsync) X(fdatasync)
+    X(__longjmp_chk) X(read) X(pread) X(writev) X(pwritev) X(fsync) X(fdatasync)
 /* clang-format on */
 
 struct ft_libc {

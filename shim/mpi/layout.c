@@ -80,7 +80,7 @@ static bool decode(struct shape *shape, ft_word type)
     shape->is_dense = shape->size == span || !shape->size;
     if (shape->is_dense)
         return true;
-    if (shape->combiner == FT_TYPE_UNKNOWN || shape->combiner == FT_TYPE_NAMED)
+    if (shape->combiner == FT_TYPE_UNKNOWN || envelope.types < 1)
         return false;
     shape->numbers = calloc(envelope.numbers + 1, sizeof *shape->numbers);
     shape->addresses = calloc(envelope.addresses + 1, sizeof *shape->addresses);

@@ -3,8 +3,7 @@
 
 #include "shim/parallel/parallel.h"
 
-/* The file's identifier, which the caller has hushed HDF5 for, and gives up with H5Idec_ref; or -1.
- */
+/* The file's identifier, or -1. The caller has hushed HDF5, and gives it up with H5Idec_ref. */
 ft_hid ft_identifiers_of(const struct ft_parallel *parallel);
 
 /* Call before the program changes metadata through OBJECT. Each rank makes such calls in the same

@@ -156,6 +156,8 @@ void ft_parallel_release(struct ft_parallel *parallel)
     }
     ft_io_close(&parallel->spinner.data_fd);
     parallel->taken = false;
+    if (ft_rank.is_departing)
+        remove_strand(parallel);
 }
 
 void ft_parallel_warn(const struct ft_parallel *parallel)

@@ -18,6 +18,7 @@ void ft_departure_begin(int status)
     int saved = errno;
 
     ft_files_lock();
+    ft_rank.is_departing = true;
     ft_parallel_tidy();
     ft_files_unlock();
     if (!ft_rank.parallel_files || leaver)
@@ -37,11 +38,6 @@ void ft_departure_begin(int status)
     leaver = ft_threads_self();
     ft_slot_ring(ft_rank.slot);
     errno = saved;
-}
-
-bool ft_departure_has_begun(void)
-{
-    return leaver != NULL;
 }
 
 /* No rank gets out of the close without this one, so one that waits elsewhere has not begun it. */

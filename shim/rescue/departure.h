@@ -7,7 +7,6 @@
 
 /* Call as the rank turns to go, with the STATUS of its exit, or 0. */
 void ft_departure_begin(int status);
-bool ft_departure_has_begun(void);
 
 /* Call before it enters one of HDF5's barriers for the file. */
 void ft_departure_await(const struct ft_parallel *parallel);

@@ -71,7 +71,7 @@ static bool covers(struct ft_parallel *parallel, ft_word comm)
 
 void ft_pace_before(ft_word comm, enum ft_gathering gathering)
 {
-    struct ft_parallel *owner = owner_of(comm = ft_abi_handle(comm));
+    struct ft_parallel *owner = owner_of(ft_abi_handle(comm));
     int saved = errno;
 
     if (owner) {
@@ -181,8 +181,8 @@ static void flush(struct ft_parallel *parallel)
     ft_hid file = -1;
     sigset_t earlier;
     bool barred = hold_handlers(&earlier);
-    bool enters = barred && ft_rank.slot->phase == FT_PHASE_RUNNING && !ft_departure_has_begun() &&
-                  !parallel->open.fenced && ft_unwind_here().outside_hdf5;
+    bool enters =
+        barred && !ft_rank.is_departing && !parallel->open.fenced && ft_unwind_here().outside_hdf5;
 
     numbers[NOT_NOW] = !enters;
     if (enters && !ft_periodic_has_hdf5_to_itself(library)) {
@@ -256,7 +256,7 @@ static void note_gathering(struct ft_parallel *parallel)
 
 void ft_pace_after(ft_word comm, enum ft_gathering gathering)
 {
-    struct ft_parallel *owner = owner_of(comm = ft_abi_handle(comm));
+    struct ft_parallel *owner = owner_of(ft_abi_handle(comm));
     int saved = errno;
 
     if (owner) {
@@ -270,7 +270,7 @@ void ft_pace_after(ft_word comm, enum ft_gathering gathering)
     if (owner || gathering == FT_PASSES)
         return;
     for (struct ft_parallel *parallel = NULL; (parallel = ft_parallel_in_order(parallel));) {
-        if (parallel->open.opener != ft_thread_current || !covers(parallel, comm))
+        if (parallel->open.opener != ft_thread_current || !covers(parallel, ft_abi_handle(comm)))
             continue;
         note_gathering(parallel);
         parallel->open.pace.most_writes =

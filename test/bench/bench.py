@@ -5,6 +5,7 @@ Each figure compares the medians of runs that take turns, and the spread is the 
 turn-by-turn figures. The fast path is /dev/shm, and the work directory is under build/.
 """
 
+import contextlib
 import json
 import os
 import pathlib
@@ -155,16 +156,42 @@ def writes():
         )
 
 
-def parallel():
-    def measure(shim, how):
-        clear()
-        return float(run(shim, "mpiexec.mpich", "-n", 2, BUILD / "test/bench-parallel", how, CASE, 100)) * 10
+def parallel_turns(how):
+    """The machine's speed wanders within a second, so two live jobs take short turns."""
+    clear()
+    with contextlib.ExitStack() as stack:
+        jobs, pipes = {}, {}
+        for shim in (False, True):
+            path = FAST / f"{shim}.h5"
+            names = [f"{path}.{rank}" for rank in range(2)]
+            for name in names:
+                os.mkfifo(name)
+            program = [BUILD / "test/bench-parallel", how, path, "40"]
+            jobs[shim] = stack.enter_context(
+                subprocess.Popen(
+                    ["timeout", "600", "mpiexec.mpich", "-n", "2", *program],
+                    cwd=WORK,
+                    env=environment(shim),
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                )
+            )
+            pipes[shim] = [stack.enter_context(open(name, "wb", buffering=0)) for name in names]
 
+        def measure(shim):
+            for pipe in pipes[shim]:
+                pipe.write(b".")
+            return float(jobs[shim].stdout.readline()) * 1e3 / 40
+
+        return in_turns(measure, 41)
+
+
+def parallel():
     for how, work, limit in (
         ("append", "append 1 MB a rank, collectively", 1.03),
         ("overwrite", "overwrite 1 MB a rank, collectively, and flush", 3),
     ):
-        pairs = in_turns(lambda shim, how=how: measure(shim, how), 41)
+        pairs = [pair for _ in range(7) for pair in parallel_turns(how)]
         row(work, f"no shim, {statistics.median(bare for bare, _ in pairs):.2f} ms", pairs, limit)
 
 

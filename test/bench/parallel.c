@@ -1,5 +1,6 @@
 /* parallel HOW PATH STEPS: at each step, each rank computes 1 MB and writes it collectively, to a
- * new row (append) or over the only one, with a flush (overwrite). Rank 0 prints the seconds. */
+ * new row (append) or over the only one, with a flush (overwrite). It writes one such file for each
+ * byte in the pipes PATH.RANK, and sleeps between them. Rank 0 prints the seconds of each. */
 #include <hdf5.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -57,19 +58,24 @@ static double time_steps(const char *path, hsize_t steps, int appends)
     if (rank == 0)
         unlink(path);
     MPI_Barrier(MPI_COMM_WORLD);
-    return rank == 0 ? seconds : 0;
+    return seconds;
 }
 
 int main(int argc, char **argv)
 {
-    long steps = strtol(argv[3], NULL, 10);
-    double seconds;
+    char name[4096];
+    FILE *turns;
+    int rank;
 
     MPI_Init(&argc, &argv);
-    /* A virtual machine's first touch of a page costs far more than anything measured here. */
-    time_steps(argv[2], steps + steps / 2, 1);
-    seconds = time_steps(argv[2], steps, strcmp(argv[1], "append") == 0);
-    if (seconds)
-        printf("%.6f\n", seconds);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    snprintf(name, sizeof name, "%s.%d", argv[2], rank);
+    for (turns = fopen(name, "r"); getc(turns) != EOF; fflush(stdout)) {
+        double seconds =
+            time_steps(argv[2], strtol(argv[3], NULL, 10), strcmp(argv[1], "append") == 0);
+
+        if (rank == 0)
+            printf("%.6f\n", seconds);
+    }
     return MPI_Finalize();
 }

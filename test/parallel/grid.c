@@ -70,7 +70,7 @@ static hid_t create_dataset(const struct grid *grid, const char *name, hsize_t c
     return dataset;
 }
 
-/* This rank's cells of WIDTH values from FIRST on. Independent ones are longer, as each is a call.
+/* This rank's cells of WIDTH values from FIRST on. Independent ones are longer: each is a call.
  */
 static void write_cells(const struct grid *grid, hid_t dataset, hsize_t first, hsize_t width)
 {

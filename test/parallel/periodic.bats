@@ -84,6 +84,21 @@ has_commit_of() { rm -rf "$HERE/copy" && ftshim snapshot --output "$HERE/copy" &
     holds "$CASE" 3
 }
 
+@test "strands give way to a write that needs their room" {
+    for stack in "${STACKS[@]}"; do
+        use "$stack"
+        mkdir "$FAST/$stack"
+        small_disk "$FAST/$stack" 8M
+        FTSHIM_FAST_PATH=$FAST/$stack job all: grid-width 144000 grid-create "$FAST/$stack/a.h5" grid-flush grid-steps 1 \
+            grid 1 grid-width 840000 grid-create "$FAST/$stack/b.h5" grid-close grid 0 grid-close
+        same "$STATUS" 0
+        holds "$FAST/$stack/b.h5" 0
+        eventually run_is_over
+        umount -l "$FAST/$stack"
+        MOUNTS=()
+    done
+}
+
 @test "the report says why a file was not flushed periodically" {
     export FTSHIM_FLUSH_INTERVAL=0.01
     use mpich

@@ -1,4 +1,4 @@
-"""parallel.py FILE HOW: each rank writes its column of five rows, and rank 1 then fails as HOW says.
+"""parallel.py FILE HOW: each rank writes its column of five rows, and rank 1 fails as HOW says.
 With no HOW, prints how many rows the file has, if every value is right."""
 
 import os
