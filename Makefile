@@ -2,7 +2,7 @@
 
 .DELETE_ON_ERROR:
 .SUFFIXES:
-.PHONY: all deps deps-all demo install uninstall dist clean distclean
+.PHONY: all portable deps deps-all demo install uninstall dist clean distclean
 
 VERSION := $(shell cat VERSION)
 
@@ -35,6 +35,7 @@ LANGUAGE = -std=gnu11 -D_GNU_SOURCE -DFT_VERSION='"$(VERSION)"' -I. $(subst -I,-
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -pthread -fPIC -fvisibility=hidden \
           -ffunction-sections -fdata-sections -MMD -MP
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--gc-sections -Wl,--as-needed
+LINK_LIBRARY = $(LINK) -shared -Wl,-z,now,-z,defs,-z,nodelete,-soname,libftshim.so -o $@ $^
 
 objects = $(patsubst %.c,build/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 STORE = $(call objects,store common)
@@ -66,11 +67,23 @@ build/obj/shim/entry/wrappers.o: build/wrappers.c config.mk
 # Bound at load, so that a signal handler never enters the loader.
 $(LIBRARY): $(SHIM) $(STORE)
 	@mkdir -p $(@D)
-	$(LINK) -shared -Wl,-z,now,-z,defs,-z,nodelete,-soname,libftshim.so -o $@ $^
+	$(LINK_LIBRARY) -ldl
+
+# The same tree, with a preload that asks only for what glibc 2.17 has. Before 2.34, some of that is
+# in libraries of its own, which the stubs stand for.
+portable: all build/portable/lib/libftshim.so
+	cp -r build/bin build/libexec build/share build/portable
+build/portable/lib/libftshim.so: $(SHIM) $(STORE) build/obj/stubs/libdl.so.2 build/obj/stubs/libpthread.so.0
+	@mkdir -p $(@D)
+	$(LINK_LIBRARY)
+	scripts/old-versions check $@
+build/obj/stubs/%: $(LIBRARY) scripts/old-versions
+	@mkdir -p $(@D)
+	CC='$(CC)' scripts/old-versions stub $< $@
 
 build/bin/ftshim: $(call objects,tools/command) $(SHARED_TOOLS)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(JANSSON_LIBS) $(DW_LIBS) -lstdc++
+	$(LINK) -o $@ $^ $(JANSSON_LIBS) $(DW_LIBS) -lstdc++ -ldl
 build/libexec/ftshim/ftshim-guardian: $(call objects,tools/guardian) $(GUARDIAN) $(SHARED_TOOLS)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(JANSSON_LIBS)

@@ -1,6 +1,7 @@
 #include "common/io.h"
 
 #include <ctype.h>
+#include <dirent.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -114,6 +115,20 @@ void ft_io_close(int *fd)
         ft_sys_close(*fd);
     *fd = -1;
     errno = saved;
+}
+
+void ft_io_close_from(int first)
+{
+    DIR *listing = opendir("/proc/self/fd");
+
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+
+        if (fd >= first && fd != dirfd(listing))
+            ft_sys_close(fd);
+    }
+    if (listing)
+        closedir(listing);
 }
 
 int ft_io_open_own(const char *path, int flags, struct ft_error *error)

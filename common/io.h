@@ -28,6 +28,9 @@ ssize_t ft_io_receive(int socket, void *bytes, size_t length, int *fd);
 /* Closes *FD if it is open, and sets it to -1. Leaves errno alone. */
 void ft_io_close(int *fd);
 
+/* Closes every descriptor from FIRST on. */
+void ft_io_close_from(int first);
+
 /* Opens one of ftshim's own files: a regular file of this user's, not behind a symbolic link. */
 int ft_io_open_own(const char *path, int flags, struct ft_error *error);
 

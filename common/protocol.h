@@ -5,6 +5,10 @@
  * outlives the rank. The guardian answers with ft_welcome and the descriptor of the host's
  * ft_disks. The rank rings with a byte on the socket, the guardian with a futex.
  *
+ * No processor's order of stores is relied on. A plain member is written before the atomic one that
+ * announces it, and read after. The exceptions are `activity`, whose late values only delay a
+ * verdict, and `wait`, which has fences.
+ *
  *  1. A rank's phase never goes back: it neither un-leaves nor un-finalizes.
  *  2. A failure is written once, and is whole before it is `ready`.
  *  3. A rank answers only the order to stop that it has been given, and only once it has stopped.
@@ -28,8 +32,9 @@
 #define FT_SECRET_SIZE 33
 #define FT_RUN_SIZE 32
 
-/* The descriptors that a guardian starts with, after the standard three. */
-enum { FT_GUARDIAN_LISTENER = 3, FT_GUARDIAN_JOB };
+/* The descriptors that a guardian starts with, after the standard three. The rank's standard error
+ * is set aside until it runs, so that a loader which cannot start it says nothing there. */
+enum { FT_GUARDIAN_LISTENER = 3, FT_GUARDIAN_JOB, FT_GUARDIAN_STDERR };
 
 /* Where rank 0's guardian listens for the others. The port is 0 in a job on one host. */
 struct ft_hub_address {

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/kernel.h"
 #include "common/log.h"
 #include "common/path.h"
 
@@ -140,7 +141,7 @@ static int parse_DIRECTORY(struct input input, void *field, struct ft_error *err
     if (ft_path_format(absolute, error, "%s/%s", base, text) < 0 ||
         ft_path_resolve(field, absolute + (absolute[1] == '/'), error) < 0)
         return -1;
-    if (stat(field, &status) == 0 && !S_ISDIR(status.st_mode))
+    if (ft_kernel_stat(AT_FDCWD, field, &status, 0) == 0 && !S_ISDIR(status.st_mode))
         return ft_error_set(error, ENOTDIR, "cannot use %s", (char *)field);
     return 0;
 }

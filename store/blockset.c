@@ -17,13 +17,13 @@ static bool contains(const struct ft_blockset *set, uint64_t block)
 
 static int grow(struct ft_blockset *set, size_t capacity)
 {
-    uint64_t **leaves = reallocarray(set->leaves, capacity, sizeof *leaves);
+    uint64_t **leaves = realloc(set->leaves, capacity * sizeof *leaves);
     size_t *used;
 
     if (!leaves)
         return -1;
     set->leaves = leaves;
-    used = reallocarray(set->used, capacity, sizeof *used);
+    used = realloc(set->used, capacity * sizeof *used);
     if (!used)
         return -1;
     set->used = used;

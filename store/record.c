@@ -7,6 +7,7 @@
 
 #include "common/base.h"
 #include "common/io.h"
+#include "common/kernel.h"
 #include "common/path.h"
 #include "common/sys.h"
 #include "store/journal.h"
@@ -79,7 +80,7 @@ bool ft_record_claim(int fd)
 {
     struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
 
-    return ft_sys_fcntl_lock(fd, F_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
+    return ft_sys_fcntl_lock(fd, FT_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
 }
 
 static bool mark_path(char *path, const char *stem, enum ft_fault fault)

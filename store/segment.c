@@ -38,6 +38,8 @@ static const struct {
         {FT_CURE_COMMIT,
          "the host's journals reached their budget, a quarter of the free space or memory"},
     [FT_FAULT_FOREIGN] = {FT_CURE_COMMIT, "another process wrote it, such as a forked child"},
+    [FT_FAULT_UNSEEN_FLUSHES] = {FT_CURE_COMMIT, "its HDF5 is linked statically, so the program's "
+                                                 "flushes are unseen, and ftshim made none"},
     [FT_FAULT_STRANDS] = {FT_CURE_CLOSE, "it was open through MPI-IO"},
     [FT_FAULT_STRAND_MISSING] = {FT_CURE_CLOSE,
                                  "the journal of one of its ranks is missing or cannot be read"},
@@ -154,8 +156,9 @@ int ft_undo_read(int fd, const char *path, const struct ft_segment_header *heade
  * it arrives, and by its own clock. */
 static int64_t stamp_delay(int fd)
 {
-    static const uint32_t local[] = {EXT4_SUPER_MAGIC,  XFS_SUPER_MAGIC,  TMPFS_MAGIC,
-                                     BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC};
+    enum { XFS = 0x58465342, OVERLAY = 0x794c7630 }; /* which older headers lack */
+    static const uint32_t local[] = {EXT4_SUPER_MAGIC, XFS,    TMPFS_MAGIC, BTRFS_SUPER_MAGIC,
+                                     F2FS_SUPER_MAGIC, OVERLAY};
     struct statfs status;
 
     if (ft_sys_fstatfs(fd, &status) == 0)

@@ -41,6 +41,7 @@ enum ft_fault {
     FT_FAULT_UNEVEN = 18,
     FT_FAULT_UNSEEN_CALL = 19,
     FT_FAULT_SPREAD = 20,
+    FT_FAULT_UNSEEN_FLUSHES = 21,
 };
 
 /* What makes a journal good again after a fault. */

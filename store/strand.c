@@ -9,6 +9,7 @@
 #include "common/base.h"
 #include "common/hash.h"
 #include "common/io.h"
+#include "common/kernel.h"
 #include "common/path.h"
 #include "common/sys.h"
 
@@ -137,7 +138,8 @@ bool ft_strand_is_held(const char *path)
 {
     struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
     int fd = ft_sys_open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
-    bool held = fd >= 0 && ft_sys_fcntl_lock(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    bool held =
+        fd >= 0 && ft_sys_fcntl_lock(fd, FT_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 
     ft_io_close(&fd);
     return held;

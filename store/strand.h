@@ -14,7 +14,7 @@ enum ft_strand_flag {
     FT_STRAND_STOPPED = 4,   /* the rank begins no write, and its tally is up to date */
     FT_STRAND_ENDING = 8,    /* and it never will */
     FT_STRAND_MIDWAY = 16,   /* it stopped with a write of HDF5's half done */
-    FT_STRAND_UNMET = 32,    /* it has written alone since it last met the others */
+    FT_STRAND_UNMET = 32,    /* it has written alone since its last gathering */
 };
 
 /* How far a rank has got. Tallies show whether a last flush fits what the others have written. */
@@ -33,7 +33,10 @@ struct ft_strand_header {
     uint64_t end;    /* of the last entry */
     uint64_t secure; /* a bad entry from here on is a torn tail */
     int64_t touched; /* as in a segment */
-    uint64_t size;   /* in a last flush, how long the file really was */
+    union {
+        uint64_t gatherings; /* calls that it has finished, and that all members had come to */
+        uint64_t size;       /* in a last flush, how long the file really was */
+    };
     struct ft_tally tally;
     uint32_t writing, fault, flags;
     int32_t member, members; /* in the file's communicator */

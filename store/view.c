@@ -21,7 +21,7 @@ static int add_entry(struct ft_view *view, const struct ft_undo *undo, struct ft
 {
     if (view->entry_count == view->entry_capacity) {
         size_t capacity = 2 * view->entry_capacity + 64;
-        struct ft_view_entry *entries = reallocarray(view->entries, capacity, sizeof *entries);
+        struct ft_view_entry *entries = realloc(view->entries, capacity * sizeof *entries);
 
         if (!entries)
             return ft_error_set(error, ENOMEM, "cannot load %s", view->segment_path);

@@ -64,7 +64,7 @@ static int add_entry(struct ft_weave *weave, size_t source, const struct ft_stra
         return 0;
     if (weave->count == weave->capacity) {
         size_t capacity = 2 * weave->capacity + 64;
-        struct ft_weave_entry *entries = reallocarray(weave->entries, capacity, sizeof *entries);
+        struct ft_weave_entry *entries = realloc(weave->entries, capacity * sizeof *entries);
 
         if (!entries)
             return -1;

@@ -178,10 +178,14 @@ void ft_weave_settle(struct ft_weave *weave)
 
 bool ft_weave_is_unmet(const struct ft_weave *weave)
 {
+    uint64_t most = 0;
     bool unmet = false;
 
     EACH_HEADER (header, weave)
-        unmet |= header->flags & FT_STRAND_UNMET;
+        most = ft_max(most, header->gatherings);
+    /* One that is behind was stopped in a gathering that all had come to. */
+    EACH_HEADER (header, weave)
+        unmet |= (header->flags & FT_STRAND_UNMET) && header->gatherings == most;
     return unmet && weave->is_last && weave->strands.count > 1;
 }
 

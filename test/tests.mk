@@ -1,7 +1,7 @@
 # The test programs, and the targets that run them. Debian's two MPIs are named outright, since its
 # plain mpicc is whichever was installed last.
 
-.PHONY: check check-slow check-parallel check-harmless check-matrix check-cluster check-install soak bench coverage lint test-programs
+.PHONY: check check-aarch64 check-slow check-minute check-parallel check-harmless check-matrix check-cluster check-install soak bench coverage lint test-programs
 
 T = build/test
 TEST_FLAGS = -D_GNU_SOURCE -I. -O1 -g -fno-optimize-sibling-calls -Wall -Wextra $(WERROR)
@@ -17,8 +17,9 @@ UNITS = $(wildcard test/unit/*.c) tools/command/hostfile.c shim/files/backlog.c 
         $(filter-out %/sys.c %/verify.c,$(wildcard $(addsuffix /*.c,common store tools/support tools/report tools/rescue)))
 GRID = test/parallel/grid.c
 BOTH = mpich openmpi
+SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
 
-TEST_PROGRAMS = $(addprefix $(T)/,units inspect actor-parallel actor-static exceptions netcdf sessions solver sparse \
+TEST_PROGRAMS = $(addprefix $(T)/,units inspect actor-parallel actor-static actor-stripped exceptions netcdf sessions solver sparse \
     inspect-grid parallel-fortran parallel-netcdf doubter \
     healthy-parallel parallel-static two-libraries plugin.so profiler.so saboteur.so strange-mpi strange-hdf5.so \
     $(foreach mpi,$(BOTH),actor.$(mpi) grid.$(mpi) layouts.$(mpi) healthy.$(mpi) transparent.$(mpi) constants.$(mpi) \
@@ -33,9 +34,9 @@ sources = $(filter %.c %.o %.cpp %.F90,$^)
 
 $(T)/sanitized/%.o: %.c config.mk
 	@mkdir -p $(@D)
-	$(COMPILE) -DFT_TEST_BUILD -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -c -o $@ $<
+	$(COMPILE) -DFT_TEST_BUILD -O1 $(SANITIZE) -c -o $@ $<
 $(T)/units: $(patsubst %.c,$(T)/sanitized/%.o,$(UNITS))
-	$(LINK) -fsanitize=address,undefined -Wl,--wrap=clock_gettime,--wrap=nanosleep -o $@ $(sources) $(JANSSON_LIBS) $(shell pkg-config --libs check)
+	$(LINK) $(SANITIZE) -Wl,--wrap=clock_gettime,--wrap=nanosleep -o $@ $(sources) $(JANSSON_LIBS) $(shell pkg-config --libs check)
 
 $(T)/inspect: test/actor/inspect.c $(DATABASE)
 	$(CC) $(TEST_FLAGS) -o $@ $(sources) $(SERIAL)
@@ -55,6 +56,8 @@ $(T)/doubter: test/victims/doubter.c
 	$(CC) $(TEST_FLAGS) -o $@ $<
 $(T)/actor-static: $(ACTOR)
 	mpicc.mpich $(TEST_FLAGS) -fopenmp -o $@ $(sources) $(subst -lhdf5,-l:libhdf5.a,$(SERIAL)) -lcrypto -lcurl -lsz -lz -lm
+$(T)/actor-stripped: $(T)/actor-static
+	strip -o $@ $<
 $(T)/parallel-static: $(ACTOR)
 	mpicc.mpich $(TEST_FLAGS) -fopenmp -o $@ $(sources) $(subst -lhdf5,-l:libhdf5.a,$(PARALLEL)) -lcrypto -lcurl -lsz -lz -lm
 $(T)/healthy.%: $(HEALTHY)
@@ -99,13 +102,17 @@ demo: all $(T)/actor.mpich $(T)/inspect
 check: test-programs
 	test/run $(T)/units test/scenarios
 
-check-slow check-parallel check-cluster: check-%: test-programs
+check-slow check-minute check-parallel check-cluster: check-%: test-programs
 	test/run test/$*
 
 check-install: test-programs
 	test/run test/install
 
-check-matrix: test-programs
+check-aarch64: test-programs
+	test/aarch64/prepare
+	test/run test/aarch64
+
+check-matrix: test-programs portable
 	test/matrix/prepare
 	test/run test/matrix
 

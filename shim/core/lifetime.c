@@ -6,12 +6,14 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "common/kernel.h"
+#include "common/sys.h"
 #include "shim/core/call.h"
 #include "shim/lookup/libc.h"
 #include "shim/lookup/objects.h"
 
 #define SPARE_STACK (256UL * 1024)
-#define GUARD FT_ARCH_PAGE
+#define GUARD ((size_t)getpagesize())
 
 extern void *__libc_stack_end;
 
@@ -84,7 +86,7 @@ void ft_lifetime_start(void)
 {
     ft_threads.main = ft_lifetime_register();
     add_spare_stack();
-    if (ft_threads.main && gettid() == getpid())
+    if (ft_threads.main && ft_kernel_thread_id() == getpid())
         ft_threads.main->stack_top = (uintptr_t)__libc_stack_end;
 }
 
@@ -163,7 +165,7 @@ bool ft_lifetime_is_alone(const struct ft_thread *thread, bool pools_idle)
         alone = !id || id == thread->id || is_harmless(id, pools_idle);
     }
     /* A listing skips threads if one ends meanwhile. */
-    alone = alone && fstat(dirfd(listing), &status) == 0 && status.st_nlink == entries;
+    alone = alone && ft_sys_fstat(dirfd(listing), &status) == 0 && status.st_nlink == entries;
     if (listing)
         closedir(listing);
     return alone;

@@ -1,4 +1,5 @@
 #include "shim/core/threads.h"
+#include "common/kernel.h"
 
 struct ft_threads ft_threads;
 _Thread_local struct ft_thread *ft_thread_current FT_STATIC_TLS = &ft_threads.unknown;
@@ -15,7 +16,8 @@ struct ft_thread *ft_threads_self(void)
         pid_t nobody = 0;
         int used;
 
-        if (thread->id || !atomic_compare_exchange_strong(&thread->id, &nobody, gettid()))
+        if (thread->id ||
+            !atomic_compare_exchange_strong(&thread->id, &nobody, ft_kernel_thread_id()))
             continue;
         for (used = ft_threads.used; used <= index;)
             if (atomic_compare_exchange_strong(&ft_threads.used, &used, index + 1))

@@ -2,7 +2,7 @@
  * Everything here is safe in a signal handler. */
 #pragma once
 
-#include "shim/arch/x86_64.h"
+#include "shim/arch/processor.h"
 #include "shim/core/rank.h"
 
 #define FT_MOST_THREADS 1024

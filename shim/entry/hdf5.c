@@ -53,7 +53,7 @@ static int after_async_flush(struct ft_hdf5 *library, ft_hid object, uint64_t wr
 
 static int after_close(struct ft_hdf5 *library, ft_hid object, uint64_t writes, int result)
 {
-    if (FT_H5I_IS_FILE(object))
+    if (ft_hdf5_is_file(library, object))
         ft_durable_identifier(library, writes);
     return result;
 }
@@ -150,5 +150,5 @@ WATCH(H5Oflush_async, after_object_flush, d, false)
 WATCH(H5Tflush, after_object_flush, a, false)
 WATCH(H5Fclose, after_close, a, true)
 WATCH(H5Fclose_async, after_close, d, true)
-WATCH(H5Idec_ref, after_close, a, FT_H5I_IS_FILE((ft_hid)a))
+WATCH(H5Idec_ref, after_close, a, ft_hdf5_is_file(route.library, (ft_hid)a))
 WATCH(H5Fmount, after_mount, a, false)

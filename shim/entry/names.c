@@ -1,20 +1,23 @@
 /* The libc calls that rename and delete. */
+#include "common/kernel.h"
 #include "shim/core/rank.h"
 #include "shim/lookup/libc.h"
 #include "shim/signal/moves.h"
 
 static int ended(struct ft_move *move, int result, unsigned flags)
 {
-    ft_moves_end(move, result == 0, flags & RENAME_EXCHANGE);
+    ft_moves_end(move, result == 0, flags & FT_RENAME_EXCHANGE);
     return result;
 }
 
+/* glibc has it only from 2.28 on. */
 FT_EXPORT int renameat2(int from_directory, const char *from, int to_directory, const char *to,
                         unsigned flags)
 {
     struct ft_move *move = ft_moves_begin(from_directory, from, to_directory, to);
 
-    return ended(move, FT_LIBC(renameat2)(from_directory, from, to_directory, to, flags), flags);
+    return ended(move, (int)syscall(__NR_renameat2, from_directory, from, to_directory, to, flags),
+                 flags);
 }
 
 FT_EXPORT int renameat(int from_directory, const char *from, int to_directory, const char *to)

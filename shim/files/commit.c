@@ -41,6 +41,13 @@ void ft_commit_file(struct ft_file *file, enum ft_author author, uint32_t flags)
     ft_file_settle(file);
 }
 
+void ft_commit_forgo(struct ft_file *file)
+{
+    if ((file->record.flags & FT_RECORD_UNSEEN_FLUSHES) && file->journal.current &&
+        !file->journal.current->header.fault)
+        ft_file_fault(file, FT_FAULT_UNSEEN_FLUSHES);
+}
+
 bool ft_commit_is_ours_alone(struct ft_file *file, bool healthy)
 {
     /* Asked first, since a child that has gone has left its mark by then. */
@@ -56,5 +63,7 @@ bool ft_commit_is_ours_alone(struct ft_file *file, bool healthy)
     file->inherited = shared;
     ft_file_flag(file, shared && healthy ? FT_RECORD_UNFLUSHED_CHILD : 0,
                  FT_RECORD_UNFLUSHED_CHILD);
+    if (shared && healthy)
+        ft_commit_forgo(file);
     return !(shared && healthy);
 }

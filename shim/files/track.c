@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/random.h>
 #include <sys/resource.h>
 
 #include "common/io.h"
+#include "common/kernel.h"
 #include "common/log.h"
 #include "common/path.h"
 #include "common/sys.h"
@@ -18,7 +18,7 @@
 
 void ft_track_describe(struct ft_record *record, const char *path, struct ft_place place)
 {
-    snprintf(record->path, sizeof record->path, "%s", path);
+    snprintf(record->path, sizeof record->path, "%.*s", FT_RECORD_PATH_SIZE - 1, path);
     record->name_offset = (uint32_t)place.name_offset;
     record->flags =
         (record->flags & ~FT_RECORD_IN_PLACE) | (place.fast < 0 ? FT_RECORD_IN_PLACE : 0);
@@ -90,7 +90,7 @@ static int follow(struct ft_file *file, enum ft_fault fault, struct ft_error *er
         if (!fault && !is_hdf5(file->fd))
             fault = FT_FAULT_UNCOMMITTED;
         if (fault != FT_FAULT_STRANDS)
-            getrandom(&file->record.identity, sizeof file->record.identity, 0);
+            ft_kernel_random(&file->record.identity, sizeof file->record.identity);
         if (ft_journal_begin(&file->journal, file->stem, file->fd, options_for(file),
                              file->record.identity, fault, error) < 0)
             return -1;

@@ -1,6 +1,8 @@
 #include "shim/hdf5/library.h"
 
 #include <errno.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "common/log.h"
 #include "shim/core/lifetime.h"
@@ -18,19 +20,47 @@ struct ft_hdf5 *ft_hdf5_next(const struct ft_hdf5 *library)
 struct ft_hdf5 *ft_hdf5_known_at(uintptr_t address)
 {
     FT_EACH_HDF5 (library)
-        if (ft_object_holds(&library->object, address))
+        if (ft_object_holds(&library->object, address) &&
+            (!library->linked.count || ft_symtab_holds(&library->linked, address)))
             return library;
     return NULL;
 }
 
-static void load(struct ft_hdf5 *library, const struct ft_object *object)
+static void *function_of(const struct ft_hdf5 *library, const char *name)
 {
-    *library = (struct ft_hdf5){.object = *object, .bit = 1U << count, .usable = true};
+    return library->linked.count ? ft_symtab_function(&library->linked, name)
+                                 : ft_object_symbol(&library->object, name);
+}
+
+static void load(struct ft_hdf5 *library, const struct ft_object *object, struct ft_symtab linked)
+{
+    *library =
+        (struct ft_hdf5){.object = *object, .linked = linked, .bit = 1U << count, .usable = true};
 #define RESOLVE(type, name, ...)                                                                   \
-    library->usable &= (library->name = ft_object_symbol(object, #name)) != NULL;
+    library->usable &= (library->name = function_of(library, #name)) != NULL;
+#define RESOLVE_OPTIONAL(type, name, ...) library->name = function_of(library, #name);
     FT_HDF5_CALLS(RESOLVE)
-    library->H5Eget_auto1 = ft_object_symbol(object, "H5Eget_auto1");
-    library->H5Eset_auto1 = ft_object_symbol(object, "H5Eset_auto1");
+    FT_HDF5_OPTIONAL_CALLS(RESOLVE_OPTIONAL)
+    library->get_version = function_of(library, FT_HDF5_MARK);
+}
+
+/* The program's own flushes are then unseen, so with FTSHIM_COMMITS=program it is no help. */
+static void load_linked(const struct ft_object *program)
+{
+    static bool looked;
+    struct ft_symtab symtab;
+
+    if (looked || ft_rank.job->settings.commits == FT_COMMITS_PROGRAM)
+        return;
+    looked = true;
+    symtab = ft_symtab_open(program, "H5");
+    if (symtab.count)
+        load(&libraries[count], program, symtab);
+    ft_symtab_close(&symtab);
+    if (symtab.count && libraries[count].usable && libraries[count].get_version)
+        count++;
+    else
+        free(symtab.functions);
 }
 
 struct ft_hdf5 *ft_hdf5_at(uintptr_t address)
@@ -40,22 +70,37 @@ struct ft_hdf5 *ft_hdf5_at(uintptr_t address)
     struct ft_object object;
     int saved = errno;
 
-    /* Calls within the program itself do not pass through the shim, so its flushes would be missed.
-     */
-    if (library || !ft_object_at(address, &object) || !object.path[0] ||
-        !ft_object_symbol(&object, FT_HDF5_MARK))
+    if (library || !ft_object_at(address, &object) ||
+        (object.path[0] && !ft_object_symbol(&object, FT_HDF5_MARK)))
         return library;
     ft_object_pin(&object);
     pthread_mutex_lock(&lock);
-    library = ft_hdf5_known_at(address);
-    if (!library && count < FT_MOST_HDF5) {
-        library = &libraries[count];
-        load(library, &object);
-        count++;
+    if (!ft_hdf5_known_at(address) && count < FT_MOST_HDF5) {
+        if (object.path[0]) {
+            load(&libraries[count], &object, (struct ft_symtab){0});
+            count++;
+        } else {
+            load_linked(&object);
+        }
     }
     pthread_mutex_unlock(&lock);
     errno = saved;
-    return library;
+    return ft_hdf5_known_at(address);
+}
+
+ssize_t ft_hdf5_list(const struct ft_hdf5 *library, unsigned types, ft_hid **objects)
+{
+    ssize_t found = library->H5Fget_obj_count(FT_H5F_ANY_FILE, types);
+
+    *objects = found > 0 ? calloc(found, sizeof **objects) : NULL;
+    found = *objects ? library->H5Fget_obj_ids(FT_H5F_ANY_FILE, types, found, *objects) : 0;
+    for (ssize_t i = library->version < 1010 ? found : 0; i-- > 0;) {
+        int32_t narrow;
+
+        memcpy(&narrow, (char *)*objects + i * sizeof narrow, sizeof narrow);
+        (*objects)[i] = narrow;
+    }
+    return found;
 }
 
 void ft_hdf5_note_use(struct ft_hdf5 *library)
@@ -78,16 +123,14 @@ void ft_hdf5_note_use(struct ft_hdf5 *library)
 /* These two calls only read constants, so HDF5 bears them from inside itself. */
 static void identify(struct ft_hdf5 *library)
 {
-    int (*get_version)(unsigned *, unsigned *, unsigned *) =
-        ft_object_symbol(&library->object, FT_HDF5_MARK);
     unsigned version[3] = {0};
     unsigned thread_safe = 0;
 
-    get_version(&version[0], &version[1], &version[2]);
+    library->get_version(&version[0], &version[1], &version[2]);
     library->version = 1000 * version[0] + version[1];
-    library->usable &= library->version >= 1010 && library->version < 3000;
-    library->thread_safe =
-        library->usable && library->H5is_library_threadsafe(&thread_safe) >= 0 && thread_safe;
+    library->usable &= library->version >= 1008 && library->version < 3000;
+    library->thread_safe = library->usable && library->H5is_library_threadsafe &&
+                           library->H5is_library_threadsafe(&thread_safe) >= 0 && thread_safe;
     if (!library->usable)
         ft_log_info("warning: %s is HDF5 %u.%u, which ftshim cannot flush; files that are open at "
                     "a failure will be copied as they are",
@@ -107,7 +150,8 @@ bool ft_hdf5_prepare(struct ft_hdf5 *library)
 
 struct ft_hdf5_errors ft_hdf5_hush(const struct ft_hdf5 *library)
 {
-    struct ft_hdf5_errors errors = {.stack = library->H5Eget_current_stack(), .modern = true};
+    struct ft_hdf5_errors errors = {.stack = ft_hdf5_id(library, library->H5Eget_current_stack()),
+                                    .modern = true};
 
     library->H5Eauto_is_v2(0, &errors.modern);
     if (errors.modern || !library->H5Eget_auto1) {
@@ -158,7 +202,7 @@ void ft_hdf5_exclusively(const struct ft_hdf5 *library, void (*work)(const void 
         return;
     }
     library->H5Fget_intent(-1, &intent);
-    stack = library->H5Eget_current_stack();
+    stack = ft_hdf5_id(library, library->H5Eget_current_stack());
     library->H5Ewalk2(stack, 0, run_errand, &(struct errand){work, argument});
     library->H5Eclose_stack(stack);
 }

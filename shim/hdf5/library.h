@@ -2,9 +2,9 @@
 #pragma once
 
 #include "shim/core/threads.h"
-#include "shim/lookup/objects.h"
+#include "shim/lookup/symtab.h"
 
-typedef int64_t ft_hid;
+typedef int64_t ft_hid; /* HDF5 1.8 has only the lower half */
 
 enum {
     FT_H5F_OBJ_FILE = 1,
@@ -13,8 +13,6 @@ enum {
     FT_H5F_ACC_RDWR = 1,
     FT_H5F_ACC_SWMR_WRITE = 0x20,
 };
-
-#define FT_H5I_IS_FILE(identifier) ((identifier) >> 56 == 1)
 
 #define FT_HDF5_CALLS(X)                                                                           \
     X(ft_hid, H5Dget_space, ft_hid)                                                                \
@@ -38,12 +36,20 @@ enum {
     X(int, H5Fset_mdc_config, ft_hid, void *)                                                      \
     X(int, H5Idec_ref, ft_hid)                                                                     \
     X(ft_hid, H5Iget_file_id, ft_hid)                                                              \
+    X(int, H5Sget_simple_extent_dims, ft_hid, uint64_t *, uint64_t *)
+
+/* These are not in every version or build. */
+#define FT_HDF5_OPTIONAL_CALLS(X)                                                                  \
+    X(int, H5Eget_auto1, void **, void **)                                                         \
+    X(int, H5Eset_auto1, void *, void *)                                                           \
     X(int, H5Pget_page_buffer_size, ft_hid, size_t *, unsigned *, unsigned *)                      \
-    X(int, H5Sget_simple_extent_dims, ft_hid, uint64_t *, uint64_t *)                              \
     X(int, H5is_library_threadsafe, unsigned *)
 
 struct ft_hdf5 {
     struct ft_object object;
+    /* Of one that is linked into the program, its code. None of its calls passes through the shim.
+     */
+    struct ft_symtab linked;
     uint32_t bit;     /* in ft_thread.hdf5_used */
     uint32_t version; /* 1000 * major + minor */
     bool usable;      /* of a known version, with all the calls below */
@@ -54,11 +60,25 @@ struct ft_hdf5 {
     bool has_mounts;
     bool has_connector; /* the program has chosen one other than HDF5's own */
     bool spreads_files; /* it has chosen the family, split, multi or subfiling driver */
-    int (*H5Eget_auto1)(void **, void **); /* these two are not in every build */
-    int (*H5Eset_auto1)(void *, void *);
+    int (*get_version)(unsigned *, unsigned *, unsigned *);
 #define FT_HDF5_FIELD(type, name, ...) type (*name)(__VA_ARGS__);
     FT_HDF5_CALLS(FT_HDF5_FIELD)
+    FT_HDF5_OPTIONAL_CALLS(FT_HDF5_FIELD)
 };
+
+/* An identifier that LIBRARY has returned, or that the program has passed to it. */
+static inline ft_hid ft_hdf5_id(const struct ft_hdf5 *library, ft_hid identifier)
+{
+    return library->version && library->version < 1010 ? (int32_t)identifier : identifier;
+}
+
+static inline bool ft_hdf5_is_file(const struct ft_hdf5 *library, ft_hid identifier)
+{
+    return library && ft_hdf5_id(library, identifier) >> (library->version < 1010 ? 24 : 56) == 1;
+}
+
+/* The open objects of these TYPES, in an array that the caller frees. Returns their number. */
+ssize_t ft_hdf5_list(const struct ft_hdf5 *library, unsigned types, ft_hid **objects);
 
 #define FT_MOST_HDF5 8
 

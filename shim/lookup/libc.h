@@ -11,12 +11,14 @@
 #include <unistd.h>
 
 int __open_2(const char *path, int flags);
+int renameat2(int from_directory, const char *from, int to_directory, const char *to,
+              unsigned flags);
 void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));
 
 /* On a 64-bit system each name ending in 64 is the same function as the name without. */
 /* clang-format off */
 #define FT_LIBC_FUNCTIONS(X) \
-    X(open) X(__open_2) X(close) X(write) X(pwrite) X(ftruncate) X(fopen) X(fclose) X(renameat2) \
+    X(open) X(__open_2) X(close) X(write) X(pwrite) X(ftruncate) X(fopen) X(fclose) \
     X(rename) X(renameat) X(unlink) X(unlinkat) X(remove) X(sigaction) X(signal) \
     X(pthread_create) X(_exit) X(quick_exit) X(longjmp) X(_longjmp) X(siglongjmp) \
     X(__longjmp_chk) X(read) X(pread) X(writev) X(pwritev) X(fsync) X(fdatasync)

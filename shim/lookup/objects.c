@@ -7,7 +7,7 @@
 
 #include "common/base.h"
 #include "common/log.h"
-#include "shim/arch/x86_64.h"
+#include "shim/arch/processor.h"
 
 #define HIDDEN_VERSION 0x8000
 
@@ -250,7 +250,7 @@ void ft_object_pin(const struct ft_object *object)
 static void clear_reference(const struct ft_object *object, uintptr_t *reference)
 {
     const Elf64_Phdr *frozen = segment_of_type(object, PT_GNU_RELRO);
-    const uintptr_t page_size = FT_ARCH_PAGE;
+    const uintptr_t page_size = getpagesize();
     uintptr_t page = (uintptr_t)reference & -page_size;
     uintptr_t start = frozen ? object->base + frozen->p_vaddr : 0;
     bool read_only =

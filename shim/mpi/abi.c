@@ -1,7 +1,6 @@
 #include "shim/mpi/abi.h"
 
 #include <dlfcn.h>
-#include <string.h>
 
 #include "common/deadlines.h"
 #include "common/log.h"
@@ -101,23 +100,12 @@ static bool is_standard(void)
     return get_version && get_version(&major, &minor) == 0 && major == 1;
 }
 
-/* These libraries keep MPICH's ABI, under its sonames. A translation layer only borrows the name.
- */
-static bool is_mpich(void)
+/* A library that translates handles for another does not itself define that one's own names. */
+static bool is_marked(const char *name)
 {
-    static const char *const makers[] = {"MPICH", "MVAPICH", "Intel(R) MPI"};
-    static char version[8192];
-    int (*get_version)(char *, int *) = ft_objects_next_symbol("PMPI_Get_library_version");
     struct ft_object library;
-    int length;
 
-    if (!get_version || !ft_object_at((uintptr_t)get_version, &library) ||
-        !strstr(library.path, ".so.12") || get_version(version, &length) != 0)
-        return false;
-    for (size_t i = 0; i < FT_COUNT(makers); i++)
-        if (strstr(version, makers[i]))
-            return true;
-    return false;
+    return ft_object_at((uintptr_t)ft_mpi.Comm_rank, &library) && ft_object_symbol(&library, name);
 }
 
 bool ft_abi_detect(void)
@@ -133,9 +121,9 @@ bool ft_abi_detect(void)
     ft_mpi.Type_get_envelope_c = ft_objects_next_symbol("PMPI_Type_get_envelope_c");
     if (is_standard())
         ft_abi = standard;
-    else if (ft_objects_next_symbol("ompi_mpi_comm_world"))
+    else if (is_marked("ompi_mpi_comm_world"))
         ft_abi = open_mpi();
-    else if (is_mpich())
+    else if (is_marked("MPIR_Dup_fn")) /* which MPI_COMM_DUP_FN stands for */
         ft_abi = mpich;
     return ft_abi.world != 0;
 }

@@ -1,7 +1,7 @@
 /* The program's MPI: the few constants and calls that the shim itself needs, for each ABI. */
 #pragma once
 
-#include "shim/arch/x86_64.h"
+#include "shim/arch/processor.h"
 #include "shim/core/rank.h"
 
 enum ft_abi_family { FT_ABI_MPICH, FT_ABI_STANDARD, FT_ABI_OPEN_MPI };

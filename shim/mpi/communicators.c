@@ -137,7 +137,7 @@ void ft_communicators_forget(ft_word comm)
 void ft_communicators_set_apart(ft_word comm, bool is_apart)
 {
     size_t place = place_apart(comm);
-    ft_word *comms = is_apart ? reallocarray(apart.comms, apart.count + 1, sizeof *comms) : NULL;
+    ft_word *comms = is_apart ? realloc(apart.comms, (apart.count + 1) * sizeof *comms) : NULL;
 
     ft_communicators_forget(comm);
     if (comms) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/protocol.h"
-#include "shim/arch/x86_64.h"
+#include "shim/arch/processor.h"
 
 /* Shared by all communicators with the same members in the same order, and never freed. */
 struct ft_members {

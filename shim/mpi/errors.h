@@ -2,7 +2,7 @@
  * each fatal one, and the calls that get and set handlers hide this from the program. */
 #pragma once
 
-#include "shim/arch/x86_64.h"
+#include "shim/arch/processor.h"
 
 void ft_errors_start(void);
 

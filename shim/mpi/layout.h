@@ -1,7 +1,7 @@
 /* Which bytes of a file a write through an MPI-IO view goes to. */
 #pragma once
 
-#include "shim/arch/x86_64.h"
+#include "shim/arch/processor.h"
 #include "store/strand.h"
 
 /* The lowest offset that a view with this START and file TYPE can reach. */

@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 
-#include "shim/arch/x86_64.h"
+#include "shim/arch/processor.h"
 
 #define FT_MEETING_NUMBERS 10
 

@@ -74,14 +74,21 @@ void ft_waits_publish(void)
 {
     const volatile struct ft_activity *activity = ft_rank.activity;
     struct ft_wait *wait = &ft_rank.slot->wait;
+    static uint64_t last_seen;
     uint64_t call = activity->calls;
     enum ft_stance stance = activity->inside;
-    struct ft_pending pending = {
-        .peer = ft_ledger.source, .tag = ft_ledger.tag, .members = ft_ledger.members};
+    bool has_lasted = call == last_seen;
+    struct ft_pending pending;
 
-    if (!ft_ledger.keeper || stance == FT_RETURNED || (wait->ticket == call && wait->count))
+    /* The keeper's stores may come in any order, but all of them have by the next look. */
+    last_seen = call;
+    if (!ft_ledger.keeper || stance == FT_RETURNED || !has_lasted ||
+        (wait->ticket == call && wait->count))
         return;
     wait->ticket = 0;
+    atomic_thread_fence(memory_order_seq_cst);
+    pending = (struct ft_pending){
+        .peer = ft_ledger.source, .tag = ft_ledger.tag, .members = ft_ledger.members};
     wait->count = 0;
     wait->any_will_do = false;
     pending.kind = stance == FT_IN_COLLECTIVE ? FT_NEED_COLLECTIVE : FT_NEED_MESSAGE;

@@ -1,4 +1,5 @@
 #pragma once
 
-/* Tells the guardian what the call of the ledger's keeper waits for. For the sentinel. */
+/* Tells the guardian what the call of the ledger's keeper waits for, once it has been seen twice.
+ * For the sentinel. */
 void ft_waits_publish(void);

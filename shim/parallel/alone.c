@@ -62,6 +62,10 @@ int ft_alone_answer(const char *call, const ft_word *arguments)
         flush.size = arguments[1];
     else if (strcmp(call, "Get_elements_x") == 0)
         *(int64_t *)arguments[2] = flush.count;
+    else if (strcmp(call, "Get_elements") == 0)
+        *(int *)arguments[2] = (int)flush.count;
+    else if (strcmp(call, "Type_size") == 0 && ft_abi_handle(arguments[0]) == ft_abi.byte)
+        *(int *)arguments[1] = 1;
     else if (strcmp(call, "Type_size_x") == 0 && ft_abi_handle(arguments[0]) == ft_abi.byte)
         *(int64_t *)arguments[1] = 1;
     else if (strcmp(call, "Barrier") != 0 && strcmp(call, "File_sync") != 0 &&

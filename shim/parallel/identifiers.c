@@ -21,13 +21,12 @@ static struct ft_parallel *behind(const struct ft_hdf5 *library, ft_hid file)
 static ft_hid search(const struct ft_parallel *parallel, unsigned types)
 {
     const struct ft_hdf5 *library = parallel->open.library;
-    ssize_t count = library->H5Fget_obj_count(FT_H5F_ANY_FILE, types);
-    ft_hid *objects = count > 0 ? calloc(count, sizeof *objects) : NULL;
+    ft_hid *objects = NULL;
+    ssize_t count = ft_hdf5_list(library, types, &objects);
     ft_hid found = -1;
 
-    count = objects ? library->H5Fget_obj_ids(FT_H5F_ANY_FILE, types, count, objects) : 0;
     for (ssize_t i = 0; i < count && found < 0; i++) {
-        ft_hid file = library->H5Iget_file_id(objects[i]);
+        ft_hid file = ft_hdf5_id(library, library->H5Iget_file_id(objects[i]));
 
         if (file >= 0 && behind(library, file) == parallel)
             found = file;
@@ -47,7 +46,7 @@ ft_hid ft_identifiers_of(const struct ft_parallel *parallel)
 
 static bool shrinks(const struct ft_hdf5 *library, ft_hid dataset, const uint64_t *sizes)
 {
-    ft_hid space = library->H5Dget_space(dataset);
+    ft_hid space = ft_hdf5_id(library, library->H5Dget_space(dataset));
     uint64_t now[MOST_DIMENSIONS];
     int count = space < 0 ? 0 : library->H5Sget_simple_extent_dims(space, now, NULL);
     bool any = false;
@@ -69,7 +68,7 @@ static void note(struct ft_hdf5 *library, ft_hid object, bool frees, const uint6
     if (!ft_rank.parallel_files || !library->usable)
         return;
     errors = ft_hdf5_hush(library);
-    file = library->H5Iget_file_id(object);
+    file = ft_hdf5_id(library, library->H5Iget_file_id(object));
     if (file >= 0) {
         parallel = behind(library, file);
         library->H5Idec_ref(file);

@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 
 #include "common/hash.h"
 #include "common/io.h"
+#include "common/kernel.h"
 #include "common/path.h"
 #include "common/sys.h"
 #include "shim/files/headroom.h"
@@ -96,7 +96,7 @@ static void propose(uint64_t *numbers, int fd, const struct stat *status)
         return;
     }
     while (!numbers[EPOCH])
-        getrandom(&numbers[EPOCH], sizeof *numbers, 0);
+        ft_kernel_random(&numbers[EPOCH], sizeof *numbers);
     numbers[HOME] = ft_state_key(home);
     numbers[LENGTH] = ft_superblock_find_in_file(fd, &superblock) > 0 ? status->st_size : 0;
     numbers[TIME] = ft_wall_time();

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-#include "shim/arch/x86_64.h"
+#include "shim/arch/processor.h"
 
 struct ft_write {
     ft_word file, offset, buffer;

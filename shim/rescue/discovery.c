@@ -5,6 +5,7 @@
 
 #include "common/sys.h"
 #include "shim/files/budget.h"
+#include "shim/files/commit.h"
 #include "shim/files/descriptors.h"
 #include "shim/hdf5/library.h"
 #include "shim/lookup/libc.h"
@@ -17,15 +18,19 @@ static void attach(int fd, struct ft_hdf5 *library, enum ft_fault fault, const c
 {
     struct ft_opener opener = {.fault =
                                    library && !library->usable ? FT_FAULT_UNSEEN_LIBRARY : fault};
+    struct ft_file *file;
 
     if (ft_fault_cure(opener.fault) == FT_CURE_COMMIT && library) {
         opener.library = library;
         opener.hdf5_version = library->version;
+        opener.flags = library->linked.count ? FT_RECORD_UNSEEN_FLUSHES : 0;
     }
     FT_EACH_HDF5 (any)
         opener.flags |= any->spreads_files ? FT_RECORD_MAYBE_PART : 0;
     ft_files_lock();
-    ft_descriptors_attach(fd, opener, name);
+    file = ft_descriptors_attach(fd, opener, name);
+    if (file && !ft_rank.job->settings.flush_interval)
+        ft_commit_forgo(file);
     ft_files_unlock();
 }
 
@@ -118,7 +123,7 @@ void ft_discovery_after_fopen(uintptr_t caller, FILE *stream, const char *mode)
     errno = saved;
 }
 
-/* A statically linked HDF5 shows itself only by writing its signature. */
+/* The HDF5 in a stripped program shows itself only by writing its signature. */
 void ft_discovery_after_write(const struct ft_change *change)
 {
     int saved = errno;

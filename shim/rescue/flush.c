@@ -78,7 +78,7 @@ static int descriptor_of(const struct ft_hdf5 *library, ft_hid file)
 int ft_flush_locate(struct ft_hdf5 *library, ft_hid object, uint64_t *swmr_length)
 {
     struct ft_hdf5_errors errors = ft_hdf5_hush(library);
-    ft_hid file = library->H5Iget_file_id(object);
+    ft_hid file = ft_hdf5_id(library, library->H5Iget_file_id(object));
     int fd = file < 0 ? -1 : descriptor_of(library, file);
     unsigned intent;
 
@@ -125,14 +125,14 @@ static bool any_wanted(const struct round *round)
 /* Plain flushes corrupt a file with a page buffer, and bloat a SWMR file. */
 static uint32_t hazards_of(const struct ft_hdf5 *library, ft_hid file, unsigned intent)
 {
-    ft_hid access = library->H5Fget_access_plist(file);
-    size_t page_buffer = 1;
+    ft_hid access = ft_hdf5_id(library, library->H5Fget_access_plist(file));
+    size_t page_buffer = library->version >= 1010;
     unsigned shares[2];
 
-    if (access >= 0) {
+    if (access >= 0 && library->H5Pget_page_buffer_size)
         library->H5Pget_page_buffer_size(access, &page_buffer, &shares[0], &shares[1]);
+    if (access >= 0)
         library->H5Idec_ref(access);
-    }
     return (page_buffer ? FT_RECORD_UNFLUSHED_PAGE_BUFFER : 0) |
            (intent & FT_H5F_ACC_SWMR_WRITE ? FT_RECORD_UNFLUSHED_SWMR : 0);
 }
@@ -147,6 +147,8 @@ static bool take(const struct round *round, int fd, uint32_t hazards, bool for_g
     file = ft_descriptors_file(fd);
     if (file)
         ft_file_flag(file, hazards, FT_RECORD_UNFLUSHED_THREADS);
+    if (file && hazards && round->healthy)
+        ft_commit_forgo(file);
     wanted = file && is_wanted(file, round);
     if (wanted && for_good) {
         file->flushed = true;
@@ -176,12 +178,11 @@ static void flush_file(const struct round *round, ft_hid file)
 static void flush_through(const struct round *round, unsigned types)
 {
     const struct ft_hdf5 *library = round->library;
-    ssize_t count = any_wanted(round) ? library->H5Fget_obj_count(FT_H5F_ANY_FILE, types) : 0;
-    ft_hid *objects = count > 0 ? calloc(count, sizeof *objects) : NULL;
+    ft_hid *objects = NULL;
+    ssize_t count = any_wanted(round) ? ft_hdf5_list(library, types, &objects) : 0;
 
-    count = objects ? library->H5Fget_obj_ids(FT_H5F_ANY_FILE, types, count, objects) : 0;
     for (ssize_t i = 0; i < count && (types == FT_H5F_OBJ_FILE || any_wanted(round)); i++) {
-        ft_hid file = library->H5Iget_file_id(objects[i]);
+        ft_hid file = ft_hdf5_id(library, library->H5Iget_file_id(objects[i]));
 
         if (file >= 0) {
             flush_file(round, file);
@@ -256,6 +257,7 @@ void ft_flush_forgo(const struct ft_hdf5 *library)
     FT_EACH_FILE (file)
         if (file->library == library) {
             ft_file_flag(file, FT_RECORD_UNFLUSHED_THREADS, 0);
+            ft_commit_forgo(file);
             file->checked = ft_now();
         }
     ft_files_unlock();

@@ -16,9 +16,17 @@
 
 #include "common/deadlines.h"
 #include "common/io.h"
+#include "common/kernel.h"
 #include "common/path.h"
 #include "common/sys.h"
 #include "shim/core/rank.h"
+#include "shim/lookup/libc.h"
+
+#define NOT_STARTED "the guardian did not start; run " FT_GUARDIAN_PROGRAM " by hand to see why"
+
+#ifndef FT_CHILD_SIGNAL
+#define FT_CHILD_SIGNAL 0 /* QEMU's user mode makes no child that lacks SIGCHLD */
+#endif
 
 static char library_path[PATH_MAX];
 
@@ -74,10 +82,13 @@ static int launch_from_hidden_child(void *argument)
 {
     struct launch *launch = argument;
     char *arguments[] = {launch->program, NULL};
-    int listener = fcntl(launch->listener, F_DUPFD_CLOEXEC, FT_GUARDIAN_JOB + 1);
-    int job = fcntl(launch->job, F_DUPFD_CLOEXEC, FT_GUARDIAN_JOB + 1);
+    int listener = fcntl(launch->listener, F_DUPFD_CLOEXEC, FT_GUARDIAN_STDERR + 1);
+    int job = fcntl(launch->job, F_DUPFD_CLOEXEC, FT_GUARDIAN_STDERR + 1);
     pid_t guardian;
 
+    if (dup2(STDERR_FILENO, FT_GUARDIAN_STDERR) < 0)
+        ft_sys_close(FT_GUARDIAN_STDERR);
+    ft_sys_close(STDERR_FILENO);
     if (setsid() < 0 || dup2(listener, FT_GUARDIAN_LISTENER) < 0 || dup2(job, FT_GUARDIAN_JOB) < 0)
         launch->failure = errno;
     else
@@ -86,21 +97,37 @@ static int launch_from_hidden_child(void *argument)
     return 0;
 }
 
-static void run_hidden_child(struct launch *launch)
+static void *run_hidden_child(void *argument)
 {
     static _Alignas(16) char stack[65536];
-    sigset_t all;
-    sigset_t before;
-    pid_t child;
+    struct launch *launch = argument;
+    pid_t child = clone(launch_from_hidden_child, stack + sizeof stack,
+                        CLONE_VM | CLONE_VFORK | FT_CHILD_SIGNAL, launch);
 
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    child = clone(launch_from_hidden_child, stack + sizeof stack, CLONE_VM | CLONE_VFORK, launch);
     if (child < 0)
         launch->failure = errno;
     else
-        waitpid(child, NULL, __WCLONE);
+        waitpid(child, NULL, __WALL);
+    return NULL;
+}
+
+/* Before glibc 2.25, clone spoils the ids that its caller's thread has cached, and raise() needs.
+ */
+static void launch_from_thread(struct launch *launch)
+{
+    pthread_t thread;
+    sigset_t all;
+    sigset_t before;
+    int failure;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    failure = FT_LIBC(pthread_create)(&thread, NULL, run_hidden_child, launch);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (failure)
+        launch->failure = failure;
+    else
+        pthread_join(thread, NULL);
 }
 
 static int spawn(int listener, struct ft_error *error)
@@ -113,12 +140,12 @@ static int spawn(int listener, struct ft_error *error)
     ft_rank.job->founder = ft_rank.number;
     ft_rank.job->founder_pid = getpid();
     launch.environment = environment_without_preload();
-    launch.job = memfd_create("ftshim-job", MFD_CLOEXEC);
+    launch.job = ft_kernel_memory_file("ftshim-job");
     if (!launch.environment || launch.job < 0 || listen(listener, SOMAXCONN) < 0 ||
         ft_io_write(launch.job, ft_rank.job, sizeof *ft_rank.job, 0) < 0)
         launch.failure = errno;
     else
-        run_hidden_child(&launch);
+        launch_from_thread(&launch);
     free(launch.environment);
     ft_io_close(&launch.job);
     return launch.failure ? ft_error_set(error, launch.failure, "cannot start %s", program) : 0;
@@ -136,15 +163,16 @@ static int connect_to_guardian(struct ft_error *error)
     int result = bind(listener, address, length) == 0 ? spawn(listener, error) : 0;
     struct ucred peer;
 
-    ft_io_close(&listener);
-    if (result < 0)
-        return -1;
     ft_rank.guardian = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    for (int attempt = 0; connect(ft_rank.guardian, address, length) < 0; attempt++) {
+    for (int attempt = 0; result == 0 && connect(ft_rank.guardian, address, length) < 0;
+         attempt++) {
         if ((errno != ECONNREFUSED && errno != EINTR) || attempt == 2000)
-            return ft_error_set(error, errno, "cannot reach the guardian");
+            result = ft_error_set(error, errno, "cannot reach the guardian");
         ft_sleep(FT_MILLISECOND); /* the founder is between bind and listen */
     }
+    ft_io_close(&listener); /* only now, so that a guardian which has ended shows at once */
+    if (result < 0)
+        return -1;
     length = sizeof peer;
     if (getsockopt(ft_rank.guardian, SOL_SOCKET, SO_PEERCRED, &peer, &length) < 0 ||
         peer.uid != geteuid())
@@ -155,7 +183,7 @@ static int connect_to_guardian(struct ft_error *error)
 static int create_slot(struct ft_error *error)
 {
     size_t size = ft_slot_size(ft_rank.job->ranks);
-    int fd = memfd_create("ftshim-slot", MFD_CLOEXEC);
+    int fd = ft_kernel_memory_file("ftshim-slot");
     pthread_mutexattr_t attributes;
 
     ft_rank.slot = fd < 0 || ft_sys_ftruncate(fd, (off_t)size) < 0
@@ -178,7 +206,7 @@ static int send_hello(int slot_fd, struct ft_error *error)
 
     memcpy(hello.secret, ft_rank.job->secret, sizeof hello.secret);
     if (ft_io_send(ft_rank.guardian, &hello, sizeof hello, slot_fd) < 0)
-        return ft_error_set(error, errno, "the guardian did not start");
+        return ft_error_set(error, errno, NOT_STARTED);
     return 0;
 }
 
@@ -197,7 +225,7 @@ static int receive_welcome(struct ft_error *error)
     ft_rank.disks = mmap(NULL, sizeof *ft_rank.disks, PROT_READ | PROT_WRITE, MAP_SHARED, disks, 0);
     ft_io_close(&disks);
     if (count != sizeof welcome || ft_rank.disks == MAP_FAILED)
-        return ft_error_set(error, 0, "the guardian did not start");
+        return ft_error_set(error, 0, NOT_STARTED);
     if (!welcome.accepted) {
         *error = welcome.error;
         return FT_GUARDIAN_REFUSED;

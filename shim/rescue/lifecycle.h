@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "shim/arch/x86_64.h"
+#include "shim/arch/processor.h"
 
 /* CALL_NAMES, of SIZE bytes, are those of the wrapped calls, for the guardian. */
 int ft_lifecycle_init(const char *name, const ft_word arguments[4], const char *call_names,

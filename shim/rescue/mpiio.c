@@ -38,6 +38,8 @@ void ft_mpiio_opened(ft_word comm, const char *name, int mode, ft_word address, 
     if (!ft_rank.active || (mode & ft_abi.mode_read_only))
         return;
     library = library_behind(caller);
+    if (library && library->linked.count) /* whether its ranks are at the same point is unseen */
+        library = NULL;
     if (library && ft_hdf5_prepare(library))
         ft_exit_precede_hdf5();
     if (library || has_static_hdf5(caller))

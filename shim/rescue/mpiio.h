@@ -1,7 +1,7 @@
 /* Telling which of the files that the program opens through MPI-IO are HDF5's. */
 #pragma once
 
-#include "shim/arch/x86_64.h"
+#include "shim/arch/processor.h"
 
 /* ADDRESS is that of the new handle, which is a pointer in every ABI. */
 void ft_mpiio_opened(ft_word comm, const char *name, int mode, ft_word address, uintptr_t caller);

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "common/io.h"
+#include "common/kernel.h"
 #include "common/path.h"
 #include "common/sys.h"
 #include "shim/mpi/ledger.h"
@@ -112,8 +113,8 @@ static bool has_room(const struct ft_parallel *parallel, ft_hid file)
     if (ft_sys_fstatfs(data_fd, &disk) == 0 && disk.f_blocks &&
         disk.f_bavail * disk.f_bsize < cached + SPARE_ROOM)
         return false;
-    if (stat(job->settings.work_dir, &work) < 0 || ft_sys_fstat(data_fd, &data) < 0 ||
-        work.st_dev != data.st_dev ||
+    if (ft_kernel_stat(AT_FDCWD, job->settings.work_dir, &work, 0) < 0 ||
+        ft_sys_fstat(data_fd, &data) < 0 || work.st_dev != data.st_dev ||
         ft_path_format(path, &ignored, "%s/" FT_RUNS "/%s/room-%d", job->settings.work_dir,
                        job->run, ft_rank.number) < 0)
         return true;
@@ -247,11 +248,10 @@ static void count_call(struct ft_parallel *parallel)
 static void note_gathering(struct ft_parallel *parallel)
 {
     parallel->open.turn += ft_parallel_spans(parallel);
-    if (parallel->spinner.header.flags & FT_STRAND_UNMET) {
-        ft_files_lock();
-        parallel->spinner.header.flags &= ~FT_STRAND_UNMET;
-        ft_files_unlock();
-    }
+    ft_files_lock();
+    parallel->spinner.header.flags &= ~FT_STRAND_UNMET;
+    parallel->spinner.header.gatherings++;
+    ft_files_unlock();
 }
 
 void ft_pace_after(ft_word comm, enum ft_gathering gathering)

@@ -1,8 +1,7 @@
 #include "shim/rescue/safepoint.h"
 
-#include <linux/membarrier.h>
-
 #include "common/deadlines.h"
+#include "common/kernel.h"
 #include "shim/hdf5/library.h"
 #include "shim/lookup/libc.h"
 #include "shim/rescue/unwind.h"
@@ -16,7 +15,7 @@ enum standing { MOVING, SILENT, SAFE, HOPELESS };
  * is far longer than any store stays in a processor's buffer. */
 static void fence_all_threads(void)
 {
-    if (syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) < 0)
+    if (syscall(__NR_membarrier, FT_MEMBARRIER_PRIVATE_EXPEDITED, 0, 0) < 0)
         ft_sleep(FT_MILLISECOND);
 }
 
@@ -68,7 +67,7 @@ static bool park(struct ft_thread *thread)
     uint32_t state = FT_PARKING_ASKED;
 
     thread->parking = FT_PARKING_ASKED;
-    if (park_signal() && tgkill(ft_rank.pid, thread->id, park_signal()) == 0)
+    if (park_signal() && syscall(SYS_tgkill, ft_rank.pid, thread->id, park_signal()) == 0)
         while (thread->parking == FT_PARKING_ASKED && !thread->failing && ft_now() < deadline)
             ft_futex_wait(&thread->parking, FT_PARKING_ASKED, 5 * FT_MILLISECOND);
     return !atomic_compare_exchange_strong(&thread->parking, &state, FT_PARKING_NONE) &&
@@ -185,7 +184,7 @@ bool ft_safepoint_hold(struct ft_thread *thread, bool briefly)
     static bool registered;
 
     if (!registered)
-        syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
+        syscall(__NR_membarrier, FT_MEMBARRIER_REGISTER_PRIVATE_EXPEDITED, 0, 0);
     registered = true;
     if (!(atomic_fetch_or(&thread->attention, FT_ATTENTION_HOLD) & FT_ATTENTION_HOLD))
         fence_all_threads();

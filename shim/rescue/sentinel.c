@@ -2,6 +2,7 @@
 
 #include "common/deadlines.h"
 #include "common/io.h"
+#include "common/kernel.h"
 #include "common/log.h"
 #include "common/sys.h"
 #include "shim/files/budget.h"
@@ -309,7 +310,7 @@ static void *watch(void *unused)
     pthread_mutex_lock(&slot->alive);
     sentinel.ready = true;
     ft_futex_wake(&sentinel.ready);
-    answer(&slot->sentinel, gettid());
+    answer(&slot->sentinel, ft_kernel_thread_id());
     for (;;) {
         uint32_t bell = slot->bell;
         bool journalling = attend_files();
@@ -335,6 +336,7 @@ int ft_sentinel_start(struct ft_error *error)
     pthread_attr_t attributes;
     pthread_t thread;
     sigset_t blocked;
+    sigset_t earlier;
     int failure;
 
     sigfillset(&blocked);
@@ -343,8 +345,9 @@ int ft_sentinel_start(struct ft_error *error)
     ft_handler_on_sentinel_crash(on_crash);
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setsigmask_np(&attributes, &blocked);
+    pthread_sigmask(SIG_SETMASK, &blocked, &earlier);
     failure = FT_LIBC(pthread_create)(&thread, &attributes, watch, NULL);
+    pthread_sigmask(SIG_SETMASK, &earlier, NULL);
     pthread_attr_destroy(&attributes);
     if (failure)
         return ft_error_set(error, failure, "cannot start a thread");

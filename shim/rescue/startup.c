@@ -1,10 +1,10 @@
 #include "shim/rescue/startup.h"
 
 #include <string.h>
-#include <sys/random.h>
 
 #include "common/hash.h"
 #include "common/io.h"
+#include "common/kernel.h"
 #include "common/log.h"
 #include "shim/core/lifetime.h"
 #include "shim/files/descriptors.h"
@@ -68,8 +68,7 @@ static void random_text(char *out, size_t length)
 {
     unsigned char bytes[FT_SECRET_SIZE] = {0};
 
-    while (getrandom(bytes, sizeof bytes, 0) != sizeof bytes)
-        ft_sleep(FT_MILLISECOND);
+    ft_kernel_random(bytes, sizeof bytes);
     for (size_t i = 0; i < length; i++)
         out[i] = "0123456789abcdef"[bytes[i] % 16];
     out[length] = '\0';

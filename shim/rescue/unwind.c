@@ -142,7 +142,7 @@ struct ft_stack ft_unwind(const ucontext_t *context, const struct ft_registers *
         get_register(&cursor, FT_ARCH_UNWIND_IP, &address);
         address -= !exact;
         enter_module(&module, address);
-        if (module.is_hdf5 && !stack.hdf5_frame)
+        if (!stack.hdf5_frame && (module.is_hdf5 || ft_hdf5_known_at(address)))
             stack.hdf5_frame = address;
         stack.in_locks |= is_locking(&module, address);
         if (!guessed_from && (address != before || !frame) && !has_tables(&cursor)) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/protocol.h"
-#include "shim/arch/x86_64.h"
+#include "shim/arch/processor.h"
 
 struct ft_stack {
     uintptr_t hdf5_frame; /* the innermost, or 0 */

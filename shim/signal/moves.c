@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "common/deadlines.h"
+#include "common/kernel.h"
 #include "shim/core/threads.h"
 
 static struct ft_move *_Atomic newest;
@@ -46,7 +47,7 @@ static bool has_record(const struct stat *status)
 
 static bool concerns_us(int directory, const char *name, struct stat *status)
 {
-    if (!name || fstatat(directory, name, status, AT_SYMLINK_NOFOLLOW) < 0) {
+    if (!name || ft_kernel_stat(directory, name, status, AT_SYMLINK_NOFOLLOW) < 0) {
         *status = (struct stat){0};
         return false;
     }

@@ -14,8 +14,8 @@ struct ft_disk *ft_shortage_disk(int fd)
     struct stat status;
     uint64_t key;
 
-    if (fstat(fd, &status) < 0 || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) ||
-        fstatfs(fd, &system) < 0)
+    if (syscall(SYS_fstat, fd, &status) < 0 ||
+        !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) || fstatfs(fd, &system) < 0)
         return NULL;
     key = system.f_type == TMPFS_MAGIC ? UINT64_MAX : status.st_dev + 1;
     for (size_t i = 0; i < FT_COUNT(ft_rank.disks->all); i++) {

@@ -5,6 +5,12 @@
 
 enum { ROW = 300, KEPT = 3 };
 
+#if H5_VERSION_GE(1, 10, 0)
+#define SUPERBLOCK_2 H5F_LIBVER_V18
+#else
+#define SUPERBLOCK_2 H5F_LIBVER_LATEST
+#endif
+
 static hid_t must(hid_t result)
 {
     if (result < 0) {
@@ -32,12 +38,14 @@ static long *values_of(const struct database *database, long step, long count)
 static hid_t access_list(const struct database_options *options)
 {
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
-    H5F_libver_t oldest[] = {H5F_LIBVER_EARLIEST, H5F_LIBVER_EARLIEST, H5F_LIBVER_V18,
+    H5F_libver_t oldest[] = {H5F_LIBVER_EARLIEST, H5F_LIBVER_EARLIEST, SUPERBLOCK_2,
                              H5F_LIBVER_LATEST};
 
     H5Pset_libver_bounds(access, oldest[options->superblock], H5F_LIBVER_LATEST);
+#if H5_VERSION_GE(1, 10, 0)
     if (options->page_buffer)
         H5Pset_page_buffer_size(access, 1 << 16, 0, 0);
+#endif
     if (options->stdio)
         H5Pset_fapl_stdio(access);
     if (options->core)
@@ -94,19 +102,23 @@ void database_create(struct database *database, const char *path)
 
     if (options->user_block)
         H5Pset_userblock(creation, 1024);
+#if H5_VERSION_GE(1, 10, 0)
     if (options->page_buffer || options->persistent)
         H5Pset_file_space_strategy(creation,
                                    options->page_buffer ? H5F_FSPACE_STRATEGY_PAGE
                                                         : H5F_FSPACE_STRATEGY_FSM_AGGR,
                                    options->persistent, 1);
+#endif
     database->file = must(H5Fcreate(path, H5F_ACC_TRUNC, creation, access));
     database->step = 0;
     database->series = create_dataset(database, "series", 0, 4L * ROW);
     database->state = create_dataset(database, "state", options->width, options->gzip ? 2000 : 0);
     database->counter = create_dataset(database, "counter", 4, 0);
     write_state(database);
+#if H5_VERSION_GE(1, 10, 0)
     if (options->swmr)
         must(H5Fstart_swmr_write(database->file));
+#endif
     H5Pclose(access);
     H5Pclose(creation);
 }

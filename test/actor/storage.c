@@ -90,7 +90,11 @@ VERB(flush_by)
     char name[4096];
     hid_t other;
 
-    if (strcmp(way, "datasets") == 0) {
+    if (strcmp(way, "second-close") == 0) {
+        H5Fget_name(database.file, name, sizeof name);
+        H5Fclose(H5Fopen(name, H5F_ACC_RDWR, H5P_DEFAULT));
+#if H5_VERSION_GE(1, 10, 0)
+    } else if (strcmp(way, "datasets") == 0) {
         H5Dflush(database.series);
         H5Dflush(database.state);
         H5Dflush(database.counter);
@@ -98,9 +102,7 @@ VERB(flush_by)
         H5Oflush(database.counter);
     } else if (strcmp(way, "group") == 0) {
         H5Gflush(H5Gopen2(database.file, "/", H5P_DEFAULT));
-    } else if (strcmp(way, "second-close") == 0) {
-        H5Fget_name(database.file, name, sizeof name);
-        H5Fclose(H5Fopen(name, H5F_ACC_RDWR, H5P_DEFAULT));
+#endif
     } else if (strcmp(way, "mount") == 0) {
         hid_t access = H5Pcreate(H5P_FILE_ACCESS);
 
@@ -201,8 +203,13 @@ VERB(crash_in_hdf5)
 
 /* It has no unwind tables and clears the frame pointer, so its caller cannot be found. */
 herr_t crash_blindly(void *value, hid_t type, unsigned rank, const hsize_t *point, void *data);
+#ifdef __aarch64__
+__asm__(".text\n.globl crash_blindly\ncrash_blindly:\n\tmov x29, #0\n\tmov x30, #0\n\tstr wzr, "
+        "[x29]\n");
+#else
 __asm__(".text\n.globl crash_blindly\ncrash_blindly:\n\tpush $0\n\txor %ebp, %ebp\n\tmovl $1, "
         "(%rbp)\n");
+#endif
 
 VERB(crash_without_tables)
 {

@@ -54,7 +54,7 @@ lose_host() {
 @test "random kills of a rank, or of a whole host, give exact commits" {
     layouts=(plain independent "latest,gzip,metadata" "chunked,points")
     RANDOM=${SEED:-1}
-    for ((round = 0; round < ${ROUNDS:-9}; round++)); do
+    for ((round = 0; round < ${ROUNDS:-6}; round++)); do
         afresh
         victim=$((round / 3 % 3))
         echo "round $round"

@@ -48,16 +48,51 @@ fortran() {
     holds b.h5 7
 }
 
-@test "static HDF5: a closed file is sound, and an open one is labelled unverified" {
-    ACTOR=$BUILT/actor-static job 0: create "$FAST/a.h5" steps 2 close create "$CASE" steps 3 flush abort 42
+@test "static HDF5: the last flush, the periodic one and a rollback" {
+    for ACTOR in "$BUILT/actor-static" "$BUILT/parallel-static"; do # only the first is thread-safe
+        for how in "abort 42" segv; do
+            rm -rf ./* .ftshim "${FAST:?}"/*
+            # shellcheck disable=SC2086  # several words
+            job 0: create "$FAST/a.h5" steps 2 close create "$CASE" steps 3 all: barrier 1: $how 0: barrier
+            state_is "closed flushed"
+            holds a.h5 2
+            holds case.h5 3
+        done
+        rm -rf ./* .ftshim
+        FTSHIM_FLUSH_INTERVAL=0.05 start 0: create case.h5 steps 7 all: meet-until go 0: steps 2 raise 9 1: idle
+        eventually has_committed
+        touch go
+        finish
+        state_is rolled-back
+        holds case.h5 7
+        report '.files[0].notes[]' | grep "own flushes were not commits"
+    done
+}
+
+@test "static HDF5 is not entered twice, nor rolled back past flushes that nothing follows" {
+    ACTOR=$BUILT/parallel-static
+    job 0: create "$CASE" steps 2 close open "$CASE" steps 1 crash-in-hdf5
+    state_is rolled-back
+    holds case.h5 2
+    for setting in FTSHIM_FLUSH_INTERVAL=0 FTSHIM_COMMITS=program; do
+        rm -rf ./* .ftshim
+        command_job env "$setting" LD_PRELOAD="$SHIM" mpiexec.mpich -n 1 "$ACTOR" 0: create case.h5 steps 2 close open case.h5 steps 3 flush raise 9
+        eventually run_is_over
+        state_is unverified
+        holds case.h5 5
+    done
+}
+
+@test "stripped static HDF5: a closed file is sound, and an open one is labelled unverified" {
+    ACTOR=$BUILT/actor-stripped job 0: create "$FAST/a.h5" steps 2 close create "$CASE" steps 3 flush abort 42
     state_is "closed unverified"
     report '.files[1].reason' | grep "statically linked"
     holds a.h5 2
     holds case.h5 3
 }
 
-@test "static HDF5 in place is left as it is, but opens once its writer is dead" {
-    ACTOR=$BUILT/actor-static job 0: create case.h5 steps 3 flush abort 42
+@test "stripped static HDF5 in place is left as it is, but opens once its writer is dead" {
+    ACTOR=$BUILT/actor-stripped job 0: create case.h5 steps 3 flush abort 42
     eventually run_is_over
     state_is unverified
     holds case.h5 3
@@ -124,8 +159,10 @@ fortran() {
     run -0 ftshim doctor "$BUILT/actor-parallel"
     printed "MPICH"
     printed "MPI-IO"
-    run -1 ftshim doctor "$BUILT/actor-static"
-    printed "HDF5 is linked statically"
+    run -0 ftshim doctor "$BUILT/actor-static"
+    printed "note +HDF5 is linked statically: serial files will be flushed"
+    run -1 ftshim doctor "$BUILT/actor-stripped"
+    printed "HDF5 is linked statically, and the program is stripped"
     printed "To do: .*h5cc -shlib"
     run -1 ftshim doctor "$BUILT/sessions"
     printed "only MPI sessions"

@@ -128,6 +128,7 @@ static void judge(enum ft_stance stance)
     ft_rank.activity->calls++;
     ft_rank.activity->inside = stance;
     ft_threads.main->position = FT_IN_MPI;
+    ft_waits_publish(); /* which needs two looks */
     ft_waits_publish();
     ft_deadlock_read_wait(&waits, ft_rank.slot, ft_rank.number, "a call");
     verdicts->waits += waits.count > 0;

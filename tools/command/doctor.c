@@ -123,12 +123,14 @@ static void check_settings(void)
                 "if a host is lost, its fast-path files are lost with it");
 }
 
-static bool check_mpi(const char *name, const char *path)
+static bool check_mpi(const char *path)
 {
-    const char *kind = strncmp(name, "libmpi_abi.", 11) == 0             ? "the standard ABI"
-                       : ft_program_defines(path, "ompi_mpi_comm_world") ? "Open MPI"
-                       : strstr(name, ".so.12")                          ? "the MPICH ABI"
-                                                                         : NULL;
+    const char *kind =
+        ft_program_defines(path, "ompi_mpi_comm_world") ? "Open MPI"
+        : ft_program_defines(path, "MPIR_Dup_fn")       ? "the MPICH ABI"
+        : ft_program_defines(path, "PMPI_Abi_get_version") || strstr(path, "libmpi_abi.")
+            ? "the standard ABI"
+            : NULL;
 
     if (!ft_program_defines(path, "PMPI_Comm_rank"))
         return false;
@@ -150,11 +152,11 @@ static bool check_hdf5(const char *path)
 
     if (!version)
         return false;
-    if (major == 2 || (major == 1 && *minor && strtol(minor + 1, NULL, 10) >= 10))
+    if (major == 2 || (major == 1 && *minor && strtol(minor + 1, NULL, 10) >= 8))
         finding(OK, NULL, "HDF5 %s (%s): files will be flushed, journalled and published", version,
                 path);
     else
-        finding(PROBLEM, "use HDF5 1.10 to 2.x",
+        finding(PROBLEM, "use HDF5 1.8 to 2.x",
                 "HDF5 %s (%s) cannot be flushed: open files will be copied as unverified", version,
                 path);
     if (ft_program_defines(path, "H5Pset_fapl_mpio"))
@@ -174,7 +176,7 @@ static void check_libraries(const struct ft_program *program)
                     "the loader cannot find %s", name);
             continue;
         }
-        has_mpi |= strstr(name, "mpi") && check_mpi(name, library->path);
+        has_mpi |= check_mpi(library->path);
         has_hdf5 |= strstr(name, "hdf5") && check_hdf5(library->path);
         if (strncmp(name, "libnetcdf.", 10) == 0)
             finding(NOTE, "list classic files in FTSHIM_INCLUDE",
@@ -208,10 +210,16 @@ static void check_program(const struct ft_program *program)
                                        : "is linked statically");
     } else {
         check_libraries(program);
-        if (program->has_static_hdf5)
-            finding(PROBLEM, "link it with the shared HDF5 (h5cc -shlib)",
-                    "HDF5 is linked statically: closed files will be saved, but open ones only "
-                    "copied as unverified");
+        if (program->has_static_hdf5 && ft_program_defines(program->path, "H5Fget_obj_ids"))
+            finding(NOTE, "link it with the shared HDF5 (h5cc -shlib) if that matters",
+                    "HDF5 is linked statically: serial files will be flushed and journalled, but "
+                    "the program's own flushes are not commits");
+        else if (program->has_static_hdf5)
+            finding(
+                PROBLEM,
+                "use a copy that is not stripped, or link it with the shared HDF5 (h5cc -shlib)",
+                "HDF5 is linked statically, and the program is stripped: closed files will be "
+                "saved, but open ones only copied as unverified");
         if (program->uses_only_sessions)
             finding(PROBLEM, "have it call MPI_Init",
                     "it uses only MPI sessions, so the job will not be protected");

@@ -10,6 +10,7 @@
 
 #include "common/deadlines.h"
 #include "common/io.h"
+#include "common/kernel.h"
 #include "common/path.h"
 #include "common/sys.h"
 #include "tools/support/process.h"
@@ -108,7 +109,7 @@ static void list_libraries(struct ft_program *program)
     char *arguments[] = {dladdr((void *)getauxval(AT_BASE), &loader) ? (char *)loader.dli_fname
                                                                      : NULL,
                          realpath(program->path, absolute), NULL};
-    int fd = memfd_create("libraries", MFD_CLOEXEC);
+    int fd = ft_kernel_memory_file("libraries");
     FILE *listing = fdopen(fd, "r");
     char line[2 * PATH_MAX];
     struct ft_error ignored;

@@ -27,7 +27,8 @@ static void detach(void)
     sigset_t none;
     int null;
 
-    closefrom(FT_GUARDIAN_JOB);
+    dup2(FT_GUARDIAN_STDERR, STDERR_FILENO);
+    ft_io_close_from(FT_GUARDIAN_JOB);
     null = open("/dev/null", O_RDWR);
     dup2(null, STDIN_FILENO);
     dup2(null, STDOUT_FILENO);
@@ -132,6 +133,8 @@ int main(void)
     struct ft_job *job = &ft_guardian.job;
 
     if (ft_io_read(FT_GUARDIAN_JOB, job, sizeof *job, 0) != sizeof *job) {
+        if (fcntl(STDERR_FILENO, F_GETFD) < 0)
+            dup2(FT_GUARDIAN_STDERR, STDERR_FILENO);
         ft_log_always(
             "ftshim-guardian is started by the libftshim.so of the same build, not by hand");
         return 2;

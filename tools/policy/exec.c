@@ -28,7 +28,13 @@ static bool is_inherited(const char *entry)
 
 static pid_t start(const struct ft_event *event, struct ft_error *error)
 {
-    char *arguments[] = {"/bin/sh", "-c", (char *)event->settings->exec, NULL};
+    char *arguments[] = {"/bin/sh",
+                         "-c",
+                         "cd \"$1\" && exec /bin/sh -c \"$2\"",
+                         "sh",
+                         (char *)event->settings->work_dir,
+                         (char *)event->settings->exec,
+                         NULL};
     struct ft_texts environment = {0};
     pid_t child;
 
@@ -38,7 +44,6 @@ static pid_t start(const struct ft_event *event, struct ft_error *error)
             FT_APPEND(environment, *entry);
     FT_APPEND(environment, NULL);
     child = ft_process_spawn(&(struct ft_spawn){.arguments = arguments,
-                                                .directory = event->settings->work_dir,
                                                 .input = -1,
                                                 .output = STDERR_FILENO,
                                                 .environment = (char **)environment.items},

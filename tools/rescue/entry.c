@@ -62,6 +62,10 @@ static void add_notes(struct ft_attempt *attempt)
     if (attempt->view.weave && ft_weave_is_unmet(attempt->view.weave))
         ft_attempt_note(attempt, "its ranks had not met since their last independent writes, so "
                                  "its last step may lack some ranks' parts");
+    if ((attempt->record.flags & FT_RECORD_UNSEEN_FLUSHES) &&
+        attempt->entry.state == FT_FILE_ROLLED_BACK)
+        ft_attempt_note(attempt, "its HDF5 is linked statically, so the program's own flushes were "
+                                 "not commits: the file as it was found may have more");
     if (answer->persistent_free_space && attempt->entry.state != FT_FILE_CLOSED)
         ft_attempt_note(
             attempt, "it has persistent free space: copy it with h5repack before appending to it");

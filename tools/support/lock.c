@@ -8,6 +8,7 @@
 #include "common/deadlines.h"
 #include "common/host.h"
 #include "common/io.h"
+#include "common/kernel.h"
 #include "common/path.h"
 #include "common/sys.h"
 #include "tools/support/process.h"
@@ -81,7 +82,8 @@ int ft_lock_take(struct ft_lock *lock, const char *folder, const char *name, int
     int fd;
 
     ft_host_name(host);
-    snprintf(holder, sizeof holder, "%d-%d-%lx@%s", getpid(), gettid(), ft_wall_time(), host);
+    snprintf(holder, sizeof holder, "%d-%d-%lx@%s", getpid(), ft_kernel_thread_id(), ft_wall_time(),
+             host);
     if (ft_path_format(lock->folder, error, "%s/%s.lock", folder, name) < 0 ||
         ft_path_format(lock->file, error, "%s/%s", lock->folder, holder) < 0 ||
         ft_path_format(draft, error, "%s/.%s", folder, holder) < 0 ||

@@ -92,14 +92,14 @@ pid_t ft_process_spawn(const struct ft_spawn *spawn, struct ft_error *error)
     redirect(&actions, spawn->output, STDOUT_FILENO);
     if (spawn->quiet)
         redirect(&actions, -1, STDERR_FILENO);
-    if (spawn->directory)
-        posix_spawn_file_actions_addchdir_np(&actions, spawn->directory);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF |
                                               POSIX_SPAWN_SETSIGMASK);
     sigemptyset(&signals);
     posix_spawnattr_setsigmask(&attributes, &signals);
-    sigfillset(&signals);
+    for (int signal = 1; signal <= SIGSYS; signal++) /* an older glibc fails over a full set */
+        if (signal != SIGKILL && signal != SIGSTOP)
+            sigaddset(&signals, signal);
     posix_spawnattr_setsigdefault(&attributes, &signals);
     failure = posix_spawn(&child, spawn->arguments[0], &actions, &attributes, spawn->arguments,
                           spawn->environment ? spawn->environment : environ);

@@ -24,9 +24,8 @@ int ft_process_installed(char *path, const char *relative, struct ft_error *erro
 
 struct ft_spawn {
     char *const *arguments;
-    const char *directory; /* or NULL */
-    int input, output;     /* descriptors; -1 for /dev/null */
-    bool quiet;            /* standard error goes to /dev/null */
+    int input, output; /* descriptors; -1 for /dev/null */
+    bool quiet;        /* standard error goes to /dev/null */
     char *const *environment;
 };
 

@@ -93,7 +93,7 @@ const char *ft_text_as_utf8(const char *text)
 
 void *ft_list_grow(void *items, size_t count, size_t size)
 {
-    return count & (count - 1) ? items : must(reallocarray(items, 2 * count + 1, size));
+    return count & (count - 1) ? items : must(realloc(items, (2 * count + 1) * size));
 }
 
 void *ft_list_keep(void *items, size_t size)

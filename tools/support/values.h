@@ -24,7 +24,7 @@ const char *ft_text_as_utf8(const char *text);
         size_t count;                                                                              \
     }
 #define FT_EACH(item, list)                                                                        \
-    for (__typeof__(&*(list).items) item = (list).items;                                           \
+    for (__typeof__(*(list).items) *item = (list).items;                                           \
          item && item < (list).items + (list).count; item++)
 #define FT_APPEND(list, ...)                                                                       \
     ((list).items = ft_list_grow((list).items, (list).count, sizeof *(list).items),                \

@@ -65,7 +65,7 @@ static void examine(const struct ft_question *question)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (fd >= 0 && ft_superblock_find_in_file(fd, &superblock) >= 0)
         answer = ft_walk(question);
-    closefrom(STDERR_FILENO + 1); /* the asker may next look for other openers */
+    ft_io_close_from(STDERR_FILENO + 1); /* the asker may next look for other openers */
     tell(&answer);
     _exit(0);
 }

@@ -7,6 +7,7 @@
 
 #include "common/deadlines.h"
 #include "common/io.h"
+#include "common/kernel.h"
 #include "tools/guardian/agent/deaths.h"
 #include "tools/guardian/agent/ranks.h"
 #include "tools/guardian/core/guardian.h"
@@ -38,7 +39,7 @@ static int shared_disks(void)
 {
     static int fd = -1;
 
-    if (fd < 0 && (fd = memfd_create("ftshim-disks", MFD_CLOEXEC)) >= 0 &&
+    if (fd < 0 && (fd = ft_kernel_memory_file("ftshim-disks")) >= 0 &&
         ftruncate(fd, sizeof(struct ft_disks)) < 0)
         ft_io_close(&fd);
     return fd;

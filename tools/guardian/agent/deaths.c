@@ -1,8 +1,10 @@
 #include "tools/guardian/agent/deaths.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <sys/resource.h>
 
+#include "common/deadlines.h"
 #include "tools/guardian/agent/ranks.h"
 #include "tools/guardian/core/guardian.h"
 #include "tools/support/process.h"
@@ -40,7 +42,18 @@ static void ask_to_wake_promptly(void)
                     .nice = getpriority(PRIO_PROCESS, 0),
                     .slice = FT_MILLISECOND / 10};
 
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
+    syscall(__NR_sched_setattr, 0, &attributes, 0);
+}
+
+/* An emulator may not release a dead process's mutex. */
+static void await_death(const struct ft_local *rank)
+{
+    struct timespec deadline;
+
+    do
+        deadline = ft_timespec(ft_wall_time() + FT_HEARTBEAT);
+    while (pthread_mutex_timedlock(&rank->slot->alive, &deadline) == ETIMEDOUT &&
+           !(has_hung_up(rank, 0) && !ft_process_examine(rank->pid).alive));
 }
 
 /* A launcher learns of a death when the rank's descriptors close, and then kills the rest. So a
@@ -54,7 +67,7 @@ void *ft_deaths_watch(void *argument)
     while (!rank->slot->sentinel && !has_hung_up(rank, FT_MILLISECOND))
         continue;
     if (rank->slot->sentinel)
-        pthread_mutex_lock(&rank->slot->alive);
+        await_death(rank);
     alone = !another_has_died(rank);
     rank->dying = true;
     for (int i = 0; i < 20000; i++) {

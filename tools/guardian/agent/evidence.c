@@ -1,5 +1,6 @@
 #include "tools/guardian/agent/evidence.h"
 
+#include <signal.h>
 #include <string.h>
 
 #include "common/cgroup.h"
@@ -38,6 +39,13 @@ static struct ft_texts frames_of(const struct ft_trace *trace)
     return frames;
 }
 
+/* Those that the shim stands in for. */
+#define NAME(signal) [SIG##signal] = #signal
+static const char *const signal_names[] = {
+    NAME(ABRT), NAME(ALRM), NAME(BUS),  NAME(FPE),  NAME(HUP), NAME(ILL),
+    NAME(INT),  NAME(PIPE), NAME(QUIT), NAME(SEGV), NAME(SYS), NAME(TERM),
+    NAME(TRAP), NAME(USR1), NAME(USR2), NAME(XCPU), NAME(XFSZ)};
+
 static const struct ft_cause *declared(const struct ft_failure *failure)
 {
     enum ft_cause_kind kind = (unsigned)failure->kind < FT_CAUSE_KINDS
@@ -45,7 +53,8 @@ static const struct ft_cause *declared(const struct ft_failure *failure)
                                   : FT_CAUSE_KILLED;
     struct ft_cause cause = ft_cause_new(kind, failure->from_outside ? FT_NONE : failure->rank,
                                          ft_format("%.*s", FT_HOST_SIZE, failure->host));
-    const char *signal = sigabbrev_np(failure->signal);
+    const char *signal =
+        (unsigned)failure->signal < FT_COUNT(signal_names) ? signal_names[failure->signal] : NULL;
 
     cause.signal_number = failure->signal;
     if (failure->signal)

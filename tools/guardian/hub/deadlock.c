@@ -14,6 +14,7 @@ void ft_deadlock_read_wait(struct ft_waits *waits, const struct ft_slot *slot, i
                                               need.kind, need.peer, need.tag_class, need.group_size,
                                               (int64_t)need.group, (int64_t)need.count});
     }
+    atomic_thread_fence(memory_order_acquire);
     if (shared->ticket != ticket || ticket != slot->activity.calls)
         waits->count = before;
 }
