@@ -52,8 +52,9 @@ enum { FT_TAG_FAILURE = 32767, FT_TAG_ANSWER = 32766, FT_TAG_MEETING = 32765 };
     X(Cancel) X(Comm_get_parent) X(Irecv)
 /* Only parallel files need these. */
 #define FT_MPI_FILE_CALLS(X) \
-    X(File_get_view) X(File_write_at) X(Get_count) X(Send) X(Type_free) X(Type_get_contents) \
-    X(Type_get_envelope) X(Type_get_extent_x) X(Type_get_true_extent_x) X(Type_size_x) X(Wait)
+    X(File_get_view) X(File_write_at) X(Get_count) X(Group_compare) X(Send) X(Type_free) \
+    X(Type_get_contents) X(Type_get_envelope) X(Type_get_extent_x) X(Type_get_true_extent_x) \
+    X(Type_size_x) X(Wait)
 /* clang-format on */
 
 /* The real PMPI_ functions. They are declared without parameters: pass handles as ft_word. */

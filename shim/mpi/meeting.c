@@ -32,8 +32,8 @@ bool ft_circle_join(struct ft_circle *circle, ft_word comm)
     struct ft_circle *known = circles;
     int count = 0;
 
-    if (ft_mpi.Comm_rank(comm, &circle->member) || ft_mpi.Comm_size(comm, &circle->members) ||
-        !is_within_job(comm, circle->members))
+    if (ft_phase_has_left(ft_rank.slot->phase) || ft_mpi.Comm_rank(comm, &circle->member) ||
+        ft_mpi.Comm_size(comm, &circle->members) || !is_within_job(comm, circle->members))
         return false;
     if (circle->member)
         indices[count++] = circle->member & (circle->member - 1);
@@ -157,4 +157,5 @@ void ft_meeting_drain(void)
            found)
         ft_mpi.Recv(&word, sizeof word, ft_abi.byte, ft_abi.any_source, FT_TAG_MEETING,
                     ft_abi.private_comm, ft_abi.status_ignore);
+    given_up = true;
 }

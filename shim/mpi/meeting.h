@@ -30,5 +30,6 @@ bool ft_agree(struct ft_circle *circle, uint64_t topic, uint64_t numbers[FT_MEET
 
 bool ft_meeting_has_given_up(void);
 
-/* Call before MPI_Finalize, which may fail over an unreceived message. */
+/* Call last in MPI_Finalize, which may fail over an unreceived message. A session may go on, but
+ * there are no more meetings. */
 void ft_meeting_drain(void);

@@ -41,17 +41,26 @@ static struct ft_parallel *owner_of(ft_word comm)
     return NULL;
 }
 
+/* Comparing the communicators themselves is an error where one is a session's. */
 static bool has_members_of(ft_word comm, ft_word other)
 {
+    ft_word groups[2] = {0};
     int likeness = ft_abi.unequal;
+    int inter = true;
 
-    ft_mpi.Comm_compare(comm, other, &likeness);
+    if (ft_mpi.Comm_test_inter(comm, &inter) == 0 && !inter &&
+        ft_mpi.Comm_group(comm, &groups[0]) == 0 && ft_mpi.Comm_group(other, &groups[1]) == 0)
+        ft_mpi.Group_compare(groups[0], groups[1], &likeness);
+    for (size_t i = 0; i < FT_COUNT(groups); i++)
+        if (groups[i])
+            ft_mpi.Group_free(&groups[i]);
     return likeness != ft_abi.unequal;
 }
 
 static bool includes_members(const struct ft_parallel *parallel, ft_word comm)
 {
-    return has_members_of(comm, parallel->open.comm) || has_members_of(comm, ft_abi.world);
+    return has_members_of(comm, parallel->open.comm) ||
+           (!ft_phase_has_left(ft_rank.slot->phase) && has_members_of(comm, ft_abi.world));
 }
 
 static bool covers(struct ft_parallel *parallel, ft_word comm)
