@@ -1,4 +1,5 @@
 #include "shim/core/threads.h"
+
 #include "common/kernel.h"
 
 struct ft_threads ft_threads;
