@@ -65,6 +65,23 @@ static bool expendable(const char *path, const char *temporary, uint64_t superse
     return same;
 }
 
+/* An earlier attempt may have been cut off just after publishing. Moving its copy aside would leave
+ * a stray backup if this one is cut off too. */
+static bool is_published(const char *name, const char *temporary)
+{
+    struct stat status;
+    bool synced;
+    int fd;
+
+    if (ft_sys_lstat(name, &status) < 0 || !status.st_size || status.st_uid != geteuid() ||
+        status.st_nlink != 1 || !expendable(name, temporary, 0))
+        return false;
+    fd = ft_sys_open(name, O_RDONLY | O_NOFOLLOW, 0);
+    synced = fd >= 0 && ft_sys_fsync(fd) == 0;
+    ft_io_close(&fd);
+    return synced;
+}
+
 /* Moves whatever is at NAME to a free NAME.~N~. Reserving that name first, and judging the file
  * only once it is there, is what keeps two publishers from destroying each other's copies. */
 static int move_aside(const char *name, char *backup, struct ft_error *error)
@@ -137,6 +154,8 @@ int ft_publish(const char *temporary, struct ft_publication *publication, struct
             return finish(temporary, publication, backup, error);
         if (errno != EEXIST)
             return ft_error_set(error, errno, "cannot create %s", name);
+        if (is_published(name, temporary))
+            return finish(temporary, publication, backup, error);
         if (!suffix && ft_sys_lstat(name, &status) == 0 && S_ISDIR(status.st_mode))
             suffix = ".rescued";
         if (suffix && !expendable(name, temporary, publication->supersedes)) {

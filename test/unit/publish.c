@@ -99,8 +99,24 @@ START_TEST(planted_links_are_not_followed)
     ck_assert_str_eq(get(disk_path(disk_work, "victim")), "precious");
 }
 
+START_TEST(publishing_again_leaves_no_backup_wherever_it_is_cut_off)
+{
+    for (long call = 1, reached = true; reached; call++) {
+        struct ft_publication publication = {.name = strdupa(disk_path(disk_work, "case"))};
+
+        put("case", "new");
+        put("temporary", "new");
+        disk_plan(MISHAP_CRASH, call);
+        ft_publish(disk_path(disk_work, "temporary"), &publication, &error);
+        reached = disk_recover();
+        ck_assert_str_eq(get(publication.name), "new");
+        ck_assert_int_eq(access(disk_path(disk_work, "case.~1~"), F_OK), -1);
+    }
+}
+
 void add_publish_tests(TCase *tests)
 {
+    tcase_add_test(tests, publishing_again_leaves_no_backup_wherever_it_is_cut_off);
     tcase_add_loop_test(tests, nothing_is_silently_overwritten, 0, 6);
     tcase_add_test(tests, rival_publishers_lose_no_copy);
     tcase_add_test(tests, planted_links_are_not_followed);
