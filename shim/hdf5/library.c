@@ -150,8 +150,16 @@ bool ft_hdf5_prepare(struct ft_hdf5 *library)
 
 struct ft_hdf5_errors ft_hdf5_hush(const struct ft_hdf5 *library)
 {
-    struct ft_hdf5_errors errors = {.stack = ft_hdf5_id(library, library->H5Eget_current_stack()),
-                                    .modern = true};
+    ft_hid stack = ft_hdf5_id(library, library->H5Eget_current_stack());
+    struct ft_hdf5_errors errors = ft_hdf5_mute(library);
+
+    errors.stack = stack;
+    return errors;
+}
+
+struct ft_hdf5_errors ft_hdf5_mute(const struct ft_hdf5 *library)
+{
+    struct ft_hdf5_errors errors = {.stack = -1, .modern = true};
 
     library->H5Eauto_is_v2(0, &errors.modern);
     if (errors.modern || !library->H5Eget_auto1) {

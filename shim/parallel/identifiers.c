@@ -67,7 +67,7 @@ static void note(struct ft_hdf5 *library, ft_hid object, bool frees, const uint6
 
     if (!ft_rank.parallel_files || !library->usable)
         return;
-    errors = ft_hdf5_hush(library);
+    errors = ft_hdf5_mute(library);
     file = ft_hdf5_id(library, library->H5Iget_file_id(object));
     if (file >= 0) {
         parallel = behind(library, file);

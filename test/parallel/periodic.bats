@@ -122,16 +122,15 @@ has_commit_of() { rm -rf "$HERE/copy" && ftshim snapshot --output "$HERE/copy" &
 
 @test "a rank's memory does not grow with its steps" {
     use mpich
-    # shellcheck disable=SC2016  # for the actor's shell
-    measure='awk "/^RssAnon/ { print \$2 }" /proc/$PPID/status >>memory'
     for flushes in 0 1; do
         for PRELOAD in '' "$SHIM"; do
-            RANKS=1 job all: grid-create "$CASE" grid-solve 1000 1 step grid-solve 2000 $flushes step shell "$measure" \
-                grid-solve 5000 $flushes step shell "$measure" grid-close
+            RANKS=1 job all: grid-create "$CASE" grid-solve 500 1 step grid-solve 1000 $flushes step heap \
+                grid-solve 4000 $flushes step heap grid-close
+            cat "$OUT" >>memory
         done
         mapfile -t sizes <memory
         rm memory
         echo "${sizes[*]}"
-        [ $((sizes[3] - sizes[2] - (sizes[1] - sizes[0]))) -lt 200 ]
+        [ $((sizes[3] - sizes[2] - (sizes[1] - sizes[0]))) -lt 50 ]
     done
 }

@@ -1,4 +1,5 @@
 /* The actor's verbs for parallel files. `grid N` chooses which of several the others act on. */
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -133,6 +134,14 @@ VERB(linger)
     }
 }
 
+/* Prints the kilobytes that are allocated. What is resident would show how they happen to lie. */
+VERB(heap)
+{
+    struct mallinfo2 heap = mallinfo2();
+
+    printf("%zu\n", (heap.uordblks + heap.hblkhd) / 1024);
+}
+
 /* behind-hdf5 WAY: puts the state's first bytes back as they are, through MPI-IO itself. */
 VERB(behind_hdf5)
 {
@@ -159,21 +168,10 @@ VERB(behind_hdf5)
 }
 
 const struct verb grid_verbs[] = {
-    {"grid", 1, choose},
-    {"grid-with", 1, with},
-    {"grid-width", 1, width},
-    {"grid-among", 1, among},
-    {"grid-create", 1, create},
-    {"grid-open", 1, open_file},
-    {"grid-steps", 1, steps},
-    {"grid-frame", 0, add_frame},
-    {"grid-state", 0, write_state},
-    {"grid-churn", 0, churn},
-    {"grid-flush", 0, flush},
-    {"grid-close", 0, close_file},
-    {"grid-solve", 3, solve},
-    {"grid-wander", 2, wander},
-    {"grid-linger", 1, linger},
-    {"behind-hdf5", 1, behind_hdf5},
-    {0},
+    {"grid", 1, choose},      {"grid-with", 1, with},          {"grid-width", 1, width},
+    {"grid-among", 1, among}, {"grid-create", 1, create},      {"grid-open", 1, open_file},
+    {"grid-steps", 1, steps}, {"grid-frame", 0, add_frame},    {"grid-state", 0, write_state},
+    {"grid-churn", 0, churn}, {"grid-flush", 0, flush},        {"grid-close", 0, close_file},
+    {"grid-solve", 3, solve}, {"grid-wander", 2, wander},      {"grid-linger", 1, linger},
+    {"heap", 0, heap},        {"behind-hdf5", 1, behind_hdf5}, {0},
 };
