@@ -78,6 +78,14 @@ lose_host() {
     done
 }
 
+@test "a rank that is stuck in a write is not waited for while Hydra waits for the rescue" {
+    FTSHIM_TIMEOUT=4 start all: grid-create case.h5 grid-steps 2 grid-flush grid-steps 2 stuck-write stuck
+    await stuck
+    kill -KILL "$(cat stuck)"
+    ends
+    saved rolled-back 2
+}
+
 @test "a host that is lost is waited for only until its heartbeat has stopped" {
     start all: grid-create case.h5 grid-steps 2 grid-flush grid-steps 2 0: mark ready all: idle
     await ready

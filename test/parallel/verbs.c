@@ -167,11 +167,38 @@ VERB(behind_hdf5)
     MPI_File_set_view(*file, 0, MPI_BYTE, MPI_BYTE, "native", MPI_INFO_NULL);
 }
 
+/* stuck-write MARKER: the others enter a collective write, to which rank 0 never comes. */
+VERB(stuck_write)
+{
+    MPI_File *file;
+
+    must(H5Fget_vfd_handle(grid->file, H5P_DEFAULT, (void **)&file));
+    if (actor_rank == 0) {
+        usleep(300000); /* nothing shows that they have */
+        write_marker(arguments[0], getpid());
+        pause();
+    }
+    MPI_File_write_at_all(*file, 0, "", 0, MPI_BYTE, MPI_STATUS_IGNORE);
+}
+
 const struct verb grid_verbs[] = {
-    {"grid", 1, choose},      {"grid-with", 1, with},          {"grid-width", 1, width},
-    {"grid-among", 1, among}, {"grid-create", 1, create},      {"grid-open", 1, open_file},
-    {"grid-steps", 1, steps}, {"grid-frame", 0, add_frame},    {"grid-state", 0, write_state},
-    {"grid-churn", 0, churn}, {"grid-flush", 0, flush},        {"grid-close", 0, close_file},
-    {"grid-solve", 3, solve}, {"grid-wander", 2, wander},      {"grid-linger", 1, linger},
-    {"heap", 0, heap},        {"behind-hdf5", 1, behind_hdf5}, {0},
+    {"stuck-write", 1, stuck_write},
+    {"grid", 1, choose},
+    {"grid-with", 1, with},
+    {"grid-width", 1, width},
+    {"grid-among", 1, among},
+    {"grid-create", 1, create},
+    {"grid-open", 1, open_file},
+    {"grid-steps", 1, steps},
+    {"grid-frame", 0, add_frame},
+    {"grid-state", 0, write_state},
+    {"grid-churn", 0, churn},
+    {"grid-flush", 0, flush},
+    {"grid-close", 0, close_file},
+    {"grid-solve", 3, solve},
+    {"grid-wander", 2, wander},
+    {"grid-linger", 1, linger},
+    {"heap", 0, heap},
+    {"behind-hdf5", 1, behind_hdf5},
+    {0},
 };

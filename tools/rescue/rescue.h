@@ -20,6 +20,7 @@ struct ft_rescue {
     const struct ft_manifest *host; /* whose files to take */
     int64_t timeout;
     struct ft_entries earlier; /* from earlier rescues of this run; borrowed */
+    void (*on_wait)(void);     /* called while other hosts' ranks have yet to die; or NULL */
 
     /* The rest starts zeroed. The results: */
     struct ft_entries files;  /* those that this call did anything about */

@@ -71,6 +71,10 @@ void ft_attempt_await_writers(struct ft_attempt *attempt)
     for (int64_t pause = FT_MILLISECOND;
          look(attempt, directory) && waits &&
          ft_stopwatch_read(&rescue->waited) < FT_WAIT_WRITERS(rescue->timeout);
-         pause = (int64_t)ft_min(2 * pause, FT_SECOND / 5))
+         pause = (int64_t)ft_min(2 * pause, FT_SECOND / 5)) {
+        if (rescue->on_wait && rescue->occasion == FT_ON_DEATH &&
+            rescue->waited.elapsed > FT_WAIT_OTHER_KILLS)
+            rescue->on_wait();
         ft_sleep(pause);
+    }
 }

@@ -2,6 +2,7 @@
 
 #include "tools/guardian/agent/heartbeat.h"
 #include "tools/guardian/agent/mirroring.h"
+#include "tools/guardian/agent/ranks.h"
 #include "tools/guardian/core/guardian.h"
 #include "tools/policy/policy.h"
 #include "tools/report/describe.h"
@@ -23,7 +24,9 @@ static void run_policies(enum ft_occasion occasion, struct ft_run *news)
                                .target = ft_guardian.job.settings.work_dir,
                                .host = &host,
                                .timeout = ft_guardian_timeout(),
-                               .earlier = earlier};
+                               .earlier = earlier,
+                               /* Hydra kills them only once this host's output has closed. */
+                               .on_wait = ft_ranks_let_go_of_stderr};
 
     ft_policies_on_host(&(struct ft_event){.occasion = occasion,
                                            .settings = &ft_guardian.job.settings,
