@@ -53,6 +53,6 @@ FT_INLINE int ft_wrapper_viewed(int result, ft_word file, ft_word start, ft_word
                                 ft_word layout, ft_word representation)
 {
     if (result == 0)
-        ft_writing_note_view(file, start, unit, layout, (const char *)representation);
+        ft_writing_note_view(file, start, unit, layout, (const char *)representation, FT_CALLER);
     return result;
 }

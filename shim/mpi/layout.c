@@ -208,31 +208,36 @@ uint64_t ft_layout_lowest(int64_t start, ft_word type)
     return span && start + lowest > 0 ? start + lowest : 0;
 }
 
-bool ft_layout_walk(ft_word file, const struct ft_layout_walk *walk)
+bool ft_layout_walk_view(struct ft_layout_view view, const struct ft_layout_walk *walk)
 {
-    char representation[FT_MPI_DATAREP_STRING + 1] = "";
     struct walker walker = {.walk = walk, .left = walk->bytes};
     struct shape shape = {0};
-    ft_word unit = 0;
-    ft_word type = 0;
     int64_t unit_size;
-    int64_t start;
-    bool known;
+    bool known =
+        ft_mpi.Type_size_x(view.unit, &unit_size) == 0 && decode(&shape, view.type) && shape.size;
 
-    if (ft_mpi.File_get_view(file, &start, &unit, &type, representation) != 0)
-        return false;
-    known = strcasecmp(representation, "native") == 0 &&
-            ft_mpi.Type_size_x(unit, &unit_size) == 0 && decode(&shape, type) && shape.size;
     if (known) {
         walker.skip = walk->offset * unit_size;
-        walk_block(
-            &walker,
-            (struct block){start, (int64_t)(walker.skip + walker.left) / shape.size + 1, &shape});
+        walk_block(&walker,
+                   (struct block){view.start, (int64_t)(walker.skip + walker.left) / shape.size + 1,
+                                  &shape});
         end_run(&walker);
         pass_cells_on(&walker);
     }
     free_shape(&shape);
-    release_type(unit);
-    release_type(type);
+    return known;
+}
+
+bool ft_layout_walk(ft_word file, const struct ft_layout_walk *walk)
+{
+    char representation[FT_MPI_DATAREP_STRING + 1] = "";
+    struct ft_layout_view view = {0};
+    bool known;
+
+    if (ft_mpi.File_get_view(file, &view.start, &view.unit, &view.type, representation) != 0)
+        return false;
+    known = strcasecmp(representation, "native") == 0 && ft_layout_walk_view(view, walk);
+    release_type(view.unit);
+    release_type(view.type);
     return known;
 }

@@ -15,5 +15,15 @@ struct ft_layout_walk {
     void *context;
 };
 
-/* Visits them all, in order. False if FILE's view is not understood. */
+/* What MPI_File_set_view was given, for the native representation. */
+struct ft_layout_view {
+    int64_t start;
+    ft_word unit, type;
+};
+
+/* Visits them all, in order. False if the view is not understood. */
+bool ft_layout_walk_view(struct ft_layout_view view, const struct ft_layout_walk *walk);
+
+/* The same for whatever view FILE has. ROMIO commits a type to answer that, and under UCX each
+ * commit leaks. */
 bool ft_layout_walk(ft_word file, const struct ft_layout_walk *walk);

@@ -7,6 +7,7 @@
 
 #include "shim/files/file.h"
 #include "shim/hdf5/library.h"
+#include "shim/mpi/layout.h"
 #include "shim/mpi/meeting.h"
 #include "store/spinner.h"
 
@@ -41,10 +42,11 @@ struct ft_opening {
     ft_word comm;
     struct ft_hdf5 *library;
     struct ft_thread *opener;
-    struct ft_file *file;  /* on member 0 */
-    uint64_t lowest;       /* offset that the view can reach */
-    bool has_view;         /* other than the plain one of bytes */
-    uint64_t turn;         /* as in a strand's entry */
+    struct ft_file *file;       /* on member 0 */
+    uint64_t lowest;            /* offset that the view can reach */
+    bool has_view;              /* other than the plain one of bytes */
+    struct ft_layout_view view; /* zeroed unless HDF5 set it, which frees no type that is in use */
+    uint64_t turn;              /* as in a strand's entry */
     uint64_t edits, frees; /* calls that change metadata since the commit; those that free space */
     bool written;          /* since the commit */
     bool wrote_last;       /* a write came later than HDF5's last collective */

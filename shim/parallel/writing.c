@@ -89,12 +89,13 @@ static void save_cells(struct ft_cells cells, void *context)
 static void save(struct ft_parallel *parallel, const struct ft_write *write)
 {
     struct ft_spinner *spinner = &parallel->spinner;
+    struct ft_layout_walk walk = {(int64_t)write->offset, 0, spinner->kept, save_cells, parallel};
     int64_t size = 0;
 
     if (write->count <= 0 || parallel->open.lowest >= spinner->kept ||
         ft_mpi.Type_size_x(write->type, &size) != 0 || size <= 0)
         return;
-    size *= write->count;
+    walk.bytes = size *= write->count;
     if (!parallel->open.has_view)
         ft_spinner_save(spinner,
                         (struct ft_cells){parallel->open.lowest + write->offset, size, size, 1},
@@ -102,9 +103,8 @@ static void save(struct ft_parallel *parallel, const struct ft_write *write)
                         ft_parallel_spans(parallel) && ft_abi_handle(write->type) == ft_abi.byte
                             ? (const void *)write->buffer
                             : NULL);
-    else if (!ft_layout_walk(write->file,
-                             &(struct ft_layout_walk){(int64_t)write->offset, size, spinner->kept,
-                                                      save_cells, parallel}))
+    else if (parallel->open.view.type ? !ft_layout_walk_view(parallel->open.view, &walk)
+                                      : !ft_layout_walk(write->file, &walk))
         ft_spinner_drop(spinner, FT_FAULT_DATATYPE);
 }
 
@@ -208,7 +208,7 @@ int ft_writing_resize(int (*next)(ft_word, ft_word), ft_word file, ft_word size)
 }
 
 void ft_writing_note_view(ft_word file, ft_word start, ft_word unit, ft_word layout,
-                          const char *representation)
+                          const char *representation, uintptr_t caller)
 {
     struct ft_parallel *parallel = ft_rank.parallel_files ? ft_parallel_find(file) : NULL;
 
@@ -218,6 +218,10 @@ void ft_writing_note_view(ft_word file, ft_word start, ft_word unit, ft_word lay
                               ft_abi_handle(layout) != ft_abi.byte ||
                               strcasecmp(representation, "native") != 0 || (int64_t)start < 0;
     parallel->open.lowest = ft_layout_lowest((int64_t)start, layout);
+    parallel->open.view = (struct ft_layout_view){0};
+    if (ft_object_holds(&parallel->open.library->object, caller) &&
+        strcasecmp(representation, "native") == 0 && (int64_t)start >= 0)
+        parallel->open.view = (struct ft_layout_view){(int64_t)start, unit, layout};
 }
 
 void ft_writing_unseen(ft_word file)

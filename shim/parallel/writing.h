@@ -20,7 +20,7 @@ int ft_writing_resize(int (*next)(ft_word, ft_word), ft_word file, ft_word size)
 
 /* Call once the file has this view. */
 void ft_writing_note_view(ft_word file, ft_word start, ft_word unit, ft_word layout,
-                          const char *representation);
+                          const char *representation, uintptr_t caller);
 
 /* Call before any other call that writes. HDF5 makes none. */
 void ft_writing_unseen(ft_word file);
