@@ -20,6 +20,9 @@ enum ft_record_flag {
     FT_RECORD_MAYBE_STATIC = 256, /* opened through MPI-IO by code that has HDF5 linked in */
     FT_RECORD_UNFLUSHED_APART = 512,
     FT_RECORD_UNFLUSHED_ROOM = 1024,
+    FT_RECORD_CLASSIC = 8192, /* classic netCDF, and not HDF5 */
+    FT_RECORD_SELF_SYNCING =
+        16384, /* open with NC_SHARE, so only a last flush or a close is kept */
     FT_RECORD_UNSEEN_FLUSHES = 4096, /* its HDF5 is linked into the program */
     FT_RECORD_SPANS = 2048, /* its ranks are on several hosts; it is durable, in the run's folder */
 };

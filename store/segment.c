@@ -38,8 +38,9 @@ static const struct {
         {FT_CURE_COMMIT,
          "the host's journals reached their budget, a quarter of the free space or memory"},
     [FT_FAULT_FOREIGN] = {FT_CURE_COMMIT, "another process wrote it, such as a forked child"},
-    [FT_FAULT_UNSEEN_FLUSHES] = {FT_CURE_COMMIT, "its HDF5 is linked statically, so the program's "
-                                                 "flushes are unseen, and ftshim made none"},
+    [FT_FAULT_UNSEEN_FLUSHES] = {FT_CURE_COMMIT,
+                                 "the program's flushes are unseen, as with a static HDF5 or "
+                                 "NC_SHARE, and a rollback could undo them"},
     [FT_FAULT_STRANDS] = {FT_CURE_CLOSE, "it was open through MPI-IO"},
     [FT_FAULT_STRAND_MISSING] = {FT_CURE_CLOSE,
                                  "the journal of one of its ranks is missing or cannot be read"},

@@ -136,6 +136,29 @@ unharmed() {
     done
 }
 
+# sessions_are_protected PROGRAM: that is a build of test/victims/sessions.c.
+sessions_are_protected() {
+    for how in abort mpi-error signal killed exit world,abort; do
+        rm -rf ./* .ftshim
+        FTSHIM_CHANNEL=mailbox program "$1" "$CASE" $how
+        eventually run_is_over
+        cause_is "${how#*,}" 1
+        [ $how = killed ] || holds case.h5 5
+    done
+    for how in well threads world; do
+        program "$1" "$CASE" $how
+        same "$how $STATUS $(report .outcome) $(cat "$OUT")" "$how 0 completed "
+    done
+}
+
+# spawned_rank_is_protected LAUNCHER ACTOR
+spawned_rank_is_protected() {
+    command_job ftshim run -- "$1" -n 1 "$2" 0: create "$CASE" steps 3 flush spawn-crasher "$FAST/child.h5" idle
+    holds child.h5 2
+    holds case.h5 3
+    same "$(ftshim status --json | jq -c '.[1] | [.cause.signal, .files[0].state]')" '["SIGSEGV","flushed"]'
+}
+
 # tamper PID CALL HOW [OPTION...]: from now on, strace injects HOW into that system call of the process.
 tamper() {
     strace -f -o /dev/null -p "$1" -e "inject=$2:$3" "${@:4}" 2>"$HERE/tampering" 3>&- &

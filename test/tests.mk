@@ -84,8 +84,8 @@ $(T)/netcdf: test/victims/netcdf.c
 	mpicc.mpich $(TEST_FLAGS) -o $@ $< -lnetcdf
 $(T)/solver: share/examples/solver.c
 	mpicc.mpich $(TEST_FLAGS) -o $@ $< $(SERIAL)
-$(T)/sessions $(T)/sparse: $(T)/%: test/victims/%.c
-	mpicc.mpich $(TEST_FLAGS) -o $@ $< $(SERIAL)
+$(T)/sessions $(T)/sparse: $(T)/%: test/victims/%.c $(DATABASE)
+	mpicc.mpich $(TEST_FLAGS) -o $@ $(sources) $(SERIAL)
 $(T)/profiler.so: test/victims/profiler.c
 	mpicc.mpich $(TEST_FLAGS) -shared -fPIC -o $@ $<
 $(T)/saboteur.so: test/victims/saboteur.c

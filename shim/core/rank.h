@@ -12,7 +12,12 @@
 
 struct ft_rank {
     struct ft_activity *activity; /* the slot's while active, and otherwise one that nobody reads */
-    bool initializing;            /* the real MPI_Init is running */
+    bool initializing;            /* the real MPI_Init, or the first MPI_Session_init, is running */
+    bool has_world;               /* MPI_Init has been called */
+    _Atomic bool has_session;     /* so has MPI_Session_init */
+    _Atomic int open_sessions;
+    const char *call_names; /* of the wrapped calls, each ending in a NUL */
+    size_t call_names_size;
     bool has_callbacks; /* any MPI call may run the program's code: it has made an MPI_Op, say */
     bool has_file_callbacks; /* and so may a call on a file */
     int parallel_files;      /* that it has open and protects */

@@ -14,7 +14,7 @@
 
 static struct ft_route pass(struct ft_routes *gate, const char *name, uintptr_t caller)
 {
-    struct ft_route route = ft_routes_find(gate, name, caller);
+    struct ft_route route = ft_routes_find(gate, FT_HDF5_MARK, name, caller);
     struct ft_thread *self;
 
     /* Uses before MPI_Init count too. A forked child may have been left a held lock. */

@@ -5,10 +5,14 @@
 
 static int initialize(const char *name, const ft_word arguments[4])
 {
-    size_t size;
-    const char *call_names = ft_wrapper_names(&size);
+    ft_rank.call_names = ft_wrapper_names(&ft_rank.call_names_size);
+    return ft_lifecycle_init(name, arguments);
+}
 
-    return ft_lifecycle_init(name, arguments, call_names, size);
+static int begin_session(const char *name, const ft_word arguments[3])
+{
+    ft_rank.call_names = ft_wrapper_names(&ft_rank.call_names_size);
+    return ft_sessions_begin(ft_objects_resolve(name), arguments);
 }
 
 #define LIFECYCLE(prefix)                                                                          \
@@ -22,10 +26,7 @@ static int initialize(const char *name, const ft_word arguments[4])
     }                                                                                              \
     FT_EXPORT int prefix##Session_init(ft_word info, ft_word handler, ft_word session)             \
     {                                                                                              \
-        int (*next)(ft_word, ft_word, ft_word) = ft_objects_resolve(__func__);                     \
-                                                                                                   \
-        ft_lifecycle_note_session();                                                               \
-        return next(info, handler, session);                                                       \
+        return begin_session(__func__, (ft_word[3]){info, handler, session});                      \
     }                                                                                              \
     FT_EXPORT int prefix##Finalize(void)                                                           \
     {                                                                                              \

@@ -14,6 +14,7 @@
 #include "shim/parallel/writing.h"
 #include "shim/rescue/mpiio.h"
 #include "shim/rescue/pace.h"
+#include "shim/rescue/sessions.h"
 
 /* The names of the wrapped calls, each ending in a NUL. */
 const char *ft_wrapper_names(size_t *size);

@@ -89,6 +89,10 @@ function file_hooks(symbol, form, actual,    gathering) {
         before("ft_thread_duty.in_mpi_io = true")
         always = "    ft_thread_duty.in_mpi_io = false;\n"
     }
+    if (has("founds"))
+        return "ft_sessions_created(next(" actual "), newcomm)"
+    if (has("ends"))
+        return "ft_sessions_ended(next(" actual "))"
     if (has("views"))
         return "ft_wrapper_viewed(next(" actual "), file, start, unit, layout, representation)"
     if (has("writes"))

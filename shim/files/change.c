@@ -86,6 +86,13 @@ ssize_t ft_change_file(struct ft_file *file, const struct ft_change *change)
     if (file->sealed)
         return (ssize_t)change->length;
     result = queued ? -1 : apply(file, change, start);
+    /* libnetcdf keeps what it could not write, but must find the position where it left it. */
+    if (ft_thread_duty.is_flushing && (file->record.flags & FT_RECORD_CLASSIC) &&
+        result != (ssize_t)change->length) {
+        ft_sys_lseek(change->fd, (off_t)start, SEEK_SET);
+        errno = ENOSPC;
+        return -1;
+    }
     if (result >= 0)
         ft_backlog_overtake(&file->backlog, start, change->bytes, result);
     if (result >= 0 || (!queued && errno == EINTR))

@@ -38,13 +38,15 @@ void ft_commit_file(struct ft_file *file, enum ft_author author, uint32_t flags)
         result = ft_journal_flag(journal, flags, &error);
     if (result < 0)
         ft_log_debug("%s keeps its older commit: %s", file->record.path, error.text);
+    if (!flags && (file->record.flags & FT_RECORD_SELF_SYNCING))
+        ft_commit_forgo(file);
     ft_file_settle(file);
 }
 
 void ft_commit_forgo(struct ft_file *file)
 {
-    if ((file->record.flags & FT_RECORD_UNSEEN_FLUSHES) && file->journal.current &&
-        !file->journal.current->header.fault)
+    if ((file->record.flags & (FT_RECORD_UNSEEN_FLUSHES | FT_RECORD_SELF_SYNCING)) &&
+        file->journal.current && !file->journal.current->header.fault)
         ft_file_fault(file, FT_FAULT_UNSEEN_FLUSHES);
 }
 

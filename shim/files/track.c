@@ -14,6 +14,7 @@
 #include "shim/files/budget.h"
 #include "shim/files/commit.h"
 #include "shim/files/headroom.h"
+#include "store/classic.h"
 #include "store/superblock.h"
 
 void ft_track_describe(struct ft_record *record, const char *path, struct ft_place place)
@@ -38,11 +39,13 @@ static struct ft_journal_options options_for(const struct ft_file *file)
         .mapped = !in_place && ft_rank.job->settings.sync_interval};
 }
 
-static bool is_hdf5(int fd)
+static bool has_header(const struct ft_file *file)
 {
     struct ft_superblock superblock;
 
-    return ft_superblock_find_in_file(fd, &superblock) > 0;
+    return file->record.flags & FT_RECORD_CLASSIC
+               ? ft_classic_version(file->fd)
+               : ft_superblock_find_in_file(file->fd, &superblock) > 0;
 }
 
 /* A file that was closed, and has not been touched since, goes on with its series of commits. */
@@ -87,7 +90,7 @@ static int follow(struct ft_file *file, enum ft_fault fault, struct ft_error *er
     }
     file->inherited |= file->record_fd >= 0 && ft_record_marked(file->stem);
     if (file->record_fd < 0 || fault || !resume(file, &stored)) {
-        if (!fault && !is_hdf5(file->fd))
+        if (!fault && !has_header(file))
             fault = FT_FAULT_UNCOMMITTED;
         if (fault != FT_FAULT_STRANDS)
             ft_kernel_random(&file->record.identity, sizeof file->record.identity);
@@ -221,7 +224,7 @@ static void commit_closed(struct ft_file *file)
         ft_journal_resume(journal, file->stem, file->fd, options_for(file), &error) < 0)
         return;
     if (journal->current->header.fault && !(file->record.flags & FT_RECORD_MAYBE_PART) &&
-        (!journal->written || (file->record.flags & FT_RECORD_MAYBE_OTHER)) && !is_hdf5(file->fd))
+        (!journal->written || (file->record.flags & FT_RECORD_MAYBE_OTHER)) && !has_header(file))
         ft_track_drop(file);
     else
         ft_commit_file(file, FT_AUTHOR_PROGRAM, FT_COMMIT_CLOSED);

@@ -26,6 +26,20 @@ struct ft_hdf5 *ft_hdf5_known_at(uintptr_t address)
     return NULL;
 }
 
+static bool opens_classic(const struct ft_object *object, uintptr_t address)
+{
+    return ft_object_function_holds(object, "posixio_create", address) ||
+           ft_object_function_holds(object, "posixio_open", address);
+}
+
+struct ft_hdf5 *ft_hdf5_known_opener(uintptr_t address)
+{
+    struct ft_hdf5 *library = ft_hdf5_known_at(address);
+
+    return library && library->is_netcdf && !opens_classic(&library->object, address) ? NULL
+                                                                                      : library;
+}
+
 static void *function_of(const struct ft_hdf5 *library, const char *name)
 {
     return library->linked.count ? ft_symtab_function(&library->linked, name)
@@ -42,6 +56,13 @@ static void load(struct ft_hdf5 *library, const struct ft_object *object, struct
     FT_HDF5_CALLS(RESOLVE)
     FT_HDF5_OPTIONAL_CALLS(RESOLVE_OPTIONAL)
     library->get_version = function_of(library, FT_HDF5_MARK);
+}
+
+static void load_netcdf(struct ft_hdf5 *library, const struct ft_object *object)
+{
+    *library = (struct ft_hdf5){
+        .object = *object, .bit = 1U << count, .version = 1, .usable = true, .is_netcdf = true};
+    FT_NETCDF_CALLS(RESOLVE)
 }
 
 /* The program's own flushes are then unseen, so with FTSHIM_COMMITS=program it is no help. */
@@ -66,17 +87,21 @@ static void load_linked(const struct ft_object *program)
 struct ft_hdf5 *ft_hdf5_at(uintptr_t address)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    struct ft_hdf5 *library = ft_hdf5_known_at(address);
+    struct ft_hdf5 *library = ft_hdf5_known_opener(address);
     struct ft_object object;
     int saved = errno;
 
     if (library || !ft_object_at(address, &object) ||
-        (object.path[0] && !ft_object_symbol(&object, FT_HDF5_MARK)))
+        (object.path[0] && !ft_object_symbol(&object, FT_HDF5_MARK) &&
+         !opens_classic(&object, address)))
         return library;
     ft_object_pin(&object);
     pthread_mutex_lock(&lock);
     if (!ft_hdf5_known_at(address) && count < FT_MOST_HDF5) {
-        if (object.path[0]) {
+        if (object.path[0] && !ft_object_symbol(&object, FT_HDF5_MARK)) {
+            load_netcdf(&libraries[count], &object);
+            count++;
+        } else if (object.path[0]) {
             load(&libraries[count], &object, (struct ft_symtab){0});
             count++;
         } else {

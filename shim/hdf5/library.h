@@ -1,4 +1,7 @@
-/* The program's HDF5 libraries. One process can hold several, and each has its own identifiers. */
+/* The program's HDF5 libraries. One process can hold several, and each has its own identifiers.
+ *
+ * A libnetcdf that has opened a classic file for writing counts as one that is not thread-safe, so
+ * the same safe points hold for it. It has only the calls of FT_NETCDF_CALLS. */
 #pragma once
 
 #include "shim/core/threads.h"
@@ -45,6 +48,13 @@ enum {
     X(int, H5Pget_page_buffer_size, ft_hid, size_t *, unsigned *, unsigned *)                      \
     X(int, H5is_library_threadsafe, unsigned *)
 
+#define FT_NETCDF_CALLS(X)                                                                         \
+    X(int, count_NCList, void)                                                                     \
+    X(int, nc_inq_format_extended, int, int *, int *)                                              \
+    X(int, nc_inq_path, int, size_t *, char *)                                                     \
+    X(int, nc_set_fill, int, int, int *)                                                           \
+    X(int, nc_sync, int)
+
 struct ft_hdf5 {
     struct ft_object object;
     /* Of one that is linked into the program, its code. None of its calls passes through the shim.
@@ -53,6 +63,7 @@ struct ft_hdf5 {
     uint32_t bit;     /* in ft_thread.hdf5_used */
     uint32_t version; /* 1000 * major + minor */
     bool usable;      /* of a known version, with all the calls below */
+    bool is_netcdf;
     bool thread_safe;
     struct ft_thread *_Atomic first_user;
     pid_t first_user_id;
@@ -64,6 +75,7 @@ struct ft_hdf5 {
 #define FT_HDF5_FIELD(type, name, ...) type (*name)(__VA_ARGS__);
     FT_HDF5_CALLS(FT_HDF5_FIELD)
     FT_HDF5_OPTIONAL_CALLS(FT_HDF5_FIELD)
+    FT_NETCDF_CALLS(FT_HDF5_FIELD)
 };
 
 /* An identifier that LIBRARY has returned, or that the program has passed to it. */
@@ -90,9 +102,14 @@ struct ft_hdf5 *ft_hdf5_next(const struct ft_hdf5 *library);
 
 #define FT_HDF5_MARK "H5get_libversion" /* a symbol that only HDF5 itself defines */
 
-/* The library whose code is at ADDRESS, or NULL. */
+#define FT_NETCDF_MARK "nc_inq_libvers"
+
+/* The library whose code is at ADDRESS, or NULL. Of libnetcdf, only the code that opens classic
+ * files for plain writes counts, and not that which maps them or writes Zarr. */
 struct ft_hdf5 *ft_hdf5_at(uintptr_t address);
 struct ft_hdf5 *ft_hdf5_known_at(uintptr_t address); /* of those found so far; signal-safe */
+
+struct ft_hdf5 *ft_hdf5_known_opener(uintptr_t address); /* as ft_hdf5_at, and signal-safe */
 
 /* Notes that the calling thread uses LIBRARY. */
 void ft_hdf5_note_use(struct ft_hdf5 *library);

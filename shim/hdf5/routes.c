@@ -24,10 +24,10 @@ static void *bind_as_loader(const struct ft_object *caller, const char *name)
     return found;
 }
 
-static struct ft_route find_route(const char *name, uintptr_t address)
+static struct ft_route find_route(const char *mark, const char *name, uintptr_t address)
 {
     struct ft_object libraries[FT_MOST_HDF5];
-    int count = ft_objects_defining(FT_HDF5_MARK, libraries, FT_MOST_HDF5);
+    int count = ft_objects_defining(mark, libraries, FT_MOST_HDF5);
     struct ft_object caller;
     struct ft_route route = {0};
     int chosen = 0;
@@ -49,7 +49,8 @@ static struct ft_route find_route(const char *name, uintptr_t address)
     return route;
 }
 
-struct ft_route ft_routes_find(struct ft_routes *known, const char *name, uintptr_t caller)
+struct ft_route ft_routes_find(struct ft_routes *known, const char *mark, const char *name,
+                               uintptr_t caller)
 {
     int saved = errno;
     struct ft_route route;
@@ -59,7 +60,7 @@ struct ft_route ft_routes_find(struct ft_routes *known, const char *name, uintpt
         if (caller < __atomic_load_n(&known->all[i].end, __ATOMIC_ACQUIRE) &&
             caller >= known->all[i].start)
             return known->all[i];
-    route = find_route(name, caller);
+    route = find_route(mark, name, caller);
     if (route.end && known->reserved < FT_MOST_ROUTES &&
         (place = known->reserved++) < FT_MOST_ROUTES) {
         known->all[place] = (struct ft_route){route.start, 0, route.function, route.library};

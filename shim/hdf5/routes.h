@@ -18,4 +18,6 @@ struct ft_routes {
     struct ft_route all[FT_MOST_ROUTES];
 };
 
-struct ft_route ft_routes_find(struct ft_routes *known, const char *name, uintptr_t caller);
+/* MARK is a symbol that only the libraries in question define. */
+struct ft_route ft_routes_find(struct ft_routes *known, const char *mark, const char *name,
+                               uintptr_t caller);

@@ -27,8 +27,9 @@ struct ft_abi {
     size_t handle_size;
     ft_word world, self, comm_null, byte, bitwise_or;
     ft_word errors_are_fatal, errors_return, errors_abort;
-    ft_word
-        private_comm; /* ftshim's duplicate of `world`, which no receive of the program's can see */
+    /* ftshim's duplicate of `world`, which no receive of the program's can see. 0 without MPI_Init.
+     */
+    ft_word private_comm;
     ft_word status_ignore;
     size_t status_size;
     size_t source_offset; /* of MPI_SOURCE in a status; MPI_TAG follows it */
@@ -49,7 +50,7 @@ enum { FT_TAG_FAILURE = 32767, FT_TAG_ANSWER = 32766, FT_TAG_MEETING = 32765 };
     X(Comm_rank) X(Comm_set_attr) X(Comm_set_errhandler) X(Comm_size) X(Comm_test_inter) \
     X(Errhandler_free) X(Error_string) X(Group_free) X(Group_translate_ranks) X(Iallreduce) \
     X(Igather) X(Iprobe) X(Isend) X(Query_thread) X(Recv) X(Request_free) X(Test) \
-    X(Cancel) X(Comm_get_parent) X(Irecv)
+    X(Cancel) X(Comm_get_parent) X(Irecv) X(Comm_free) X(Group_rank) X(Group_size)
 /* Only parallel files need these. */
 #define FT_MPI_FILE_CALLS(X) \
     X(File_get_view) X(File_write_at) X(Get_count) X(Group_compare) X(Send) X(Type_free) \

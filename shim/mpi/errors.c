@@ -1,5 +1,7 @@
 #include "shim/mpi/errors.h"
 
+#include <string.h>
+
 #include "shim/lookup/objects.h"
 #include "shim/mpi/abi.h"
 #include "shim/signal/failure.h"
@@ -94,13 +96,32 @@ static void replace_if_fatal(enum ft_errors_object object, ft_word handle, enum 
     ft_mpi.Errhandler_free(&handler);
 }
 
-void ft_errors_start(void)
+static void find_calls(void)
 {
     for (int object = 0; object < FT_ERRORS_OBJECTS; object++) {
         kinds[object].create = ft_objects_next_symbol(kinds[object].names[0]);
         kinds[object].get = ft_objects_next_symbol(kinds[object].names[1]);
         kinds[object].set = ft_objects_next_symbol(kinds[object].names[2]);
     }
+}
+
+void ft_errors_session_comm_created(ft_word comm)
+{
+    if (!ft_rank.active || ft_phase_has_left(ft_rank.slot->phase))
+        return;
+    find_calls();
+    replace_if_fatal(FT_ERRORS_COMM, comm, FATAL);
+}
+
+void ft_errors_forget(void)
+{
+    for (int object = 0; object < FT_ERRORS_OBJECTS; object++)
+        memset(kinds[object].stand_ins, 0, sizeof kinds[object].stand_ins);
+}
+
+void ft_errors_start(void)
+{
+    find_calls();
     replace_if_fatal(FT_ERRORS_COMM, ft_abi.world, INITIAL);
     /* In MPICH a handler here would take errors away from the program's on MPI_COMM_WORLD. */
     if (ft_abi.family == FT_ABI_OPEN_MPI)

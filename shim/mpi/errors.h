@@ -6,6 +6,10 @@
 
 void ft_errors_start(void);
 
+/* Without MPI_Init, the stand-ins are made as they are needed, and end with the last session. */
+void ft_errors_session_comm_created(ft_word comm);
+void ft_errors_forget(void);
+
 /* ADDRESS is that of the handle. */
 void ft_errors_comm_created(ft_word address);
 void ft_errors_comm_freed(ft_word address);

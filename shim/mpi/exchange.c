@@ -8,7 +8,7 @@
 #include "shim/lookup/objects.h"
 #include "shim/mpi/abi.h"
 
-static int64_t own_timeout; /* until rank 0's settings have come */
+static int64_t own_timeout = 30 * FT_SECOND; /* until rank 0's settings have come */
 
 static void complete(int started, ft_word *request, int64_t allowed)
 {
@@ -23,7 +23,7 @@ static void complete(int started, ft_word *request, int64_t allowed)
             ft_sleep(FT_MILLISECOND / 10);
     if (done)
         return;
-    ft_log_always("rank %d did not hear from every rank in MPI_Init within %g s: some ranks "
+    ft_log_always("rank %d did not hear from every rank at start-up within %g s: some ranks "
                   "probably lack the preload. Set LD_PRELOAD for all of them, or use `ftshim run`",
                   ft_rank.number, (double)allowed / FT_SECOND);
     ft_abi_abort(ft_mpi.Abort, ft_abi.world, 1);
@@ -52,16 +52,31 @@ static void answer_idup(void)
     free(all);
 }
 
-void ft_exchange_open(int64_t timeout, uint64_t host_hash)
+bool ft_exchange_any(ft_word comm, bool mine)
+{
+    ft_word request = 0;
+    bool any = true;
+
+    complete(ft_mpi.Iallreduce(&mine, &any, 1, ft_abi.byte, ft_abi.bitwise_or, comm, &request),
+             &request, FT_WAIT_OTHERS_START(own_timeout));
+    return any;
+}
+
+void ft_exchange_close(void)
+{
+    ft_mpi.Comm_free(&ft_abi.private_comm);
+    ft_abi.private_comm = 0;
+}
+
+void ft_exchange_open(ft_word comm, int64_t timeout, uint64_t host_hash)
 {
     uint64_t mine[2] = {host_hash, ~host_hash};
     uint64_t all[2];
     ft_word request = 0;
 
     own_timeout = timeout;
-    ft_mpi.Comm_rank(ft_abi.world, &ft_rank.number);
-    ft_mpi.Comm_size(ft_abi.world, &ft_rank.job->ranks);
-    complete(ft_mpi.Comm_idup(ft_abi.world, &ft_abi.private_comm, &request), &request,
+    ft_mpi.Comm_size(comm, &ft_rank.job->ranks);
+    complete(ft_mpi.Comm_idup(comm, &ft_abi.private_comm, &request), &request,
              FT_WAIT_START(own_timeout));
     ft_mpi.Comm_set_errhandler(ft_abi.private_comm, ft_abi.errors_return);
     if (ft_abi.family == FT_ABI_MPICH)
@@ -81,7 +96,7 @@ void ft_exchange_share_job(void)
 
 void ft_exchange_finish(void)
 {
-    bool unprotected = !ft_rank.active || !ft_mpi.has_file_calls;
+    bool unprotected = !ft_rank.active || !ft_rank.has_world || !ft_mpi.has_file_calls;
 
     combine(&unprotected, &ft_rank.job->has_unprotected, 1, FT_WAIT_OTHERS_START(own_timeout));
 }
@@ -92,7 +107,10 @@ void ft_exchange_refuse(void)
     int (*finalize)(void) = ft_objects_next_symbol("PMPI_Finalize");
 
     alarm(5);
-    finalize();
+    if (ft_rank.has_world)
+        finalize();
+    else
+        ft_log_drain();
     FT_LIBC(_exit)(1);
     __builtin_unreachable();
 }

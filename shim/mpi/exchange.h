@@ -5,10 +5,20 @@
  * broadcast or a barrier sends, MPICH 4.0 can hang in MPI_Finalize. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
-/* Sets the rank's number, the job's size, and whether it has several hosts. */
-void ft_exchange_open(int64_t timeout, uint64_t host_hash);
+#include "shim/arch/processor.h"
+
+/* Whether any member of COMM says so. It is for a communicator that the program has yet to see. */
+bool ft_exchange_any(ft_word comm, bool mine);
+
+/* Makes the private communicator from COMM, which has every rank. Sets the job's size, and whether
+ * it has several hosts. */
+void ft_exchange_open(ft_word comm, int64_t timeout, uint64_t host_hash);
+
+/* Frees it again, since a session must not end with a communicator of ftshim's in it. */
+void ft_exchange_close(void);
 
 /* Gives every rank the job as rank 0 has it. */
 void ft_exchange_share_job(void);

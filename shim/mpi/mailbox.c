@@ -176,7 +176,8 @@ void ft_mailbox_probe(struct ft_thread *self)
 
     if (ft_rank.job->settings.channel != FT_CHANNEL_MAILBOX)
         self->attention &= ~FT_ATTENTION_PROBE;
-    if (ft_rank.slot->phase != FT_PHASE_RUNNING || atomic_flag_test_and_set(&busy))
+    if (!ft_abi.private_comm || ft_rank.slot->phase != FT_PHASE_RUNNING ||
+        atomic_flag_test_and_set(&busy))
         return;
     if (look()) {
         ft_mailbox_peek();

@@ -7,7 +7,7 @@
 #include "shim/files/budget.h"
 #include "shim/files/commit.h"
 #include "shim/files/descriptors.h"
-#include "shim/hdf5/library.h"
+#include "shim/hdf5/netcdf.h"
 #include "shim/lookup/libc.h"
 #include "shim/rescue/exit.h"
 #include "shim/signal/dispositions.h"
@@ -25,11 +25,17 @@ static void attach(int fd, struct ft_hdf5 *library, enum ft_fault fault, const c
         opener.hdf5_version = library->version;
         opener.flags = library->linked.count ? FT_RECORD_UNSEEN_FLUSHES : 0;
     }
+    if (library && library->is_netcdf) {
+        opener.hdf5_version = 0;
+        opener.flags = FT_RECORD_CLASSIC;
+        if (opener.library && name && ft_netcdf_is_shared(library, name))
+            opener.flags |= FT_RECORD_SELF_SYNCING;
+    }
     FT_EACH_HDF5 (any)
         opener.flags |= any->spreads_files ? FT_RECORD_MAYBE_PART : 0;
     ft_files_lock();
     file = ft_descriptors_attach(fd, opener, name);
-    if (file && !ft_rank.job->settings.flush_interval)
+    if (file && (!ft_rank.job->settings.flush_interval || (opener.flags & FT_RECORD_SELF_SYNCING)))
         ft_commit_forgo(file);
     ft_files_unlock();
 }
@@ -98,7 +104,7 @@ int ft_discovery_open(uintptr_t caller, const char *path, int flags, mode_t mode
 
     /* Looking for a new library takes the loader's lock, which a signal handler must not. */
     if (writes && ft_rank_is_this_process())
-        library = ft_dispositions_in_handler() ? ft_hdf5_known_at(caller) : ft_hdf5_at(caller);
+        library = ft_dispositions_in_handler() ? ft_hdf5_known_opener(caller) : ft_hdf5_at(caller);
     if (library)
         return open_for_hdf5(library, path, flags, mode);
     fd = FT_LIBC(open)(path, flags, mode);

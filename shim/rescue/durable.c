@@ -94,3 +94,11 @@ void ft_durable_identifier(struct ft_hdf5 *library, uint64_t writes_before)
     ft_periodic_flush_requested(library);
     errno = saved;
 }
+
+void ft_durable_classic(const struct ft_hdf5 *library, int id, uint64_t writes_before)
+{
+    int saved = errno;
+
+    ft_flush_commit(ft_flush_locate_classic(library, id), writes_before, FT_AUTHOR_PROGRAM, 0);
+    errno = saved;
+}

@@ -13,3 +13,6 @@ int ft_durable_object(struct ft_hdf5 *library, ft_hid object, uint64_t writes_be
 
 /* It has closed one of a file's identifiers, which flushes a file that it had opened twice. */
 void ft_durable_identifier(struct ft_hdf5 *library, uint64_t writes_before);
+
+/* nc_sync of the netCDF file ID, of whatever format. */
+void ft_durable_classic(const struct ft_hdf5 *library, int id, uint64_t writes_before);

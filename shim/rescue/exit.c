@@ -10,6 +10,9 @@
 
 static bool has_failed(int status)
 {
+    /* Until the exit, the program might have gone on to another session or to MPI_Init. */
+    if (!ft_rank.has_world && !ft_rank.open_sessions && ft_rank.slot->phase == FT_PHASE_RUNNING)
+        ft_rank.slot->phase = FT_PHASE_FINALIZED;
     return status != 0 || !ft_phase_has_finalized(ft_rank.slot->phase);
 }
 

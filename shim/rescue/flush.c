@@ -10,6 +10,7 @@
 #include "shim/files/children.h"
 #include "shim/files/commit.h"
 #include "shim/files/descriptors.h"
+#include "shim/hdf5/netcdf.h"
 #include "shim/signal/failure.h"
 #include "shim/signal/handlers.h"
 
@@ -31,19 +32,15 @@ static _Atomic bool under_way; /* the round has HDF5 to itself */
 static _Thread_local bool fork_has_lock FT_STATIC_TLS;
 
 /* HDF5 is never called with the lock held: a thread in HDF5 may be waiting for it. */
-static int descriptor_by_name(const struct ft_hdf5 *library, ft_hid object)
+static int descriptor_by_name(const struct ft_hdf5 *library, const char *name)
 {
-    char name[PATH_MAX];
     int found = -1;
     int matches = 0;
-
-    if (library->H5Fget_name(object, name, sizeof name) <= 0)
-        return -1;
     ft_files_lock();
     FT_EACH_FILE (file)
         if (file->library == library && file->opened_as && strcmp(file->opened_as, name) == 0) {
             found = file->fd;
-            matches++;
+            matches += library->is_netcdf ? file->openings : 1;
         }
     ft_files_unlock();
     return matches == 1 ? found : -1;
@@ -64,7 +61,11 @@ static int descriptor_by_handle(const struct ft_hdf5 *library, ft_hid file)
 static int descriptor_of(const struct ft_hdf5 *library, ft_hid file)
 {
     int fd = descriptor_by_handle(library, file);
-    int named = ft_descriptors_file(fd) ? fd : descriptor_by_name(library, file);
+    char name[PATH_MAX];
+    int named = ft_descriptors_file(fd) ? fd
+                : library->H5Fget_name(file, name, sizeof name) > 0
+                    ? descriptor_by_name(library, name)
+                    : -1;
 
     /* An MPI-IO file could have been opened under the same name in another directory. */
     ft_files_lock();
@@ -89,6 +90,13 @@ int ft_flush_locate(struct ft_hdf5 *library, ft_hid object, uint64_t *swmr_lengt
         library->H5Idec_ref(file);
     ft_hdf5_restore(library, errors);
     return fd;
+}
+
+int ft_flush_locate_classic(const struct ft_hdf5 *library, int id)
+{
+    char name[PATH_MAX];
+
+    return ft_netcdf_name_of_writable(library, id, name) ? descriptor_by_name(library, name) : -1;
 }
 
 void ft_flush_commit(int fd, uint64_t writes_before, enum ft_author author, uint32_t flags)
@@ -192,14 +200,32 @@ static void flush_through(const struct round *round, unsigned types)
     free(objects);
 }
 
+/* In define mode, nc_sync refuses and changes nothing. */
+static void flush_classic(const struct round *round)
+{
+    const struct ft_hdf5 *library = round->library;
+
+    for (int id = 0; (id = ft_netcdf_next(library, id, NULL));) {
+        int fd = ft_flush_locate_classic(library, id);
+        uint64_t writes = ft_files_writes();
+
+        if (take(round, fd, 0, true) && library->nc_sync(id) == 0)
+            ft_flush_commit(fd, writes, FT_AUTHOR_FTSHIM, round->flags);
+    }
+}
+
 static void flush_all(const void *argument)
 {
     const struct round *round = argument;
 
     under_way = true;
-    flush_through(round, FT_H5F_OBJ_FILE);
-    /* A file stays open, with no identifier of its own, while an object in it does. */
-    flush_through(round, FT_H5F_OBJ_IN_FILE);
+    if (round->library->is_netcdf) {
+        flush_classic(round);
+    } else {
+        flush_through(round, FT_H5F_OBJ_FILE);
+        /* A file stays open, with no identifier of its own, while an object in it does. */
+        flush_through(round, FT_H5F_OBJ_IN_FILE);
+    }
     ft_files_lock();
     FT_EACH_FILE (file) {
         if (file->flushed || is_wanted(file, round))
@@ -218,9 +244,13 @@ static void run_round(const struct round *round)
     if (!any_wanted(round))
         return;
     ft_thread_duty.is_flushing = true;
-    errors = ft_hdf5_hush(round->library);
-    ft_hdf5_exclusively(round->library, flush_all, round);
-    ft_hdf5_restore(round->library, errors);
+    if (round->library->is_netcdf) {
+        flush_all(round);
+    } else {
+        errors = ft_hdf5_hush(round->library);
+        ft_hdf5_exclusively(round->library, flush_all, round);
+        ft_hdf5_restore(round->library, errors);
+    }
     ft_thread_duty.is_flushing = false;
 }
 

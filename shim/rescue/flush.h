@@ -8,6 +8,9 @@
  * of it; for others it is 0. */
 int ft_flush_locate(struct ft_hdf5 *library, ft_hid object, uint64_t *swmr_length);
 
+/* The same for a classic netCDF file that has no other opening, and no other file's name. */
+int ft_flush_locate_classic(const struct ft_hdf5 *library, int id);
+
 /* Commits FD's file, unless another thread has written it since ft_files_writes was WRITES_BEFORE.
  */
 void ft_flush_commit(int fd, uint64_t writes_before, enum ft_author author, uint32_t flags);

@@ -11,9 +11,6 @@
 #include "shim/rescue/startup.h"
 #include "shim/signal/failure.h"
 
-static bool world_exists;
-static bool has_session;
-
 static int do_not_copy(ft_word comm, int key, void *state, void *value, void *copy, int *copied)
 {
     (void)comm, (void)key, (void)state, (void)value, (void)copy;
@@ -50,44 +47,31 @@ static void watch_for_leaving(void)
     ft_mpi.Comm_free_keyval(&key);
 }
 
-/* A session outlives MPI_Finalize, and its communicators look like the world's. */
-void ft_lifecycle_note_session(void)
-{
-    has_session = true;
-    if (ft_rank.active)
-        ft_rank.slot->has_session = true;
-    ft_rank_lose_track();
-}
-
 static void note_company(void)
 {
     ft_word parent = 0;
 
-    if (has_session)
-        ft_lifecycle_note_session();
     if (ft_mpi.Comm_get_parent(&parent) == 0 && parent != ft_abi.comm_null)
         ft_ledger_join();
 }
 
-int ft_lifecycle_init(const char *name, const ft_word arguments[4], const char *call_names,
-                      size_t size)
+int ft_lifecycle_init(const char *name, const ft_word arguments[4])
 {
     int (*next)(ft_word, ft_word, ft_word, ft_word) = ft_objects_resolve(name);
     int result;
     int saved;
 
-    if (world_exists)
+    if (ft_rank.has_world)
         return next(arguments[0], arguments[1], arguments[2], arguments[3]);
-    world_exists = ft_rank.initializing = true;
+    ft_rank.has_world = ft_rank.initializing = true;
     ft_objects_withdraw_unbacked("MPI");
     result = next(arguments[0], arguments[1], arguments[2], arguments[3]);
     saved = errno;
-    if (result == 0 && ft_abi_detect())
+    if (result == 0 && (ft_abi.world || ft_abi_detect()))
         ft_startup_join();
     else if (result == 0)
         ft_startup_warn_once("this job is not protected: its MPI library is of an unknown kind");
     if (ft_rank.active) {
-        memcpy(ft_rank.slot->call_names, call_names, size);
         watch_for_leaving();
         note_company();
     }
@@ -127,7 +111,8 @@ int ft_lifecycle_abort(const char *name, ft_word comm, int code)
     if (!ft_rank_is_this_process() || aborting)
         return next(comm, code);
     aborting = true;
-    can_mail = ft_rank.number != 0 && ft_rank.slot->phase == FT_PHASE_RUNNING &&
+    can_mail = ft_abi.private_comm && ft_rank.number != 0 &&
+               ft_rank.slot->phase == FT_PHASE_RUNNING &&
                ft_thread_current->position == FT_OUTSIDE && !ft_failure_declared();
     facts.by_mailbox = can_mail && ft_rank.job->settings.channel == FT_CHANNEL_MAILBOX;
     self = ft_threads_self();
@@ -137,12 +122,4 @@ int ft_lifecycle_abort(const char *name, ft_word comm, int code)
     if (can_mail && (facts.by_mailbox || ft_rank.slot->hub_missed || ft_failure_guardian_is_gone()))
         ft_mailbox_send();
     ft_abi_abort(next, comm, code);
-}
-
-/* A program may open a session first and call MPI_Init later, so the warning waits for its end. */
-__attribute__((destructor)) static void warn_of_sessions(void)
-{
-    if (has_session && !world_exists)
-        ft_startup_warn_once("this job was not protected: it uses MPI sessions, and never "
-                             "called MPI_Init");
 }

@@ -23,6 +23,8 @@
 #include "shim/rescue/unwind.h"
 
 static char first_directory[PATH_MAX];
+static atomic_flag turn = ATOMIC_FLAG_INIT;
+static _Atomic bool joined;
 
 /* This runs in every process under the preload, so it does as little as it can. */
 __attribute__((constructor)) static void load(void)
@@ -125,19 +127,23 @@ static void protect(void)
     ft_descriptors_start();
     ft_rank_activate(true);
     ft_lifetime_start();
-    ft_ledger_start();
+    memcpy(ft_rank.slot->call_names, ft_rank.call_names, ft_rank.call_names_size);
+    ft_rank.slot->has_session = ft_rank.slot->ledger_incomplete = ft_rank.has_session;
     if (ft_sentinel_start(&error) < 0)
         ft_log_info("warning: rank %d cannot flush its files: %s", ft_rank.number, error.text);
     pthread_atfork(ft_flush_before_fork, ft_flush_after_fork, stand_aside_in_child);
     ft_takeover_signals();
-    ft_errors_start();
-    ft_mailbox_start();
     ft_discovery_adopt();
     ft_log_debug("rank %d on %s is protected, in run %s", ft_rank.number, ft_rank.host,
                  ft_rank.job->run);
 }
 
-void ft_startup_join(void)
+static void open_exchange(ft_word comm, int64_t timeout)
+{
+    ft_exchange_open(comm, timeout, XXH3_64bits(ft_rank.host, sizeof ft_rank.host));
+}
+
+static void join(ft_word comm)
 {
     struct ft_job *job = ft_rank.job;
     struct ft_error error;
@@ -146,8 +152,8 @@ void ft_startup_join(void)
 
     ft_rank.guardian = -1;
     ft_host_name(ft_rank.host);
-    ft_exchange_open(readable ? job->settings.timeout : 30 * FT_SECOND,
-                     XXH3_64bits(ft_rank.host, sizeof ft_rank.host));
+    joined = true;
+    open_exchange(comm, readable ? job->settings.timeout : 30 * FT_SECOND);
     if (ft_rank.number == 0 && !readable) {
         ft_log_always("%s", error.text);
         job->status = FT_JOB_REFUSED;
@@ -165,5 +171,45 @@ void ft_startup_join(void)
         protect();
     else if (job->status == FT_JOB_PROTECTED)
         ft_log_info("warning: rank %d is not protected: %s", ft_rank.number, error.text);
+}
+
+bool ft_startup_take_turn(void)
+{
+    return !atomic_flag_test_and_set(&turn);
+}
+
+void ft_startup_end_turn(void)
+{
+    atomic_flag_clear(&turn);
+}
+
+bool ft_startup_has_joined(void)
+{
+    return joined;
+}
+
+void ft_startup_join_session(ft_word comm, int number)
+{
+    ft_rank.number = number;
+    join(comm);
     ft_exchange_finish();
+    ft_exchange_close();
+}
+
+void ft_startup_join(void)
+{
+    while (!ft_startup_take_turn())
+        ft_sleep(FT_MILLISECOND);
+    ft_mpi.Comm_rank(ft_abi.world, &ft_rank.number);
+    if (joined)
+        open_exchange(ft_abi.world, ft_rank_timeout());
+    else
+        join(ft_abi.world);
+    if (ft_rank.active) {
+        ft_ledger_start();
+        ft_errors_start();
+        ft_mailbox_start();
+    }
+    ft_exchange_finish();
+    ft_startup_end_turn();
 }

@@ -231,10 +231,8 @@ VERB(window_error)
     MPI_Put(&word, 1, MPI_INT, 9999, 0, 1, MPI_INT, window);
 }
 
-/* spawn FILE: starts another actor, which writes FILE. */
-VERB(spawn)
+static void spawn_actor(char **script)
 {
-    char *script[] = {"0:", "create", arguments[0], "steps", "2", "close", "disconnect", NULL};
     char program[4096] = "";
     MPI_Comm children;
 
@@ -242,6 +240,18 @@ VERB(spawn)
         MPI_Comm_spawn(program, script, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &children,
                        MPI_ERRCODES_IGNORE) == 0)
         MPI_Comm_disconnect(&children);
+}
+
+/* spawn FILE: starts another actor, which writes FILE. */
+VERB(spawn)
+{
+    spawn_actor(
+        (char *[]){"0:", "create", arguments[0], "steps", "2", "close", "disconnect", NULL});
+}
+
+VERB(spawn_crasher)
+{
+    spawn_actor((char *[]){"0:", "create", arguments[0], "steps", "2", "segv", NULL});
 }
 
 VERB(disconnect)
@@ -280,6 +290,7 @@ const struct verb message_verbs[] = {
     {"mpi-error", 0, mpi_error},
     {"window-error", 0, window_error},
     {"spawn", 1, spawn},
+    {"spawn-crasher", 1, spawn_crasher},
     {"disconnect", 0, disconnect},
     {0},
 };

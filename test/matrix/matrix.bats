@@ -118,3 +118,15 @@ passes_everything() {
     eventually run_is_over
     holds case.h5 5
 }
+
+@test "sessions alone, on MPICH 5 and Open MPI 5" {
+    for name in mpich5 openmpi5; do
+        choose $name
+        sessions_are_protected "$MATRIX/sessions.$name"
+    done
+}
+
+@test "a spawned rank, on MPICH 5" {
+    choose mpich5
+    spawned_rank_is_protected "${LAUNCHER[0]}" "$ACTOR"
+}

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Fortran, Python, netCDF, other tools, and libraries that ftshim cannot fully protect.
+# Fortran, Python, sessions, other tools, and libraries that ftshim cannot fully protect.
 
 source "$BATS_TEST_DIRNAME/../helpers.bash"
 
@@ -35,11 +35,6 @@ fortran() {
     kill_everything
     ftshim recover
     /usr/bin/python3 "$ROOT/test/victims/simulation.py" case.h5
-}
-
-@test "netCDF-4, read back through netCDF" {
-    program "$BUILT/netcdf" "$FAST/case.nc"
-    ncdump -v heat case.nc | grep "heat = 0, 1, 4, 9, 16 ;"
 }
 
 @test "two HDF5 libraries in one process" {
@@ -130,9 +125,13 @@ fortran() {
     same "$(ftshim status --json | jq -c '[.[].command[2]]')" '["spawn","create"]'
 }
 
-@test "sessions alone, an unknown MPI and an unknown HDF5 each get one warning" {
-    program "$BUILT/sessions"
-    same "$STATUS $(grep -c 'total 2' "$OUT") $(grep -c 'ftshim: warning: .*sessions' "$OUT")" "0 2 1"
+@test "a spawned rank's crash saves its file and its parent's" { spawned_rank_is_protected mpiexec.openmpi "$BUILT/actor.openmpi"; }
+
+@test "a program that uses only sessions is protected" { sessions_are_protected "$BUILT/sessions"; }
+
+@test "sessions that never join, an unknown MPI and an unknown HDF5 each get one warning" {
+    program "$BUILT/sessions" "$CASE" alone
+    same "$STATUS $(grep -c 'ftshim: warning: .*from a session' "$OUT")" "0 1"
     program "$BUILT/strange-mpi"
     same "$STATUS $(grep -c 'barrier 17' "$OUT") $(grep -c 'ftshim: warning: .*unknown kind' "$OUT")" "0 2 1"
     PRELOAD="$SHIM $BUILT/strange-hdf5.so" job 0: shell "$FAST/a.h5" shell "$FAST/b.h5"
@@ -164,8 +163,10 @@ fortran() {
     run -1 ftshim doctor "$BUILT/actor-stripped"
     printed "HDF5 is linked statically, and the program is stripped"
     printed "To do: .*h5cc -shlib"
-    run -1 ftshim doctor "$BUILT/sessions"
-    printed "only MPI sessions"
+    run -0 ftshim doctor "$BUILT/netcdf"
+    printed "classic files will be flushed"
+    run -0 ftshim doctor "$BUILT/sessions"
+    printed "uses MPI sessions"
     run -0 ftshim doctor "$ROOT/test/run"
     printed "is a script"
     FTSHIM_TIMEOUT=soon run -1 ftshim doctor

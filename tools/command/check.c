@@ -6,6 +6,7 @@
 #include "common/deadlines.h"
 #include "common/io.h"
 #include "common/sys.h"
+#include "store/classic.h"
 #include "store/copy.h"
 #include "tools/command/command.h"
 #include "tools/command/terminal.h"
@@ -129,6 +130,8 @@ static const char *examine(struct subject *subject)
         return "empty";
     if (ft_view_open_as_found(&subject->view, subject->fd, &subject->reason) < 0)
         return "unreadable";
+    if (ft_classic_version(subject->fd))
+        return read_through(subject);
     if (!subject->view.is_hdf5)
         return "not-hdf5";
     if (superblock->version > 3)

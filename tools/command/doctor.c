@@ -164,6 +164,18 @@ static bool check_hdf5(const char *path)
     return true;
 }
 
+static void check_netcdf(const char *path)
+{
+    if (ft_program_defines(path, "posixio_create") && ft_program_defines(path, "count_NCList"))
+        finding(OK, NULL,
+                "netCDF (%s): classic files will be flushed, journalled and published too", path);
+    else
+        finding(
+            NOTE, "list classic files in FTSHIM_INCLUDE",
+            "netCDF (%s) hides the symbols that ftshim needs, so only netCDF-4 files are protected",
+            path);
+}
+
 static void check_libraries(const struct ft_program *program)
 {
     bool has_mpi = program->has_static_mpi;
@@ -178,9 +190,9 @@ static void check_libraries(const struct ft_program *program)
         }
         has_mpi |= check_mpi(library->path);
         has_hdf5 |= strstr(name, "hdf5") && check_hdf5(library->path);
-        if (strncmp(name, "libnetcdf.", 10) == 0)
-            finding(NOTE, "list classic files in FTSHIM_INCLUDE",
-                    "netCDF-4 files are protected, but classic netCDF is not HDF5");
+        if (strncmp(name, "libnetcdf", 9) == 0 &&
+            ft_program_defines(library->path, "nc_inq_libvers"))
+            check_netcdf(library->path);
     }
     if (!has_mpi)
         finding(strstr(program->path, "python") ? NOTE : PROBLEM,
@@ -220,9 +232,10 @@ static void check_program(const struct ft_program *program)
                 "use a copy that is not stripped, or link it with the shared HDF5 (h5cc -shlib)",
                 "HDF5 is linked statically, and the program is stripped: closed files will be "
                 "saved, but open ones only copied as unverified");
-        if (program->uses_only_sessions)
-            finding(PROBLEM, "have it call MPI_Init",
-                    "it uses only MPI sessions, so the job will not be protected");
+        if (program->uses_sessions)
+            finding(NOTE, "have it call MPI_Init if it writes through MPI-IO",
+                    "it uses MPI sessions: without MPI_Init, only its serial files are protected, "
+                    "once it has made a communicator of all its ranks");
     }
 }
 

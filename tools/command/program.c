@@ -154,9 +154,7 @@ static void read_headers(struct ft_program *program, Elf *elf)
         has_symbol(elf, "PMPI_Init", true) || has_symbol(elf, "PMPI_Init_thread", true);
     program->has_static_hdf5 =
         embedded || has_symbol(elf, "H5Fopen", true) || has_symbol(elf, "H5Fcreate", true);
-    program->uses_only_sessions = has_symbol(elf, "MPI_Session_init", false) &&
-                                  !has_symbol(elf, "MPI_Init", false) &&
-                                  !has_symbol(elf, "MPI_Init_thread", false);
+    program->uses_sessions = has_symbol(elf, "MPI_Session_init", false);
 }
 
 int ft_program_read(struct ft_program *program, const char *name, struct ft_error *error)

@@ -24,7 +24,7 @@ struct ft_program {
     bool is_privileged;
     bool has_static_mpi;
     bool has_static_hdf5;
-    bool uses_only_sessions;
+    bool uses_sessions;
     FT_LIST(, struct ft_needed) libraries; /* every one that it loads */
 };
 

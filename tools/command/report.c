@@ -120,7 +120,7 @@ static void print_files(const struct ft_run *run)
                    ft_describe_duration((run->ended ? run->ended : ft_wall_time()) - entry->as_of),
                    run->ended ? "the end" : "now");
         if (entry->verified == true)
-            puts("    verified: HDF5 has walked through it");
+            puts("    verified: its structure has been walked through");
         FT_EACH (note, entry->notes)
             ft_say("    note: %s", *note);
     }

@@ -12,6 +12,7 @@
 #include "common/base.h"
 #include "common/io.h"
 #include "common/sys.h"
+#include "store/classic.h"
 #include "store/superblock.h"
 #include "tools/verifier/walk.h"
 
@@ -56,6 +57,22 @@ REPLACEMENT ssize_t pread64(int fd, void *buffer, size_t length, off64_t offset)
     return pread(fd, buffer, length, offset);
 }
 
+/* Without fill values, libnetcdf gives a file its full length only as it closes it. */
+static struct ft_answer examine_classic(int fd)
+{
+    uint64_t end;
+
+    if (!ft_classic_measure(fd, &end))
+        return (struct ft_answer){.finding = FT_FOUND_DAMAGED,
+                                  .reason = "its netCDF header is broken"};
+    if ((uint64_t)lseek(fd, 0, SEEK_END) < end)
+        return (struct ft_answer){
+            .finding = FT_FOUND_UNKNOWN,
+            .reason =
+                "it is shorter than its netCDF header says, so its last values read as zeros"};
+    return (struct ft_answer){.finding = FT_FOUND_SOUND};
+}
+
 static void examine(const struct ft_question *question)
 {
     int fd = ft_sys_open(question->path, O_RDONLY, 0);
@@ -63,7 +80,9 @@ static void examine(const struct ft_question *question)
                                .reason = "the verifier cannot open it"};
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (fd >= 0 && ft_superblock_find_in_file(fd, &superblock) >= 0)
+    if (ft_classic_version(fd))
+        answer = examine_classic(fd);
+    else if (fd >= 0 && ft_superblock_find_in_file(fd, &superblock) >= 0)
         answer = ft_walk(question);
     ft_io_close_from(STDERR_FILENO + 1); /* the asker may next look for other openers */
     tell(&answer);
