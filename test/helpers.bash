@@ -136,7 +136,7 @@ unharmed() {
     done
 }
 
-# sessions_are_protected PROGRAM: that is a build of test/victims/sessions.c.
+# sessions_are_protected PROGRAM [HEALTHY-WAY...]: that is a build of test/victims/sessions.c.
 sessions_are_protected() {
     for how in abort mpi-error signal killed exit world,abort; do
         rm -rf ./* .ftshim
@@ -145,8 +145,8 @@ sessions_are_protected() {
         cause_is "${how#*,}" 1
         [ $how = killed ] || holds case.h5 5
     done
-    for how in well threads world; do
-        program "$1" "$CASE" $how
+    for how in well world "${@:2}"; do
+        program "$1" "$CASE" "$how"
         same "$how $STATUS $(report .outcome) $(cat "$OUT")" "$how 0 completed "
     done
 }

@@ -88,7 +88,7 @@ with_old_libc() {
     with_old_libc "$MATRIX/tree/build/lib/libftshim.so"
     protects
     run -1 "$MATRIX/tree/build/bin/ftshim" report
-    printed "verified: HDF5"
+    printed "verified: its structure"
 }
 
 @test "the portable preload asks for nothing newer, and runs with it" {

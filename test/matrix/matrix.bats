@@ -120,10 +120,10 @@ passes_everything() {
 }
 
 @test "sessions alone, on MPICH 5 and Open MPI 5" {
-    for name in mpich5 openmpi5; do
-        choose $name
-        sessions_are_protected "$MATRIX/sessions.$name"
-    done
+    choose mpich5
+    sessions_are_protected "$MATRIX/sessions.mpich5" threads
+    choose openmpi5 # which hangs by itself when threads make communicators at once
+    sessions_are_protected "$MATRIX/sessions.openmpi5"
 }
 
 @test "a spawned rank, on MPICH 5" {

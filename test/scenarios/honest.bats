@@ -38,7 +38,7 @@ source "$BATS_TEST_DIRNAME/../helpers.bash"
     job 0: create "$CASE" steps 5 abort 42
     same "$(report '.files[0].verified')" true
     run -1 ftshim report
-    printed "verified: HDF5"
+    printed "verified: its structure"
 }
 
 @test "a verifier that crashes leaves the file not verified, wherever its state is shown" {

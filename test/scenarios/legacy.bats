@@ -127,7 +127,7 @@ fortran() {
 
 @test "a spawned rank's crash saves its file and its parent's" { spawned_rank_is_protected mpiexec.openmpi "$BUILT/actor.openmpi"; }
 
-@test "a program that uses only sessions is protected" { sessions_are_protected "$BUILT/sessions"; }
+@test "a program that uses only sessions is protected" { sessions_are_protected "$BUILT/sessions" threads; }
 
 @test "sessions that never join, an unknown MPI and an unknown HDF5 each get one warning" {
     program "$BUILT/sessions" "$CASE" alone
