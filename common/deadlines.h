@@ -38,6 +38,7 @@
 #define FT_WAIT_OTHER_EXITS     (FT_SECOND / 4)        /* if all exit, HDF5 can still close a parallel file */
 #define FT_WAIT_FLUSH_ALONE(T)  ((T) / 8)              /* a copy of the process may have been left a held lock */
 #define FT_WAIT_FLUSH_ROOM(T)   (T)                    /* HDF5 does not survive a failed flush */
+#define FT_WAIT_STREAM           (20 * FT_MILLISECOND)  /* one that takes longer is probably locked */
 #define FT_WAIT_KILL            (2 * FT_SECOND)        /* the launcher's, which sets the job's status */
 
 /* A guardian: */
@@ -45,6 +46,7 @@
 #define FT_WAIT_SILENCE(T)      FT_AT_LEAST(T, 3 * FT_SECOND)    /* a few beats can be late on a busy host */
 #define FT_WAIT_HUB(T)          FT_AT_MOST(2 * FT_SECOND, (T) / 4) /* leaves time to rescue without it */
 #define FT_WAIT_STACKS(T)       FT_AT_MOST(FT_SECOND / 2, (T) / 8) /* the files are saved by then */
+#define FT_WAIT_DRAIN(T)         FT_AT_MOST(FT_SECOND, (T) / 8) /* a pipe may never be read */
 #define FT_WAIT_BUSY_WRITER(T)  (4 * (T))         /* a program may write for ever without leaving HDF5 */
 #define FT_WAIT_TEARDOWN(T)     (T)               /* ranks that outlive it belong to a job that goes on */
 #define FT_WAIT_UNFINALIZED(T)  ((T) / 2)         /* leaves the held rank time for a rescue */

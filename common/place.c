@@ -44,7 +44,7 @@ void ft_places_free(struct ft_places *places)
 }
 
 /* A glob may match the whole path, or any end of it that starts at a name. */
-static bool excluded(const char *globs, const char *path)
+bool ft_place_is_excluded(const char *globs, const char *path)
 {
     char glob[PATH_MAX];
 
@@ -67,7 +67,7 @@ struct ft_place ft_place_of(const struct ft_places *places, const char *path)
 {
     const struct ft_settings *settings = places->settings;
     const char *name = ft_path_below(path, settings->work_dir);
-    struct ft_place place = {.excluded = excluded(settings->exclude, path), .fast = -1};
+    struct ft_place place = {.excluded = ft_place_is_excluded(settings->exclude, path), .fast = -1};
 
     for (int i = 0; i < places->fast_count; i++) {
         const char *below = ft_path_below(path, places->directories[i]);

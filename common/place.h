@@ -30,5 +30,8 @@ void ft_places_free(struct ft_places *places);
 /* PATH is canonical. */
 struct ft_place ft_place_of(const struct ft_places *places, const char *path);
 
+/* Whether one of the GLOBS of FTSHIM_EXCLUDE matches PATH. */
+bool ft_place_is_excluded(const char *globs, const char *path);
+
 /* The state directory of RUN under DIRECTORY. */
 int ft_place_state(char *out, const char *directory, const char *run, struct ft_error *error);

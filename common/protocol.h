@@ -187,6 +187,16 @@ struct ft_activity {
     };
 };
 
+/* Files other than protected ones that the rank has opened for writing. Threads may race over it,
+ * so a path is only a hint of where to look. */
+struct ft_written {
+    volatile uint32_t changes;
+    struct ft_written_file {
+        uint32_t openings;
+        char path[252]; /* absolute, but not canonical */
+    } all[128];
+};
+
 struct ft_slot {
     struct ft_activity activity;
     _Atomic uint64_t writes;      /* the program's, to protected files */
@@ -205,12 +215,14 @@ struct ft_slot {
 
     /* The guardian's orders, and the rank's answers: it copies a number once it has obeyed. */
     _Alignas(64) _Atomic uint32_t bell;
-    _Atomic uint32_t stop, stopped; /* stop the writers and flush for the last time */
-    _Atomic uint32_t resume;        /* equal to `stop` once they may go on */
-    _Atomic uint32_t save, saved;   /* flush if a healthy job can bear it */
-    _Atomic uint32_t after_rescue;  /* an ft_after_rescue, set before `stop` */
-    _Atomic uint32_t sealed;        /* the rank will never change a protected file again */
-    _Atomic uint32_t shows_waits;   /* some rank has left, so keep `wait` up to date */
+    _Atomic uint32_t stop, stopped;  /* stop the writers and flush for the last time */
+    _Atomic uint32_t resume;         /* equal to `stop` once they may go on */
+    _Atomic uint32_t save, saved;    /* flush if a healthy job can bear it */
+    _Atomic uint32_t after_rescue;   /* an ft_after_rescue, set before `stop` */
+    _Atomic uint32_t sealed;         /* the rank will never change a protected file again */
+    _Atomic uint32_t drain, drained; /* write out what stdio and Fortran have buffered */
+    _Atomic uint32_t restoring;   /* files are being put back, so the program must not start yet */
+    _Atomic uint32_t shows_waits; /* some rank has left, so keep `wait` up to date */
     _Atomic uint32_t progress;
     _Atomic uint32_t rescued;      /* the job's rescue has ended */
     _Atomic uint32_t released;     /* this failing or exiting rank may go */
@@ -228,6 +240,7 @@ struct ft_slot {
     _Atomic uint32_t unprotected_length;
     char
         unprotected[65536]; /* for each file that has no record, its path and why, ending in NULs */
+    struct ft_written written;
     char call_names[12288];
 
     bool ledger_incomplete;

@@ -250,15 +250,53 @@ bool ft_settings_has_policy(const struct ft_settings *settings, enum ft_policy_i
     return listed(&settings->policies, policy);
 }
 
+static bool is_scratch(const struct ft_settings *settings, const char *directory)
+{
+    const char *temporary = getenv("TMPDIR");
+    struct ft_error ignored;
+    char path[PATH_MAX];
+
+    for (const char *list = settings->fast_path; ft_list_next(&list, ":", path);)
+        if (strcmp(directory, path) == 0 || ft_path_below(directory, path))
+            return true;
+    return temporary && temporary[0] == '/' && ft_path_resolve(path, temporary, &ignored) == 0 &&
+           (strcmp(directory, path) == 0 || ft_path_below(directory, path));
+}
+
+/* A job that starts in scratch has its results go to where it was submitted. */
+static void choose_work_dir(struct ft_settings *settings, const char *start)
+{
+    static const char *const variables[] = {"SLURM_SUBMIT_DIR", "PBS_O_WORKDIR", "LS_SUBCWD",
+                                            "SGE_O_WORKDIR"};
+    char submitted[PATH_MAX];
+
+    snprintf(settings->work_dir, sizeof settings->work_dir, "%s", start);
+    settings->work_dir_is_scratch = is_scratch(settings, start);
+    for (size_t i = 0; settings->work_dir_is_scratch && i < FT_COUNT(variables); i++)
+        if (getenv(variables[i]) && realpath(getenv(variables[i]), submitted) &&
+            !is_scratch(settings, submitted) && access(submitted, W_OK | X_OK) == 0) {
+            memcpy(settings->scratch_start, settings->work_dir, PATH_MAX);
+            memcpy(settings->work_dir, submitted, PATH_MAX);
+            settings->work_dir_is_scratch = false;
+        }
+}
+
 int ft_settings_read(struct ft_settings *settings, const char *start, struct ft_error *error)
 {
+    char report[PATH_MAX];
+
     memset(settings, 0, sizeof *settings);
     for (size_t i = 0; i < FT_COUNT(table); i++)
         if (read_one(&table[i], settings, start, error) < 0)
             return -1;
     settings->work_dir_is_default = !settings->work_dir[0];
     if (settings->work_dir_is_default)
-        snprintf(settings->work_dir, sizeof settings->work_dir, "%s", start);
+        choose_work_dir(settings, start);
+    if (settings->restore_from[0] &&
+        (ft_path_format(report, error, "%s/report.json", settings->restore_from) < 0 ||
+         access(report, R_OK) < 0))
+        return ft_error_set(error, errno, PREFIX "RESTORE_FROM=%s is not a run's folder",
+                            settings->restore_from);
     if (ft_settings_has_policy(settings, FT_POLICY_exec) && !settings->exec[0])
         return ft_error_set(error, 0, PREFIX "POLICY=%s: exec needs a command in " PREFIX "EXEC",
                             getenv(PREFIX "POLICY"));

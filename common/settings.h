@@ -29,11 +29,16 @@ struct ft_settings {
     char fast_path[PATH_MAX]; /* empty for the default */
     char work_dir[PATH_MAX];
     bool work_dir_is_default;
+    bool work_dir_is_scratch;     /* it is lost with the job, and there is no better one */
+    char scratch_start[PATH_MAX]; /* where the job began, if the work directory is its batch
+                                     system's instead */
     int64_t timeout;
     int channel;
     int log;
     char exclude[PATH_MAX];
     char include[PATH_MAX];
+    uint64_t companion_limit;
+    char restore_from[PATH_MAX];
     int64_t flush_interval;
     int commits;
     uint64_t journal_limit;

@@ -72,7 +72,7 @@ static int save_blocks(struct ft_blockset *blocks, uint64_t length, struct ft_jo
     }
     if (ft_journal_save(journal, (struct ft_range){length, UINT64_MAX}, error) < 0)
         return -1;
-    return ft_journal_sync(journal, error);
+    return journal->options.durable ? ft_journal_sync(journal, error) : 0;
 }
 
 int ft_copy_blocks(struct ft_view *view, struct ft_blockset *blocks, struct ft_journal *journal,
@@ -100,7 +100,8 @@ int ft_copy_blocks(struct ft_view *view, struct ft_blockset *blocks, struct ft_j
     free(buffer);
     if (result < 0)
         return -1;
-    if (ft_sys_ftruncate(fd, (off_t)view->length) < 0 || ft_sys_fsync(fd) < 0)
+    if (ft_sys_ftruncate(fd, (off_t)view->length) < 0 ||
+        (journal->options.durable && ft_sys_fsync(fd) < 0))
         return write_failure(path, error);
     ft_journal_changed(journal, view->length);
     return 0;

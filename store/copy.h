@@ -11,7 +11,8 @@
 int ft_copy_whole(struct ft_view *view, int fd, const char *path, char digest[FT_DIGEST_SIZE],
                   struct ft_error *error);
 
-/* Makes the file of a durable JOURNAL equal to VIEW, given that they differ only in BLOCKS and in
- * length, and syncs it. The journal is left uncommitted, so it can undo this. */
+/* Makes the file of JOURNAL equal to VIEW, given that they differ only in BLOCKS and in
+ * length, and syncs it if the journal is durable. The journal is left uncommitted, so it can undo
+ * this. */
 int ft_copy_blocks(struct ft_view *view, struct ft_blockset *blocks, struct ft_journal *journal,
                    const char *path, struct ft_error *error);

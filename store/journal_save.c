@@ -44,8 +44,7 @@ static enum ft_fault write_entry(struct ft_journal *journal, struct ft_journal_s
         ft_blockset_add(&segment->saved, run) < 0)
         return FT_FAULT_JOURNAL_IO;
     header->end += sizeof *undo + length;
-    if (journal->options.durable)
-        ft_progress += length;
+    ft_progress += length;
     return FT_FAULT_NONE;
 }
 
@@ -131,6 +130,8 @@ int ft_journal_save(struct ft_journal *journal, struct ft_range range, struct ft
         if (fault && ft_journal_retire_older(journal))
             fault = save_into(journal, current, range);
     }
+    if (current->header.fault == FT_FAULT_RECREATED && journal->options.stamped)
+        ft_journal_write_header(current);
     if (fault) {
         ft_error_set(error, fault == FT_FAULT_JOURNAL_IO ? errno : 0, "%s",
                      ft_fault_explain(fault));

@@ -25,7 +25,7 @@ uint64_t ft_publish_fingerprint(const char *path)
     return XXH3_64bits(facts, sizeof facts) | 1;
 }
 
-static bool same_content(int left, int right, uint64_t length)
+bool ft_publish_same_content(int left, int right, uint64_t length)
 {
     char *buffer = malloc(2 * FT_MEBIBYTE);
     bool same = buffer != NULL;
@@ -59,7 +59,7 @@ static bool expendable(const char *path, const char *temporary, uint64_t superse
         return false;
     left = ft_sys_open(path, O_RDONLY | O_NOFOLLOW, 0);
     right = ft_sys_open(temporary, O_RDONLY, 0);
-    same = left >= 0 && right >= 0 && same_content(left, right, ours.st_size);
+    same = left >= 0 && right >= 0 && ft_publish_same_content(left, right, ours.st_size);
     ft_io_close(&left);
     ft_io_close(&right);
     return same;
@@ -156,6 +156,9 @@ int ft_publish(const char *temporary, struct ft_publication *publication, struct
             return ft_error_set(error, errno, "cannot create %s", name);
         if (is_published(name, temporary))
             return finish(temporary, publication, backup, error);
+        if (publication->never_displaces &&
+            !(publication->supersedes && ft_publish_fingerprint(name) == publication->supersedes))
+            return ft_error_set(error, EEXIST, "cannot create %s", name);
         if (!suffix && ft_sys_lstat(name, &status) == 0 && S_ISDIR(status.st_mode))
             suffix = ".rescued";
         if (suffix && !expendable(name, temporary, publication->supersedes)) {

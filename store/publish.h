@@ -3,6 +3,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "common/error.h"
@@ -10,6 +11,7 @@
 struct ft_publication {
     const char *name;
     const char *if_taken; /* a suffix to use rather than displace a file; or NULL */
+    bool never_displaces; /* not even an empty file; ERROR's code is then EEXIST */
     uint64_t supersedes;  /* the fingerprint of an earlier copy of ours, which need not be kept */
     /* Results: */
     char destination[PATH_MAX];
@@ -22,3 +24,6 @@ int ft_publish(const char *temporary, struct ft_publication *publication, struct
 
 /* A number that changes when the file at PATH is replaced or written; 0 if there is none. */
 uint64_t ft_publish_fingerprint(const char *path);
+
+/* Whether the first LENGTH bytes of two open files are the same. */
+bool ft_publish_same_content(int left, int right, uint64_t length);

@@ -122,9 +122,14 @@ enum ft_fault ft_record_marked(const char *stem)
     return FT_FAULT_NONE;
 }
 
+int ft_record_previous(char *path, const char *stem, struct ft_error *error)
+{
+    return ft_path_format(path, error, "%s.previous", stem);
+}
+
 void ft_record_remove(const char *stem)
 {
-    static const char *const suffixes[] = {SUFFIX, ".shared", ".foreign", ".data"};
+    static const char *const suffixes[] = {SUFFIX, ".shared", ".foreign", ".data", ".previous"};
     char path[PATH_MAX];
     struct ft_error ignored;
 

@@ -20,6 +20,10 @@ enum ft_record_flag {
     FT_RECORD_MAYBE_STATIC = 256, /* opened through MPI-IO by code that has HDF5 linked in */
     FT_RECORD_UNFLUSHED_APART = 512,
     FT_RECORD_UNFLUSHED_ROOM = 1024,
+    FT_RECORD_NO_PREVIOUS =
+        32768, /* it is being written anew, and the version before is not kept */
+    FT_RECORD_RAW =
+        65536, /* HDF5 has closed it without a signature: a dataset's external storage */
     FT_RECORD_CLASSIC = 8192, /* classic netCDF, and not HDF5 */
     FT_RECORD_SELF_SYNCING =
         16384, /* open with NC_SHARE, so only a last flush or a close is kept */
@@ -61,6 +65,9 @@ bool ft_record_claim(int fd);
 void ft_record_mark(const char *stem, enum ft_fault fault);
 void ft_record_unmark(const char *stem, enum ft_fault fault);
 enum ft_fault ft_record_marked(const char *stem);
+
+/* While a file is being written anew, the version before is kept whole under this PATH. */
+int ft_record_previous(char *path, const char *stem, struct ft_error *error);
 
 /* Deletes the record and everything else with its stem. */
 void ft_record_remove(const char *stem);

@@ -18,29 +18,30 @@ bool ft_rollback_file_changed(const struct ft_segment_header *latest, const char
 }
 
 static int open_undone(struct ft_journal *journal, const struct ft_view *view, const char *undone,
-                       struct ft_error *error)
+                       bool durable, struct ft_error *error)
 {
-    struct ft_journal_options options = {.limit = UINT64_MAX, .durable = true, .stamped = true};
+    struct ft_journal_options options = {.limit = UINT64_MAX, .durable = durable, .stamped = true};
 
     if (ft_journal_resume(journal, undone, view->data_fd, options, error) == 0)
         return 0;
     if (error->code != ENOENT || ft_io_make_parents(undone, true, error) < 0)
         return -1;
     /* The entries describe the file as it is on disk only once it is on disk. */
-    if (ft_sys_fsync(view->data_fd) < 0)
+    if (durable && ft_sys_fsync(view->data_fd) < 0)
         return ft_error_set(error, errno, "cannot sync the file");
     return ft_journal_begin(journal, undone, view->data_fd, options, view->header.epoch,
                             FT_FAULT_NONE, error);
 }
 
-int ft_rollback(struct ft_view *view, const char *undone, const char *path, struct ft_error *error)
+int ft_rollback(struct ft_view *view, const char *undone, const char *path, bool durable,
+                struct ft_error *error)
 {
     struct ft_blockset blocks = {0};
     struct ft_journal journal;
     int result;
 
     if ((view->weave && ft_weave_fence(view->weave, error) < 0) ||
-        open_undone(&journal, view, undone, error) < 0)
+        open_undone(&journal, view, undone, durable, error) < 0)
         return -1;
     if (ft_view_differences(view, &blocks) < 0)
         result = ft_error_set(error, ENOMEM, "cannot roll back %s", path);

@@ -9,5 +9,7 @@ bool ft_rollback_file_changed(const struct ft_segment_header *latest, const char
 
 /* Makes VIEW's file, which is open for writing, equal to VIEW. What that replaces goes first into
  * the durable journal with the stem UNDONE, whose view is therefore the file as it was found.
- * An interrupted call can be repeated. PATH is for messages. */
-int ft_rollback(struct ft_view *view, const char *undone, const char *path, struct ft_error *error);
+ * An interrupted call can be repeated. PATH is for messages. A file that will not outlive its host
+ * need not be DURABLE, and nothing is then synced. */
+int ft_rollback(struct ft_view *view, const char *undone, const char *path, bool durable,
+                struct ft_error *error);

@@ -41,6 +41,9 @@ static const struct {
     [FT_FAULT_UNSEEN_FLUSHES] = {FT_CURE_COMMIT,
                                  "the program's flushes are unseen, as with a static HDF5 or "
                                  "NC_SHARE, and a rollback could undo them"},
+    [FT_FAULT_RECREATED] =
+        {FT_CURE_COMMIT,
+         "it was being written anew, and there was no room to keep the version before"},
     [FT_FAULT_STRANDS] = {FT_CURE_CLOSE, "it was open through MPI-IO"},
     [FT_FAULT_STRAND_MISSING] = {FT_CURE_CLOSE,
                                  "the journal of one of its ranks is missing or cannot be read"},

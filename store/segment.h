@@ -42,6 +42,7 @@ enum ft_fault {
     FT_FAULT_UNSEEN_CALL = 19,
     FT_FAULT_SPREAD = 20,
     FT_FAULT_UNSEEN_FLUSHES = 21,
+    FT_FAULT_RECREATED = 22, /* the commit is STEM.previous, for as long as that is there */
 };
 
 /* What makes a journal good again after a fault. */

@@ -161,6 +161,8 @@ void ft_strands_sweep(const char *directory)
                 ft_sys_unlink(path);
         while (next_file(path, listing, directory, FT_STRAND_LAST))
             ft_sys_unlink(path);
+        while (next_file(path, listing, directory, FT_STRAND_OLD))
+            ft_sys_unlink(path);
         while (next_file(path, listing, directory, FT_STRAND_FENCE))
             ft_sys_unlink(path);
     }

@@ -78,6 +78,7 @@ int ft_strand_read_entry(int fd, const char *path, const struct ft_strand_header
 
 /* The path of the file in DIRECTORY that EPOCH has with this SUFFIX. */
 #define FT_STRAND_LAST "last"
+#define FT_STRAND_OLD "old"     /* becomes STEM.previous once every rank has written its part */
 #define FT_STRAND_FENCE "fence" /* a rescue has changed the file, to the commit that it names */
 int ft_strand_path(char *path, const char *directory, uint64_t epoch, const char *suffix,
                    struct ft_error *error);

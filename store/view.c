@@ -8,6 +8,7 @@
 #include "common/io.h"
 #include "common/path.h"
 #include "common/sys.h"
+#include "store/record.h"
 
 static int compare_entries(const void *left, const void *right)
 {
@@ -133,15 +134,18 @@ int ft_view_read(struct ft_view *view, void *buffer, struct ft_range range, stru
 {
     const struct ft_superblock *superblock = &view->superblock;
     uint64_t length = range.end - range.start;
-    bool hole = is_hole(view->data_fd, range);
-    ssize_t count = hole ? 0 : ft_io_read(view->data_fd, buffer, length, range.start);
+    int fd = view->is_previous ? view->previous_fd : view->data_fd;
+    bool hole = is_hole(fd, range);
+    ssize_t count = hole ? 0 : ft_io_read(fd, buffer, length, range.start);
     uint64_t known = hole ? range.end : range.start + count;
     int undone = 0;
 
     if (count < 0)
         return ft_error_set(error, errno, "cannot read the file");
     memset((char *)buffer + count, 0, length - count);
-    if (view->weave)
+    if (view->is_previous)
+        undone = 0;
+    else if (view->weave)
         undone = ft_weave_lay(view->weave, buffer, range, &known, error);
     else if (view->segment_fd >= 0)
         undone = undo_into(view, buffer, range, &known, error);
@@ -211,6 +215,29 @@ static int pin(struct ft_view *view, const char *stem, uint64_t before, struct f
     return 0;
 }
 
+static bool open_previous(struct ft_view *view, const char *stem)
+{
+    struct ft_error ignored;
+    char path[PATH_MAX];
+    struct stat status;
+
+    view->previous_fd = ft_record_previous(path, stem, &ignored) < 0
+                            ? -1
+                            : ft_io_open_own(path, O_RDONLY, &ignored);
+    view->is_previous = view->previous_fd >= 0 && ft_sys_fstat(view->previous_fd, &status) == 0;
+    if (!view->is_previous) {
+        ft_io_close(&view->previous_fd);
+        ft_weave_close(view->weave);
+        view->weave = NULL;
+        return false;
+    }
+    view->header.fault = FT_FAULT_NONE;
+    view->header.commit = (struct ft_commit){view->header.commit.number, status.st_size,
+                                             ft_nanoseconds(status.st_mtim), FT_AUTHOR_PROGRAM, 0};
+    view->length = status.st_size;
+    return true;
+}
+
 static int open_once(struct ft_view *view, const char *stem, int data_fd, uint64_t before,
                      struct ft_error *error)
 {
@@ -226,6 +253,8 @@ static int open_once(struct ft_view *view, const char *stem, int data_fd, uint64
         if (ft_weave_open(&view->weave, directory, before, &view->header, error) < 0)
             return -1;
     }
+    if (view->header.fault == FT_FAULT_RECREATED && open_previous(view, stem))
+        return find_superblock(view, error);
     header = view->header;
     if (header.fault && !view->weave) {
         ft_view_close(view);
@@ -259,6 +288,8 @@ int ft_view_differences(const struct ft_view *view, struct ft_blockset *blocks)
 {
     const struct ft_superblock *superblock = &view->superblock;
 
+    if (view->is_previous)
+        return ft_blockset_add(blocks, (struct ft_range){0, view->length});
     if (view->weave && ft_weave_blocks(view->weave, blocks) < 0)
         return -1;
     for (size_t i = 0; i < view->entry_count; i++) {
@@ -304,6 +335,9 @@ bool ft_view_differs(struct ft_view *view)
 
 void ft_view_close(struct ft_view *view)
 {
+    if (view->is_previous)
+        ft_io_close(&view->previous_fd);
+    view->is_previous = false;
     ft_weave_close(view->weave);
     view->weave = NULL;
     ft_io_close(&view->segment_fd);

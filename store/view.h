@@ -22,7 +22,10 @@ struct ft_view_entry {
 };
 
 struct ft_view {
-    int data_fd;    /* borrowed */
+    int data_fd;      /* borrowed */
+    bool is_previous; /* the file is being written anew, and all of the view comes from
+                         `previous_fd` */
+    int previous_fd;
     int segment_fd; /* -1 in a view of the bytes as found */
     char segment_path[PATH_MAX];
     struct ft_segment_header header;

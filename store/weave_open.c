@@ -154,7 +154,7 @@ int ft_weave_open(struct ft_weave **opened, const char *directory, uint64_t befo
         header->fault = FT_FAULT_RACE;
         result = 0;
     }
-    if (result == 0 && (!header->fault || weave->is_last))
+    if (result == 0 && (!header->fault || weave->is_last || header->fault == FT_FAULT_RECREATED))
         *opened = weave;
     else
         ft_weave_close(weave);

@@ -1,7 +1,7 @@
 # The test programs, and the targets that run them. Debian's two MPIs are named outright, since its
 # plain mpicc is whichever was installed last.
 
-.PHONY: check check-aarch64 check-slow check-minute check-parallel check-harmless check-matrix check-cluster check-install soak bench coverage lint test-programs
+.PHONY: check check-restart check-aarch64 check-slow check-minute check-parallel check-harmless check-matrix check-cluster check-install soak bench coverage lint test-programs
 
 T = build/test
 TEST_FLAGS = -D_GNU_SOURCE -I. -O1 -g -fno-optimize-sibling-calls -Wall -Wextra $(WERROR)
@@ -19,7 +19,7 @@ GRID = test/parallel/grid.c
 BOTH = mpich openmpi
 SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
 
-TEST_PROGRAMS = $(addprefix $(T)/,units inspect actor-parallel actor-static actor-stripped exceptions netcdf sessions solver sparse \
+TEST_PROGRAMS = $(addprefix $(T)/,units inspect actor-parallel actor-static actor-stripped exceptions logs netcdf sessions solver sparse \
     inspect-grid parallel-fortran parallel-netcdf doubter \
     healthy-parallel parallel-static two-libraries plugin.so profiler.so saboteur.so strange-mpi strange-hdf5.so \
     $(foreach mpi,$(BOTH),actor.$(mpi) grid.$(mpi) layouts.$(mpi) healthy.$(mpi) transparent.$(mpi) constants.$(mpi) \
@@ -52,6 +52,8 @@ $(T)/parallel-fortran: test/victims/parallel.F90
 	mpif90.mpich -g -o $@ $< $(PARALLEL) -lhdf5_fortran
 $(T)/parallel-netcdf: test/victims/parallel_netcdf.c
 	mpicc.openmpi $(TEST_FLAGS) -o $@ $< -I$(shell pkg-config --variable=libdir netcdf-mpi)/netcdf/mpi/include -lnetcdf_mpi
+$(T)/logs: test/victims/logs.F90
+	mpif90.mpich -g -o $@ $<
 $(T)/doubter: test/victims/doubter.c
 	$(CC) $(TEST_FLAGS) -o $@ $<
 $(T)/actor-static: $(ACTOR)
@@ -102,7 +104,7 @@ demo: all $(T)/actor.mpich $(T)/inspect
 check: test-programs
 	test/run $(T)/units test/scenarios
 
-check-slow check-minute check-parallel check-cluster: check-%: test-programs
+check-slow check-minute check-parallel check-restart check-cluster: check-%: test-programs
 	test/run test/$*
 
 check-install: test-programs

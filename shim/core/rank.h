@@ -21,6 +21,7 @@ struct ft_rank {
     bool has_callbacks; /* any MPI call may run the program's code: it has made an MPI_Op, say */
     bool has_file_callbacks; /* and so may a call on a file */
     int parallel_files;      /* that it has open and protects */
+    bool is_exiting;         /* and HDF5 is closing what it has left open */
     bool is_departing;       /* it has begun to exit or to finalize */
     uint32_t freed_comms;    /* rises whenever a communicator's handle may get another meaning */
 

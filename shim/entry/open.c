@@ -28,7 +28,7 @@ FT_EXPORT FILE *fopen(const char *path, const char *mode)
 {
     FILE *stream = FT_LIBC(fopen)(path, mode);
 
-    ft_discovery_after_fopen(FT_CALLER, stream, mode);
+    ft_discovery_after_fopen(FT_CALLER, stream, path, mode);
     return stream;
 }
 
@@ -43,9 +43,10 @@ FT_EXPORT int close(int fd)
 FT_EXPORT int fclose(FILE *stream)
 {
     int saved = errno;
-    int fd = ft_rank.active ? fileno(stream) : -1;
+    int fd = fileno(stream);
 
     errno = saved;
+    ft_discovery_before_close(fd);
     if (ft_descriptors_file(fd) && ft_rank_is_this_process())
         return ft_descriptors_close(fd, stream);
     return FT_LIBC(fclose)(stream);

@@ -2,12 +2,22 @@
 
 #include "shim/files/file.h"
 
+/* The version before is the first thing to go. */
+static bool drop_previous(struct ft_file *file)
+{
+    if (!file->previous_bytes)
+        return false;
+    ft_file_drop_previous(file, true);
+    return true;
+}
+
 bool ft_budget_allows(struct ft_journal *journal, uint64_t more)
 {
     struct ft_file *file = (struct ft_file *)((char *)journal - offsetof(struct ft_file, journal));
 
     ft_file_settle(file);
-    return ft_state_has_room(file->state, more);
+    return ft_state_has_room(file->state, more) ||
+           (drop_previous(file) && ft_state_has_room(file->state, more));
 }
 
 static void give_up(struct ft_file *file, enum ft_fault fault)
@@ -38,6 +48,7 @@ bool ft_budget_give_way(const struct ft_disk *disk, enum ft_fault fault)
             ft_file_stop_following(file);
             any = true;
         } else if (file->charged && file->state->disk == disk) {
+            drop_previous(file);
             shrink(file);
             if (file->charged)
                 give_up(file, fault);
@@ -58,7 +69,7 @@ bool ft_budget_keep(void)
             ft_budget_give_way(state->disk, FT_FAULT_JOURNAL_IO);
         }
         while (file->charged && !ft_state_has_room(state, 0))
-            if (!shrink(file))
+            if (!shrink(file) && !drop_previous(file))
                 give_up(file, FT_FAULT_BUDGET);
         any |= file->charged > 0;
     }

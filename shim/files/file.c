@@ -2,6 +2,7 @@
 
 #include "common/io.h"
 #include "common/log.h"
+#include "common/sys.h"
 #include "shim/core/threads.h"
 
 static struct ft_file *first;
@@ -82,11 +83,24 @@ void ft_file_warn(const struct ft_file *file, const char *reason)
 
 void ft_file_settle(struct ft_file *file)
 {
-    uint64_t bytes = ft_journal_bytes(&file->journal);
+    uint64_t bytes =
+        ft_journal_bytes(&file->journal) + (file->journal.current ? file->previous_bytes : 0);
 
     if (bytes != file->charged)
         file->state->disk->entries += (int64_t)(bytes - file->charged);
     file->charged = bytes;
+}
+
+void ft_file_drop_previous(struct ft_file *file, bool is_needed)
+{
+    struct ft_error ignored;
+    char path[PATH_MAX];
+
+    if (file->previous_bytes && ft_record_previous(path, file->stem, &ignored) == 0)
+        ft_sys_unlink(path);
+    file->previous_bytes = 0;
+    ft_file_flag(file, is_needed ? FT_RECORD_NO_PREVIOUS : 0, FT_RECORD_NO_PREVIOUS);
+    ft_file_settle(file);
 }
 
 void ft_file_stop_following(struct ft_file *file)

@@ -29,7 +29,8 @@ struct ft_file {
     struct ft_journal journal; /* `current` is NULL if writes are not being followed */
     struct ft_backlog backlog;
     struct ft_state *state;
-    uint64_t charged; /* to the state's disk, for the journal's entries */
+    uint64_t charged; /* to the state's disk, for the journal's entries and the version before */
+    uint64_t previous_bytes; /* 0 unless that is kept */
     char *stem;
     struct ft_record record;
 };
@@ -55,6 +56,9 @@ void ft_file_settle(struct ft_file *file);
 void ft_file_fault(struct ft_file *file, enum ft_fault fault);
 void ft_file_warn(const struct ft_file *file, const char *reason);
 void ft_file_flag(struct ft_file *file, uint32_t set, uint32_t cleared);
+
+/* Deletes the version before. If the file is still being written anew, its record says so. */
+void ft_file_drop_previous(struct ft_file *file, bool is_needed);
 
 /* Closes the journal, and gives up the claim. */
 void ft_file_stop_following(struct ft_file *file);

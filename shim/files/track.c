@@ -39,13 +39,16 @@ static struct ft_journal_options options_for(const struct ft_file *file)
         .mapped = !in_place && ft_rank.job->settings.sync_interval};
 }
 
-static bool has_header(const struct ft_file *file)
+bool ft_track_has_header(int fd, bool classic)
 {
     struct ft_superblock superblock;
 
-    return file->record.flags & FT_RECORD_CLASSIC
-               ? ft_classic_version(file->fd)
-               : ft_superblock_find_in_file(file->fd, &superblock) > 0;
+    return classic ? ft_classic_version(fd) : ft_superblock_find_in_file(fd, &superblock) > 0;
+}
+
+static bool has_header(const struct ft_file *file)
+{
+    return ft_track_has_header(file->fd, file->record.flags & FT_RECORD_CLASSIC);
 }
 
 /* A file that was closed, and has not been touched since, goes on with its series of commits. */
@@ -61,6 +64,7 @@ static bool resume(struct ft_file *file, const struct ft_record *stored)
         !ft_segment_file_changed(header, file->fd) &&
         ft_journal_flag(&file->journal, 0, &ignored) == 0) {
         file->record.identity = stored->identity;
+        file->record.flags |= stored->flags & FT_RECORD_RAW;
         return true;
     }
     ft_journal_close(&file->journal);
@@ -203,7 +207,9 @@ struct ft_file *ft_track_open(int fd, struct ft_opener opener)
             known->openings++;
             return known;
         }
-    if (!ft_path_behind_descriptor(path, fd))
+    if (opener.path)
+        snprintf(path, sizeof path, "%s", opener.path);
+    else if (!ft_path_behind_descriptor(path, fd))
         return NULL;
     place = ft_states_place(path);
     file = place.excluded ? NULL : create(fd, &status, opener);
@@ -224,10 +230,16 @@ static void commit_closed(struct ft_file *file)
         ft_journal_resume(journal, file->stem, file->fd, options_for(file), &error) < 0)
         return;
     if (journal->current->header.fault && !(file->record.flags & FT_RECORD_MAYBE_PART) &&
-        (!journal->written || (file->record.flags & FT_RECORD_MAYBE_OTHER)) && !has_header(file))
+        (!journal->written || (file->record.flags & FT_RECORD_MAYBE_OTHER)) && !has_header(file)) {
         ft_track_drop(file);
-    else
-        ft_commit_file(file, FT_AUTHOR_PROGRAM, FT_COMMIT_CLOSED);
+        return;
+    }
+    if (journal->written && file->library && !(file->record.flags & FT_RECORD_MAYBE_PART))
+        ft_file_flag(file, has_header(file) ? 0 : FT_RECORD_RAW, FT_RECORD_RAW);
+    ft_commit_file(file, FT_AUTHOR_PROGRAM, FT_COMMIT_CLOSED);
+    /* HDF5 closes what an exit leaves open, however much of it has been written. */
+    if (!ft_rank.is_exiting && !journal->current->header.fault)
+        ft_file_drop_previous(file, false);
 }
 
 void ft_track_closing(struct ft_file *file)
@@ -252,6 +264,7 @@ void ft_track_drop(struct ft_file *file)
     free(file->stem);
     file->stem = NULL;
     file->guest = false;
+    file->previous_bytes = 0;
     ft_rank.slot->file_events++;
 }
 

@@ -7,6 +7,7 @@
 #include "shim/mpi/abi.h"
 #include "shim/mpi/layout.h"
 #include "shim/parallel/halt.h"
+#include "shim/parallel/recreating.h"
 
 #define REFUSED 15 /* an error class in every ABI */
 
@@ -187,8 +188,10 @@ int ft_writing_resize(int (*next)(ft_word, ft_word), ft_word file, ft_word size)
 
     if (!parallel)
         return next(file, size);
-    fault = parallel->spinner.header.fault;
     cuts = size < parallel->spinner.header.commit.length;
+    if (cuts && !size)
+        ft_recreating_keep(parallel);
+    fault = parallel->spinner.header.fault;
     if (!begin_change(parallel))
         return leave(REFUSED, EROFS);
     if (cuts)

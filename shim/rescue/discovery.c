@@ -7,6 +7,9 @@
 #include "shim/files/budget.h"
 #include "shim/files/commit.h"
 #include "shim/files/descriptors.h"
+#include "shim/files/names.h"
+#include "shim/files/previous.h"
+#include "shim/files/written.h"
 #include "shim/hdf5/netcdf.h"
 #include "shim/lookup/libc.h"
 #include "shim/rescue/exit.h"
@@ -14,12 +17,10 @@
 
 static uintptr_t early_openers[4096]; /* by descriptor */
 
-static void attach(int fd, struct ft_hdf5 *library, enum ft_fault fault, const char *name)
+static struct ft_opener opener_of(struct ft_hdf5 *library, enum ft_fault fault, const char *name)
 {
     struct ft_opener opener = {.fault =
                                    library && !library->usable ? FT_FAULT_UNSEEN_LIBRARY : fault};
-    struct ft_file *file;
-
     if (ft_fault_cure(opener.fault) == FT_CURE_COMMIT && library) {
         opener.library = library;
         opener.hdf5_version = library->version;
@@ -33,6 +34,14 @@ static void attach(int fd, struct ft_hdf5 *library, enum ft_fault fault, const c
     }
     FT_EACH_HDF5 (any)
         opener.flags |= any->spreads_files ? FT_RECORD_MAYBE_PART : 0;
+    return opener;
+}
+
+static void attach(int fd, struct ft_hdf5 *library, enum ft_fault fault, const char *name)
+{
+    struct ft_opener opener = opener_of(library, fault, name);
+    struct ft_file *file;
+
     ft_files_lock();
     file = ft_descriptors_attach(fd, opener, name);
     if (file && (!ft_rank.job->settings.flush_interval || (opener.flags & FT_RECORD_SELF_SYNCING)))
@@ -52,6 +61,8 @@ static int truncate_protected(int fd)
     int result;
 
     ft_files_lock();
+    if (ft_descriptors_file(fd))
+        ft_previous_copy(ft_descriptors_file(fd));
     result = (int)(ft_descriptors_file(fd) ? ft_change_file(ft_descriptors_file(fd), &change)
                                            : ft_change_perform(&change));
     ft_files_unlock();
@@ -76,6 +87,7 @@ static int open_for_hdf5(struct ft_hdf5 *library, const char *path, int flags, m
     int saved = errno;
     int fd = FT_LIBC(open)(path, flags & ~O_TRUNC, mode);
     int failure = fd < 0 ? errno : 0;
+    int twin = -1;
     struct stat status;
 
     prepare(library);
@@ -84,8 +96,14 @@ static int open_for_hdf5(struct ft_hdf5 *library, const char *path, int flags, m
         fd = FT_LIBC(open)(path, flags & ~O_TRUNC, mode);
         failure = fd < 0 ? errno : 0;
     }
+    if (fd >= 0 && (flags & O_TRUNC)) {
+        ft_names_catch_up();
+        twin = ft_previous_exchange(fd, flags, opener_of(library, FT_FAULT_NONE, path), path);
+    }
     ft_files_unlock();
-    if (fd >= 0)
+    if (twin >= 0)
+        fd = twin;
+    else if (fd >= 0)
         attach(fd, library, FT_FAULT_NONE, path);
     if (fd >= 0 && (flags & O_TRUNC) && ft_sys_fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
         status.st_size > 0 && truncate_protected(fd) < 0) {
@@ -108,6 +126,8 @@ int ft_discovery_open(uintptr_t caller, const char *path, int flags, mode_t mode
     if (library)
         return open_for_hdf5(library, path, flags, mode);
     fd = FT_LIBC(open)(path, flags, mode);
+    if ((flags & O_ACCMODE) != O_RDONLY)
+        ft_written_note_open(fd, path);
     if (!ft_rank.pid && (unsigned)fd < FT_COUNT(early_openers))
         early_openers[fd] = writes ? caller : 0;
     return fd;
@@ -115,14 +135,18 @@ int ft_discovery_open(uintptr_t caller, const char *path, int flags, mode_t mode
 
 void ft_discovery_before_close(int fd)
 {
+    ft_written_note_close(fd);
     if (!ft_rank.pid && (unsigned)fd < FT_COUNT(early_openers))
         early_openers[fd] = 0;
 }
 
 /* HDF5's stdio driver writes from inside libc, where nothing can be seen. */
-void ft_discovery_after_fopen(uintptr_t caller, FILE *stream, const char *mode)
+void ft_discovery_after_fopen(uintptr_t caller, FILE *stream, const char *path, const char *mode)
 {
     int saved = errno;
+
+    if (stream && strpbrk(mode, "wa+"))
+        ft_written_note_open(fileno(stream), path);
 
     if (stream && strchr(mode, '+') && ft_rank_is_this_process() && ft_hdf5_at(caller))
         attach(fileno(stream), NULL, FT_FAULT_UNSEEN_DRIVER, NULL);

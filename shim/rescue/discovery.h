@@ -7,7 +7,7 @@
 /* open, as the code at CALLER has called it. */
 int ft_discovery_open(uintptr_t caller, const char *path, int flags, mode_t mode);
 
-void ft_discovery_after_fopen(uintptr_t caller, FILE *stream, const char *mode);
+void ft_discovery_after_fopen(uintptr_t caller, FILE *stream, const char *path, const char *mode);
 void ft_discovery_after_write(const struct ft_change *change);
 void ft_discovery_before_close(int fd);
 

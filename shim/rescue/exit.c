@@ -50,6 +50,7 @@ static void before_hdf5_closes(int status, void *unused)
     ft_flush_end_periodic();
     self = ft_threads_self();
     status &= 0xff;
+    ft_rank.is_exiting = has_failed(status);
     if (ft_failure_declared() || (status && ft_rank.job->settings.commits == FT_COMMITS_PROGRAM) ||
         (has_failed(status) && (status || self != ft_threads.main) &&
          ft_safepoint_hdf5_may_be_busy(self)))

@@ -14,6 +14,7 @@
 #include "shim/parallel/halt.h"
 #include "shim/parallel/writing.h"
 #include "shim/rescue/departure.h"
+#include "shim/rescue/drain.h"
 #include "shim/rescue/flush.h"
 #include "shim/rescue/pace.h"
 #include "shim/rescue/periodic.h"
@@ -226,6 +227,7 @@ static void attend_failure(void)
     if (order != slot->stopped)
         answer(&slot->stopped, order);
     record_stacks();
+    ft_drain_prepare();
     if (was_told_to_end() && slot->sealed)
         end_as_told();
     if (slot->sealed && slot->failure.kind == FT_CAUSE_EXIT && ft_departure_watch()) {

@@ -8,6 +8,7 @@
 #include "common/log.h"
 #include "shim/core/lifetime.h"
 #include "shim/files/descriptors.h"
+#include "shim/files/written.h"
 #include "shim/lookup/libc.h"
 #include "shim/mpi/errors.h"
 #include "shim/mpi/exchange.h"
@@ -21,6 +22,7 @@
 #include "shim/rescue/sentinel.h"
 #include "shim/rescue/takeover.h"
 #include "shim/rescue/unwind.h"
+#include "shim/signal/failure.h"
 
 static char first_directory[PATH_MAX];
 static atomic_flag turn = ATOMIC_FLAG_INIT;
@@ -125,6 +127,7 @@ static void protect(void)
                              "only what the program flushes will be saved");
     ft_states_start();
     ft_descriptors_start();
+    ft_written_start();
     ft_rank_activate(true);
     ft_lifetime_start();
     memcpy(ft_rank.slot->call_names, ft_rank.call_names, ft_rank.call_names_size);
@@ -173,6 +176,16 @@ static void join(ft_word comm)
         ft_log_info("warning: rank %d is not protected: %s", ft_rank.number, error.text);
 }
 
+/* The wait counts as progress, so that it is no hang. */
+static void finish(void)
+{
+    ft_exchange_finish();
+    while (ft_rank.active && ft_rank.slot->restoring && !ft_failure_guardian_is_gone()) {
+        ft_rank.slot->writes++;
+        ft_sleep(2 * FT_MILLISECOND);
+    }
+}
+
 bool ft_startup_take_turn(void)
 {
     return !atomic_flag_test_and_set(&turn);
@@ -192,7 +205,7 @@ void ft_startup_join_session(ft_word comm, int number)
 {
     ft_rank.number = number;
     join(comm);
-    ft_exchange_finish();
+    finish();
     ft_exchange_close();
 }
 
@@ -210,6 +223,6 @@ void ft_startup_join(void)
         ft_errors_start();
         ft_mailbox_start();
     }
-    ft_exchange_finish();
+    finish();
     ft_startup_end_turn();
 }

@@ -27,7 +27,8 @@ void write_marker(const char *path, long value)
 
 static const struct verb *find_verb(const char *name)
 {
-    const struct verb *tables[] = {storage_verbs, message_verbs, process_verbs, grid_verbs};
+    const struct verb *tables[] = {storage_verbs, message_verbs, process_verbs, other_verbs,
+                                   grid_verbs};
 
     for (size_t i = 0; i < sizeof tables / sizeof tables[0]; i++)
         for (const struct verb *verb = tables[i]; verb && verb->name; verb++)

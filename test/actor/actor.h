@@ -18,7 +18,7 @@ struct verb {
 };
 
 /* Each ends with a verb that has no name. */
-extern const struct verb storage_verbs[], message_verbs[], process_verbs[];
+extern const struct verb storage_verbs[], message_verbs[], process_verbs[], other_verbs[];
 
 extern const struct verb grid_verbs[] __attribute__((weak)); /* only with parallel HDF5 */
 

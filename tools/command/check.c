@@ -5,6 +5,7 @@
 
 #include "common/deadlines.h"
 #include "common/io.h"
+#include "common/path.h"
 #include "common/sys.h"
 #include "store/classic.h"
 #include "store/copy.h"
@@ -90,6 +91,47 @@ static const char *compare_with_report(struct subject *subject, bool *matched)
                               "it has changed since its rescue: the checksum is not the report's");
 }
 
+/* A name with %b stands for a series, of which the first must be there. */
+static bool is_in(const char *directory, const char *name)
+{
+    const char *mark = strstr(name, "%b");
+
+    return mark ? is_in(directory, ft_format("%.*s0%s", (int)(mark - name), name, mark + 2))
+                : access(ft_format("%s/%s", directory, name), F_OK) == 0;
+}
+
+/* HDF5 looks at an absolute name itself, under the prefixes in some VARIABLES, beside the file, and
+ * in the current directory. */
+static bool can_be_found(const char *path, const char *name, const char *variables)
+{
+    char directory[PATH_MAX];
+    char variable[PATH_MAX];
+    char beside[PATH_MAX];
+
+    if (name[0] == '/' && (is_in("", name) || strstr(variables, "EXTFILE")))
+        return is_in("", name);
+    name = name[0] == '/' ? ft_path_base(name) : name;
+    ft_path_parent(beside, path);
+    while (ft_list_next(&variables, " ", variable))
+        for (const char *list = ft_text(getenv(variable)); ft_list_next(&list, ":", directory);)
+            if (is_in(strncmp(directory, "${ORIGIN}", 9) == 0
+                          ? ft_format("%s%s", beside, directory + 9)
+                          : directory,
+                      name))
+                return true;
+    return is_in(beside, name) || is_in(".", name);
+}
+
+static bool has_dangling(struct subject *subject, struct ft_texts names, const char *variables)
+{
+    FT_EACH (name, names)
+        if (!can_be_found(subject->path, *name, variables)) {
+            ft_error_set(&subject->reason, 0, "it refers to %s, which is not there", *name);
+            return true;
+        }
+    return false;
+}
+
 static const char *read_through(struct subject *subject)
 {
     bool matched = false;
@@ -107,6 +149,9 @@ static const char *read_through(struct subject *subject)
     if (answer.finding == FT_FOUND_UNKNOWN)
         ft_error_set(&subject->reason, 0, "it matches its report's checksum, but %s",
                      answer.reason);
+    if (has_dangling(subject, verifier.references, "HDF5_VDS_PREFIX HDF5_EXT_PREFIX") ||
+        has_dangling(subject, verifier.storage, "HDF5_EXTFILE_PREFIX"))
+        return "dangling";
     if (subject->view.superblock.left_open)
         return because(subject, "left-open", 0,
                        "it is marked as open for writing; --repair clears the mark");

@@ -8,7 +8,7 @@
 
 static const struct ft_command *const commands[] = {
     &ft_command_run,    &ft_command_recover, &ft_command_check,    &ft_command_doctor,
-    &ft_command_status, &ft_command_report,  &ft_command_snapshot,
+    &ft_command_status, &ft_command_report,  &ft_command_snapshot, &ft_command_restore,
 };
 
 static void list_commands(FILE *stream)

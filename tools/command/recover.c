@@ -14,13 +14,13 @@
 #include "tools/report/describe.h"
 #include "tools/report/report.h"
 #include "tools/rescue/records.h"
+#include "tools/rescue/references.h"
 #include "tools/support/lock.h"
 
 struct recovery {
     const char *folder;
     struct ft_run run;
-    struct ft_entries files; /* those that this call has done something about */
-    struct ft_texts problems;
+    struct ft_run done; /* the results of this call */
 };
 
 /* Ranks hold a lock on their state directories, which shows them even from another container. */
@@ -61,9 +61,12 @@ static void replace_run(struct recovery *recovery, struct ft_run run)
 
 /* A host that never saw its ranks end did not succeed, whatever rank 0's did. */
 static bool store(struct recovery *recovery, const struct ft_manifest *host,
-                  struct ft_entries files)
+                  const struct ft_run *results)
 {
-    struct ft_run news = {.files = files, .ended = recovery->run.ended ? 0 : host->seen};
+    struct ft_run news = {.files = results->files,
+                          .companions = results->companions,
+                          .left_behind = results->left_behind,
+                          .ended = recovery->run.ended ? 0 : host->seen};
     const char *name = host->host;
     struct ft_error error;
     struct ft_run run;
@@ -76,40 +79,40 @@ static bool store(struct recovery *recovery, const struct ft_manifest *host,
         news.silent_hosts = (struct ft_texts){&name, 1};
     unlink(ft_format("%s/" FT_RESERVE, recovery->folder));
     if (ft_report_merge(&run, recovery->folder, NULL, &news, &error) < 0) {
-        ft_texts_add(&recovery->problems, error.text);
+        ft_texts_add(&recovery->done.problems, error.text);
         return false;
     }
+    ft_references_settle(&run, recovery->folder);
     replace_run(recovery, run);
     return true;
 }
 
 static void recover_host(struct recovery *recovery, const struct ft_manifest *host)
 {
-    char work_dir[PATH_MAX];
-    char runs[PATH_MAX];
+    struct ft_run results = {0};
     struct ft_rescue rescue = {.occasion = FT_ON_DEATH,
                                .folder = recovery->folder,
-                               .target = work_dir,
+                               .target = ft_report_work_dir(recovery->folder),
+                               .before = &recovery->run,
                                .host = host,
                                .timeout = FT_WAIT_OFFLINE,
                                .earlier = recovery->run.files};
 
-    ft_path_parent(runs, recovery->folder);
-    ft_path_parent(work_dir, runs);
     ft_terminal_start_progress("recovering");
     (host->local ? ft_policy_save_files : ft_rescue_from_afar)(&rescue);
     ft_terminal_stop_progress();
     add_missing(&rescue);
-    FT_EXTEND(recovery->files, rescue.files);
-    FT_EXTEND(recovery->problems, rescue.problems);
+    ft_rescue_tell(&rescue, &results);
+    ft_run_add_results(&recovery->done, &results);
     /* Journals and mirrors go only once the report tells where their files are. Another host's own
      * disk may yet give more than its mirrors, so its manifest stays. */
-    if (store(recovery, host, rescue.files) && !rescue.unfinished) {
+    if (store(recovery, host, &results) && !rescue.unfinished) {
         ft_records_clean(recovery->folder, host->host,
                          host->local ? host->states : (struct ft_texts){0});
         if (host->local || !host->protected.count)
             ft_manifest_remove(recovery->folder, host->host);
     }
+    ft_run_free(&results);
     ft_rescue_end(&rescue);
 }
 
@@ -122,7 +125,7 @@ static void lock_and_recover(struct recovery *recovery, const struct ft_manifest
 
     if (ft_lock_take(&lock, recovery->folder, ft_format("recover-%s", host->host),
                      FT_WAIT_STALE_RECOVERY, &error) < 0) {
-        ft_texts_add(&recovery->problems, error.text);
+        ft_texts_add(&recovery->done.problems, error.text);
         return;
     }
     if (ft_report_load(&run, recovery->folder, &error) == 0)
@@ -137,26 +140,35 @@ static bool is_well(const struct ft_entry *entry)
     return ft_entry_is_sound(entry) || (entry->included && entry->state != FT_FILE_LOST);
 }
 
+static void tell(const char *run, const char *line, bool to_stdout)
+{
+    if (*line && to_stdout)
+        ft_say("%s: %s", run, line);
+    else if (*line)
+        ft_log_info("%s", line);
+}
+
 /* What this call did is told even if the report could not take it. */
 static bool tell_results(const struct recovery *recovery, bool to_stdout)
 {
     const char *name = ft_path_base(recovery->folder);
-    bool well = !recovery->problems.count;
+    bool well = !recovery->done.problems.count;
 
-    FT_EACH (entry, recovery->files)
-        if (to_stdout)
-            ft_say("%s: %s", name, ft_describe_file(entry));
-        else
-            ft_log_info("%s", ft_describe_file(entry));
+    FT_EACH (entry, recovery->done.files)
+        tell(name, ft_describe_file(entry), to_stdout);
+    tell(name, ft_describe_companions(&recovery->done), to_stdout);
+    tell(name, ft_describe_leftovers(&recovery->done), false);
+    if (recovery->done.files.count && recovery->run.in_scratch)
+        ft_log_info("warning: " FT_DESCRIBE_SCRATCH);
     FT_EACH (entry, recovery->run.files) {
         if (to_stdout && !is_well(entry) &&
-            !ft_entries_find(recovery->files, entry->host, entry->source))
+            !ft_entries_find(recovery->done.files, entry->host, entry->source))
             ft_say("%s: %s", name, ft_describe_file(entry));
         well &= is_well(entry);
     }
-    if (to_stdout && !recovery->files.count && well && recovery->run.outcome == FT_RUN_FAILED)
+    if (to_stdout && !recovery->done.files.count && well && recovery->run.outcome == FT_RUN_FAILED)
         ft_say("%s: nothing is left to save; `ftshim report %s` says what was saved", name, name);
-    FT_EACH (problem, recovery->problems)
+    FT_EACH (problem, recovery->done.problems)
         ft_log_always("%s", *problem);
     return well;
 }
@@ -171,7 +183,7 @@ static bool recover_hosts(struct recovery *recovery, struct ft_manifests hosts)
         if (is_alive(host))
             alive = true;
         else if (host->error)
-            ft_texts_add(&recovery->problems, host->error);
+            ft_texts_add(&recovery->done.problems, host->error);
         else if (host->local)
             lock_and_recover(recovery, host);
     FT_EACH (host, hosts)
@@ -179,7 +191,7 @@ static bool recover_hosts(struct recovery *recovery, struct ft_manifests hosts)
             lock_and_recover(recovery, host);
     if (!hosts.count && recovery->run.outcome == FT_RUN_RUNNING)
         store(recovery, &(struct ft_manifest){.local = true, .seen = ft_wall_time()},
-              (struct ft_entries){0});
+              &(struct ft_run){0});
     return alive;
 }
 
@@ -195,18 +207,17 @@ bool ft_recover_run(const char *folder, bool to_stdout)
     if (ft_report_check_owner(folder, &foreign) < 0) {
         /* Others' runs that need nothing are no trouble in a shared directory. */
         if (ft_manifests_outcome(hosts, &recovery.run) != FT_RUN_COMPLETED)
-            ft_texts_add(&recovery.problems, foreign.text);
+            ft_texts_add(&recovery.done.problems, foreign.text);
         replace_run(&recovery, (struct ft_run){0});
     } else if (readable ? recover_hosts(&recovery, hosts) : ft_manifests_any_alive(hosts)) {
         if (to_stdout)
             ft_say("%s: the run is still alive, and is left alone", ft_path_base(folder));
     } else if (!readable) {
-        ft_texts_add(&recovery.problems, error.text);
+        ft_texts_add(&recovery.done.problems, error.text);
     }
     well = tell_results(&recovery, to_stdout);
     ft_run_free(&recovery.run);
-    FT_CLEAR(recovery.files);
-    FT_CLEAR(recovery.problems);
+    ft_run_free(&recovery.done);
     ft_manifests_free(&hosts);
     return well;
 }

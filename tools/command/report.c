@@ -2,7 +2,9 @@
 
 #include "common/log.h"
 #include "common/path.h"
+#include "tools/command/advice.h"
 #include "tools/command/command.h"
+#include "tools/command/runs.h"
 #include "tools/command/symbols.h"
 #include "tools/command/terminal.h"
 #include "tools/report/describe.h"
@@ -126,6 +128,20 @@ static void print_files(const struct ft_run *run)
     }
 }
 
+static void print_others(const struct ft_run *run)
+{
+    if (run->companions.count)
+        puts("\nCompanions, copied as they were:");
+    FT_EACH (entry, run->companions)
+        ft_say("  %s as %s (%s)", entry->source, entry->destination,
+               ft_describe_size(entry->bytes));
+    if (run->left_behind.count)
+        puts("\nLeft behind on the fast path:");
+    FT_EACH (file, run->left_behind)
+        ft_say("  %s on %s (%s): %s", file->path, file->host, ft_describe_size(file->bytes),
+               file->reason);
+}
+
 static void print_remarks(const struct ft_run *run)
 {
     FT_EACH (warning, run->warnings)
@@ -138,55 +154,7 @@ static void print_remarks(const struct ft_run *run)
         ft_say("This was attempt %ld; the one before is in %s", run->attempt, run->previous_report);
 }
 
-static const char *advice_for(const struct ft_cause *cause)
-{
-    static const char *const advice[FT_CAUSE_KINDS] = {
-        [FT_CAUSE_ABORT] = "Read what the rank printed before it aborted.",
-        [FT_CAUSE_SIGNAL] = "Look at the top of the failing stack for the fault.",
-        [FT_CAUSE_EXIT] = "Read what the rank printed before it exited.",
-        [FT_CAUSE_MPI_ERROR] = "Check the arguments of the MPI call in the failing stack.",
-        [FT_CAUSE_TERMINATED] = "If the time limit ended the job, resume it from the files above.",
-        [FT_CAUSE_KILLED] = "Look in the scheduler's and the kernel's logs for who sent the kill.",
-        [FT_CAUSE_DEADLOCK] =
-            "Read what the rank printed before it left; an uncaught exception is the usual cause.",
-        [FT_CAUSE_HANG] = "Look above for the rank that is not where the others are.",
-        [FT_CAUSE_FINALIZE_HANG] = "The job had done its work, so its results are probably whole.",
-    };
-
-    return cause->out_of_memory
-               ? "Ask for more memory. Files on a tmpfs fast path count against it."
-               : advice[cause->kind];
-}
-
-static void print_advice(const struct ft_run *run, struct ft_manifests hosts)
-{
-    bool unsound = false;
-    bool unchecked = false;
-    bool mid_step = false;
-
-    FT_EACH (entry, run->files) {
-        unsound |= !entry->included &&
-                   (entry->state == FT_FILE_UNVERIFIED || entry->state == FT_FILE_DAMAGED);
-        unchecked |= ft_entry_is_unchecked(entry);
-        mid_step |= entry->commit == FT_BY_FTSHIM;
-    }
-    puts("\nWhat to do next:");
-    if (run->cause && advice_for(run->cause))
-        printf("  %s\n", advice_for(run->cause));
-    if (ft_manifests_any_alive(hosts))
-        puts("  Some of the job's processes are still alive, so this report may yet change.");
-    else if (hosts.count || run->outcome == FT_RUN_RUNNING)
-        puts("  Run `ftshim recover` in the work directory, on a host of the job if you can.");
-    if (unsound)
-        puts("  Run `ftshim check` on the files that are not sound, and do not trust their last "
-             "values.");
-    if (unchecked)
-        puts("  Run `ftshim check` on the files that are not verified.");
-    if (mid_step)
-        puts("  Check the last step in files that ftshim committed: it may be partly written.");
-}
-
-static int print_run(const struct ft_run *run, struct ft_manifests hosts)
+static int print_run(const struct ft_run *run, const char *folder, struct ft_manifests hosts)
 {
     enum ft_outcome outcome = ft_manifests_outcome(hosts, run);
     bool well = outcome == FT_RUN_RUNNING || outcome == FT_RUN_COMPLETED;
@@ -206,8 +174,9 @@ static int print_run(const struct ft_run *run, struct ft_manifests hosts)
     print_remarks(run);
     print_stacks(run);
     print_files(run);
+    print_others(run);
     if (!well)
-        print_advice(run, hosts);
+        ft_advice_print(run, folder, hosts);
     return well ? FT_EXIT_WELL : FT_EXIT_TROUBLE;
 }
 
@@ -221,47 +190,22 @@ static int print_report(const char *folder)
     if (ft_report_load(&run, folder, &error) < 0)
         ft_log_always("%s", error.text);
     else
-        status = print_run(&run, hosts);
+        status = print_run(&run, folder, hosts);
     ft_run_free(&run);
     ft_manifests_free(&hosts);
     return status;
 }
 
-static bool exists(const char *folder, const char *name)
-{
-    return access(ft_format("%s/%s", folder, name), F_OK) == 0;
-}
-
-/* NAME is a work directory, a run's folder or report, or the name of a run here. */
 static int run(int argc, char **argv)
 {
     static const struct option options[] = {FT_HELP_OPTION, {0}};
-    struct ft_error error;
-    char path[PATH_MAX];
-    const char *name;
-    struct ft_texts folders = {0};
-    int status = FT_EXIT_TROUBLE;
+    const char *folder;
 
     ft_command_option(argc, argv, options, false);
     if (argc - optind > 1)
         ft_command_misuse("name one directory or run");
-    name = optind < argc ? argv[optind] : ".";
-    if (strcmp(ft_path_base(name), FT_REPORT) == 0) {
-        ft_path_parent(path, name);
-        return print_report(path);
-    }
-    if (exists(name, FT_REPORT) && !exists(name, FT_RUNS))
-        return print_report(name);
-    if (access(name, F_OK) < 0 && exists(FT_RUNS, name))
-        return print_report(ft_format(FT_RUNS "/%s", name));
-    if (ft_report_folders(&folders, name, &error) < 0)
-        ft_command_misuse("%s; nor is it a run in this directory", error.text);
-    if (folders.count)
-        status = print_report(folders.items[folders.count - 1]);
-    else
-        ft_log_always("%s has no runs", name);
-    FT_CLEAR(folders);
-    return status;
+    folder = ft_runs_find(optind < argc ? argv[optind] : ".");
+    return folder ? print_report(folder) : FT_EXIT_TROUBLE;
 }
 
 const struct ft_command ft_command_report = {

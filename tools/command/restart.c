@@ -17,7 +17,7 @@ static const char *signature_of(const struct ft_launch *launch)
 static bool committed_anything_new(const struct ft_restarts *restarts, struct ft_entries files)
 {
     FT_EACH (entry, files) {
-        bool is_new = ft_entry_is_sound(entry) && entry->commits > 0;
+        bool is_new = ft_entry_is_sound(entry) && (entry->commits > 0 || *entry->previous);
 
         FT_EACH (old, restarts->last_files)
             is_new &= !*entry->xxh128 || old->xxh128 != entry->xxh128;

@@ -4,11 +4,13 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "common/host.h"
 #include "common/io.h"
 #include "common/log.h"
 #include "tools/command/command.h"
 #include "tools/command/restart.h"
 #include "tools/report/report.h"
+#include "tools/rescue/restore.h"
 
 #define PLACEHOLDER "{hostfile}"
 #define MOST_RESTARTS 100000
@@ -22,6 +24,7 @@ enum {
     HOSTFILE,
     MIN_HOSTS,
     PROBE,
+    RESTORE,
     FIRST_VALUE = 256 /* for getopt */
 };
 
@@ -42,6 +45,8 @@ static const struct flag {
                   "the hosts; a copy without the bad ones replaces " PLACEHOLDER},
     [MIN_HOSTS] = {"RUN_MIN_HOSTS", "N", "",
                    "restart on as few as N hosts, even if they lack slots"},
+    [RESTORE] = {"RUN_RESTORE", "", "",
+                 "before each restart, put the rescued files back where they were"},
     [PROBE] = {"RUN_PROBE", "COMMAND", "",
                "a shell command that succeeds if the host $1 is reachable"},
 };
@@ -73,11 +78,12 @@ static void read_flags(int argc, char **argv)
 
     name_flags();
     for (size_t i = 0; i < FT_COUNT(flags); i++)
-        options[i + 1] = (struct option){names[i], required_argument, NULL, FIRST_VALUE + (int)i};
+        options[i + 1] = (struct option){names[i], *flags[i].form ? required_argument : no_argument,
+                                         NULL, FIRST_VALUE + (int)i};
     for (int option; (option = ft_command_option(argc, argv, options, true)) >= 0;) {
-        values[option - FIRST_VALUE] = optarg;
+        values[option - FIRST_VALUE] = optarg ? optarg : "";
         if (strncmp(flags[option - FIRST_VALUE].variable, "FTSHIM_", 7) == 0)
-            setenv(flags[option - FIRST_VALUE].variable, optarg, true);
+            setenv(flags[option - FIRST_VALUE].variable, values[option - FIRST_VALUE], true);
     }
     if (optind == argc)
         ft_command_misuse("name the command to run");
@@ -163,6 +169,24 @@ static struct ft_launch attempt_once(char **words, long attempt, const struct ft
     return launch;
 }
 
+static void tell_restored(bool well, const char *line)
+{
+    ft_log_info("%s%s", well ? "" : "warning: ", line);
+}
+
+/* The guardians restore on every host, within MPI_Init. A script may look here before that. */
+static void restore_for(const struct ft_launch *launch)
+{
+    char host[FT_HOST_SIZE];
+
+    ft_host_name(host);
+    ft_restore(
+        &(struct ft_restore){
+            .for_restart = true, .host = host, .rank = FT_NONE, .tell = tell_restored},
+        launch->folder);
+    setenv("FTSHIM_RESTORE_FROM", launch->folder, true);
+}
+
 static int exit_as(const struct ft_launch *launch)
 {
     if (!WIFSIGNALED(launch->status))
@@ -187,6 +211,9 @@ static int run(int argc, char **argv)
                                     .probe = values[PROBE],
                                     .same_command = !values[RESTART_COMMAND],
                                     .hosts = read_hosts(argv + optind)};
+    if (values[RESTORE] && !values[RESTARTS])
+        ft_command_misuse(
+            "--restore needs --restarts; --restore-from RUN is for the first attempt");
     if (restarts.most && (getenv("PMI_RANK") || getenv("PMIX_RANK")))
         ft_command_misuse(
             "--restarts cannot work inside a launcher; put `ftshim run` in front of it");
@@ -206,6 +233,8 @@ static int run(int argc, char **argv)
             return exit_as(&launch);
         if (launch.folder)
             setenv("FTSHIM_PREVIOUS_REPORT", ft_format("%s/" FT_REPORT, launch.folder), true);
+        if (launch.folder && values[RESTORE])
+            restore_for(&launch);
         ft_log_info("attempt %ld failed; starting attempt %ld of at most %ld", attempt, attempt + 1,
                     restarts.most + 1);
         ft_run_free(&launch.run);

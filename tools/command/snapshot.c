@@ -13,6 +13,8 @@
 #include "tools/command/terminal.h"
 #include "tools/report/describe.h"
 #include "tools/report/report.h"
+#include "tools/rescue/plain.h"
+#include "tools/rescue/references.h"
 #include "tools/rescue/rescue.h"
 
 static void take_from_afar(struct ft_rescue *rescue)
@@ -65,6 +67,7 @@ static bool take(const char *folder, struct ft_manifests hosts, const char *outp
         else
             (host->local ? ft_rescue_states : take_from_afar)(&rescue);
     }
+    ft_references_link(&(struct ft_run){.files = rescue.files}, output, &rescue.amended);
     ft_terminal_stop_progress();
     well = tell_results(&rescue);
     ft_rescue_end(&rescue);
@@ -97,25 +100,18 @@ struct undoing {
 static int copy_as_before(struct ft_view *view, const struct ft_record *record, const char *output,
                           struct ft_error *error)
 {
-    char digest[FT_DIGEST_SIZE];
-    const char *temporary = ft_format("%s/.ftshim-%d.partial", output, getpid());
+    struct ft_plain copy;
     char name[PATH_MAX];
     struct ft_publication publication = {.name = name};
-    int result = -1;
-    int fd;
+    struct stat status;
+    int result;
 
     if (ft_path_extend(name, ft_format("%s/%s", output, record->path + record->name_offset),
                        ".undone", 0, error) < 0 ||
-        ft_io_make_parents(name, true, error) < 0)
+        fstat(view->data_fd, &status) < 0 || ft_plain_stage(&copy, view, &status, name, error) < 0)
         return -1;
-    fd = ft_io_open_own(temporary, O_WRONLY | O_CREAT | O_EXCL, error);
-    if (fd < 0)
-        return -1;
-    if (ft_copy_whole(view, fd, temporary, digest, error) == 0)
-        result = fsync(fd) < 0 ? ft_error_set(error, errno, "cannot write %s", temporary)
-                               : ft_publish(temporary, &publication, error);
-    close(fd);
-    unlink(temporary);
+    result = ft_publish(copy.temporary, &publication, error);
+    unlink(copy.temporary);
     if (result == 0)
         ft_say("%s: %s as it was before its rollback", publication.destination, record->path);
     return result;

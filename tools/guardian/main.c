@@ -71,6 +71,7 @@ static struct ft_run base_report(void)
         .host = job->founder ? job->hub.host : ft_guardian.host,
         .command = founder_command(),
         .started = job->started,
+        .in_scratch = job->settings.work_dir_is_scratch,
         .launch = getenv("FTSHIM_LAUNCH"),
         .previous_report = getenv("FTSHIM_PREVIOUS_REPORT"),
         .batch_job = getenv("SLURM_JOB_ID"),
@@ -101,6 +102,8 @@ static int found_run(struct ft_error *error)
         return -1;
     if (ft_json_save(&ft_run_schema, &ft_guardian.base,
                      ft_format("%s/" FT_REPORT, ft_guardian.folder), error) == 0) {
+        if (*ft_guardian.job.settings.scratch_start)
+            ft_report_point_to(ft_guardian.folder, ft_guardian.job.settings.scratch_start);
         reserve_room();
         return 0;
     }

@@ -11,7 +11,11 @@ void ft_policy_save_files(struct ft_rescue *rescue)
             ft_rescue_add_lost(
                 rescue, file,
                 ft_format("it was not protected, and is left as it is: %s", file->reason));
+    if (rescue->on_saved)
+        rescue->on_saved();
     ft_rescue_included(rescue);
+    if (rescue->occasion != FT_ON_SUSPICION)
+        ft_rescue_companions(rescue);
 }
 
 static void on_host(struct ft_event *event)

@@ -69,6 +69,16 @@ const char *ft_describe_duration(int64_t nanoseconds)
                             : ft_format("%ld days", seconds / 86400);
 }
 
+static const char *describe_previous(const struct ft_entry *entry)
+{
+    if (!*entry->previous)
+        return "";
+    if (entry->restart_from == entry->previous)
+        return ft_format("; it was being written anew, so restart from %s, its last closed version",
+                         entry->previous);
+    return ft_format("; restart from it, or from %s, its last closed version", entry->previous);
+}
+
 const char *ft_describe_file(const struct ft_entry *entry)
 {
     const struct ft_entry *later = entry->as_found;
@@ -76,7 +86,8 @@ const char *ft_describe_file(const struct ft_entry *entry)
     const char *text;
 
     if (!*entry->destination)
-        return ft_format("could not save %s: %s", entry->source, entry->reason);
+        return ft_format("could not save %s: %s%s", entry->source, entry->reason,
+                         describe_previous(entry));
     if (entry->source == entry->destination)
         text = ft_format("%s %s in place", sound ? "saved" : "left", entry->source);
     else
@@ -98,24 +109,57 @@ const char *ft_describe_file(const struct ft_entry *entry)
     if (later && *later->destination)
         text = ft_format("%s; what was written later is in %s (%s: %s)", text, later->destination,
                          ft_file_state_words[later->state], later->reason);
-    return text;
+    return ft_format("%s%s", text, describe_previous(entry));
 }
 
 static bool is_plain(const struct ft_entry *entry)
 {
-    return ft_entry_is_sound(entry) && !ft_entry_is_unchecked(entry) && !entry->took_out;
+    return ft_entry_is_sound(entry) && !ft_entry_is_unchecked(entry) && !entry->took_out &&
+           !*entry->previous;
 }
 
-void ft_describe_log_files(struct ft_entries files)
+const char *ft_describe_companions(const struct ft_run *news)
 {
+    size_t count = news->companions.count;
+
+    if (!count)
+        return "";
+    return ft_format(
+        "copied %s as %s%s", news->companions.items->source, news->companions.items->destination,
+        count > 1 ? ft_format(", and %zu more companion file%s", count - 1, count > 2 ? "s" : "")
+                  : "");
+}
+
+const char *ft_describe_leftovers(const struct ft_run *news)
+{
+    const struct ft_leftover *file = news->left_behind.items;
+    size_t count = news->left_behind.count;
+
+    if (!count)
+        return "";
+    return ft_format("left behind on %s: %s (%s: %s)%s", file->host, file->path,
+                     ft_describe_size(file->bytes), file->reason,
+                     count > 1 ? ft_format(", and %s%zu more that the report lists",
+                                           count >= FT_MOST_LEFTOVERS ? "at least " : "", count - 1)
+                               : "");
+}
+
+void ft_describe_log_files(const struct ft_run *news)
+{
+    struct ft_entries files = news->files;
     size_t logged = 0;
 
     for (int plain = 0; plain <= 1; plain++)
         FT_EACH (entry, files)
-            if (is_plain(entry) == plain && !entry->withdrawn && logged++ < MOST_LOGGED_FILES)
+            if (is_plain(entry) == plain && !entry->withdrawn && !entry->is_old_news &&
+                logged++ < MOST_LOGGED_FILES)
                 ft_log_info("%s", ft_describe_file(entry));
     if (logged > MOST_LOGGED_FILES)
         ft_log_info("and %zu more files", logged - MOST_LOGGED_FILES);
+    if (news->companions.count)
+        ft_log_info("%s", ft_describe_companions(news));
+    if (news->left_behind.count)
+        ft_log_info("%s", ft_describe_leftovers(news));
     FT_EACH (entry, files)
         if (entry->recoverable) {
             ft_log_info("put that right, and run `ftshim recover` on %s", entry->host);

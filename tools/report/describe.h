@@ -9,4 +9,12 @@ const char *ft_describe_size(uint64_t bytes);
 const char *ft_describe_duration(int64_t nanoseconds);
 
 /* Logs a line for each of the first few FILES, those with something amiss first. */
-void ft_describe_log_files(struct ft_entries files);
+void ft_describe_log_files(const struct ft_run *news);
+
+/* What NEWS has of companions, and of files that were left behind. Each is empty if it has none. */
+const char *ft_describe_companions(const struct ft_run *news);
+const char *ft_describe_leftovers(const struct ft_run *news);
+
+#define FT_DESCRIBE_SCRATCH                                                                        \
+    "the work directory is itself on the fast path, so the files are still on the fast path: "     \
+    "copy them away before it is wiped, and set FTSHIM_WORK_DIR next time"

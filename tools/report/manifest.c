@@ -13,7 +13,8 @@
 /* clang-format off */
 #define FT_SUBJECT struct ft_listed
 static const struct ft_schema file_schema = FT_SCHEMA(0,
-    FT_MEMBER(source, TEXT, 0), FT_MEMBER(rank, NUMBER, 0), FT_MEMBER(reason, TEXT, 0));
+    FT_MEMBER(source, TEXT, 0), FT_MEMBER(rank, NUMBER, 0), FT_MEMBER(reason, TEXT, 0),
+    FT_MEMBER(open, FLAG, 0));
 #undef FT_SUBJECT
 
 #define FT_SUBJECT struct ft_listed_process
@@ -29,7 +30,9 @@ static const struct ft_schema schema = FT_SCHEMA(0,
     FT_MEMBER(keep_paths, FLAG, 0), FT_MEMBER(since, TIME, 0),
     FT_MEMBER(protected, OBJECT, FT_JSON_LIST, &file_schema),
     FT_MEMBER(unprotected, OBJECT, FT_JSON_LIST, &file_schema),
-    FT_MEMBER(processes, OBJECT, FT_JSON_LIST, &process_schema), FT_MEMBER(busy, FLAG, 0),
+    FT_MEMBER(processes, OBJECT, FT_JSON_LIST, &process_schema), FT_MEMBER(written, OBJECT, FT_JSON_LIST, &file_schema), FT_MEMBER(began, COUNT, 0),
+    FT_MEMBER(exclude, TEXT, 0), FT_MEMBER(companion_limit, COUNT, 0), FT_MEMBER(whole_commits, FLAG, 0),
+    FT_MEMBER(busy, FLAG, 0),
     FT_MEMBER(ended, FLAG, 0));
 /* clang-format on */
 

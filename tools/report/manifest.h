@@ -9,6 +9,7 @@ struct ft_listed {
     const char *source;
     int64_t rank;
     const char *reason; /* why it is not protected */
+    bool open;          /* of one that is only written */
 };
 
 struct ft_listed_process {
@@ -26,7 +27,13 @@ struct ft_manifest {
     const char *include;
     bool keep_paths;
     int64_t since; /* files that are older are not included */
+    int64_t began; /* nor are they companions; 0 in release 1's, which has none */
+    const char *exclude;
+    int64_t companion_limit;
+    bool whole_commits; /* FTSHIM_COMMITS=program */
     struct ft_listed_files protected, unprotected;
+    struct ft_listed_files
+        written; /* the fast path's other files that ranks have opened for writing */
     struct ft_listed_processes processes;
     bool busy, ended;
 

@@ -3,12 +3,16 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "common/deadlines.h"
 #include "common/io.h"
+#include "common/path.h"
 #include "tools/support/lock.h"
+
+#define POINTER ".elsewhere" /* ends the name of a file that has the path of a run's folder */
 
 int ft_report_load(struct ft_run *run, const char *folder, struct ft_error *error)
 {
@@ -107,7 +111,29 @@ static void add_texts(struct ft_texts *texts, struct ft_texts news)
         ft_texts_add(texts, ft_text_as_utf8(*text));
 }
 
-static void overlay(struct ft_run *run, const struct ft_run *news)
+static void merge_leftovers(struct ft_run *run, const struct ft_run *news)
+{
+    struct ft_leftovers both[] = {news->left_behind, run->left_behind};
+    struct ft_leftovers merged = {0};
+    struct ft_map known = {0};
+
+    FT_EACH (entry, news->companions)
+        ft_map_set(&known, ft_key(ft_format("%s:%s", entry->host, entry->source)), true);
+    for (size_t i = 0; i < FT_COUNT(both); i++)
+        FT_EACH (file, both[i]) {
+            uint64_t key = ft_key(ft_format("%s:%s", file->host, file->path));
+
+            if (!ft_map_get(&known, key))
+                FT_APPEND(merged, *file);
+            ft_map_set(&known, key, true);
+        }
+    ft_map_clear(&known);
+    ft_leftovers_trim(&merged);
+    FT_CLEAR(run->left_behind);
+    run->left_behind = merged;
+}
+
+void ft_report_overlay(struct ft_run *run, const struct ft_run *news)
 {
     size_t stacks = run->stacks.count;
 
@@ -118,6 +144,8 @@ static void overlay(struct ft_run *run, const struct ft_run *news)
     run->ended = news->ended ? news->ended : run->ended;
     run->exec = news->exec ? news->exec : run->exec;
     ft_entries_merge(&run->files, news->files);
+    ft_entries_merge(&run->companions, news->companions);
+    merge_leftovers(run, news);
     add_texts(&run->warnings, news->warnings);
     add_texts(&run->problems, news->problems);
     add_texts(&run->silent_hosts, news->silent_hosts);
@@ -152,7 +180,7 @@ static int merge_once(struct ft_run *run, const char *folder, const struct ft_ru
         }
         *run = *base;
     }
-    overlay(run, news);
+    ft_report_overlay(run, news);
     text = ft_json_print(&ft_run_schema, run, false);
     /* Only a report that tells of saved files is worth the wait for a disk. */
     result = ft_lock_commit(&lock, path, text, news->files.count, error);
@@ -171,9 +199,48 @@ int ft_report_merge(struct ft_run *result, const char *folder, const struct ft_r
     return 0;
 }
 
+const char *ft_report_work_dir(const char *folder)
+{
+    char work_dir[PATH_MAX];
+    char runs[PATH_MAX];
+
+    ft_path_parent(runs, folder);
+    ft_path_parent(work_dir, runs);
+    return ft_text(work_dir);
+}
+
+/* A symbolic link would collide with the folder itself when a script copies everything back. */
+void ft_report_point_to(const char *folder, const char *directory)
+{
+    const char *path = ft_format("%s/" FT_RUNS "/%s" POINTER, directory, ft_path_base(folder));
+    struct ft_error ignored;
+    int fd = ft_io_make_parents(path, false, &ignored) < 0
+                 ? -1
+                 : ft_io_replace(path, folder, strlen(folder), 0666, false, &ignored);
+
+    ft_io_close(&fd);
+}
+
+static bool is_pointer(const char *name)
+{
+    return fnmatch("*" POINTER, name, 0) == 0;
+}
+
 static int is_visible(const struct dirent *entry)
 {
-    return entry->d_name[0] != '.' && entry->d_type != DT_REG;
+    return entry->d_name[0] != '.' && (entry->d_type != DT_REG || is_pointer(entry->d_name));
+}
+
+/* A pointer sorts right after a folder of its own run. */
+static void add_folder(struct ft_texts *folders, const char *path)
+{
+    char folder[PATH_MAX];
+
+    if (!is_pointer(path))
+        FT_APPEND(*folders, path);
+    else if (ft_io_read_text(path, folder, sizeof folder) && access(folder, F_OK) == 0 &&
+             !(folders->count && folders->items[folders->count - 1] == ft_text(folder)))
+        FT_APPEND(*folders, ft_text(folder));
 }
 
 int ft_report_folders(struct ft_texts *folders, const char *work_dir, struct ft_error *error)
@@ -192,7 +259,7 @@ int ft_report_folders(struct ft_texts *folders, const char *work_dir, struct ft_
     if (count < 0)
         return errno == ENOENT ? 0 : ft_error_set(error, errno, "cannot read %s", runs);
     for (int i = 0; i < count; i++) {
-        FT_APPEND(*folders, ft_format("%s/%s", runs, names[i]->d_name));
+        add_folder(folders, ft_format("%s/%s", runs, names[i]->d_name));
         free(names[i]);
     }
     free(names);

@@ -17,6 +17,15 @@ int ft_report_load(struct ft_run *run, const char *folder, struct ft_error *erro
 int ft_report_merge(struct ft_run *result, const char *folder, const struct ft_run *base,
                     const struct ft_run *news, struct ft_error *error);
 
+/* The same rules, in memory. */
+void ft_report_overlay(struct ft_run *run, const struct ft_run *news);
+
+/* The work directory that the run's FOLDER is in. */
+const char *ft_report_work_dir(const char *folder);
+
+/* Has the run be found from DIRECTORY too. */
+void ft_report_point_to(const char *folder, const char *directory);
+
 /* Fails unless the folder, its report and its manifests are all this user's. They name files to be
  * copied, changed and deleted, so no other user's may be acted on. */
 int ft_report_check_owner(const char *folder, struct ft_error *error);

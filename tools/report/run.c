@@ -1,5 +1,9 @@
 #include "tools/report/run.h"
 
+#include <string.h>
+
+#include "common/base.h"
+
 /* clang-format off */
 static const char *const kind_words[] = {
     [FT_CAUSE_ABORT] = "abort", [FT_CAUSE_SIGNAL] = "signal", [FT_CAUSE_EXIT] = "exit",
@@ -38,12 +42,21 @@ const struct ft_schema ft_entry_schema = FT_SCHEMA(REST,
     FT_MEMBER(destination, TEXT, ALWAYS), FT_MEMBER(state, WORD, ALWAYS, ft_file_state_words),
     FT_MEMBER(verified, ANSWER, 0), FT_MEMBER(commit, WORD, ALWAYS, committer_words),
     FT_MEMBER(as_of, TIME, ALWAYS), FT_MEMBER(bytes, NUMBER, ALWAYS),
-    FT_MEMBER(xxh128, TEXT, ALWAYS), FT_MEMBER(displaced, TEXT, ALWAYS), FT_MEMBER(reason, TEXT, 0),
+    FT_MEMBER(xxh128, TEXT, ALWAYS), FT_MEMBER(displaced, TEXT, ALWAYS), FT_MEMBER(previous, TEXT, ALWAYS), FT_MEMBER(restart_from, TEXT, 0), FT_MEMBER(previous_basis, TEXT, 0),
+    FT_MEMBER(relative, TEXT, 0), FT_MEMBER(references, TEXT, KEPT), FT_MEMBER(storage, TEXT, KEPT),
+    FT_MEMBER(raw, FLAG, 0), FT_MEMBER(source_unsound, FLAG, 0),
+    FT_MEMBER(reason, TEXT, 0),
     FT_MEMBER(notes, TEXT, KEPT), FT_MEMBER(as_found, OBJECT, 0, &ft_entry_schema),
     FT_MEMBER(took_out, FLAG, 0), FT_MEMBER(commits, NUMBER, 0), FT_MEMBER(basis, TEXT, 0),
     FT_MEMBER(fingerprint, TEXT, 0), FT_MEMBER(undone, TEXT, 0), FT_MEMBER(mirrored, FLAG, 0),
     FT_MEMBER(included, FLAG, 0), FT_MEMBER(provisional, FLAG, 0), FT_MEMBER(deferred, FLAG, 0),
     FT_MEMBER(recoverable, FLAG, 0), FT_MEMBER(withdrawn, FLAG, 0));
+#undef FT_SUBJECT
+
+#define FT_SUBJECT struct ft_leftover
+const struct ft_schema ft_leftover_schema = FT_SCHEMA(REST,
+    FT_MEMBER(host, TEXT, ALWAYS), FT_MEMBER(path, TEXT, ALWAYS), FT_MEMBER(bytes, NUMBER, ALWAYS),
+    FT_MEMBER(reason, TEXT, ALWAYS));
 #undef FT_SUBJECT
 
 #define FT_SUBJECT struct ft_stack
@@ -64,6 +77,8 @@ const struct ft_schema ft_run_schema = FT_SCHEMA(REST,
     FT_MEMBER(started, TIME, ALWAYS), FT_MEMBER(ended, TIME, ALWAYS),
     FT_MEMBER(cause, OBJECT, ALWAYS, &ft_cause_schema),
     FT_MEMBER(files, OBJECT, LIST | ALWAYS, &ft_entry_schema),
+    FT_MEMBER(companions, OBJECT, LIST, &ft_entry_schema),
+    FT_MEMBER(left_behind, OBJECT, LIST | ALWAYS, &ft_leftover_schema), FT_MEMBER(in_scratch, FLAG, 0),
     FT_MEMBER(stacks, OBJECT, LIST, &ft_stack_schema), FT_MEMBER(warnings, TEXT, LIST),
     FT_MEMBER(problems, TEXT, LIST), FT_MEMBER(silent_hosts, TEXT, LIST),
     FT_MEMBER(exec, OBJECT, 0, &exec_schema), FT_MEMBER(attempt, COUNT, 0), FT_MEMBER(launch, TEXT, 0),
@@ -151,6 +166,36 @@ void ft_entries_merge(struct ft_entries *files, struct ft_entries news)
     FT_CLEAR(merged);
 }
 
+static int compare_leftovers(const void *left, const void *right)
+{
+    const struct ft_leftover *a = left;
+    const struct ft_leftover *b = right;
+
+    return a->bytes != b->bytes ? (a->bytes < b->bytes) - (a->bytes > b->bytes)
+                                : strcmp(a->path, b->path);
+}
+
+void ft_leftovers_trim(struct ft_leftovers *leftovers)
+{
+    if (leftovers->count)
+        qsort(leftovers->items, leftovers->count, sizeof *leftovers->items, compare_leftovers);
+    leftovers->count = ft_min(leftovers->count, FT_MOST_LEFTOVERS);
+}
+
+bool ft_run_has_results(const struct ft_run *news)
+{
+    return news->files.count || news->companions.count || news->left_behind.count ||
+           news->problems.count;
+}
+
+void ft_run_add_results(struct ft_run *news, const struct ft_run *more)
+{
+    FT_EXTEND(news->files, more->files);
+    FT_EXTEND(news->companions, more->companions);
+    FT_EXTEND(news->left_behind, more->left_behind);
+    FT_EXTEND(news->problems, more->problems);
+}
+
 bool ft_entry_is_sound(const struct ft_entry *entry)
 {
     return entry && (entry->state == FT_FILE_FLUSHED || entry->state == FT_FILE_CLOSED ||
@@ -159,5 +204,5 @@ bool ft_entry_is_sound(const struct ft_entry *entry)
 
 bool ft_entry_is_unchecked(const struct ft_entry *entry)
 {
-    return ft_entry_is_sound(entry) && entry->verified == false;
+    return ft_entry_is_sound(entry) && entry->verified == false && !entry->raw;
 }

@@ -39,6 +39,12 @@ struct ft_entry {
     enum ft_committer commit;
     struct ft_texts notes;
     const struct ft_entry *as_found;
+    const char *previous, *restart_from;
+    const char *previous_basis;          /* the fingerprint of what `previous` was copied from */
+    const char *relative;                /* the source's path below its fast-path directory */
+    struct ft_texts references, storage; /* the files that it names, as it names them */
+    bool raw;                            /* external storage, which is not HDF5 */
+    bool source_unsound;                 /* until its writers are dead */
     const char *basis;       /* names what was published, to tell whether it needs doing again */
     const char *fingerprint; /* of the destination, to tell whether anything has touched it */
     const char *undone;      /* the stem of what a rollback in place replaced */
@@ -46,12 +52,21 @@ struct ft_entry {
     bool provisional; /* saved on suspicion */
     bool deferred;    /* in place, and still in use */
     bool recoverable; /* lost only until `ftshim recover` */
+    bool is_old_news; /* it is not worth a line again; never stored */
     bool withdrawn;   /* as news, it takes the older entry away */
     const char *rest;
 };
 
 FT_LIST(ft_entries, struct ft_entry);
 FT_LIST(ft_numbers, int64_t);
+
+struct ft_leftover {
+    const char *host, *path, *reason;
+    int64_t bytes;
+    const char *rest;
+};
+
+FT_LIST(ft_leftovers, struct ft_leftover);
 
 struct ft_stack {
     struct ft_numbers ranks;
@@ -88,7 +103,9 @@ struct ft_run {
     struct ft_texts command; /* kept */
     const struct ft_cause *cause;
     const struct ft_exec *exec;
-    struct ft_entries files;
+    struct ft_entries files, companions;
+    struct ft_leftovers left_behind;
+    bool in_scratch; /* the work directory is itself lost with the job */
     struct ft_stacks stacks;
     struct ft_texts warnings, problems, silent_hosts;
     const char *folder, *error; /* these three only in `ftshim status` */
@@ -96,7 +113,8 @@ struct ft_run {
     const char *rest;
 };
 
-extern const struct ft_schema ft_cause_schema, ft_entry_schema, ft_stack_schema, ft_run_schema;
+extern const struct ft_schema ft_cause_schema, ft_entry_schema, ft_leftover_schema, ft_stack_schema,
+    ft_run_schema;
 extern const char *const ft_outcome_words[], *const ft_file_state_words[];
 
 void ft_run_free(struct ft_run *run);
@@ -114,6 +132,16 @@ struct ft_entry *ft_entries_find(struct ft_entries files, const char *host, cons
 
 /* Each of NEWS replaces the entry of the same host and source, or is added. */
 void ft_entries_merge(struct ft_entries *files, struct ft_entries news);
+
+/* Keeps only the largest, in order. */
+#define FT_MOST_LEFTOVERS 100
+void ft_leftovers_trim(struct ft_leftovers *leftovers);
+
+/* Whether NEWS tells of any file or problem. */
+bool ft_run_has_results(const struct ft_run *news);
+
+/* Adds those of MORE to NEWS. */
+void ft_run_add_results(struct ft_run *news, const struct ft_run *more);
 
 /* ENTRY may be NULL. One that is unchecked is sound by its journal, but HDF5 has not read it. */
 bool ft_entry_is_sound(const struct ft_entry *entry);

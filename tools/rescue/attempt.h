@@ -31,12 +31,25 @@ struct ft_attempt {
 /* file.c: all that is done for the file with this record. */
 void ft_attempt_run(struct ft_rescue *rescue, const char *stem, const struct ft_record *record);
 
+/* And what is done for it after every file has had that. */
+void ft_attempt_follow_up(struct ft_rescue *rescue, const char *stem,
+                          const struct ft_record *record);
+
 /* writers.c: finds that out, and waits a while for ranks on other hosts to stop. */
 void ft_attempt_await_writers(struct ft_attempt *attempt);
 
 /* copy.c and in_place.c: the two ways to save a file. */
 int ft_attempt_copy(struct ft_attempt *attempt);
 int ft_attempt_mend_in_place(struct ft_attempt *attempt);
+
+/* in_place.c: once a file on the fast path has a sound copy, makes the source the same, if no
+ * writer is left. The attempt has the copy's entry, and no view yet. */
+void ft_attempt_mend_source(struct ft_attempt *attempt);
+
+/* previous.c: publishes the version before of a file that was being written anew, and then says in
+ * the finished entry which to restart from. */
+void ft_attempt_save_previous(struct ft_attempt *attempt);
+void ft_attempt_choose_restart(struct ft_attempt *attempt);
 
 /* check.c: syncs FD, the file at PATH, while the verifier reads it. */
 int ft_attempt_sync_and_verify(struct ft_attempt *attempt, int fd, const char *path);

@@ -1,5 +1,6 @@
 /* Having the verifier check what is saved, and what follows if it objects. */
 #include <errno.h>
+#include <string.h>
 
 #include "common/deadlines.h"
 #include "common/sys.h"
@@ -14,17 +15,21 @@ int ft_attempt_sync_and_verify(struct ft_attempt *attempt, int fd, const char *p
     struct ft_verifier *verifier = &attempt->rescue->verifier;
     int64_t patience =
         FT_WAIT_VERIFIER(attempt->rescue->timeout) / (verifier->hangs ? LATER_SHARE : 1);
-    bool asks = attempt->stem && verifier->hangs < MOST_HANGS;
+    bool asks = attempt->stem && !attempt->entry.raw && verifier->hangs < MOST_HANGS;
     int failure;
 
     if (asks)
         ft_verifier_ask(verifier, path, FT_VERIFY_WALK, attempt->record.hdf5_version);
     failure = ft_sys_fsync(fd) < 0 ? errno : 0;
-    if (asks)
+    if (asks) {
         attempt->answer = ft_verifier_answer(verifier, patience);
-    else if (attempt->stem)
-        attempt->answer =
-            (struct ft_answer){.finding = FT_FOUND_UNKNOWN, .reason = "HDF5 hung on other files"};
+        attempt->entry.references = verifier->references;
+        attempt->entry.storage = verifier->storage;
+    } else if (attempt->stem) {
+        attempt->answer = (struct ft_answer){.finding = FT_FOUND_UNKNOWN};
+        strcpy(attempt->answer.reason,
+               attempt->entry.raw ? "it is raw external storage" : "HDF5 hung on other files");
+    }
     return failure ? ft_error_set(&attempt->error, failure, "cannot write %s", path) : 0;
 }
 

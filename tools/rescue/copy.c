@@ -68,8 +68,9 @@ static bool publish_mirror(struct ft_attempt *attempt, const char *name)
     char stem[PATH_MAX];
     int result;
 
-    if (attempt->doubt || attempt->view.weave || (attempt->record.flags & FT_RECORD_MIRROR) ||
-        occasion == FT_ON_SUSPICION || occasion == FT_ON_REQUEST ||
+    if (attempt->doubt || attempt->view.weave || attempt->view.is_previous ||
+        (attempt->record.flags & FT_RECORD_MIRROR) || occasion == FT_ON_SUSPICION ||
+        occasion == FT_ON_REQUEST ||
         ft_records_mirror_stem(stem, attempt->rescue->folder, &attempt->record, &attempt->error) <
             0 ||
         ft_record_load(stem, &record, &attempt->error) < 0 ||

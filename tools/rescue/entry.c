@@ -13,6 +13,8 @@ void ft_attempt_begin(struct ft_attempt *attempt)
     else
         ft_json_blank(&ft_entry_schema, &attempt->earlier);
     attempt->entry = ft_entry_new(record->rank, record->host, record->path);
+    attempt->entry.relative = ft_rescue_relative(attempt->rescue, record->path);
+    attempt->entry.raw = record->flags & FT_RECORD_RAW;
 }
 
 void ft_attempt_note(struct ft_attempt *attempt, const char *text)
@@ -52,6 +54,8 @@ static void add_notes(struct ft_attempt *attempt)
         {FT_RECORD_UNFLUSHED_APART, "it was not flushed periodically: its ranks did not come to a "
                                     "barrier, a collective write or their like at the same point"},
         {FT_RECORD_UNFLUSHED_ROOM, "it was not flushed periodically: its disk was nearly full"},
+        {FT_RECORD_NO_PREVIOUS,
+         "it was being written anew, and there was no room to keep the version before"},
         {FT_RECORD_MAYBE_PART, "it may be one part of a family or split file"},
     };
     const struct ft_answer *answer = &attempt->answer;
@@ -66,6 +70,13 @@ static void add_notes(struct ft_attempt *attempt)
         attempt->entry.state == FT_FILE_ROLLED_BACK)
         ft_attempt_note(attempt, "its HDF5 is linked statically, so the program's own flushes were "
                                  "not commits: the file as it was found may have more");
+    if (attempt->view.is_previous)
+        ft_attempt_note(
+            attempt,
+            "it was being written anew and had no commit yet, so this is the version before");
+    if (attempt->entry.storage.count && attempt->entry.state == FT_FILE_ROLLED_BACK)
+        ft_attempt_note(attempt,
+                        "its external storage is as it was last written, which may be later");
     if (answer->persistent_free_space && attempt->entry.state != FT_FILE_CLOSED)
         ft_attempt_note(
             attempt, "it has persistent free space: copy it with h5repack before appending to it");
@@ -96,6 +107,7 @@ void ft_attempt_describe(struct ft_attempt *attempt, const char *destination)
 {
     const struct ft_commit *commit = &attempt->view.header.commit;
     bool damaged = attempt->answer.finding == FT_FOUND_DAMAGED;
+    enum ft_occasion occasion = attempt->rescue->occasion;
     struct ft_entry *entry = &attempt->entry;
 
     entry->destination = ft_text_as_utf8(destination);
@@ -104,6 +116,9 @@ void ft_attempt_describe(struct ft_attempt *attempt, const char *destination)
     entry->verified = attempt->answer.finding == FT_FOUND_SOUND;
     entry->bytes = (int64_t)attempt->view.length;
     entry->mirrored = attempt->record.flags & FT_RECORD_MIRROR;
+    entry->source_unsound = ft_entry_is_sound(entry) && entry->state != FT_FILE_CLOSED &&
+                            (occasion == FT_ON_FAILURE || occasion == FT_ON_DEATH) &&
+                            !(attempt->record.flags & (FT_RECORD_IN_PLACE | FT_RECORD_MIRROR));
     if (attempt->doubt || damaged) {
         entry->reason =
             ft_format("%s%s%s", attempt->doubt ? attempt->doubt : "",

@@ -198,6 +198,53 @@ static void note_departure(struct ft_rescue *rescue, const struct ft_record *rec
         ft_map_set(&rescue->present, ft_key(record->path), false);
 }
 
+/* The record is then that of an empty file, which lies where the version before was to go. */
+static bool was_never_exchanged(const struct ft_attempt *attempt)
+{
+    struct ft_error ignored;
+    char path[PATH_MAX];
+    struct stat status;
+
+    return ft_record_previous(path, attempt->stem, &ignored) == 0 &&
+           ft_sys_lstat(path, &status) == 0 && status.st_ino == attempt->record.inode;
+}
+
+/* An earlier attempt saved the file itself, but not the version before. */
+static void record_previous(struct ft_attempt *attempt)
+{
+    struct ft_entry entry = attempt->earlier;
+
+    entry.previous = entry.restart_from = attempt->entry.previous;
+    entry.previous_basis = attempt->entry.previous_basis;
+    FT_APPEND(attempt->rescue->files, entry);
+}
+
+void ft_attempt_follow_up(struct ft_rescue *rescue, const char *stem,
+                          const struct ft_record *record)
+{
+    struct ft_attempt attempt = {
+        .rescue = rescue, .stem = stem, .record = *record, .fd = -1, .view.segment_fd = -1};
+    struct ft_entry *pending = ft_entries_find(rescue->files, record->host, record->path);
+    const struct ft_entry *entry =
+        pending ? pending : ft_entries_find(rescue->earlier, record->host, record->path);
+    struct stat status;
+
+    if (!entry || !entry->source_unsound)
+        return;
+    attempt.entry = *entry;
+    attempt.fd = ft_sys_open(record->path, O_RDWR | O_NOFOLLOW | O_NONBLOCK, 0);
+    ft_attempt_await_writers(&attempt);
+    attempt.entry.source_unsound = false;
+    if (ft_sys_fstat(attempt.fd, &status) == 0 && status.st_ino == record->inode)
+        ft_attempt_mend_source(&attempt);
+    if (pending)
+        *pending = attempt.entry;
+    else if (!attempt.entry.source_unsound)
+        FT_APPEND(rescue->amended, attempt.entry);
+    ft_view_close(&attempt.view);
+    ft_io_close(&attempt.fd);
+}
+
 void ft_attempt_run(struct ft_rescue *rescue, const char *stem, const struct ft_record *record)
 {
     struct ft_attempt attempt = {
@@ -206,23 +253,29 @@ void ft_attempt_run(struct ft_rescue *rescue, const char *stem, const struct ft_
 
     ft_attempt_begin(&attempt);
     result = open_source(&attempt);
-    if (result < 0 && attempt.error.code == ENOENT) {
+    if (result < 0 && was_never_exchanged(&attempt)) {
+        ft_log_debug("%s was about to be written anew", record->path);
+    } else if (result < 0 && attempt.error.code == ENOENT) {
         /* Programs move their closed files with a shell's mv, which the shim does not see. */
         if ((record->flags & FT_RECORD_MIRROR) || was_closed(&attempt))
             note_departure(rescue, record);
         else
             record_failure(&attempt, true);
     } else {
+        ft_attempt_save_previous(&attempt);
         ft_attempt_await_writers(&attempt);
         /* A live writer can give up the commit that is being copied, for a newer one. */
         for (int tries = 0; result >= 0 && (result = save(&attempt)) < 0 &&
                             attempt.error.code == ESTALE && tries < MOST_TRIES;
              tries++)
             result = 0;
+        ft_attempt_choose_restart(&attempt);
         if (result < 0)
             record_failure(&attempt, false);
         else if (result == 0)
             record_success(&attempt);
+        else if (*attempt.entry.previous && !*attempt.earlier.previous)
+            record_previous(&attempt);
     }
     ft_view_close(&attempt.view);
     ft_io_close(&attempt.fd);

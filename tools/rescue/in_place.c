@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <sys/file.h>
 
+#include "common/deadlines.h"
 #include "common/io.h"
 #include "common/path.h"
 #include "common/sys.h"
@@ -13,7 +14,8 @@ static bool differs_from_view(struct ft_attempt *attempt)
     struct stat status;
 
     return attempt->view.entry_count || attempt->view.superblock.left_open ||
-           (attempt->view.weave && ft_view_differs(&attempt->view)) ||
+           ((attempt->view.weave || attempt->view.is_previous) &&
+            ft_view_differs(&attempt->view)) ||
            ft_sys_fstat(attempt->fd, &status) < 0 ||
            (uint64_t)status.st_size != attempt->view.length;
 }
@@ -51,29 +53,36 @@ static bool took_anything_out(const struct ft_attempt *attempt, const char *undo
 
 static int roll_back(struct ft_attempt *attempt, const char *undone)
 {
+    bool in_place = attempt->record.flags & FT_RECORD_IN_PLACE;
     struct ft_record record = attempt->record;
     int fd;
 
-    if (ft_io_make_parents(undone, true, &attempt->error) < 0 ||
+    if (ft_io_make_parents(undone, in_place, &attempt->error) < 0 ||
         (fd = ft_record_create(undone, &record, &attempt->error)) < 0)
         return -1;
     ft_io_close(&fd);
-    if (ft_rollback(&attempt->view, undone, record.path, &attempt->error) < 0)
+    if (ft_rollback(&attempt->view, undone, record.path, in_place, &attempt->error) < 0)
         return -1;
     attempt->entry.undone = undone;
     /* The last flush of a parallel file only adds to it. */
     attempt->entry.took_out |=
+        in_place &&
         !(attempt->view.weave && (attempt->view.header.commit.flags & FT_COMMIT_FINAL)) &&
         took_anything_out(attempt, undone);
     return 0;
 }
 
+static const char *undone_stem(const struct ft_attempt *attempt)
+{
+    return ft_format("%s/undone/%lx-%lu", attempt->rescue->folder, attempt->record.identity,
+                     attempt->view.header.commit.number);
+}
+
 static int mend(struct ft_attempt *attempt, int record_fd)
 {
     const struct ft_segment_header *latest = &attempt->view.header;
+    const char *undone = undone_stem(attempt);
     const char *blocked;
-    const char *undone = ft_format("%s/undone/%lx-%lu", attempt->rescue->folder,
-                                   attempt->record.identity, latest->commit.number);
     if ((!attempt->doubt || attempt->view.weave) &&
         ft_rollback_file_changed(latest, undone, attempt->fd)) {
         attempt->doubt =
@@ -118,4 +127,54 @@ int ft_attempt_mend_in_place(struct ft_attempt *attempt)
         ft_attempt_describe(attempt, attempt->record.path);
     attempt->entry.deferred = result == 0 && !attempt->answer.finding;
     return result;
+}
+
+/* Its journal does not record when it was written, but the guardian's heartbeat bounds that. */
+static bool is_newer_than_run(const struct ft_attempt *attempt)
+{
+    int64_t seen = attempt->rescue->host->seen;
+    struct stat status;
+
+    return seen && ft_sys_fstat(attempt->fd, &status) == 0 &&
+           ft_nanoseconds(status.st_mtim) > seen + FT_WAIT_HEARTBEAT;
+}
+
+static int mend_source(struct ft_attempt *attempt, int record_fd)
+{
+    struct ft_view *view = &attempt->view;
+    const struct ft_superblock *superblock = &view->superblock;
+
+    if (ft_view_open(view, attempt->stem, attempt->fd, attempt->entry.commits + 2,
+                     &attempt->error) < 0)
+        return -1;
+    if (view->header.fault || view->header.epoch != attempt->record.identity ||
+        (int64_t)view->header.commit.number != attempt->entry.commits + 1 ||
+        is_newer_than_run(attempt))
+        return ft_error_set(&attempt->error, 0, "it has changed since it was copied");
+    attempt->entry.source_unsound = obstacle(attempt, record_fd) != NULL;
+    if (attempt->entry.source_unsound)
+        return 0;
+    if (!ft_view_differs(view))
+        return ft_io_write(attempt->fd, superblock->cleared, superblock->cleared_length,
+                           superblock->offset) < 0
+                   ? ft_error_set(&attempt->error, errno, "cannot write it")
+                   : 0;
+    if (roll_back(attempt, undone_stem(attempt)) < 0)
+        return -1;
+    if (attempt->entry.state == FT_FILE_ROLLED_BACK)
+        ft_attempt_note(attempt, "its source was rolled back too; on its host, `ftshim snapshot "
+                                 "--undone` gives that as it was found");
+    return 0;
+}
+
+void ft_attempt_mend_source(struct ft_attempt *attempt)
+{
+    struct ft_record record;
+    int record_fd = ft_record_open(attempt->stem, O_RDWR, &record, &attempt->error);
+
+    if (record_fd < 0 || mend_source(attempt, record_fd) < 0)
+        ft_attempt_note(attempt,
+                        ft_format("its source is not sound, so do not copy that over it: %s",
+                                  attempt->error.text));
+    ft_io_close(&record_fd);
 }

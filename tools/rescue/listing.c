@@ -3,12 +3,19 @@
 #include <string.h>
 
 #include "common/io.h"
+#include "common/path.h"
+#include "common/sys.h"
 #include "tools/rescue/attempt.h"
 #include "tools/rescue/records.h"
 
+/* What is most at risk. */
+enum urgency { OPEN, OPEN_IN_PLACE, CLOSED, CLOSED_IN_PLACE };
+
 struct item {
-    const char *stem, *path;
-    int64_t order;
+    const char *stem, *path, *name;
+    int64_t order; /* of its choice of a name */
+    enum urgency urgency;
+    int64_t changed; /* 0 if it is not there */
 };
 
 struct listing {
@@ -16,20 +23,28 @@ struct listing {
     FT_LIST(, struct item) records;
 };
 
-void ft_rescue_end(struct ft_rescue *rescue)
-{
-    ft_verifier_stop(&rescue->verifier);
-    FT_CLEAR(rescue->files);
-    FT_CLEAR(rescue->problems);
-    ft_map_clear(&rescue->names);
-    ft_map_clear(&rescue->mirrored);
-    ft_map_clear(&rescue->present);
-}
-
 static void refuse(struct ft_rescue *rescue, const char *text)
 {
     ft_texts_add(&rescue->problems, text);
     rescue->unfinished = true;
+}
+
+static struct item item_of(const char *stem, const struct ft_record *record)
+{
+    bool in_place = record->flags & FT_RECORD_IN_PLACE;
+    struct ft_segment_header header;
+    struct ft_error ignored;
+    struct stat status;
+    bool closed = ft_segment_find(stem, FT_VIEW_LATEST, &header, &ignored) >= 0 &&
+                  (header.commit.flags & FT_COMMIT_CLOSED);
+
+    return (struct item){
+        ft_text(stem),
+        ft_text(record->path),
+        ft_text(record->path + record->name_offset),
+        in_place ? -1 : record->rank,
+        closed ? (in_place ? CLOSED_IN_PLACE : CLOSED) : (in_place ? OPEN_IN_PLACE : OPEN),
+        ft_sys_lstat(record->path, &status) == 0 ? ft_nanoseconds(status.st_mtim) : 0};
 }
 
 static void list_record(const char *stem, void *context)
@@ -48,8 +63,7 @@ static void list_record(const char *stem, void *context)
     in_place = record.flags & FT_RECORD_IN_PLACE;
     if (strcmp(record.host, rescue->host->host) == 0 &&
         !(in_place && (rescue->occasion == FT_ON_SUSPICION || rescue->occasion == FT_ON_SUCCESS)))
-        FT_APPEND(listing->records,
-                  (struct item){ft_text(stem), ft_text(record.path), in_place ? -1 : record.rank});
+        FT_APPEND(listing->records, item_of(stem, &record));
 }
 
 /* Files in place keep their names, and after them the lowest rank has the first choice. */
@@ -60,6 +74,35 @@ static int compare_items(const void *left, const void *right)
 
     return a->order != b->order ? (a->order > b->order) - (a->order < b->order)
                                 : strcmp(a->path, b->path);
+}
+
+static int compare_urgency(const void *left, const void *right)
+{
+    const struct item *a = left;
+    const struct item *b = right;
+
+    if (a->urgency != b->urgency)
+        return (int)a->urgency - (int)b->urgency;
+    return a->changed != b->changed ? (a->changed < b->changed) - (a->changed > b->changed)
+                                    : compare_items(a, b);
+}
+
+/* Files that want the same name get theirs before any is saved, so that the order does not matter.
+ */
+static void settle_names(struct listing *listing)
+{
+    struct ft_attempt attempt = {.rescue = listing->rescue};
+    struct ft_map wanted = {0};
+    char name[PATH_MAX];
+
+    FT_EACH (item, listing->records)
+        ft_map_set(&wanted, (uintptr_t)item->name, ft_map_get(&wanted, (uintptr_t)item->name) + 1);
+    FT_EACH (item, listing->records)
+        if (item->changed && ft_map_get(&wanted, (uintptr_t)item->name) > 1 &&
+            (item->order >= 0 || ft_path_below(item->path, listing->rescue->target)) &&
+            ft_record_load(item->stem, &attempt.record, &attempt.error) == 0)
+            ft_attempt_choose_name(&attempt, name);
+    ft_map_clear(&wanted);
 }
 
 static bool lacks_sound_copy(struct ft_rescue *rescue, const char *source)
@@ -75,10 +118,18 @@ static void save_listed(struct listing *listing, bool are_mirrors)
 
     if (listing->records.count)
         qsort(listing->records.items, listing->records.count, sizeof(struct item), compare_items);
+    if (listing->records.count && !are_mirrors) {
+        settle_names(listing);
+        qsort(listing->records.items, listing->records.count, sizeof(struct item), compare_urgency);
+    }
     FT_EACH (item, listing->records)
         if ((!are_mirrors || lacks_sound_copy(listing->rescue, item->path)) &&
             ft_record_load(item->stem, &record, &error) == 0)
             ft_attempt_run(listing->rescue, item->stem, &record);
+    FT_EACH (item, listing->records)
+        if (item->urgency == OPEN && !are_mirrors && listing->rescue->occasion != FT_ON_SUSPICION &&
+            ft_record_load(item->stem, &record, &error) == 0)
+            ft_attempt_follow_up(listing->rescue, item->stem, &record);
     FT_CLEAR(listing->records);
 }
 
@@ -117,8 +168,13 @@ void ft_rescue_states(struct ft_rescue *rescue)
                     &rescue->mirrored);
     /* A file with a mirror and no record is one that the program has deleted. */
     rescue->knows_present = found && !rescue->unfinished;
-    FT_EACH (item, listing.records)
+    FT_EACH (item, listing.records) {
         ft_map_set(&rescue->present, ft_key(item->path), true);
+        if (item->order >= 0)
+            FT_APPEND(rescue->homes,
+                      (struct ft_home){item->path, ft_format("%s/%s", rescue->target, item->name),
+                                       (int)item->order});
+    }
     save_listed(&listing, false);
 }
 

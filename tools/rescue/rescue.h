@@ -13,17 +13,27 @@ enum ft_occasion {
     FT_ON_REQUEST, /* a snapshot: copy every file, wherever it lies */
 };
 
+struct ft_home {
+    const char *source, *name; /* the second is its path in the target */
+    int rank;
+};
+
 struct ft_rescue {
     enum ft_occasion occasion;
     const char *folder;             /* the run's */
     const char *target;             /* the directory to publish in */
     const struct ft_manifest *host; /* whose files to take */
     int64_t timeout;
-    struct ft_entries earlier; /* from earlier rescues of this run; borrowed */
-    void (*on_wait)(void);     /* called while other hosts' ranks have yet to die; or NULL */
+    struct ft_entries earlier;   /* from earlier rescues of this run; borrowed */
+    const struct ft_run *before; /* has their companions and leftovers; or NULL */
+    void (*on_saved)(void);      /* called once the protected files are safe; or NULL */
+    void (*on_wait)(void);       /* called while other hosts' ranks have yet to die; or NULL */
 
     /* The rest starts zeroed. The results: */
-    struct ft_entries files;  /* those that this call did anything about */
+    struct ft_entries files;   /* those that this call did anything about */
+    struct ft_entries amended; /* earlier entries whose sources have now been made sound */
+    struct ft_entries companions;
+    struct ft_leftovers left_behind;
     struct ft_texts problems; /* what was refused */
     bool unfinished;          /* another attempt could save more */
 
@@ -32,10 +42,18 @@ struct ft_rescue {
     struct ft_map mirrored; /* the paths that have a mirror */
     struct ft_map present;  /* those that the program still has, if `knows_present` */
     bool knows_present;
-    struct ft_stopwatch waited; /* for other hosts' ranks, by all files together */
+    FT_LIST(, struct ft_home) homes; /* one for each protected file on the fast path */
+    struct ft_stopwatch waited;      /* for other hosts' ranks, by all files together */
 };
 
 void ft_rescue_end(struct ft_rescue *rescue);
+
+/* Adds the results to NEWS. */
+void ft_rescue_tell(const struct ft_rescue *rescue, struct ft_run *news);
+
+/* PATH below the longest fast-path directory that it is in. It is empty if there is none, or if the
+ * work directory is nearer. */
+const char *ft_rescue_relative(const struct ft_rescue *rescue, const char *path);
 
 /* Rescues the files that have records in the host's state directories. */
 void ft_rescue_states(struct ft_rescue *rescue);
@@ -52,6 +70,9 @@ void ft_rescue_add_lost(struct ft_rescue *rescue, const struct ft_listed *file, 
 
 /* Copies, as they are, the files that FTSHIM_INCLUDE matches. */
 void ft_rescue_included(struct ft_rescue *rescue);
+
+/* Copies the job's other files from beside the protected ones, and lists those that it leaves. */
+void ft_rescue_companions(struct ft_rescue *rescue);
 
 /* Deletes the copies that were saved on suspicion, unless something has changed them. */
 void ft_rescue_withdraw(struct ft_rescue *rescue);

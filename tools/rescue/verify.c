@@ -51,7 +51,8 @@ void ft_verifier_ask(struct ft_verifier *verifier, const char *path, enum ft_dep
         give_up(verifier, "the verifier did not start");
 }
 
-struct ft_answer ft_verifier_answer(struct ft_verifier *verifier, int64_t patience)
+static struct ft_answer listen_to(struct ft_verifier *verifier, int64_t patience,
+                                  struct ft_map *named)
 {
     struct ft_answer answer = verifier->failure;
     struct ft_stopwatch idle = {0};
@@ -69,7 +70,25 @@ struct ft_answer ft_verifier_answer(struct ft_verifier *verifier, int64_t patien
         idle = (struct ft_stopwatch){0};
         if (answer.finding)
             break;
+        if (*answer.reference && !ft_map_get(named, ft_key(answer.reference))) {
+            ft_map_set(named, ft_key(answer.reference), true);
+            FT_APPEND(*(answer.is_storage ? &verifier->storage : &verifier->references),
+                      ft_text(answer.reference));
+        }
     }
+    return answer;
+}
+
+struct ft_answer ft_verifier_answer(struct ft_verifier *verifier, int64_t patience)
+{
+    struct ft_map named = {0};
+    struct ft_answer answer;
+
+    verifier->references = verifier->storage = (struct ft_texts){0};
+    answer = listen_to(verifier, patience, &named);
+    FT_KEEP_LIST(verifier->references);
+    FT_KEEP_LIST(verifier->storage);
+    ft_map_clear(&named);
     return answer;
 }
 

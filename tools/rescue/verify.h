@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "tools/support/values.h"
+
 #define FT_VERIFIER_PROGRAM "libexec/ftshim/ftshim-verifier"
 
 enum ft_depth {
@@ -32,6 +34,8 @@ struct ft_answer {
     bool persistent_free_space;
     uint64_t bytes; /* read since the last message */
     char reason[400];
+    char reference[1024]; /* with progress, the name of a file that this one refers to; or empty */
+    bool is_storage;      /* that is raw external storage, and not HDF5 */
 };
 
 /* Zeroed, it is ready for use. One thread at a time may use it. */
@@ -40,6 +44,7 @@ struct ft_verifier {
     int socket;
     struct ft_answer failure;
     int hangs;
+    struct ft_texts references, storage; /* of the file last answered for; kept */
 };
 
 /* Starts the program ahead of its first question, which would do so anyway. */

@@ -34,6 +34,16 @@ struct ft_process ft_process_examine(pid_t pid)
                                .birth = strtoll(fields[BIRTH], NULL, 10)};
 }
 
+int64_t ft_process_started(struct ft_process process)
+{
+    struct timespec up;
+
+    clock_gettime(CLOCK_BOOTTIME, &up);
+    return ft_wall_time() -
+           (process.birth ? ft_nanoseconds(up) - process.birth * (FT_SECOND / sysconf(_SC_CLK_TCK))
+                          : 0);
+}
+
 static int64_t traffic_in(const char *path)
 {
     int64_t read = ft_io_read_number(path, "rchar:");

@@ -14,6 +14,7 @@ struct ft_process {
 };
 
 struct ft_process ft_process_examine(pid_t pid);
+int64_t ft_process_started(struct ft_process process); /* as a wall time; now if it has no birth */
 
 /* The bytes that a process has read and written, but for its thread EXCEPT. It is -1 if that cannot
  * be told just now. */

@@ -26,6 +26,15 @@ static void tell(const struct ft_answer *answer)
         _exit(1);
 }
 
+static void refer(const char *name, bool is_storage)
+{
+    struct ft_answer answer = {.is_storage = is_storage};
+
+    if (snprintf(answer.reference, sizeof answer.reference, "%s", name) <
+        (int)sizeof answer.reference)
+        tell(&answer);
+}
+
 static void note_progress(ssize_t count)
 {
     static struct ft_answer progress;
@@ -83,7 +92,7 @@ static void examine(const struct ft_question *question)
     if (ft_classic_version(fd))
         answer = examine_classic(fd);
     else if (fd >= 0 && ft_superblock_find_in_file(fd, &superblock) >= 0)
-        answer = ft_walk(question);
+        answer = ft_walk(question, refer);
     ft_io_close_from(STDERR_FILENO + 1); /* the asker may next look for other openers */
     tell(&answer);
     _exit(0);

@@ -19,6 +19,7 @@ typedef H5O_info_t object_info;
 
 struct walk {
     const struct ft_question *question;
+    ft_refer *refer;
     struct ft_answer answer;
     const char *object;
     bool certain; /* the error is one that no newer format would cause */
@@ -214,6 +215,7 @@ static herr_t visit(hid_t root, const char *name, const object_info *info, void 
         H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, read_attribute, walk);
         if (info->type == H5O_TYPE_DATASET)
             check_dataset(walk, object);
+        ft_references_list(object, info->type, walk->refer);
         H5Oclose(object);
     }
     walk->object = "its groups";
@@ -236,9 +238,9 @@ static hid_t open_file(const char *path)
     return H5Fopen(path, H5F_ACC_RDONLY, access);
 }
 
-struct ft_answer ft_walk(const struct ft_question *question)
+struct ft_answer ft_walk(const struct ft_question *question, ft_refer *refer)
 {
-    struct walk walk = {.question = question, .object = "it"};
+    struct walk walk = {.refer = refer, .question = question, .object = "it"};
     H5F_fspace_strategy_t strategy;
     hbool_t persistent = false;
     hsize_t threshold;

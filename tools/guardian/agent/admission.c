@@ -10,6 +10,7 @@
 #include "common/kernel.h"
 #include "tools/guardian/agent/deaths.h"
 #include "tools/guardian/agent/ranks.h"
+#include "tools/guardian/agent/restoring.h"
 #include "tools/guardian/core/guardian.h"
 #include "tools/guardian/net/link.h"
 #include "tools/support/process.h"
@@ -56,14 +57,16 @@ static bool admit(struct ft_local *rank)
     ft_io_close(&fd);
     if (slot == MAP_FAILED)
         return false;
-    ft_io_send(rank->socket, &welcome, sizeof welcome, shared_disks());
-    if (!welcome.accepted)
-        _exit(0);
     rank->slot = slot;
     rank->number = hello.rank;
     rank->birth = ft_process_examine(rank->pid).birth;
     rank->next = ft_ranks;
     ft_ranks = rank;
+    if (welcome.accepted)
+        ft_restoring_begin(rank);
+    ft_io_send(rank->socket, &welcome, sizeof welcome, shared_disks());
+    if (!welcome.accepted)
+        _exit(0);
     ft_guardian_thread(ft_deaths_watch, rank);
     return true;
 }

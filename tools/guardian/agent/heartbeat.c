@@ -8,6 +8,7 @@
 #include "common/io.h"
 #include "common/place.h"
 #include "tools/guardian/agent/ranks.h"
+#include "tools/guardian/agent/written.h"
 #include "tools/guardian/core/guardian.h"
 #include "tools/report/report.h"
 #include "tools/rescue/records.h"
@@ -17,6 +18,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ft_places places;
 static _Atomic bool busy;
 static bool ended;
+static int64_t began; /* when the first rank here did */
 
 /* Takes the next text off those that a rank has put in its slot, each ending in a NUL; or NULL. */
 static const char *next_text(const char *texts, size_t length, size_t *at)
@@ -41,7 +43,7 @@ static void add_rank(struct ft_manifest *host, const struct ft_local *rank)
     for (size_t at = 0; (text = next_text(slot->unprotected, length, &at));)
         FT_APPEND(host->unprotected,
                   (struct ft_listed){text, rank->number,
-                                     ft_text(next_text(slot->unprotected, length, &at))});
+                                     ft_text(next_text(slot->unprotected, length, &at)), false});
 }
 
 struct ft_manifest ft_heartbeat_describe(void)
@@ -50,7 +52,11 @@ struct ft_manifest ft_heartbeat_describe(void)
     struct ft_manifest host = {.host = ft_guardian.host,
                                .include = settings->include,
                                .keep_paths = settings->fast_path[0],
-                               .since = ft_guardian.job.started - 60 * FT_SECOND};
+                               .since = ft_guardian.job.started - 60 * FT_SECOND,
+                               .began = began,
+                               .exclude = settings->exclude,
+                               .companion_limit = (int64_t)settings->companion_limit,
+                               .whole_commits = settings->commits == FT_COMMITS_PROGRAM};
     struct ft_error ignored;
     char state[PATH_MAX];
 
@@ -62,6 +68,7 @@ struct ft_manifest ft_heartbeat_describe(void)
     }
     FT_EACH_RANK (rank)
         add_rank(&host, rank);
+    ft_written_list(&host.written, &places);
     return host;
 }
 
@@ -69,7 +76,7 @@ static void add_protected(const char *stem, const struct ft_record *record, void
 {
     (void)stem;
     FT_APPEND(((struct ft_manifest *)host)->protected,
-              (struct ft_listed){ft_text(record->path), record->rank, NULL});
+              (struct ft_listed){ft_text(record->path), record->rank, NULL, false});
 }
 
 static int write_file(struct ft_error *error)
@@ -96,7 +103,7 @@ static int write_file(struct ft_error *error)
 
 static uint64_t count_events(void)
 {
-    uint64_t events = busy;
+    uint64_t events = busy + 2 * ft_written_digest(&places);
 
     FT_EACH_RANK (rank)
         events += 2 * ((uint64_t)rank->slot->file_events + 1 + rank->slot->states_length);
@@ -148,6 +155,7 @@ int ft_heartbeat_start(struct ft_error *error)
 {
     int result;
 
+    began = ft_process_started(ft_process_examine(ft_guardian.job.founder_pid));
     ft_places_init(&places, &ft_guardian.job.settings);
     result = write_file(error);
     ft_guardian_thread(keep_fresh, NULL);

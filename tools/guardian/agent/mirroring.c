@@ -62,7 +62,7 @@ static bool is_fit(const struct ft_view *view, const char *stem, const struct ft
 {
     const struct ft_segment_header *header = &view->header;
 
-    return !header->fault && header->epoch == record->identity &&
+    return !header->fault && !view->is_previous && header->epoch == record->identity &&
            !(header->commit.flags & FT_COMMIT_FINAL) && !ft_record_marked(stem) &&
            !((header->commit.flags & FT_COMMIT_CLOSED) &&
              ft_segment_file_changed(header, view->data_fd));

@@ -124,11 +124,8 @@ static void watch_progress(struct ft_agent *agent)
 
 static void finish_rescue(struct ft_agent *agent)
 {
-    const struct ft_run *result = ft_worker_result();
-    struct ft_message done = {.type = FT_SAYS_DONE,
-                              .number = agent->round,
-                              .files = result->files,
-                              .problems = result->problems};
+    struct ft_message done = {
+        .type = FT_SAYS_DONE, .number = agent->round, .results = *ft_worker_result()};
 
     if (!agent->stacks_by)
         agent->stacks_by = ft_now() + FT_WAIT_STACKS(ft_guardian_timeout());

@@ -1,5 +1,6 @@
 #include "tools/guardian/agent/worker.h"
 
+#include "common/deadlines.h"
 #include "tools/guardian/agent/heartbeat.h"
 #include "tools/guardian/agent/mirroring.h"
 #include "tools/guardian/agent/ranks.h"
@@ -13,18 +14,40 @@ static _Atomic bool busy;
 static enum ft_task current;
 static struct ft_run
     result; /* a hub can be lost, or give up waiting, before it has written it down */
-static struct ft_entries earlier; /* the latest entry for each of this host's files */
+static struct ft_run earlier; /* the latest entry for each of this host's files */
 static bool unfinished;
+
+static bool has_drained(const struct ft_local *rank)
+{
+    return rank->dying || rank->slot->drained ||
+           (rank->slot->stopped != rank->slot->stop && !rank->slot->sealed);
+}
+
+/* Their logs are among the companions. */
+static void drain_ranks(void)
+{
+    int64_t deadline = ft_now() + FT_WAIT_DRAIN(ft_guardian_timeout());
+
+    FT_EACH_RANK (rank) {
+        rank->slot->drain = true;
+        ft_slot_ring(rank->slot);
+    }
+    while (!ft_ranks_all(has_drained) && ft_now() < deadline)
+        ft_sleep(FT_MILLISECOND / 5);
+}
 
 static void run_policies(enum ft_occasion occasion, struct ft_run *news)
 {
     struct ft_manifest host = ft_heartbeat_describe();
+    struct ft_run results = {0};
     struct ft_rescue rescue = {.occasion = occasion,
                                .folder = ft_guardian.folder,
                                .target = ft_guardian.job.settings.work_dir,
                                .host = &host,
                                .timeout = ft_guardian_timeout(),
-                               .earlier = earlier,
+                               .earlier = earlier.files,
+                               .before = &earlier,
+                               .on_saved = occasion == FT_ON_FAILURE ? drain_ranks : NULL,
                                /* Hydra kills them only once this host's output has closed. */
                                .on_wait = ft_ranks_let_go_of_stderr};
 
@@ -34,9 +57,10 @@ static void run_policies(enum ft_occasion occasion, struct ft_run *news)
                                            .rescue = &rescue});
     if (occasion == FT_ON_SUCCESS)
         ft_rescue_withdraw(&rescue);
-    ft_entries_merge(&earlier, rescue.files);
-    FT_EXTEND(news->files, rescue.files);
-    FT_EXTEND(news->problems, rescue.problems);
+    ft_rescue_tell(&rescue, &results);
+    ft_report_overlay(&earlier, &results);
+    ft_run_add_results(news, &results);
+    ft_run_free(&results);
     unfinished = rescue.unfinished;
     ft_rescue_end(&rescue);
     ft_manifest_free(&host);
@@ -45,11 +69,10 @@ static void run_policies(enum ft_occasion occasion, struct ft_run *news)
 /* Until the report tells where the files are, `ftshim recover` needs their journals to do so. */
 static void report(struct ft_run *news, bool aloud)
 {
-    bool stored = !(news->outcome || news->files.count || news->problems.count) ||
-                  ft_guardian_report(news, NULL);
+    bool stored = !(news->outcome || ft_run_has_results(news)) || ft_guardian_report(news, NULL);
 
     if (aloud || unfinished)
-        ft_describe_log_files(news->files);
+        ft_describe_log_files(news);
     unfinished |= !stored && news->files.count;
     ft_run_free(news);
 }
@@ -145,11 +168,13 @@ bool ft_worker_is_busy(void)
 
 bool ft_worker_is_settled(void)
 {
-    FT_EACH (entry, earlier)
-        if (current != FT_TASK_MOP_UP && entry->state != FT_FILE_FLUSHED &&
-            entry->state != FT_FILE_CLOSED && entry->destination == entry->source)
+    FT_EACH (entry, earlier.files)
+        if (current != FT_TASK_MOP_UP &&
+            (entry->source_unsound ||
+             (entry->state != FT_FILE_FLUSHED && entry->state != FT_FILE_CLOSED &&
+              entry->destination == entry->source)))
             return false;
-    return !unfinished && !result.files.count && !result.problems.count;
+    return !unfinished && !ft_run_has_results(&result);
 }
 
 const struct ft_run *ft_worker_result(void)

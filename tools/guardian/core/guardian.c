@@ -5,6 +5,7 @@
 
 #include "common/log.h"
 #include "tools/report/report.h"
+#include "tools/rescue/references.h"
 
 struct ft_guardian ft_guardian = {.wakeup = -1};
 
@@ -40,6 +41,8 @@ bool ft_guardian_report(const struct ft_run *news, const struct ft_cause **store
             ft_log_info("warning: the report is out of date: %s", error.text);
             return false;
         }
+    if (news->files.count || news->companions.count)
+        ft_references_settle(&run, ft_guardian.folder);
     if (stored)
         *stored = run.cause;
     ft_run_free(&run);

@@ -120,8 +120,7 @@ void ft_round_done(struct ft_peer *peer, const struct ft_message *message)
         return;
     peer->awaited = false;
     ft_round_progress();
-    FT_EXTEND(current.news.files, message->files);
-    FT_EXTEND(current.news.problems, message->problems);
+    ft_run_add_results(&current.news, &message->results);
     if (current.number == 1)
         FT_EXTEND(current.news.stacks, message->stacks);
     FT_EACH (trace, message->traces)
@@ -190,7 +189,9 @@ static void conclude(void)
     for (size_t i = 0; first && is_ours && i < ft_min(current.cause.backtrace.count, LOGGED_FRAMES);
          i++)
         ft_log_info("  #%zu %s", i, current.cause.backtrace.items[i]);
-    ft_describe_log_files(news->files);
+    ft_describe_log_files(news);
+    if (first && news->files.count && ft_guardian.base.in_scratch)
+        ft_log_info("warning: " FT_DESCRIBE_SCRATCH);
     FT_EACH (problem, news->problems)
         ft_log_info("%s", *problem);
     if (first && is_ours && current.recorded)

@@ -23,7 +23,9 @@ const struct ft_schema ft_message_schema = FT_SCHEMA(0,
     COUNT(census.closing), COUNT(census.lingering), FT_MEMBER(cause, OBJECT, 0, &ft_cause_schema),
     FT_MEMBER(waits, OBJECT, FT_JSON_LIST, &awaited_schema),
     FT_MEMBER(shares, OBJECT, FT_JSON_LIST, &share_schema),
-    FT_MEMBER(files, OBJECT, FT_JSON_LIST, &ft_entry_schema), FT_MEMBER(problems, TEXT, FT_JSON_LIST),
+    FT_MEMBER(results.files, OBJECT, FT_JSON_LIST, &ft_entry_schema),
+    FT_MEMBER(results.companions, OBJECT, FT_JSON_LIST, &ft_entry_schema),
+    FT_MEMBER(results.left_behind, OBJECT, FT_JSON_LIST, &ft_leftover_schema), FT_MEMBER(results.problems, TEXT, FT_JSON_LIST),
     FT_MEMBER(stacks, OBJECT, FT_JSON_LIST, &ft_stack_schema),
     FT_MEMBER(traces, OBJECT, FT_JSON_LIST, &ft_stack_schema));
 /* clang-format on */

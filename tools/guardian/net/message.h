@@ -10,7 +10,7 @@ enum ft_message_type {
     /* An agent: */
     FT_SAYS_JOIN,   /* a host with several routes greets on each, and joins on one */
     FT_SAYS_FAILED, /* cause */
-    FT_SAYS_DONE,   /* number of the round, files, problems, stacks, traces */
+    FT_SAYS_DONE,   /* number of the round, results, stacks, traces */
     FT_SAYS_EXITED,
     FT_SAYS_SHARES, /* number of the question, shares */
     /* The hub: */
@@ -59,8 +59,7 @@ struct ft_message {
     const struct ft_cause *cause;
     struct ft_waits waits;
     struct ft_shares shares;
-    struct ft_entries files;
-    struct ft_texts problems;
+    struct ft_run results;           /* only those */
     struct ft_stacks stacks, traces; /* of each rank: its main thread's, and its failing thread's */
 };
 

@@ -1,0 +1,20 @@
+/* The job's files on the fast path that have no journal. Private to this folder. */
+#pragma once
+
+#include "tools/rescue/rescue.h"
+
+/* In the order in which they are worth copying. */
+enum ft_worth { FT_WORTH_REFERRED_TO, FT_WORTH_HDF5, FT_WORTH_OTHER };
+
+struct ft_candidate {
+    const char *path;
+    const char *name; /* to copy it to; or NULL, and then the reason why not */
+    const char *reason;
+    int64_t rank, bytes;
+    enum ft_worth worth;
+};
+
+FT_LIST(ft_candidates, struct ft_candidate);
+
+/* Call once the protected files have their entries. The caller frees the list. */
+struct ft_candidates ft_candidates_find(struct ft_rescue *rescue);

@@ -1,0 +1,135 @@
+/* Copying companions as they are, within their limits. They never displace a file. */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "common/io.h"
+#include "common/path.h"
+#include "common/sys.h"
+#include "store/publish.h"
+#include "tools/rescue/candidates.h"
+#include "tools/rescue/plain.h"
+
+enum { MOST_COMPANIONS = 10000, MOST_NAMES = 100000 };
+
+static int compare_candidates(const void *left, const void *right)
+{
+    const struct ft_candidate *a = left;
+    const struct ft_candidate *b = right;
+
+    if (a->worth != b->worth)
+        return (int)a->worth - (int)b->worth;
+    return a->bytes != b->bytes ? (a->bytes > b->bytes) - (a->bytes < b->bytes)
+                                : strcmp(a->path, b->path);
+}
+
+/* An earlier copy of this run's gives way to it. */
+static int take_free_name(const struct ft_plain *copy, const char *wanted,
+                          const struct ft_entry *earlier, struct ft_entry *entry,
+                          struct ft_error *error)
+{
+    char name[PATH_MAX];
+    struct ft_publication publication = {
+        .name = name,
+        .never_displaces = true,
+        .supersedes = earlier ? strtoull(earlier->fingerprint, NULL, 16) : 0};
+
+    for (int number = 0; number < MOST_NAMES; number++) {
+        if (ft_path_extend(name, wanted,
+                           number > 1 ? ft_format(".rescued-%d", number)
+                           : number   ? ".rescued"
+                                      : "",
+                           0, error) < 0)
+            return -1;
+        if (ft_publish(copy->temporary, &publication, error) == 0) {
+            entry->destination = ft_text_as_utf8(name);
+            entry->fingerprint = ft_format("%lx", publication.fingerprint);
+            return 0;
+        }
+        if (error->code != EEXIST)
+            break;
+    }
+    return -1;
+}
+
+static int copy_file(struct ft_rescue *rescue, const struct ft_candidate *file,
+                     struct ft_error *error)
+{
+    struct ft_entry entry = ft_entry_new(file->rank, rescue->host->host, file->path);
+    const struct ft_entry *earlier =
+        rescue->before ? ft_entries_find(rescue->before->companions, entry.host, entry.source)
+                       : NULL;
+    struct ft_plain copy;
+    struct ft_view view;
+    struct stat status;
+    int result;
+    int fd;
+
+    entry.basis = ft_format("%lx", ft_publish_fingerprint(file->path));
+    if (earlier && earlier->basis == entry.basis)
+        return 0;
+    fd = ft_io_open_own(file->path, O_RDONLY, error);
+    if (fd < 0)
+        return -1;
+    ft_sys_fstat(fd, &status);
+    view = ft_plain_view(fd, &status);
+    result = ft_plain_stage(&copy, &view, &status, file->name, error);
+    ft_io_close(&fd);
+    if (result < 0)
+        return -1;
+    if (take_free_name(&copy, file->name, earlier, &entry, error) < 0) {
+        ft_sys_unlink(copy.temporary);
+        return -1;
+    }
+    entry.state = FT_FILE_UNVERIFIED;
+    entry.bytes = status.st_size;
+    entry.xxh128 = ft_text(copy.digest);
+    entry.relative = ft_rescue_relative(rescue, file->path);
+    FT_APPEND(rescue->companions, entry);
+    return 0;
+}
+
+static bool was_told(const struct ft_rescue *rescue, const struct ft_leftover *file)
+{
+    if (!rescue->before)
+        return false;
+    FT_EACH (told, rescue->before->left_behind)
+        if (told->path == file->path && told->host == file->host && told->reason == file->reason)
+            return true;
+    return false;
+}
+
+void ft_rescue_companions(struct ft_rescue *rescue)
+{
+    struct ft_candidates files =
+        rescue->host->began ? ft_candidates_find(rescue) : (struct ft_candidates){0};
+    int64_t room = rescue->host->companion_limit;
+    struct ft_leftovers left = {0};
+    struct ft_error error;
+    int count = 0;
+
+    if (files.count)
+        qsort(files.items, files.count, sizeof *files.items, compare_candidates);
+    FT_EACH (file, files) {
+        bool is_limited = file->name && file->worth != FT_WORTH_REFERRED_TO;
+
+        if (is_limited && (file->bytes > room || !rescue->host->companion_limit))
+            file->reason = "it is past FTSHIM_COMPANION_LIMIT";
+        else if (is_limited && ++count > MOST_COMPANIONS)
+            file->reason = ft_format("a host copies at most %d companions", MOST_COMPANIONS);
+        else if (file->name && copy_file(rescue, file, &error) < 0)
+            file->reason = ft_text_as_utf8(error.text);
+        else if (is_limited)
+            room -= file->bytes;
+        if (file->reason)
+            FT_APPEND(left, (struct ft_leftover){ft_text_as_utf8(rescue->host->host),
+                                                 ft_text_as_utf8(file->path), ft_text(file->reason),
+                                                 file->bytes, NULL});
+    }
+    ft_leftovers_trim(&left);
+    FT_EACH (file, left)
+        if (!was_told(rescue, file))
+            FT_APPEND(rescue->left_behind, *file);
+    FT_CLEAR(left);
+    FT_CLEAR(files);
+}

@@ -1,0 +1,242 @@
+#include "tools/rescue/references.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <string.h>
+
+#include "common/base.h"
+#include "common/io.h"
+#include "common/path.h"
+#include "common/sys.h"
+#include "store/publish.h"
+#include "tools/report/report.h"
+
+#define NOTE "it refers to " /* begins every note that is made here */
+
+enum { MOST_NOTES = 5, MOST_DEPTH = 16 };
+
+struct linker {
+    const char *work_dir;
+    FT_LIST(, const struct ft_entry *) saved;
+    struct ft_map sources; /* to entries, by HOST:PATH and by PATH */
+    struct ft_map places;  /* the entry whose file a path is, or is to be */
+    struct ft_texts notes; /* for the referrer at hand */
+};
+
+const char *ft_references_resolve(const char *path, const char *name)
+{
+    const char *rest = name[0] == '/' ? name : ft_format("%s/../%s", path, name);
+    char resolved[2 * PATH_MAX] = "";
+    size_t used = 0;
+
+    for (size_t length; *(rest += strspn(rest, "/")); rest += length) {
+        length = strcspn(rest, "/");
+        if (length == 2 && strncmp(rest, "..", 2) == 0)
+            while (used && resolved[--used] != '/')
+                continue;
+        else if ((length > 1 || *rest != '.') && used + length + 2 < sizeof resolved)
+            used += sprintf(resolved + used, "/%.*s", (int)length, rest);
+    }
+    return ft_format("%.*s", (int)used, resolved);
+}
+
+static void note(struct linker *linker, const char *text)
+{
+    if (linker->notes.count < MOST_NOTES)
+        ft_texts_add(&linker->notes, ft_format(NOTE "%s", text));
+}
+
+/* Where there are no hard links, a relative symbolic one does as well. */
+static int make_link(const char *existing, const char *temporary)
+{
+    const char *up = "";
+    size_t common = 0;
+
+    if (ft_sys_link(existing, temporary) == 0)
+        return 0;
+    for (size_t i = 0; existing[i] && existing[i] == temporary[i]; i++)
+        common = existing[i] == '/' ? i + 1 : common;
+    for (const char *at = temporary + common; (at = strchr(at, '/')); at++)
+        up = ft_format("../%s", up);
+    return symlink(ft_format("%s%s", up, existing + common), temporary);
+}
+
+/* What has the name, such as an earlier run's part, is moved aside as for any rescued file. */
+static bool give_name(struct linker *linker, const struct ft_entry *target, const char *name)
+{
+    const char *temporary = ft_references_resolve(name, ft_format(".ftshim-%d.link", getpid()));
+    struct ft_publication publication = {.name = name};
+    struct ft_error error = {0};
+    struct stat both[2];
+
+    if (stat(target->destination, &both[0]) < 0 ||
+        (stat(name, &both[1]) == 0 && both[0].st_ino == both[1].st_ino &&
+         both[0].st_dev == both[1].st_dev))
+        return true;
+    ft_progress++;
+    ft_sys_unlink(temporary);
+    if (ft_io_make_parents(name, true, &error) == 0 &&
+        make_link(target->destination, temporary) < 0)
+        ft_error_set(&error, errno, "cannot create %s", name);
+    if (!*error.text && ft_publish(temporary, &publication, &error) == 0)
+        return true;
+    ft_sys_unlink(temporary);
+    note(linker, ft_format("%s: %s", target->destination, error.text));
+    return false;
+}
+
+static bool place_targets(struct linker *linker, const struct ft_entry *entry, const char *at,
+                          int depth);
+
+static bool place(struct linker *linker, const struct ft_entry *target, const char *name, int depth)
+{
+    uint64_t holder = ft_map_get(&linker->places, ft_key(name));
+
+    if (holder || !ft_path_below(name, linker->work_dir) || depth > MOST_DEPTH)
+        return holder == (uintptr_t)target;
+    ft_map_set(&linker->places, ft_key(name), (uintptr_t)target);
+    return give_name(linker, target, name) && place_targets(linker, target, name, depth + 1);
+}
+
+/* HDF5 also looks in the program's current directory, which only the end of a path can show. */
+static const struct ft_entry *find_target(const struct linker *linker, const struct ft_entry *entry,
+                                          const char *name)
+{
+    const char *source = ft_references_resolve(entry->source, name);
+    const char *end = ft_references_resolve("/file", name);
+    uint64_t found = ft_map_get(&linker->sources, ft_key(ft_format("%s:%s", entry->host, source)));
+
+    found = found ? found : ft_map_get(&linker->sources, ft_key(source));
+    if (found || name[0] == '/' || access(source, F_OK) == 0)
+        return (const struct ft_entry *)found;
+    FT_EACH (other, linker->saved) {
+        const char *path = (*other)->source;
+
+        if (*other != entry && strlen(path) >= strlen(end) &&
+            strcmp(path + strlen(path) - strlen(end), end) == 0)
+            return *other;
+    }
+    return NULL;
+}
+
+/* If an absolute name leads nowhere, HDF5 tries its base name beside the referrer, but not for
+ * storage. */
+static bool place_target(struct linker *linker, const struct ft_entry *target, const char *at,
+                         const char *name, bool is_storage, int depth)
+{
+    if (name[0] != '/')
+        return place(linker, target, ft_references_resolve(at, name), depth);
+    if (target->source == target->destination)
+        return true;
+    if (!is_storage && place(linker, target, ft_references_resolve(at, ft_path_base(name)), depth))
+        note(linker, ft_format("%s by its absolute path; once that is gone HDF5 reads the copy "
+                               "beside it, and `ftshim restore` puts it back",
+                               name));
+    else
+        note(
+            linker,
+            ft_format("%s by its absolute path, so run `ftshim restore` before you read it", name));
+    return true;
+}
+
+static bool place_numbered(struct linker *linker, const struct ft_entry *entry, const char *at,
+                           const char *name, int depth)
+{
+    char *glob = strdupa(ft_references_resolve(entry->source, name));
+    bool placed = true;
+
+    for (char *mark = glob; (mark = strstr(mark, "%b"));)
+        memcpy(mark, "?*", 2);
+    FT_EACH (other, linker->saved)
+        if (fnmatch(glob, (*other)->source, FNM_PATHNAME) == 0)
+            placed &= place_target(linker, *other, at,
+                                   ft_format("%.*s%s", (int)(ft_path_base(name) - name), name,
+                                             ft_path_base((*other)->source)),
+                                   false, depth);
+    return placed;
+}
+
+/* For ENTRY's file under the name AT. Returns whether every target that was saved is now in reach.
+ */
+static bool place_targets(struct linker *linker, const struct ft_entry *entry, const char *at,
+                          int depth)
+{
+    const struct ft_texts lists[] = {entry->references, entry->storage};
+    bool placed = true;
+
+    for (int is_storage = 0; is_storage <= 1; is_storage++)
+        FT_EACH (name, lists[is_storage]) {
+            bool is_numbered = !is_storage && strstr(ft_path_base(*name), "%b");
+            const struct ft_entry *target = is_numbered ? NULL : find_target(linker, entry, *name);
+
+            if (is_numbered)
+                placed &= place_numbered(linker, entry, at, *name, depth);
+            else if (target)
+                placed &= place_target(linker, target, at, *name, is_storage, depth);
+            else if (!depth && access(ft_references_resolve(at, *name), F_OK) < 0)
+                note(linker, ft_format("%s, which was not saved", *name));
+        }
+    return placed;
+}
+
+/* Where base names will not do, the referrer gets a second name in the tree that it was written in.
+ */
+static void link_entry(struct linker *linker, const struct ft_entry *entry,
+                       struct ft_entries *changed)
+{
+    const char *in_tree = ft_format("%s/%s", linker->work_dir, entry->relative);
+    struct ft_entry noted = *entry;
+
+    if (!place_targets(linker, entry, entry->destination, 0))
+        note(linker,
+             *entry->relative && in_tree != entry->destination && place(linker, entry, in_tree, 0)
+                 ? ft_format("files that cannot lie where it looks for them, so read it as %s",
+                             in_tree)
+                 : "files that cannot lie where it looks for them, so read it after `ftshim "
+                   "restore`");
+    noted.notes = (struct ft_texts){0};
+    FT_EACH (text, entry->notes)
+        if (strncmp(*text, NOTE, strlen(NOTE)) != 0)
+            FT_APPEND(noted.notes, *text);
+    FT_EXTEND(noted.notes, linker->notes);
+    FT_KEEP_LIST(noted.notes);
+    FT_CLEAR(linker->notes);
+    if (noted.notes.items != entry->notes.items)
+        FT_APPEND(*changed, noted);
+}
+
+void ft_references_link(const struct ft_run *run, const char *work_dir, struct ft_entries *changed)
+{
+    const struct ft_entries lists[] = {run->companions, run->files};
+    struct linker linker = {.work_dir = work_dir};
+
+    for (size_t i = 0; i < FT_COUNT(lists); i++)
+        FT_EACH (entry, lists[i])
+            if (*entry->destination && !entry->provisional && entry->state != FT_FILE_DAMAGED) {
+                FT_APPEND(linker.saved, entry);
+                ft_map_set(&linker.sources, ft_key(ft_format("%s:%s", entry->host, entry->source)),
+                           (uintptr_t)entry);
+                ft_map_set(&linker.sources, ft_key(entry->source), (uintptr_t)entry);
+                ft_map_set(&linker.places, ft_key(entry->destination), (uintptr_t)entry);
+            }
+    FT_EACH (entry, linker.saved)
+        if ((*entry)->references.count || (*entry)->storage.count)
+            link_entry(&linker, *entry, changed);
+    FT_CLEAR(linker.saved);
+    ft_map_clear(&linker.sources);
+    ft_map_clear(&linker.places);
+}
+
+void ft_references_settle(struct ft_run *run, const char *folder)
+{
+    struct ft_error ignored;
+    struct ft_run news = {0};
+    struct ft_run stored;
+
+    ft_references_link(run, ft_report_work_dir(folder), &news.files);
+    if (news.files.count && ft_report_merge(&stored, folder, NULL, &news, &ignored) == 0) {
+        ft_run_free(run);
+        *run = stored;
+    }
+    ft_run_free(&news);
+}

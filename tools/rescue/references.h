@@ -1,0 +1,15 @@
+/* Files that refer to files: virtual datasets, external links and external storage. Their targets
+ * may come from other hosts, so they are put in place from what the report says. */
+#pragma once
+
+#include "tools/report/run.h"
+
+/* Where NAME leads from the file at PATH, going by the text alone. */
+const char *ft_references_resolve(const char *path, const char *name);
+
+/* Gives each target among RUN's saved files a second name, where its referrer looks for it. Adds to
+ * CHANGED the entries whose notes about that have changed. It can be repeated. */
+void ft_references_link(const struct ft_run *run, const char *work_dir, struct ft_entries *changed);
+
+/* The same for a RUN that is the stored report of FOLDER, which is brought up to date. */
+void ft_references_settle(struct ft_run *run, const char *folder);

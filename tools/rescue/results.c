@@ -1,0 +1,45 @@
+/* What a rescue holds, apart from its work. */
+#include <string.h>
+
+#include "common/path.h"
+#include "tools/rescue/rescue.h"
+
+void ft_rescue_end(struct ft_rescue *rescue)
+{
+    ft_verifier_stop(&rescue->verifier);
+    FT_CLEAR(rescue->files);
+    FT_CLEAR(rescue->amended);
+    FT_CLEAR(rescue->companions);
+    FT_CLEAR(rescue->left_behind);
+    FT_CLEAR(rescue->problems);
+    FT_CLEAR(rescue->homes);
+    ft_map_clear(&rescue->names);
+    ft_map_clear(&rescue->mirrored);
+    ft_map_clear(&rescue->present);
+}
+
+void ft_rescue_tell(const struct ft_rescue *rescue, struct ft_run *news)
+{
+    ft_run_add_results(news, &(struct ft_run){.files = rescue->files,
+                                              .companions = rescue->companions,
+                                              .left_behind = rescue->left_behind,
+                                              .problems = rescue->problems});
+    FT_EACH (entry, rescue->amended) {
+        FT_APPEND(news->files, *entry);
+        news->files.items[news->files.count - 1].is_old_news = true;
+    }
+}
+
+const char *ft_rescue_relative(const struct ft_rescue *rescue, const char *path)
+{
+    const char *nearest = ft_path_below(path, rescue->target);
+    const char *relative = "";
+
+    FT_EACH (root, rescue->host->fast_path) {
+        const char *below = **root ? ft_path_below(path, *root) : NULL;
+
+        if (below && (!nearest || below > nearest))
+            relative = nearest = below;
+    }
+    return ft_text_as_utf8(relative);
+}
