@@ -96,7 +96,7 @@ folder() { find "$WORK/.ftshim" -mindepth 1 -maxdepth 1 -type d | sort | tail -1
 report() { jq -r "$1" "$(folder)/report.json"; }
 reports() { [ "$(report "$1")" = "$2" ]; }
 cause_is() { same "$(report '"\(.outcome) \(.cause.kind) \(.cause.rank)"')" "failed $1 $2"; }
-state_is() { same "$(report '[.files[].state] | join(" ")')" "$1"; }
+state_is() { same "$(report '[.files | sort_by(.rank, .source)[].state] | join(" ")')" "$1"; }
 
 # Every value in the file is that of the step.
 holds() { same "$("${INSPECT:-$BUILT/inspect}" "$1")" "$2"; }
