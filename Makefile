@@ -2,7 +2,7 @@
 
 .DELETE_ON_ERROR:
 .SUFFIXES:
-.PHONY: all portable deps deps-all demo install uninstall dist clean distclean
+.PHONY: always all portable bundle deps deps-all demo install uninstall dist clean distclean
 
 VERSION := $(shell cat VERSION)
 
@@ -44,7 +44,9 @@ SHARED_TOOLS = $(call objects,tools/support tools/report tools/rescue tools/poli
 GUARDIAN = $(call objects,tools/guardian/*)
 
 LIBRARY = build/lib/libftshim.so
-PROGRAMS = build/bin/ftshim build/libexec/ftshim/ftshim-guardian build/libexec/ftshim/ftshim-verifier
+PLUGIN = $(if $(HAS_SLURM),build/libexec/ftshim/spank.so)
+HELPERS = $(addprefix build/libexec/ftshim/ftshim-,guardian verifier namer) $(PLUGIN)
+PROGRAMS = build/bin/ftshim $(HELPERS)
 MANUALS = $(foreach page,$(notdir $(wildcard docs/*.[1-8])),build/share/man/man$(subst .,,$(suffix $(page)))/$(page))
 DATA = $(MANUALS) build/share/bash-completion/completions/ftshim build/share/modulefiles/ftshim
 
@@ -56,6 +58,22 @@ build/obj/%.o: %.c config.mk
 
 # Fortified headers would define the very functions that the shim wraps.
 $(SHIM): EXTRA = -U_FORTIFY_SOURCE -fno-lto -fno-reorder-blocks-and-partition -fasynchronous-unwind-tables
+
+build/obj/shim/python/exception.o: shim/python/describe.py
+build/obj/tools/command/imports.o: tools/command/imports.py
+
+# The parts find each other by the ways between their folders. A configuration outside the prefix stays there.
+helpersdir = $(libexecdir)/ftshim
+modulesdir = $(datarootdir)/modulefiles
+way = $$(realpath -m -s --relative-to="$(1)" "$(2)")
+build/folders.h: always
+	@mkdir -p $(@D)
+	@printf '#define FT_%s "%s"\n' LIB_TO_HELPERS "$(call way,$(libdir),$(helpersdir))" \
+	    BIN_TO_HELPERS "$(call way,$(bindir),$(helpersdir))" HELPERS_TO_LIB "$(call way,$(helpersdir),$(libdir))" \
+	    HELPERS_TO_BIN "$(call way,$(helpersdir),$(bindir))" \
+	    HELPERS_TO_ETC "$$(realpath -m -s --relative-to="$(helpersdir)" --relative-base="$(prefix)/" "$(sysconfdir)")" >$@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+build/obj/common/layout.o build/test/sanitized/common/layout.o: build/folders.h
 
 build/wrappers.c: shim/entry/wrappers.awk shim/entry/calls.table
 	@mkdir -p $(@D)
@@ -73,6 +91,8 @@ $(LIBRARY): $(SHIM) $(STORE)
 # in libraries of its own, which the stubs stand for.
 portable: all build/portable/lib/libftshim.so
 	cp -r build/bin build/libexec build/share build/portable
+bundle: portable
+	scripts/bundle build/portable build/bundle
 build/portable/lib/libftshim.so: $(SHIM) $(STORE) build/obj/stubs/libdl.so.2 build/obj/stubs/libpthread.so.0
 	@mkdir -p $(@D)
 	$(LINK_LIBRARY)
@@ -83,13 +103,19 @@ build/obj/stubs/%: $(LIBRARY) scripts/old-versions
 
 build/bin/ftshim: $(call objects,tools/command) $(SHARED_TOOLS)
 	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(JANSSON_LIBS) $(DW_LIBS) -ldl
+build/libexec/ftshim/ftshim-namer: $(call objects,tools/namer tools/report tools/support common)
+	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(JANSSON_LIBS) $(DW_LIBS) -lstdc++ -ldl
+build/libexec/ftshim/spank.so: $(call objects,tools/slurm common)
+	@mkdir -p $(@D)
+	$(LINK) -shared -o $@ $^ -ldl
 build/libexec/ftshim/ftshim-guardian: $(call objects,tools/guardian) $(GUARDIAN) $(SHARED_TOOLS)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(JANSSON_LIBS)
+	$(LINK) -o $@ $^ $(JANSSON_LIBS) -ldl
 build/libexec/ftshim/ftshim-verifier: $(call objects,tools/verifier) $(STORE)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(HDF5_LIBS)
+	$(LINK) -o $@ $^ $(HDF5_LIBS) -ldl
 
 .SECONDEXPANSION:
 build/share/man/%: docs/$$(notdir $$*)
@@ -100,15 +126,21 @@ build/share/modulefiles/ftshim: share/modulefile
 	install -D -m 644 $< $@
 
 install: all
-	for file in $(patsubst build/%,%,$(LIBRARY) $(PROGRAMS)); do \
-	    install -D -m 755 build/$$file "$(DESTDIR)$(prefix)/$$file" || exit; done
-	for file in $(patsubst build/%,%,$(DATA)); do \
-	    install -D -m 644 build/$$file "$(DESTDIR)$(prefix)/$$file" || exit; done
+	install -D -m 755 -t "$(DESTDIR)$(bindir)" build/bin/ftshim
+	install -D -m 755 -t "$(DESTDIR)$(libdir)" $(LIBRARY)
+	install -D -m 755 -t "$(DESTDIR)$(helpersdir)" $(HELPERS)
+	for page in $(MANUALS:build/share/man/%=%); do install -D -m 644 build/share/man/$$page "$(DESTDIR)$(mandir)/$$page" || exit; done
+	install -D -m 644 share/completion.bash "$(DESTDIR)$(datarootdir)/bash-completion/completions/ftshim"
+	sed -e "s|\.\./\.\./bin|$(call way,$(modulesdir),$(bindir))|" -e "s|\.\./\.\./lib|$(call way,$(modulesdir),$(libdir))|" \
+	    -e "s|\.\./man|$(call way,$(modulesdir),$(mandir))|" share/modulefile | \
+	    install -D -m 644 /dev/stdin "$(DESTDIR)$(modulesdir)/ftshim"
 
 uninstall:
-	for file in $(patsubst build/%,%,$(LIBRARY) $(PROGRAMS) $(DATA)); do \
-	    rm -f "$(DESTDIR)$(prefix)/$$file"; done
-	if test -d "$(DESTDIR)$(prefix)/libexec/ftshim"; then rmdir "$(DESTDIR)$(prefix)/libexec/ftshim"; fi
+	rm -f "$(DESTDIR)$(bindir)/ftshim" "$(DESTDIR)$(libdir)/libftshim.so" "$(DESTDIR)$(modulesdir)/ftshim" \
+	    "$(DESTDIR)$(datarootdir)/bash-completion/completions/ftshim"
+	for page in $(MANUALS:build/share/man/%=%); do rm -f "$(DESTDIR)$(mandir)/$$page"; done
+	for helper in $(notdir $(HELPERS)) spank.so; do rm -f "$(DESTDIR)$(helpersdir)/$$helper"; done
+	if test -d "$(DESTDIR)$(helpersdir)"; then rmdir "$(DESTDIR)$(helpersdir)"; fi
 
 # configure goes in too, so that the tarball builds without Autoconf.
 dist: configure

@@ -13,5 +13,7 @@ FT_MODULE([DW], [libdw], [libdw-dev])
 FT_MODULE([ELF], [libelf], [libelf-dev])
 FT_MODULE([HDF5], [hdf5-serial hdf5], [libhdf5-dev])
 
+AC_CHECK_HEADER([slurm/spank.h], [AC_SUBST([HAS_SLURM], [yes])], [], [ ])
+
 AC_CONFIG_FILES([config.mk])
 AC_OUTPUT

@@ -8,6 +8,11 @@
 #include <unistd.h>
 
 #define FT_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+/* Defines the string NAME as the content of a file. The Makefile must know that it is used. */
+#define FT_EMBED(name, path)                                                                       \
+    __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection");        \
+    extern __attribute__((visibility("hidden"))) const char name[]
+
 #define FT_MILLISECOND INT64_C(1000000)
 #define FT_SECOND INT64_C(1000000000)
 #define FT_MEBIBYTE (UINT64_C(1) << 20)

@@ -39,13 +39,19 @@
 #define FT_WAIT_FLUSH_ALONE(T)  ((T) / 8)              /* a copy of the process may have been left a held lock */
 #define FT_WAIT_FLUSH_ROOM(T)   (T)                    /* HDF5 does not survive a failed flush */
 #define FT_WAIT_STREAM           (20 * FT_MILLISECOND)  /* one that takes longer is probably locked */
+#define FT_WAIT_PYTHON                FT_SECOND                           /* another thread may keep the interpreter's lock */
 #define FT_WAIT_KILL            (2 * FT_SECOND)        /* the launcher's, which sets the job's status */
 
 /* A guardian: */
 #define FT_TICK(T)              FT_AT_MOST(100 * FT_MILLISECOND, (T) / 8) /* well within every wait above */
+#define FT_CALM_TICK(T)               FT_AT_MOST(FT_SECOND, (T) / 8)      /* while nothing is under way; a stopwatch needs it */
+#define FT_CALM_BEAT(T)               FT_AT_MOST(FT_HEARTBEAT, (T) / 6)   /* a sign of life, well within the next */
 #define FT_WAIT_SILENCE(T)      FT_AT_LEAST(T, 3 * FT_SECOND)    /* a few beats can be late on a busy host */
 #define FT_WAIT_HUB(T)          FT_AT_MOST(2 * FT_SECOND, (T) / 4) /* leaves time to rescue without it */
 #define FT_WAIT_STACKS(T)       FT_AT_MOST(FT_SECOND / 2, (T) / 8) /* the files are saved by then */
+#define FT_WAIT_NAMES(T)              FT_AT_MOST(2 * FT_SECOND, (T) / 8)  /* `ftshim report` finds the rest */
+#define FT_WAIT_BATCH(T)              FT_AT_MOST(FT_SECOND / 2, (T) / 16) /* its controller may be busy */
+#define FT_WAIT_SURVEY                (FT_SECOND / 4)                     /* for a host's sentinels; thrice that for the hosts */
 #define FT_WAIT_DRAIN(T)         FT_AT_MOST(FT_SECOND, (T) / 8) /* a pipe may never be read */
 #define FT_WAIT_BUSY_WRITER(T)  (4 * (T))         /* a program may write for ever without leaving HDF5 */
 #define FT_WAIT_TEARDOWN(T)     (T)               /* ranks that outlive it belong to a job that goes on */
@@ -62,6 +68,9 @@
 #define FT_WAIT_WRITERS(T)      FT_AT_MOST((T) / 2, FT_WAIT_HEARTBEAT + FT_SECOND) /* other hosts' sentinels, or their silence */
 #define FT_WAIT_HEARTBEAT       (15 * FT_SECOND)  /* three of them, and a file server's delay */
 
+#define FT_WAIT_CHANGE                (FT_HEARTBEAT + FT_SECOND)          /* for a heartbeat whose time proves nothing */
+#define FT_CLOCK_SKEW                 (600 * FT_SECOND)                   /* twice what Slurm and Kerberos bear */
+
 /* The command, and the locks in a run's folder: */
 #define FT_WAIT_STALE_REPORT    (10 * FT_SECOND)  /* far longer than writing a report takes */
 #define FT_WAIT_LOCK            (15 * FT_SECOND)  /* long enough to see a lock go stale */
@@ -69,6 +78,8 @@
 #define FT_WAIT_STALE_RECOVERY  (3600 * FT_SECOND) /* another host's may be copying terabytes */
 #define FT_WAIT_DEATH           (2 * FT_SECOND)   /* a script goes on while the last threads exit */
 #define FT_WAIT_TASK_END        (FT_SECOND / 2)   /* in a launcher, the job ends only with this task */
+#define FT_WAIT_ANSWER                (3 * FT_HEARTBEAT)                  /* a live run looks for a question at each */
+#define FT_WAIT_ALL_NAMES             (60 * FT_SECOND)                    /* debugging information can take gigabytes */
 #define FT_WAIT_CHECK           (120 * FT_SECOND) /* one chunk can take long to decompress */
 #define FT_WAIT_PROBE           (20 * FT_SECOND)  /* longer than ssh takes to connect */
 #define FT_WAIT_LOADER          (60 * FT_SECOND)  /* libraries may lie on a slow file system */

@@ -10,6 +10,7 @@
 #include <sys/uio.h>
 
 #include "common/base.h"
+#include "common/kernel.h"
 #include "common/path.h"
 #include "common/sys.h"
 
@@ -152,10 +153,8 @@ int ft_io_open_own(const char *path, int flags, struct ft_error *error)
     return -1;
 }
 
-int ft_io_replace(const char *path, const void *content, size_t length, mode_t mode, bool durable,
-                  struct ft_error *error)
+static int create_draft(char *temporary, const char *path, mode_t mode, struct ft_error *error)
 {
-    char temporary[PATH_MAX];
     int flags = O_RDWR | O_CREAT | O_EXCL;
     int fd;
 
@@ -164,8 +163,32 @@ int ft_io_replace(const char *path, const void *content, size_t length, mode_t m
     fd = ft_sys_open(temporary, flags, mode);
     if (fd < 0 && errno == EEXIST && ft_sys_unlink(temporary) == 0)
         fd = ft_sys_open(temporary, flags, mode);
+    return fd < 0 ? ft_error_set(error, errno, "cannot write %s", path) : fd;
+}
+
+int ft_io_save(const char *path, const char *text, struct ft_error *error)
+{
+    char temporary[PATH_MAX];
+    int fd = create_draft(temporary, path, 0644, error);
+    int failure = fd >= 0 && ft_io_write(fd, text, strlen(text), 0) < 0 ? errno : 0;
+
     if (fd < 0)
-        return ft_error_set(error, errno, "cannot write %s", path);
+        return -1;
+    if ((ft_sys_close(fd) < 0 || (!failure && ft_sys_rename(temporary, path) < 0)) && !failure)
+        failure = errno;
+    if (failure)
+        ft_sys_unlink(temporary);
+    return failure ? ft_error_set(error, failure, "cannot write %s", path) : 0;
+}
+
+int ft_io_replace(const char *path, const void *content, size_t length, mode_t mode, bool durable,
+                  struct ft_error *error)
+{
+    char temporary[PATH_MAX];
+    int fd = create_draft(temporary, path, mode, error);
+
+    if (fd < 0)
+        return -1;
     if (ft_io_write(fd, content, length, 0) < 0 || (durable && ft_sys_fsync(fd) < 0) ||
         ft_sys_rename(temporary, path) < 0) {
         ft_error_set(error, errno, "cannot write %s", path);
@@ -191,6 +214,19 @@ int ft_io_sync_parent(const char *path, struct ft_error *error)
     return result;
 }
 
+static int check_way(const char *directory, struct ft_error *error)
+{
+    char above[PATH_MAX];
+    struct stat status;
+
+    if (ft_kernel_stat(AT_FDCWD, directory, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        S_ISLNK(status.st_mode) && status.st_uid && status.st_uid != geteuid())
+        return ft_error_set(error, 0, "%s is a symbolic link of another user's (%u)", directory,
+                            status.st_uid);
+    ft_path_parent(above, directory);
+    return strlen(above) > 1 ? check_way(above, error) : 0;
+}
+
 int ft_io_make_parents(const char *path, bool durable, struct ft_error *error)
 {
     char parent[PATH_MAX];
@@ -198,12 +234,12 @@ int ft_io_make_parents(const char *path, bool durable, struct ft_error *error)
 
     ft_path_parent(parent, path);
     if (ft_sys_lstat(parent, &status) == 0)
-        return 0;
+        return check_way(parent, error);
     if (errno != ENOENT || strcmp(parent, path) == 0)
         return ft_error_set(error, errno, "cannot use %s", parent);
     if (ft_io_make_parents(parent, durable, error) < 0)
         return -1;
-    if (ft_sys_mkdir(parent, 0777) < 0 && errno != EEXIST)
+    if (ft_sys_mkdir(parent, strstr(parent, "/.ftshim") ? 0755 : 0777) < 0 && errno != EEXIST)
         return ft_error_set(error, errno, "cannot create %s", parent);
     return durable ? ft_io_sync_parent(parent, error) : 0;
 }

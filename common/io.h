@@ -38,10 +38,15 @@ int ft_io_open_own(const char *path, int flags, struct ft_error *error);
 int ft_io_replace(const char *path, const void *content, size_t length, mode_t mode, bool durable,
                   struct ft_error *error);
 
+/* The same for a text that others may read, and only this user write. A file server may refuse it
+ * as late as at the close, so that comes before the name is taken. */
+int ft_io_save(const char *path, const char *text, struct ft_error *error);
+
 /* Makes PATH's directory entry durable, on file systems that can. */
 int ft_io_sync_parent(const char *path, struct ft_error *error);
 
-/* Makes the missing directories above PATH, durably if asked. */
+/* Makes the missing directories above PATH, durably if asked. Only this user can write those that
+ * are ftshim's own. It refuses a way through another user's symbolic link. */
 int ft_io_make_parents(const char *path, bool durable, struct ft_error *error);
 
 /* Makes a directory that only this user can enter, or checks that the existing one is such. */

@@ -1,6 +1,8 @@
 /* Paths. Every buffer named PATH or OUT holds PATH_MAX bytes. */
 #pragma once
 
+#include <limits.h>
+
 #include <stdbool.h>
 
 #include "common/error.h"

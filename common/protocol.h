@@ -21,14 +21,16 @@
 #include <netinet/in.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stddef.h>
+#include <stdio.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "common/error.h"
 #include "common/host.h"
 #include "common/settings.h"
 
-#define FT_GUARDIAN_PROGRAM "libexec/ftshim/ftshim-guardian"
 #define FT_SECRET_SIZE 33
 #define FT_RUN_SIZE 32
 
@@ -57,11 +59,17 @@ struct ft_job {
     bool lacks_fast_path; /* rank 0 has warned of it, so other hosts need not */
     int64_t started;
     char run[FT_RUN_SIZE];
+    char runs[FT_RUN_SIZE];          /* the folder in the work directory that has the run's */
     char secret[FT_SECRET_SIZE];     /* proves a rank or a host to a guardian */
     char hub_secret[FT_SECRET_SIZE]; /* proves the hub to a host */
     struct ft_hub_address hub;
     struct ft_settings settings;
 };
+
+/* The path of the run's folder, for a format. */
+#define FT_FOLDER "%s/%s/%s"
+#define FT_FOLDER_OF(job)                                                                          \
+    (job)->settings.work_dir[1] ? (job)->settings.work_dir : "", (job)->runs, (job)->run
 
 struct ft_hello {
     char secret[FT_SECRET_SIZE];
@@ -71,6 +79,7 @@ struct ft_hello {
 
 struct ft_welcome {
     bool accepted;
+    char runs[FT_RUN_SIZE];
     struct ft_hub_address hub;
     struct ft_error error;
 };
@@ -122,7 +131,8 @@ static inline bool ft_phase_has_left(enum ft_phase phase)
 /* What becomes of a job after its rescue. */
 enum ft_after_rescue { FT_JOB_GOES_ON, FT_JOB_LIKELY_ENDS, FT_JOB_ENDS };
 
-/* Frames, innermost first, as lines of MODULE+0xOFFSET. */
+/* Frames, innermost first, as lines of MODULE+0xOFFSET. Where the module changes, a tab and its
+ * build id may follow. */
 struct ft_trace {
     _Atomic uint32_t ready;
     char text[8192];
@@ -136,10 +146,29 @@ struct ft_failure {
     int signal;
     bool by_mailbox;   /* the guardian is not to pass it on while the rank lives */
     bool from_outside; /* the launcher sent the signal, so the rank is not to blame */
-    bool finalized;
+    bool finalized, in_finalize, was_raised;
+    bool in_handler; /* perhaps; ft_words.caught will tell */
     char host[FT_HOST_SIZE];
     char message[512];
     struct ft_trace trace;
+};
+
+/* Texts, each ending in a NUL. A Python frame is three: its file, line and function. */
+struct ft_fields {
+    _Atomic uint32_t length;
+    char text[16384];
+};
+
+#define FT_OUTPUT_SIZE 4096
+
+/* What the program itself has to say of a failure. */
+struct ft_words {
+    _Atomic uint64_t output_end; /* of all that it has written to standard error */
+    char output[FT_OUTPUT_SIZE]; /* a ring, over which threads may race */
+    int caught; /* the signal whose handler the failing thread is in; set before its trace is ready
+                 */
+    struct ft_fields exception;                   /* its type and message, and then frames */
+    struct ft_fields failing_frames, main_frames; /* Python's, beside the two traces */
 };
 
 #define FT_TAG_CLASSES 8 /* messages are counted by peer, and by tag modulo this */
@@ -147,7 +176,8 @@ struct ft_failure {
 #define FT_MOST_NEEDS 16
 #define FT_MOST_GROUPS 2048
 
-enum ft_need_kind { FT_NEED_NOTHING, FT_NEED_COLLECTIVE, FT_NEED_MESSAGE };
+/* The last proves nothing, and is never among a slot's needs. */
+enum ft_need_kind { FT_NEED_NOTHING, FT_NEED_COLLECTIVE, FT_NEED_MESSAGE, FT_NEED_RECEIVER };
 
 /* One thing that a blocked call waits for. Ranks are those of MPI_COMM_WORLD. */
 struct ft_need {
@@ -162,6 +192,7 @@ struct ft_need {
 struct ft_wait {
     _Atomic uint64_t ticket; /* the ft_activity.calls that this describes; 0 while rewritten */
     bool any_will_do;
+    int receiver; /* of a blocking send; or FT_ANY */
     int count;
     struct ft_need needs[FT_MOST_NEEDS];
 };
@@ -173,7 +204,7 @@ struct ft_group {
 };
 
 /* Where a call is, and what the ledger knows of its wait. */
-enum ft_stance { FT_RETURNED, FT_IN_CALL, FT_IN_COLLECTIVE, FT_IN_RECEIVE, FT_IN_WAIT };
+enum ft_stance { FT_RETURNED, FT_IN_CALL, FT_IN_COLLECTIVE, FT_IN_RECEIVE, FT_IN_SEND, FT_IN_WAIT };
 
 /* Written on every MPI call. */
 struct ft_activity {
@@ -223,6 +254,8 @@ struct ft_slot {
     _Atomic uint32_t drain, drained; /* write out what stdio and Fortran have buffered */
     _Atomic uint32_t restoring;   /* files are being put back, so the program must not start yet */
     _Atomic uint32_t shows_waits; /* some rank has left, so keep `wait` up to date */
+    _Atomic uint32_t survey, surveyed; /* bring `wait` up to date once */
+    _Atomic uint32_t needs_mailbox; /* on rank 0: some host's guardian is out of the hub's reach */
     _Atomic uint32_t progress;
     _Atomic uint32_t rescued;      /* the job's rescue has ended */
     _Atomic uint32_t released;     /* this failing or exiting rank may go */
@@ -234,6 +267,7 @@ struct ft_slot {
     struct ft_failure failure;
     struct ft_failure relayed; /* on rank 0: what the mailbox brought */
     struct ft_trace stack;
+    struct ft_words words;
     struct ft_wait wait;
     _Atomic uint32_t states_length;
     char states[2 * PATH_MAX]; /* the state directories that it may use, each ending in a NUL */
@@ -263,6 +297,15 @@ static inline struct ft_group *ft_slot_group(struct ft_slot *slot, uint64_t key)
             return group;
     }
     return NULL;
+}
+
+/* Where a run's guardian on HOST listens. Returns the length of the address. */
+static inline socklen_t ft_guardian_address(struct sockaddr_un *name, const char *run,
+                                            const char *host)
+{
+    *name = (struct sockaddr_un){.sun_family = AF_UNIX};
+    return offsetof(struct sockaddr_un, sun_path) + 1 +
+           snprintf(name->sun_path + 1, sizeof name->sun_path - 1, "ftshim/%.31s/%.64s", run, host);
 }
 
 /* Sleeps while *WORD is VALUE, for at most this long. It may return early. */

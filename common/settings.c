@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -60,12 +61,23 @@ static bool parse_quantity(const char *text, const struct unit *units, uint64_t 
 
 static int parse_TIME(struct input input, void *field, struct ft_error *error)
 {
-    static const struct unit units[] = {
-        {"s|sec", FT_SECOND}, {"m|min", 60 * FT_SECOND}, {"h", 3600 * FT_SECOND}, {NULL, 0}};
+    static const struct unit units[] = {{"s|sec", FT_SECOND},
+                                        {"m|min", 60 * FT_SECOND},
+                                        {"h", 3600 * FT_SECOND},
+                                        {"d", 86400 * FT_SECOND},
+                                        {NULL, 0}};
 
     if (parse_quantity(input.text, units, field))
         return 0;
     return ft_error_set(error, 0, "not a time of up to 30 years, such as 30, 1.5s, 10m or 2h");
+}
+
+int ft_settings_parse_time(const char *text, int64_t *time, struct ft_error *error)
+{
+    char bare[PATH_MAX] = "";
+
+    ft_list_next(&text, "", bare);
+    return parse_TIME((struct input){.text = bare}, time, error);
 }
 
 static int parse_PATIENCE(struct input input, void *field, struct ft_error *error)
@@ -89,6 +101,19 @@ static int parse_SIZE(struct input input, void *field, struct ft_error *error)
     if (parse_quantity(input.text, units, field))
         return 0;
     return ft_error_set(error, 0, "not a size such as 4096, 512M or 1.5G");
+}
+
+static int parse_PORTS(struct input input, void *field, struct ft_error *error)
+{
+    char *end;
+    long first = strtol(input.text, &end, 10);
+    long last = end[strspn(end, " \t")] == '-' ? strtol(strchr(end, '-') + 1, &end, 10) : first;
+
+    if (*input.text && (*end || first < 1024 || last < first || last > UINT16_MAX))
+        return ft_error_set(error, 0,
+                            "not a range of ports from 1024 to 65535, such as 50000-50099");
+    *(struct ft_ports *)field = (struct ft_ports){first, last};
+    return 0;
 }
 
 static int parse_KEYWORD(struct input input, void *field, struct ft_error *error)
@@ -219,22 +244,70 @@ static const struct setting {
 #undef SETTING
 };
 
-static int read_one(const struct setting *setting, struct ft_settings *settings, const char *start,
-                    struct ft_error *error)
+static int take(const struct setting *setting, struct ft_settings *settings, const char *raw,
+                const char *start, struct ft_error *error)
 {
-    const char *raw = getenv(setting->variable);
-    const char *rest = raw ? raw : "";
+    char *field = (char *)settings + setting->offset;
     char text[PATH_MAX];
     struct input input = {setting->fallback, setting->form, start};
 
-    if (strlen(rest) >= PATH_MAX)
+    if (strlen(raw) >= PATH_MAX)
         return ft_error_set(error, 0, "%s=%.60s...: longer than %d bytes", setting->variable, raw,
                             PATH_MAX - 1);
-    if (ft_list_next(&rest, "", text))
+    if (ft_list_next(&raw, "", text))
         input.text = text;
-    if (setting->parse(input, (char *)settings + setting->offset, error) == 0)
+    *field = '\0';
+    if (setting->parse(input, field, error) == 0)
         return 0;
     return ft_error_set(error, 0, "%s=%.900s: %s", setting->variable, input.text, error->text);
+}
+
+/* A command's variables are its shell's to expand. */
+static int take_line(const struct setting *setting, struct ft_settings *settings,
+                     const struct ft_config_line *line, const char *start, struct ft_error *error)
+{
+    char text[PATH_MAX];
+
+    if (setting->offset == offsetof(struct ft_settings, config) ||
+        setting->offset == offsetof(struct ft_settings, restore_from))
+        return ft_error_set(error, 0, "%s cannot be set in a file", line->name);
+    if (setting->offset == offsetof(struct ft_settings, exec))
+        return take(setting, settings, line->value, start, error);
+    return ft_config_expand(text, line, error) < 0 ? -1
+                                                   : take(setting, settings, text, start, error);
+}
+
+/* The last good line holds. */
+static int read_one(const struct setting *setting, struct ft_settings *settings,
+                    struct ft_config *config, const char *start, struct ft_error *error)
+{
+    const char *raw = getenv(setting->variable);
+
+    for (int i = raw || !config ? 0 : config->count; i-- > 0;) {
+        struct ft_config_line *line = &config->lines[i];
+
+        if (strcmp(line->name, setting->variable) != 0)
+            continue;
+        line->is_used = take_line(setting, settings, line, start, error) == 0;
+        if (line->is_used)
+            return 0;
+        ft_config_fault(config, line->number, error->text);
+    }
+    return take(setting, settings, raw ? raw : "", start, error);
+}
+
+bool ft_settings_skips(const struct ft_settings *settings, const char *program)
+{
+    char glob[PATH_MAX];
+
+    for (const char *list = settings->skip; program && ft_list_next(&list, ",:", glob);) {
+        if (glob[1] && glob[strlen(glob) - 1] == '/')
+            glob[strlen(glob) - 1] = '\0';
+        if (fnmatch(glob, strchr(glob, '/') ? program : ft_path_base(program), FNM_LEADING_DIR) ==
+            0)
+            return true;
+    }
+    return false;
 }
 
 bool ft_settings_missing_fast_path(const struct ft_settings *settings, char *missing)
@@ -281,28 +354,6 @@ static void choose_work_dir(struct ft_settings *settings, const char *start)
         }
 }
 
-int ft_settings_read(struct ft_settings *settings, const char *start, struct ft_error *error)
-{
-    char report[PATH_MAX];
-
-    memset(settings, 0, sizeof *settings);
-    for (size_t i = 0; i < FT_COUNT(table); i++)
-        if (read_one(&table[i], settings, start, error) < 0)
-            return -1;
-    settings->work_dir_is_default = !settings->work_dir[0];
-    if (settings->work_dir_is_default)
-        choose_work_dir(settings, start);
-    if (settings->restore_from[0] &&
-        (ft_path_format(report, error, "%s/report.json", settings->restore_from) < 0 ||
-         access(report, R_OK) < 0))
-        return ft_error_set(error, errno, PREFIX "RESTORE_FROM=%s is not a run's folder",
-                            settings->restore_from);
-    if (ft_settings_has_policy(settings, FT_POLICY_exec) && !settings->exec[0])
-        return ft_error_set(error, 0, PREFIX "POLICY=%s: exec needs a command in " PREFIX "EXEC",
-                            getenv(PREFIX "POLICY"));
-    return 0;
-}
-
 static size_t edit_distance(const char *typed, size_t length, const char *known)
 {
     size_t row[64];
@@ -338,23 +389,75 @@ static bool is_known(const char *name, size_t length)
     return false;
 }
 
+static const char *nearest_to(const char *name, size_t length)
+{
+    const char *nearest = table[0].variable;
+
+    for (size_t i = 1; i < FT_COUNT(table); i++)
+        if (edit_distance(name, length, table[i].variable) < edit_distance(name, length, nearest))
+            nearest = table[i].variable;
+    return nearest;
+}
+
 int ft_settings_warn_unknown(void)
 {
     int count = 0;
 
     for (char **entry = environ; entry && *entry; entry++) {
         size_t length = ft_min(strcspn(*entry, "="), 200);
-        const char *nearest = table[0].variable;
 
         if (strncasecmp(*entry, PREFIX, strlen(PREFIX)) != 0 || is_known(*entry, length))
             continue;
-        for (size_t i = 1; i < FT_COUNT(table); i++)
-            if (edit_distance(*entry, length, table[i].variable) <
-                edit_distance(*entry, length, nearest))
-                nearest = table[i].variable;
         ft_log_info("warning: %.*s is not a setting; did you mean %s?", (int)length, *entry,
-                    nearest);
+                    nearest_to(*entry, length));
         count++;
     }
     return count;
+}
+
+/* What is wrong with the file beyond any one value. */
+static void check_lines(struct ft_settings *settings, struct ft_config *config)
+{
+    struct ft_error error;
+
+    for (struct ft_config_line *line = config->lines; line < config->lines + config->count;
+         line++) {
+        size_t length = ft_min(strlen(line->name), 200);
+
+        if (!is_known(line->name, length)) {
+            ft_error_set(&error, 0, "%.200s is not a setting; did you mean %s?", line->name,
+                         nearest_to(line->name, length));
+            ft_config_fault(config, line->number, error.text);
+        } else if (line->is_used && strcmp(line->name, PREFIX "POLICY") == 0 &&
+                   ft_settings_has_policy(settings, FT_POLICY_exec) && !settings->exec[0]) {
+            ft_config_fault(config, line->number, "exec needs a command in " PREFIX "EXEC");
+            parse_POLICIES((struct input){.text = "rescue"}, &settings->policies, &error);
+            line->is_used = false;
+        }
+    }
+}
+
+int ft_settings_read(struct ft_settings *settings, struct ft_config *config, const char *start,
+                     struct ft_error *error)
+{
+    char report[PATH_MAX];
+
+    memset(settings, 0, sizeof *settings);
+    for (size_t i = 0; i < FT_COUNT(table); i++)
+        if (read_one(&table[i], settings, config, start, error) < 0)
+            return -1;
+    if (config)
+        check_lines(settings, config);
+    settings->work_dir_is_default = !settings->work_dir[0] || !getenv(PREFIX "WORK_DIR");
+    if (!settings->work_dir[0])
+        choose_work_dir(settings, start);
+    if (settings->restore_from[0] &&
+        (ft_path_format(report, error, "%s/report.json", settings->restore_from) < 0 ||
+         access(report, R_OK) < 0))
+        return ft_error_set(error, errno, PREFIX "RESTORE_FROM=%s is not a run's folder",
+                            settings->restore_from);
+    if (ft_settings_has_policy(settings, FT_POLICY_exec) && !settings->exec[0])
+        return ft_error_set(error, 0, PREFIX "POLICY=%s: exec needs a command in " PREFIX "EXEC",
+                            getenv(PREFIX "POLICY"));
+    return 0;
 }

@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "common/base.h"
+#include "common/config.h"
 #include "common/error.h"
 
 #define FT_MOST_FAST_PATHS 16
@@ -24,11 +25,18 @@ struct ft_policies {
     int list[FT_POLICY_COUNT];
 };
 
+struct ft_ports {
+    uint16_t first, last; /* 0 for any */
+};
+
 /* Times are nanoseconds. Directories are canonical. */
 struct ft_settings {
+    char skip[PATH_MAX];
+    char config[PATH_MAX];
+    struct ft_ports ports;
     char fast_path[PATH_MAX]; /* empty for the default */
     char work_dir[PATH_MAX];
-    bool work_dir_is_default;
+    bool work_dir_is_default;     /* or the configuration file's: the user has not asked for it */
     bool work_dir_is_scratch;     /* it is lost with the job, and there is no better one */
     char scratch_start[PATH_MAX]; /* where the job began, if the work directory is its batch
                                      system's instead */
@@ -49,8 +57,16 @@ struct ft_settings {
     char exec[PATH_MAX];
 };
 
-/* Reads the environment. Relative paths are taken from the directory START. */
-int ft_settings_read(struct ft_settings *settings, const char *start, struct ft_error *error);
+/* Reads the environment, and for what that does not set CONFIG, which may be NULL. Only the
+ * environment can make it fail. Relative paths are taken from the directory START. */
+int ft_settings_read(struct ft_settings *settings, struct ft_config *config, const char *start,
+                     struct ft_error *error);
+
+/* A time as the settings take it, in nanoseconds. */
+int ft_settings_parse_time(const char *text, int64_t *time, struct ft_error *error);
+
+/* Whether FTSHIM_SKIP names the PROGRAM at this path, which may be NULL. */
+bool ft_settings_skips(const struct ft_settings *settings, const char *program);
 
 /* Logs a warning for each FTSHIM_ variable that means nothing, and returns their number. */
 int ft_settings_warn_unknown(void);

@@ -108,14 +108,35 @@ static int move_aside(const char *name, char *backup, struct ft_error *error)
     return ft_error_set(error, 0, "%s has %d backups already", name, MOST_BACKUPS);
 }
 
+static bool is_link_to(const char *name, const char *temporary)
+{
+    struct stat both[2];
+
+    return ft_sys_lstat(name, &both[0]) == 0 && ft_sys_lstat(temporary, &both[1]) == 0 &&
+           both[0].st_ino == both[1].st_ino;
+}
+
+/* Where owners are mapped, this user's files have that of TEMPORARY. */
+static bool is_anothers(const struct stat *status, const char *temporary)
+{
+    struct stat ours;
+
+    return status->st_uid != geteuid() && ft_sys_lstat(temporary, &ours) == 0 &&
+           ours.st_uid != status->st_uid;
+}
+
+/* BeeGFS may make a symbolic link instead, which only reserves the name. NFS may say that a link
+ * exists when it has just made it. */
 static int take_name(const char *temporary, const char *name)
 {
     struct stat status;
 
     if (ft_sys_link(temporary, name) == 0)
-        return 0;
+        return ft_sys_lstat(name, &status) == 0 && !S_ISLNK(status.st_mode)
+                   ? 0
+                   : ft_sys_rename(temporary, name);
     if (errno == EEXIST)
-        return -1;
+        return is_link_to(name, temporary) ? 0 : (errno = EEXIST, -1);
     /* File systems without hard links refuse in many ways. The best that is left is to look first.
      */
     if (ft_sys_lstat(name, &status) == 0) {
@@ -144,12 +165,16 @@ int ft_publish(const char *temporary, struct ft_publication *publication, struct
     char *name = publication->destination;
     const char *suffix = publication->if_taken;
     char backup[PATH_MAX] = "";
+    char spare[32];
+    int spares = 0;
     struct stat status;
 
     publication->displaced[0] = '\0';
     if (ft_path_format(name, error, "%s", publication->name) < 0)
         return -1;
     for (int round = 0; round < MOST_ROUNDS; round++) {
+        bool is_fixed; /* what has the name is not to be moved */
+
         if (take_name(temporary, name) == 0)
             return finish(temporary, publication, backup, error);
         if (errno != EEXIST)
@@ -159,9 +184,14 @@ int ft_publish(const char *temporary, struct ft_publication *publication, struct
         if (publication->never_displaces &&
             !(publication->supersedes && ft_publish_fingerprint(name) == publication->supersedes))
             return ft_error_set(error, EEXIST, "cannot create %s", name);
-        if (!suffix && ft_sys_lstat(name, &status) == 0 && S_ISDIR(status.st_mode))
-            suffix = ".rescued";
-        if (suffix && !expendable(name, temporary, publication->supersedes)) {
+        is_fixed = ft_sys_lstat(name, &status) == 0 &&
+                   (S_ISDIR(status.st_mode) || is_anothers(&status, temporary));
+        if (is_fixed && !suffix) {
+            snprintf(spare, sizeof spare, spares ? ".rescued-%d" : ".rescued", spares + 1);
+            spares++;
+            suffix = spare;
+        }
+        if (suffix && (is_fixed || !expendable(name, temporary, publication->supersedes))) {
             if (ft_path_extend(name, publication->name, suffix, 0, error) < 0)
                 return -1;
             suffix = NULL;

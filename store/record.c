@@ -83,6 +83,13 @@ bool ft_record_claim(int fd)
     return ft_sys_fcntl_lock(fd, FT_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
 }
 
+bool ft_record_can_claim(int fd)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+
+    return ft_sys_fcntl_lock(fd, FT_OFD_GETLK, &lock) == 0;
+}
+
 static bool mark_path(char *path, const char *stem, enum ft_fault fault)
 {
     struct ft_error ignored;

@@ -60,6 +60,9 @@ int ft_record_write(int fd, struct ft_record *record);
 /* Becomes the file's one writer, until FD is closed. False if there is one already. */
 bool ft_record_claim(int fd);
 
+/* Whether that means anything: Lustre may be mounted without locks. */
+bool ft_record_can_claim(int fd);
+
 /* Only its writer can fault a journal. Others who write the file leave a mark instead: FAULT is
  * FT_FAULT_SHARED for another rank, and FT_FAULT_FOREIGN for any other process. */
 void ft_record_mark(const char *stem, enum ft_fault fault);

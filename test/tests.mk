@@ -1,7 +1,7 @@
 # The test programs, and the targets that run them. Debian's two MPIs are named outright, since its
 # plain mpicc is whichever was installed last.
 
-.PHONY: check check-restart check-aarch64 check-slow check-minute check-parallel check-harmless check-matrix check-cluster check-install soak bench coverage lint test-programs
+.PHONY: check check-causes check-pythons check-site check-shared check-scale check-restart check-aarch64 check-slow check-minute check-parallel check-harmless check-matrix check-cluster check-install soak bench coverage lint test-programs
 
 T = build/test
 TEST_FLAGS = -D_GNU_SOURCE -I. -O1 -g -fno-optimize-sibling-calls -Wall -Wextra $(WERROR)
@@ -13,14 +13,14 @@ HEALTHY = $(wildcard test/healthy/*.c)
 BRIDGE = test/victims/bridge.c $(DATABASE)
 UNITS = $(wildcard test/unit/*.c) tools/command/hostfile.c shim/files/backlog.c \
         $(addprefix shim/,core/rank.c core/threads.c mpi/communicators.c mpi/ledger.c mpi/requests.c mpi/waits.c) \
-        $(addprefix tools/guardian/,core/guardian.c agent/ranks.c agent/stages.c hub/deadlock.c hub/hangs.c) \
+        $(addprefix tools/guardian/,core/guardian.c agent/ranks.c agent/stages.c hub/deadlock.c hub/hangs.c hub/waiting.c) \
         $(filter-out %/sys.c %/verify.c,$(wildcard $(addsuffix /*.c,common store tools/support tools/report tools/rescue)))
 GRID = test/parallel/grid.c
 BOTH = mpich openmpi
 SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
 
 TEST_PROGRAMS = $(addprefix $(T)/,units inspect actor-parallel actor-static actor-stripped exceptions logs netcdf sessions solver sparse \
-    inspect-grid parallel-fortran parallel-netcdf doubter \
+    inspect-grid parallel-fortran parallel-netcdf doubter faults faults-cxx faults-fortran \
     healthy-parallel parallel-static two-libraries plugin.so profiler.so saboteur.so strange-mpi strange-hdf5.so \
     $(foreach mpi,$(BOTH),actor.$(mpi) grid.$(mpi) layouts.$(mpi) healthy.$(mpi) transparent.$(mpi) constants.$(mpi) \
         legacy-header.$(mpi) legacy-module.$(mpi) legacy-f08.$(mpi)))
@@ -36,7 +36,7 @@ $(T)/sanitized/%.o: %.c config.mk
 	@mkdir -p $(@D)
 	$(COMPILE) -DFT_TEST_BUILD -O1 $(SANITIZE) -c -o $@ $<
 $(T)/units: $(patsubst %.c,$(T)/sanitized/%.o,$(UNITS))
-	$(LINK) $(SANITIZE) -Wl,--wrap=clock_gettime,--wrap=nanosleep -o $@ $(sources) $(JANSSON_LIBS) $(shell pkg-config --libs check)
+	$(LINK) $(SANITIZE) -Wl,--wrap=clock_gettime,--wrap=nanosleep -o $@ $(sources) $(JANSSON_LIBS) -ldl $(shell pkg-config --libs check)
 
 $(T)/inspect: test/actor/inspect.c $(DATABASE)
 	$(CC) $(TEST_FLAGS) -o $@ $(sources) $(SERIAL)
@@ -54,6 +54,12 @@ $(T)/parallel-netcdf: test/victims/parallel_netcdf.c
 	mpicc.openmpi $(TEST_FLAGS) -o $@ $< -I$(shell pkg-config --variable=libdir netcdf-mpi)/netcdf/mpi/include -lnetcdf_mpi
 $(T)/logs: test/victims/logs.F90
 	mpif90.mpich -g -o $@ $<
+$(T)/faults: test/victims/faults.c
+	mpicc.mpich $(TEST_FLAGS) -o $@ $<
+$(T)/faults-cxx: test/victims/faults.cpp
+	mpicxx.mpich $(TEST_FLAGS) -DMPICH_SKIP_MPICXX -o $@ $<
+$(T)/faults-fortran: test/victims/faults.F90
+	mpif90.mpich -g -fcheck=bounds -J$(T) -o $@ $<
 $(T)/doubter: test/victims/doubter.c
 	$(CC) $(TEST_FLAGS) -o $@ $<
 $(T)/actor-static: $(ACTOR)
@@ -104,11 +110,15 @@ demo: all $(T)/actor.mpich $(T)/inspect
 check: test-programs
 	test/run $(T)/units test/scenarios
 
-check-slow check-minute check-parallel check-restart check-cluster: check-%: test-programs
+check-causes check-site check-slow check-minute check-parallel check-restart check-cluster check-shared: check-%: test-programs
 	test/run test/$*
 
 check-install: test-programs
 	test/run test/install
+
+check-pythons: test-programs
+	test/pythons/prepare
+	test/run test/pythons
 
 check-aarch64: test-programs
 	test/aarch64/prepare
@@ -133,7 +143,7 @@ soak: test-programs
 coverage: config.mk
 	scripts/coverage
 
-lint: build/wrappers.c
+lint: build/wrappers.c build/folders.h
 	$(MAKE) -B -o configure -o config.mk -j$(shell nproc) WERROR=-Werror all
 	scripts/lint $(LANGUAGE)
 

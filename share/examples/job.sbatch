@@ -2,5 +2,6 @@
 #SBATCH --ntasks=2
 #SBATCH --time=60
 # sbatch job.sbatch ./legacy ARGUMENTS...
+# Where the site's MpiDefault does not suit, set SLURM_MPI_TYPE: pmi2 for MPICH, pmix for Open MPI.
 export FTSHIM_SYNC_INTERVAL=5m
-srun --mpi=pmi2 --kill-on-bad-exit ftshim run -- "$@"
+srun --kill-on-bad-exit ftshim run -- "$@"

@@ -31,6 +31,13 @@ static inline ucontext_t ft_registers_context(const struct ft_registers *registe
                                         .pc = registers->place}};
 }
 
+enum { FT_ARCH_SIGNAL_CONTEXT = 128, FT_ARCH_SIGNAL_INFO = 0 };
+
+static inline uintptr_t ft_arch_place(const ucontext_t *context)
+{
+    return context->uc_mcontext.pc;
+}
+
 static inline const uintptr_t *ft_arch_stack(const ucontext_t *context)
 {
     return (const uintptr_t *)context->uc_mcontext.sp;

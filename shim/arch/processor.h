@@ -1,11 +1,14 @@
 /* All that the shim knows of the processor. Everything here is safe in a signal handler. Each
  * processor's header has:
  *
- *   FT_ARCH_RELATIVE, _ADDRESS   the relocation that names no symbol, and the one by which a
- * program takes a function's address FT_ARCH_UNWIND and its kin   the ABI of libunwind.so.8, whose
- * header's package conflicts with that of LLVM's C++ library struct ft_registers          enough of
- * them to unwind from while the function that captured them has not returned; compilers find a
- * frame from no others ft_arch_stack                where a signal handler's context has its stack
+ * - FT_ARCH_RELATIVE, _ADDRESS: the relocation that names no symbol, and the one by which a program
+ *   takes a function's address.
+ * - FT_ARCH_UNWIND and its kin: the ABI of libunwind.so.8, whose header's package conflicts with
+ *   that of LLVM's C++ library.
+ * - struct ft_registers: enough of them to unwind from while the function that captured them has
+ *   not returned. Compilers find a frame from no others.
+ * - FT_ARCH_SIGNAL_CONTEXT, _INFO: where those lie in the kernel's frame for a signal.
+ * - ft_arch_stack, ft_arch_place: a context's stack pointer, and its instruction.
  */
 #pragma once
 

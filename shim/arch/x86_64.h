@@ -32,6 +32,13 @@ static inline ucontext_t ft_registers_context(const struct ft_registers *registe
                                               [REG_RBX] = (greg_t)registers->rbx}};
 }
 
+enum { FT_ARCH_SIGNAL_CONTEXT = 0, FT_ARCH_SIGNAL_INFO = 304 };
+
+static inline uintptr_t ft_arch_place(const ucontext_t *context)
+{
+    return (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
+}
+
 static inline const uintptr_t *ft_arch_stack(const ucontext_t *context)
 {
     return (const uintptr_t *)context->uc_mcontext.gregs[REG_RSP];

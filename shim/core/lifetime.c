@@ -47,6 +47,7 @@ static void end_thread(void *record)
     self->is_helper = false;
     self->region_depth = NULL;
     self->stack_top = 0;
+    self->python = NULL;
     self->id = 0;
 }
 

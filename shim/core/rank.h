@@ -19,11 +19,12 @@ struct ft_rank {
     const char *call_names; /* of the wrapped calls, each ending in a NUL */
     size_t call_names_size;
     bool has_callbacks; /* any MPI call may run the program's code: it has made an MPI_Op, say */
-    bool has_file_callbacks; /* and so may a call on a file */
-    int parallel_files;      /* that it has open and protects */
-    bool is_exiting;         /* and HDF5 is closing what it has left open */
-    bool is_departing;       /* it has begun to exit or to finalize */
-    uint32_t freed_comms;    /* rises whenever a communicator's handle may get another meaning */
+    bool has_file_callbacks;      /* and so may a call on a file */
+    int parallel_files;           /* that it has open and protects */
+    bool is_exiting;              /* and HDF5 is closing what it has left open */
+    bool is_departing;            /* it has begun to exit or to finalize */
+    void *(*python_thread)(void); /* gives the calling thread's state in Python; or NULL */
+    uint32_t freed_comms; /* rises whenever a communicator's handle may get another meaning */
 
     /* False before MPI_Init, in an unprotected job and in a forked child. Nothing below may be used
      * then. */

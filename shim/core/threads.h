@@ -41,6 +41,10 @@ struct ft_thread {
     _Atomic pid_t id;           /* 0 in a free record */
     _Atomic uint32_t parking;
     ucontext_t *_Atomic context; /* while it is in one of the shim's signal handlers */
+    ft_word send_comm;           /* these two of its last blocking send */
+    int send_target;
+    const void *python; /* its state there; known of the main thread, and of one that fails */
+    uint32_t blocked;   /* the low signals that were, as it failed */
     struct ft_registers
         registers; /* valid unless `position` is outside; zero before the first MPI call */
 };
@@ -59,6 +63,7 @@ struct ft_threads {
 struct ft_duty {
     bool is_sentinel;
     bool is_flushing;
+    int handling;  /* the signal whose handler of the program's it is in, if the shim relays that */
     bool is_alone; /* flushes a parallel file without the other ranks, and must not enter MPI */
     bool in_file_flush;     /* is in an HDF5 call that flushes whole files */
     ft_word wrote_together; /* the MPI file of its last collective write */

@@ -20,7 +20,9 @@ function ledger_hooks(form,    posted, receipt) {
     posted = argument("request", "") != ""
     receipt = "comm, (int)source, (int)recvtag"
     stance = has("polls") ? "FT_IN_CALL" : has("complete") ? "FT_IN_WAIT" : posted ? "FT_IN_CALL" : has("counted") ? "FT_IN_COLLECTIVE" : \
-             has("receive") || has("probe") ? "FT_IN_RECEIVE" : "FT_IN_CALL"
+             has("receive") || has("probe") ? "FT_IN_RECEIVE" : has("send") ? "FT_IN_SEND" : "FT_IN_CALL"
+    if (stance == "FT_IN_SEND")
+        before("ft_ledger_intend(self, comm, (int)target)")
     if (has("counted") && posted)
         after("ft_requests_collective(self, comm, request, " (form == "p") ")")
     else if (has("counted"))

@@ -7,6 +7,7 @@
 #include "shim/lookup/libc.h"
 #include "shim/rescue/discovery.h"
 #include "shim/signal/shortage.h"
+#include "shim/signal/words.h"
 
 /* A full disk first cuts a write short, and only then refuses one. Journals may also have been
  * given up since it did. */
@@ -63,9 +64,14 @@ static ssize_t intercept(const struct ft_change *change)
 
 FT_EXPORT ssize_t write(int fd, const void *bytes, size_t length)
 {
+    ssize_t result;
+
     if (!ft_rank.pid || !length)
         return FT_LIBC(write)(fd, bytes, length);
-    return intercept(&(struct ft_change){fd, bytes, length, 0, true});
+    result = intercept(&(struct ft_change){fd, bytes, length, 0, true});
+    if (fd == STDERR_FILENO && result > 0)
+        ft_words_note(bytes, result);
+    return result;
 }
 
 FT_EXPORT ssize_t pwrite(int fd, const void *bytes, size_t length, off_t offset)
@@ -107,7 +113,12 @@ static ssize_t finish_parts(int fd, const struct iovec *parts, int count, off_t 
 
 FT_EXPORT ssize_t writev(int fd, const struct iovec *parts, int count)
 {
-    return finish_parts(fd, parts, count, -1, FT_LIBC(writev)(fd, parts, count));
+    ssize_t result = finish_parts(fd, parts, count, -1, FT_LIBC(writev)(fd, parts, count));
+
+    for (ssize_t left = fd == STDERR_FILENO ? result : 0; left > 0;
+         left -= (ssize_t)parts++->iov_len)
+        ft_words_note(parts->iov_base, ft_min(parts->iov_len, left));
+    return result;
 }
 
 FT_EXPORT ssize_t pwritev(int fd, const struct iovec *parts, int count, off_t offset)

@@ -2,6 +2,9 @@
 
 #include "shim/files/file.h"
 
+/* Of the budget; that is a thousandth of the free space. */
+#define NEGLIGIBLE 250
+
 /* The version before is the first thing to go. */
 static bool drop_previous(struct ft_file *file)
 {
@@ -71,7 +74,7 @@ bool ft_budget_keep(void)
         while (file->charged && !ft_state_has_room(state, 0))
             if (!shrink(file) && !drop_previous(file))
                 give_up(file, FT_FAULT_BUDGET);
-        any |= file->charged > 0;
+        any |= file->charged && (uint64_t)state->disk->entries > state->budget / NEGLIGIBLE;
     }
     return any;
 }

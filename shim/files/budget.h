@@ -11,5 +11,5 @@ bool ft_budget_allows(struct ft_journal *journal, uint64_t more);
 bool ft_budget_give_way(const struct ft_disk *disk, enum ft_fault fault);
 
 /* Does so wherever the budget has shrunk or a write has found no room. Returns whether journals
- * still take any. */
+ * still take enough to matter. */
 bool ft_budget_keep(void);

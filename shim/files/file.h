@@ -31,6 +31,7 @@ struct ft_file {
     struct ft_state *state;
     uint64_t charged; /* to the state's disk, for the journal's entries and the version before */
     uint64_t previous_bytes; /* 0 unless that is kept */
+    const void *exception;   /* Python's that was being handled when it was opened */
     char *stem;
     struct ft_record record;
 };

@@ -171,8 +171,7 @@ struct ft_state *ft_states_spanning(void)
     char path[PATH_MAX];
 
     if (!state->path &&
-        ft_path_format(path, &ignored, "%s/" FT_RUNS "/%s/" FT_SPANNING,
-                       job->settings.work_dir[1] ? job->settings.work_dir : "", job->run) == 0)
+        ft_path_format(path, &ignored, FT_FOLDER "/" FT_SPANNING, FT_FOLDER_OF(job)) == 0)
         name_state(state, path);
     return state->path && occupy(state, &ignored) == 0 ? state : NULL;
 }

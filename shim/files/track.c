@@ -14,6 +14,8 @@
 #include "shim/files/budget.h"
 #include "shim/files/commit.h"
 #include "shim/files/headroom.h"
+#include "shim/python/exception.h"
+#include "shim/python/frames.h"
 #include "store/classic.h"
 #include "store/superblock.h"
 
@@ -84,6 +86,7 @@ static bool lift_descriptors(struct ft_file *file)
  * lacks one. */
 static int follow(struct ft_file *file, enum ft_fault fault, struct ft_error *error)
 {
+    char previous[PATH_MAX];
     struct ft_record stored;
 
     file->record_fd = ft_record_open(file->stem, O_RDWR, &stored, error);
@@ -92,6 +95,8 @@ static int follow(struct ft_file *file, enum ft_fault fault, struct ft_error *er
         ft_io_close(&file->record_fd);
         return 0;
     }
+    if (file->record_fd >= 0 && !fault && ft_record_previous(previous, file->stem, error) == 0)
+        ft_sys_unlink(previous); /* the program has gone on with the file as it is */
     file->inherited |= file->record_fd >= 0 && ft_record_marked(file->stem);
     if (file->record_fd < 0 || fault || !resume(file, &stored)) {
         if (!fault && !has_header(file))
@@ -140,6 +145,7 @@ static struct ft_file *create(int fd, const struct stat *status, struct ft_opene
         .device = status->st_dev,
         .library = opener.library,
         .checked = ft_now(),
+        .exception = ft_frames_exception_in_hand(),
         .state = opener.state,
         .record = {.identity = opener.identity,
                    .inode = status->st_ino,
@@ -237,8 +243,9 @@ static void commit_closed(struct ft_file *file)
     if (journal->written && file->library && !(file->record.flags & FT_RECORD_MAYBE_PART))
         ft_file_flag(file, has_header(file) ? 0 : FT_RECORD_RAW, FT_RECORD_RAW);
     ft_commit_file(file, FT_AUTHOR_PROGRAM, FT_COMMIT_CLOSED);
-    /* HDF5 closes what an exit leaves open, however much of it has been written. */
-    if (!ft_rank.is_exiting && !journal->current->header.fault)
+    /* An exit or an exception closes what is open, however much of it has been written. */
+    if (!ft_rank.is_exiting && !journal->current->header.fault &&
+        !(file->previous_bytes && ft_exception_unwinds(file->exception)))
         ft_file_drop_previous(file, false);
 }
 

@@ -5,12 +5,14 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 int __open_2(const char *path, int flags);
+int __vfprintf_chk(FILE *stream, int level, const char *format, va_list arguments);
 int renameat2(int from_directory, const char *from, int to_directory, const char *to,
               unsigned flags);
 void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));
@@ -21,7 +23,8 @@ void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));
     X(open) X(__open_2) X(close) X(write) X(pwrite) X(ftruncate) X(fopen) X(fclose) \
     X(rename) X(renameat) X(unlink) X(unlinkat) X(remove) X(sigaction) X(signal) \
     X(pthread_create) X(_exit) X(quick_exit) X(longjmp) X(_longjmp) X(siglongjmp) \
-    X(__longjmp_chk) X(read) X(pread) X(writev) X(pwritev) X(fsync) X(fdatasync)
+    X(__longjmp_chk) X(read) X(pread) X(writev) X(pwritev) X(fsync) X(fdatasync) \
+    X(fwrite) X(fputs) X(fputc) X(vfprintf) X(__vfprintf_chk) X(perror)
 /* clang-format on */
 
 struct ft_libc {

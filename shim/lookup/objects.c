@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -303,6 +304,29 @@ bool ft_object_function_holds(const struct ft_object *object, const char *name, 
 
     return index && address - (object->base + tables.symbols[index].st_value) <
                         tables.symbols[index].st_size;
+}
+
+char *ft_object_build_id(const struct ft_object *object, char text[FT_BUILD_ID_SIZE])
+{
+    *text = '\0';
+    for (const Elf64_Phdr *segment = object->segments;
+         segment < object->segments + object->segment_count; segment++) {
+        const unsigned char *notes = (const unsigned char *)(object->base + segment->p_vaddr);
+        size_t step = segment->p_align == 8 ? 8 : 4;
+
+        for (size_t at = 0;
+             segment->p_type == PT_NOTE && at + sizeof(Elf64_Nhdr) + 4 <= segment->p_filesz;) {
+            const Elf64_Nhdr *note = (const Elf64_Nhdr *)(notes + at);
+            size_t value = (at + sizeof *note + note->n_namesz + step - 1) & -step;
+
+            at = (value + note->n_descsz + step - 1) & -step;
+            if (note->n_type == NT_GNU_BUILD_ID && memcmp(note + 1, "GNU", 4) == 0 &&
+                value + note->n_descsz <= segment->p_filesz)
+                for (size_t i = 0; i < ft_min(note->n_descsz, FT_BUILD_ID_SIZE / 2); i++)
+                    sprintf(text + 2 * i, "%02x", notes[value + i]);
+        }
+    }
+    return text;
 }
 
 bool ft_object_has_text(const struct ft_object *object, const char *text)

@@ -31,6 +31,10 @@ void *ft_object_symbol(const struct ft_object *object, const char *name);
 /* Whether ADDRESS is in the function that OBJECT defines under NAME. */
 bool ft_object_function_holds(const struct ft_object *object, const char *name, uintptr_t address);
 
+/* OBJECT's build id in hexadecimal, which is empty if it has none. Returns TEXT. */
+enum { FT_BUILD_ID_SIZE = 65 };
+char *ft_object_build_id(const struct ft_object *object, char text[FT_BUILD_ID_SIZE]);
+
 /* Whether TEXT is among OBJECT's constants. It reads them all. */
 bool ft_object_has_text(const struct ft_object *object, const char *text);
 

@@ -128,6 +128,11 @@ const struct ft_members *ft_communicators_find(ft_word comm)
     return cache[place].members;
 }
 
+const struct ft_members *ft_communicators_known(ft_word comm)
+{
+    return cache[comm % CACHE_SIZE].comm == comm ? cache[comm % CACHE_SIZE].members : NULL;
+}
+
 void ft_communicators_forget(ft_word comm)
 {
     if (cache[comm % CACHE_SIZE].comm == comm)

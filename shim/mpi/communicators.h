@@ -22,6 +22,8 @@ static inline int ft_members_rank(const struct ft_members *members, int index)
 /* NULL for an intercommunicator, one that reaches another job, or one too large to list. */
 const struct ft_members *ft_communicators_find(ft_word comm);
 
+const struct ft_members *
+ft_communicators_known(ft_word comm); /* without asking MPI; for the sentinel */
 void ft_communicators_forget(ft_word comm);
 
 /* While COMM is set apart, its collectives are counted apart from those of the same members' other

@@ -68,10 +68,10 @@ void ft_exchange_close(void)
     ft_abi.private_comm = 0;
 }
 
-void ft_exchange_open(ft_word comm, int64_t timeout, uint64_t host_hash)
+unsigned ft_exchange_open(ft_word comm, int64_t timeout, uint64_t host_hash, bool skips)
 {
-    uint64_t mine[2] = {host_hash, ~host_hash};
-    uint64_t all[2];
+    uint64_t mine[3] = {host_hash, ~host_hash, skips ? FT_SOME_SKIP : FT_SOME_STAY};
+    uint64_t all[3];
     ft_word request = 0;
 
     own_timeout = timeout;
@@ -83,6 +83,7 @@ void ft_exchange_open(ft_word comm, int64_t timeout, uint64_t host_hash)
         answer_idup();
     combine(mine, all, sizeof all, FT_WAIT_START(own_timeout));
     ft_rank.job->many_hosts = (all[0] & all[1]) != 0;
+    return (unsigned)all[2];
 }
 
 void ft_exchange_share_job(void)

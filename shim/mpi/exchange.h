@@ -14,8 +14,9 @@
 bool ft_exchange_any(ft_word comm, bool mine);
 
 /* Makes the private communicator from COMM, which has every rank. Sets the job's size, and whether
- * it has several hosts. */
-void ft_exchange_open(ft_word comm, int64_t timeout, uint64_t host_hash);
+ * it has several hosts. Returns whether it SKIPS, in the bits of every rank's answer. */
+enum { FT_SOME_SKIP = 1, FT_SOME_STAY = 2 };
+unsigned ft_exchange_open(ft_word comm, int64_t timeout, uint64_t host_hash, bool skips);
 
 /* Frees it again, since a session must not end with a communicator of ftshim's in it. */
 void ft_exchange_close(void);

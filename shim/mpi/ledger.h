@@ -100,6 +100,13 @@ FT_INLINE void ft_ledger_send(struct ft_thread *self, ft_word comm, int target, 
         ft_ledger_count(ft_rank.slot->sent, ft_ledger_members(comm), target, tag);
 }
 
+/* Before a blocking send. It only tells a hung job's user whom the rank waits for. */
+FT_INLINE void ft_ledger_intend(struct ft_thread *self, ft_word comm, int target)
+{
+    self->send_comm = comm;
+    self->send_target = target;
+}
+
 /* Before a blocking receive or probe. Returns the status to pass on. */
 FT_INLINE ft_word ft_ledger_expect(struct ft_thread *self, ft_word comm, int source, int tag,
                                    ft_word status)

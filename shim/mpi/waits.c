@@ -70,6 +70,16 @@ static void add_need(struct ft_wait *wait, struct ft_need need)
         wait->needs[0] = (struct ft_need){0};
 }
 
+static int receiver_of(const struct ft_thread *sender)
+{
+    const struct ft_members *members = ft_communicators_known(ft_abi_handle(sender->send_comm));
+    int target = sender->send_target;
+
+    return members && !ft_rank.slot->ledger_incomplete && target >= 0 && target < members->size
+               ? ft_members_rank(members, target)
+               : FT_ANY;
+}
+
 void ft_waits_publish(void)
 {
     const volatile struct ft_activity *activity = ft_rank.activity;
@@ -91,6 +101,7 @@ void ft_waits_publish(void)
         .peer = ft_ledger.source, .tag = ft_ledger.tag, .members = ft_ledger.members};
     wait->count = 0;
     wait->any_will_do = false;
+    wait->receiver = stance == FT_IN_SEND ? receiver_of(ft_ledger.keeper) : FT_ANY;
     pending.kind = stance == FT_IN_COLLECTIVE ? FT_NEED_COLLECTIVE : FT_NEED_MESSAGE;
     pending.collectives = pending.members ? pending.members->group->collectives : 0;
     if (stance == FT_IN_COLLECTIVE || stance == FT_IN_RECEIVE)

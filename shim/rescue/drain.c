@@ -59,9 +59,11 @@ static void flush_streams(bool of_files)
     }
 }
 
-/* UNIT is NULL for all. */
+/* UNIT is NULL for all. Those from -9 to -1 are internal ones, which have no stream. */
 static void flush_unit(const int *unit)
 {
+    if (unit && *unit < 0 && *unit > -10)
+        return;
     for (int i = 0; i < runtime_count; i++)
         ((void (*)(const int *))ft_object_symbol(&runtimes[i], "_gfortran_flush_i4"))(unit);
 }

@@ -214,9 +214,22 @@ static void flush_classic(const struct round *round)
     }
 }
 
+/* A periodic flush counts as of the wall clock's last multiple of the interval. The next ones of
+ * all ranks then fall together, and delay the job once. */
+static int64_t time_of(const struct round *round)
+{
+    int64_t interval = ft_rank.job->settings.flush_interval;
+    bool is_periodic =
+        round->before != FT_FLUSH_ALL && round->before != FT_FLUSH_REQUESTED && interval;
+    int64_t now = ft_now();
+
+    return now - (is_periodic ? ft_wall_time() % interval : 0);
+}
+
 static void flush_all(const void *argument)
 {
     const struct round *round = argument;
+    int64_t time = time_of(round);
 
     under_way = true;
     if (round->library->is_netcdf) {
@@ -229,7 +242,7 @@ static void flush_all(const void *argument)
     ft_files_lock();
     FT_EACH_FILE (file) {
         if (file->flushed || is_wanted(file, round))
-            file->checked = ft_now();
+            file->checked = time;
         if (file->library == round->library)
             file->flushed = file->requested = false;
     }

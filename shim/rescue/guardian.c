@@ -17,42 +17,16 @@
 #include "common/deadlines.h"
 #include "common/io.h"
 #include "common/kernel.h"
-#include "common/path.h"
+#include "common/layout.h"
 #include "common/sys.h"
 #include "shim/core/rank.h"
 #include "shim/lookup/libc.h"
 
-#define NOT_STARTED "the guardian did not start; run " FT_GUARDIAN_PROGRAM " by hand to see why"
+#define NOT_STARTED "the guardian did not start; run ftshim-guardian by hand to see why"
 
 #ifndef FT_CHILD_SIGNAL
 #define FT_CHILD_SIGNAL 0 /* QEMU's user mode makes no child that lacks SIGCHLD */
 #endif
-
-static char library_path[PATH_MAX];
-
-/* The library may have been named by a relative path, and the program may change directory. */
-__attribute__((constructor)) static void remember_library(void)
-{
-    Dl_info self;
-
-    if (dladdr(library_path, &self) && self.dli_fname[0] != '/' &&
-        !realpath(self.dli_fname, library_path))
-        library_path[0] = '\0';
-}
-
-static int find_program(char *program, struct ft_error *error)
-{
-    char directory[PATH_MAX];
-    Dl_info self;
-
-    if (!library_path[0] &&
-        (!dladdr(library_path, &self) || !realpath(self.dli_fname, library_path)))
-        return ft_error_set(error, errno, "cannot find libftshim.so");
-    ft_path_parent(directory, library_path);
-    if (ft_path_format(program, error, "%s/../" FT_GUARDIAN_PROGRAM, directory) < 0)
-        return -1;
-    return access(program, X_OK) < 0 ? ft_error_set(error, errno, "cannot run %s", program) : 0;
-}
 
 static char **environment_without_preload(void)
 {
@@ -135,7 +109,7 @@ static int spawn(int listener, struct ft_error *error)
     char program[PATH_MAX];
     struct launch launch = {.program = program, .listener = listener};
 
-    if (find_program(program, error) < 0)
+    if (ft_layout_find_from_library(program, FT_GUARDIAN, FT_LIBRARY, error) < 0)
         return -1;
     ft_rank.job->founder = ft_rank.number;
     ft_rank.job->founder_pid = getpid();
@@ -154,11 +128,9 @@ static int spawn(int listener, struct ft_error *error)
 /* Of a host's ranks, the one that can bind the name starts the guardian. */
 static int connect_to_guardian(struct ft_error *error)
 {
-    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    struct sockaddr_un name;
     const struct sockaddr *address = (const struct sockaddr *)&name;
-    socklen_t length = offsetof(struct sockaddr_un, sun_path) + 1 +
-                       snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "ftshim/%s/%.64s",
-                                ft_rank.job->run, ft_rank.host);
+    socklen_t length = ft_guardian_address(&name, ft_rank.job->run, ft_rank.host);
     int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     int result = bind(listener, address, length) == 0 ? spawn(listener, error) : 0;
     struct ucred peer;
@@ -230,8 +202,10 @@ static int receive_welcome(struct ft_error *error)
         *error = welcome.error;
         return FT_GUARDIAN_REFUSED;
     }
-    if (ft_rank.number == 0)
+    if (ft_rank.number == 0) {
         ft_rank.job->hub = welcome.hub;
+        memcpy(ft_rank.job->runs, welcome.runs, sizeof welcome.runs);
+    }
     return 0;
 }
 

@@ -6,6 +6,7 @@
 #include "shim/mpi/ledger.h"
 #include "shim/mpi/mailbox.h"
 #include "shim/mpi/meeting.h"
+#include "shim/rescue/aborting.h"
 #include "shim/rescue/departure.h"
 #include "shim/rescue/periodic.h"
 #include "shim/rescue/startup.h"
@@ -111,6 +112,7 @@ int ft_lifecycle_abort(const char *name, ft_word comm, int code)
     if (!ft_rank_is_this_process() || aborting)
         return next(comm, code);
     aborting = true;
+    ft_aborting_ask_python(code);
     can_mail = ft_abi.private_comm && ft_rank.number != 0 &&
                ft_rank.slot->phase == FT_PHASE_RUNNING &&
                ft_thread_current->position == FT_OUTSIDE && !ft_failure_declared();

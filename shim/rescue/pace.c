@@ -124,8 +124,7 @@ static bool has_room(const struct ft_parallel *parallel, ft_hid file)
         return false;
     if (ft_kernel_stat(AT_FDCWD, job->settings.work_dir, &work, 0) < 0 ||
         ft_sys_fstat(data_fd, &data) < 0 || work.st_dev != data.st_dev ||
-        ft_path_format(path, &ignored, "%s/" FT_RUNS "/%s/room-%d", job->settings.work_dir,
-                       job->run, ft_rank.number) < 0)
+        ft_path_format(path, &ignored, FT_FOLDER "/room-%d", FT_FOLDER_OF(job), ft_rank.number) < 0)
         return true;
     fd = ft_sys_open(path, O_RDWR | O_CREAT | O_EXCL, 0600);
     failure = fd < 0 ? errno

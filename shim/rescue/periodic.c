@@ -77,6 +77,17 @@ bool ft_periodic_step(bool at_once)
     return waiting;
 }
 
+int64_t ft_periodic_pause(void)
+{
+    int64_t interval = ft_hdf5_next(NULL) ? ft_rank.job->settings.flush_interval : 0;
+    int64_t steps = (int64_t)ft_max((interval + FT_SECOND - 1) / FT_SECOND, 4);
+    int64_t step =
+        interval ? (int64_t)ft_max((interval + steps - 1) / steps, FT_MILLISECOND) : FT_SECOND;
+    int64_t past = ft_wall_time() % (interval > step ? interval : step);
+
+    return (int64_t)ft_min(step - past % step, interval > step ? interval - past : step);
+}
+
 /* With other users about, even HDF5's lock could be held by one that waits for this thread. */
 static bool is_only_user(const struct ft_hdf5 *library)
 {

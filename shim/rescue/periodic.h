@@ -7,6 +7,9 @@
  * waits for the program to make an MPI call. */
 bool ft_periodic_step(bool at_once);
 
+/* How long until the next step. Those of all ranks fall on the same ticks of the wall clock. */
+int64_t ft_periodic_pause(void);
+
 /* Flushes on the calling thread, which is about to make an MPI call that may never return. */
 void ft_periodic_flush_here(void);
 

@@ -4,7 +4,7 @@
 #include "common/kernel.h"
 #include "shim/hdf5/library.h"
 #include "shim/lookup/libc.h"
-#include "shim/rescue/unwind.h"
+#include "shim/python/frames.h"
 #include "shim/signal/handlers.h"
 
 #define STAY (FT_ATTENTION_HOLD | FT_ATTENTION_STOP)
@@ -204,28 +204,33 @@ void ft_safepoint_release(struct ft_thread *thread)
     ft_thread_release(thread, FT_ATTENTION_HOLD | FT_ATTENTION_BRIEFLY);
 }
 
-void ft_safepoint_trace(struct ft_thread *thread, struct ft_trace *trace)
+struct ft_stack ft_safepoint_trace(struct ft_thread *thread, struct ft_trace *trace,
+                                   struct ft_fields *frames)
 {
     uint32_t arrived = FT_PARKING_ARRIVED;
     uint32_t held = thread->attention & FT_ATTENTION_HOLD;
+    struct ft_stack stack = {0};
     const ucontext_t *context;
 
     thread->attention |= FT_ATTENTION_HOLD;
     fence_all_threads();
     if (thread->failing || thread->parking == FT_PARKING_KEPT) {
-        ft_unwind(thread->context, &thread->registers, trace);
+        stack = ft_unwind(thread->context, &thread->registers, trace);
     } else if (is_stationary(thread)) {
-        ft_unwind(NULL, &thread->registers, trace);
+        stack = ft_unwind(NULL, &thread->registers, trace);
     } else {
         if (park(thread) && (context = thread->context))
-            ft_unwind(context, NULL, trace);
+            stack = ft_unwind(context, NULL, trace);
         /* The signal may have cut a sleep short, and the program must not act on that. */
         if (thread->in_store ||
             !atomic_compare_exchange_strong(&thread->parking, &arrived, FT_PARKING_KEPT))
             unpark(thread);
     }
+    if (thread->failing || thread->parking == FT_PARKING_KEPT || is_stationary(thread))
+        ft_frames_read(thread->python, frames);
     if (!held)
         ft_safepoint_release(thread);
+    return stack;
 }
 
 bool ft_safepoint_hdf5_may_be_busy(struct ft_thread *self)

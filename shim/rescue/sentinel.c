@@ -13,12 +13,14 @@
 #include "shim/mpi/waits.h"
 #include "shim/parallel/halt.h"
 #include "shim/parallel/writing.h"
+#include "shim/rescue/aborting.h"
 #include "shim/rescue/departure.h"
 #include "shim/rescue/drain.h"
 #include "shim/rescue/flush.h"
 #include "shim/rescue/pace.h"
 #include "shim/rescue/periodic.h"
 #include "shim/rescue/safepoint.h"
+#include "shim/rescue/stacks.h"
 #include "shim/signal/failure.h"
 #include "shim/signal/handlers.h"
 #include "shim/signal/moves.h"
@@ -105,7 +107,7 @@ static void name_files_at_risk(void)
                     ft_rank.host);
 }
 
-/* Returns whether journals take space, of which the program may soon need more. */
+/* Returns whether journals take much space, of which the program may soon need more. */
 static bool attend_files(void)
 {
     bool journalling;
@@ -160,24 +162,6 @@ static void seal(void)
     answer(&ft_rank.slot->sealed, true);
 }
 
-static void record_stacks(void)
-{
-    struct ft_slot *slot = ft_rank.slot;
-
-    if (slot->failure.ready && !slot->failure.trace.ready) {
-        if (ft_threads.failed)
-            ft_safepoint_trace(ft_threads.failed, &slot->failure.trace);
-        answer(&slot->failure.trace.ready, true);
-    }
-    if (!slot->stack.ready) {
-        /* In a job that goes on, a signal would cut a sleep short. */
-        if (ft_threads.main && ft_threads.main->id && slot->phase != FT_PHASE_EXITING &&
-            (slot->after_rescue != FT_JOB_GOES_ON || ft_threads.main->failing))
-            ft_safepoint_trace(ft_threads.main, &slot->stack);
-        answer(&slot->stack.ready, true);
-    }
-}
-
 static enum state next_state(uint32_t order)
 {
     const struct ft_slot *slot = ft_rank.slot;
@@ -226,11 +210,14 @@ static void attend_failure(void)
         return;
     if (order != slot->stopped)
         answer(&slot->stopped, order);
-    record_stacks();
+    ft_stacks_record();
     ft_drain_prepare();
     if (was_told_to_end() && slot->sealed)
         end_as_told();
-    if (slot->sealed && slot->failure.kind == FT_CAUSE_EXIT && ft_departure_watch()) {
+    if (slot->sealed && slot->failure.ready &&
+        (slot->failure.kind == FT_CAUSE_EXIT
+             ? ft_departure_watch()
+             : slot->failure.kind == FT_CAUSE_ABORT && ft_aborting_watch())) {
         ft_failure_await(&slot->released);
         syscall(SYS_exit_group, slot->failure.code);
     }
@@ -272,17 +259,38 @@ static void follow_out(pid_t first)
     syscall(SYS_exit_group, 0);
 }
 
+/* A call counts as a wait once it has been seen twice. */
+static void answer_survey(void)
+{
+    uint32_t order = ft_rank.slot->survey;
+
+    if (order == ft_rank.slot->surveyed)
+        return;
+    ft_waits_publish();
+    ft_sleep(FT_MILLISECOND);
+    ft_waits_publish();
+    answer(&ft_rank.slot->surveyed, order);
+}
+
+/* While every guardian can be reached, no rank writes to the mailbox. */
+static bool expects_mail(void)
+{
+    return ft_rank.number == 0 &&
+           (sentinel.alone || ft_rank.slot->needs_mailbox || ft_rank.job->has_unprotected ||
+            ft_rank.job->settings.channel == FT_CHANNEL_MAILBOX);
+}
+
 /* Returns how long to sleep. */
 static int64_t attend_health(bool journalling)
 {
     struct ft_slot *slot = ft_rank.slot;
-    int64_t interval = ft_rank.job->settings.flush_interval;
     uint32_t order = slot->save;
     bool waiting = ft_periodic_step(order != slot->saved);
+    bool leaving = ft_departure_watch();
 
     if (order != slot->saved && !waiting)
         answer(&slot->saved, order);
-    waiting |= ft_departure_watch();
+    leaving |= ft_aborting_watch();
     if (slot->hush && !slot->hushed)
         let_go_of_output();
     if (slot->hushed && (slot->rescued || sentinel.alone))
@@ -293,12 +301,11 @@ static int64_t attend_health(bool journalling)
     FT_EACH_THREAD (thread)
         if (ft_rank.number == 0)
             thread->attention |= FT_ATTENTION_PROBE;
-    if (waiting || journalling || ft_rank.number == 0 || slot->shows_waits)
-        return (int64_t)ft_min(100 * FT_MILLISECOND,
-                               interval ? interval / 4 + FT_MILLISECOND : FT_SECOND);
-    return ft_hdf5_next(NULL) && interval
-               ? (int64_t)ft_min(FT_SECOND / 2, interval / 4 + FT_MILLISECOND)
-               : FT_SECOND / 2;
+    return (int64_t)ft_min(ft_periodic_pause(), order != slot->saved || leaving || journalling ||
+                                                        expects_mail() || slot->shows_waits ||
+                                                        slot->hushed
+                                                    ? FT_SECOND / 10
+                                                    : FT_SECOND);
 }
 
 static void *watch(void *unused)
@@ -317,6 +324,7 @@ static void *watch(void *unused)
         uint32_t bell = slot->bell;
         bool journalling = attend_files();
 
+        answer_survey();
         attend_failure();
         if (!sentinel.alone && ft_failure_guardian_is_gone()) {
             sentinel.alone = true;

@@ -1,11 +1,14 @@
 #include "shim/rescue/startup.h"
 
 #include <string.h>
+#include <sys/auxv.h>
 
 #include "common/hash.h"
 #include "common/io.h"
 #include "common/kernel.h"
+#include "common/layout.h"
 #include "common/log.h"
+#include "common/path.h"
 #include "shim/core/lifetime.h"
 #include "shim/files/descriptors.h"
 #include "shim/files/written.h"
@@ -15,6 +18,7 @@
 #include "shim/mpi/ledger.h"
 #include "shim/mpi/mailbox.h"
 #include "shim/parallel/parallel.h"
+#include "shim/python/exception.h"
 #include "shim/rescue/discovery.h"
 #include "shim/rescue/exit.h"
 #include "shim/rescue/flush.h"
@@ -27,6 +31,8 @@
 static char first_directory[PATH_MAX];
 static atomic_flag turn = ATOMIC_FLAG_INIT;
 static _Atomic bool joined;
+static bool skipped; /* some rank's program is, and so the whole job */
+static struct ft_config config;
 
 /* This runs in every process under the preload, so it does as little as it can. */
 __attribute__((constructor)) static void load(void)
@@ -49,6 +55,28 @@ static void stand_aside_in_child(void)
     ft_io_close(&ft_rank.guardian);
 }
 
+static bool read_settings(struct ft_error *error)
+{
+    char installed[PATH_MAX];
+
+    ft_config_load(&config,
+                   ft_layout_find_from_library(installed, FT_CONFIGURATION, FT_LIBRARY, error) == 0
+                       ? installed
+                       : NULL);
+    return ft_settings_read(&ft_rank.job->settings, &config, first_directory, error) == 0;
+}
+
+/* A script is known by its own name as well as by its interpreter's. */
+static bool is_skipped(void)
+{
+    const struct ft_settings *settings = &ft_rank.job->settings;
+    char program[PATH_MAX];
+
+    return *settings->skip && (ft_settings_skips(settings, realpath("/proc/self/exe", program)) ||
+                               ft_settings_skips(settings, (const char *)getauxval(AT_EXECFN)) ||
+                               ft_settings_skips(settings, program_invocation_name));
+}
+
 void ft_startup_warn_once(const char *text)
 {
     static const char *const names[] = {"PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK",
@@ -62,10 +90,11 @@ void ft_startup_warn_once(const char *text)
     if (warned || (number && strcmp(number, "0") != 0))
         return;
     warned = true;
-    if (!ft_rank.pid && ft_settings_read(&ft_rank.job->settings, first_directory, &ignored) == 0)
+    if (!ft_rank.pid && read_settings(&ignored))
         ft_log_level =
             ft_rank.job->settings.policies.count ? ft_rank.job->settings.log : FT_LOG_QUIET;
-    ft_log_info("warning: %s", text);
+    if (!is_skipped())
+        ft_log_info("warning: %s", text);
 }
 
 static void random_text(char *out, size_t length)
@@ -97,12 +126,15 @@ static void name_job(struct ft_job *job)
 static enum ft_job_status found_job(struct ft_job *job)
 {
     char missing[PATH_MAX];
+    char fault[PATH_MAX];
     struct ft_error error;
     int attached;
 
     if (!job->settings.policies.count)
         return FT_JOB_UNPROTECTED;
     ft_settings_warn_unknown();
+    for (const char *faults = config.faults; ft_list_next(&faults, "\n", fault);)
+        ft_log_info("warning: %s", fault);
     name_job(job);
     job->lacks_fast_path = ft_settings_missing_fast_path(&job->settings, missing);
     attached = ft_guardian_attach(&error);
@@ -136,27 +168,39 @@ static void protect(void)
         ft_log_info("warning: rank %d cannot flush its files: %s", ft_rank.number, error.text);
     pthread_atfork(ft_flush_before_fork, ft_flush_after_fork, stand_aside_in_child);
     ft_takeover_signals();
+    ft_exception_watch();
     ft_discovery_adopt();
     ft_log_debug("rank %d on %s is protected, in run %s", ft_rank.number, ft_rank.host,
                  ft_rank.job->run);
 }
 
-static void open_exchange(ft_word comm, int64_t timeout)
+/* Even a skipped rank takes part in this much, or those of another program would wait for it. */
+static bool open_exchange(ft_word comm, int64_t timeout)
 {
-    ft_exchange_open(comm, timeout, XXH3_64bits(ft_rank.host, sizeof ft_rank.host));
+    unsigned all = ft_exchange_open(comm, timeout, XXH3_64bits(ft_rank.host, sizeof ft_rank.host),
+                                    !ft_rank.pid && is_skipped());
+
+    skipped = all & FT_SOME_SKIP;
+    if (skipped)
+        ft_exchange_close();
+    if (skipped && (all & FT_SOME_STAY) && ft_rank.number == 0 &&
+        ft_rank.job->settings.log != FT_LOG_QUIET)
+        ft_log_info("warning: this job is not protected: FTSHIM_SKIP names one of its programs");
+    return !skipped;
 }
 
 static void join(ft_word comm)
 {
     struct ft_job *job = ft_rank.job;
     struct ft_error error;
-    bool readable = ft_settings_read(&job->settings, first_directory, &error) == 0;
+    bool readable = read_settings(&error);
     bool attached;
 
     ft_rank.guardian = -1;
     ft_host_name(ft_rank.host);
     joined = true;
-    open_exchange(comm, readable ? job->settings.timeout : 30 * FT_SECOND);
+    if (!open_exchange(comm, readable ? job->settings.timeout : 30 * FT_SECOND))
+        return;
     if (ft_rank.number == 0 && !readable) {
         ft_log_always("%s", error.text);
         job->status = FT_JOB_REFUSED;
@@ -179,7 +223,8 @@ static void join(ft_word comm)
 /* The wait counts as progress, so that it is no hang. */
 static void finish(void)
 {
-    ft_exchange_finish();
+    if (!skipped)
+        ft_exchange_finish();
     while (ft_rank.active && ft_rank.slot->restoring && !ft_failure_guardian_is_gone()) {
         ft_rank.slot->writes++;
         ft_sleep(2 * FT_MILLISECOND);
@@ -206,7 +251,8 @@ void ft_startup_join_session(ft_word comm, int number)
     ft_rank.number = number;
     join(comm);
     finish();
-    ft_exchange_close();
+    if (!skipped)
+        ft_exchange_close();
 }
 
 void ft_startup_join(void)
@@ -214,10 +260,10 @@ void ft_startup_join(void)
     while (!ft_startup_take_turn())
         ft_sleep(FT_MILLISECOND);
     ft_mpi.Comm_rank(ft_abi.world, &ft_rank.number);
-    if (joined)
-        open_exchange(ft_abi.world, ft_rank_timeout());
-    else
+    if (!joined)
         join(ft_abi.world);
+    else if (!skipped)
+        open_exchange(ft_abi.world, ft_rank_timeout());
     if (ft_rank.active) {
         ft_ledger_start();
         ft_errors_start();

@@ -7,6 +7,7 @@
 #include "shim/lookup/libc.h"
 #include "shim/lookup/objects.h"
 #include "shim/signal/dispositions.h"
+#include "shim/signal/words.h"
 
 /* These runtimes print a trace and raise the signal again, but on the thread's own stack. After an
  * overflow they could not run at all, and the kernel would kill the rank unannounced. */
@@ -32,6 +33,7 @@ void ft_takeover_signals(void)
     if (dladdr1(ft_objects_next_symbol("abort"), &place, (void **)&symbol, RTLD_DL_SYMENT) &&
         symbol)
         ft_dispositions_locate_abort((uintptr_t)place.dli_saddr, symbol->st_size);
+    ft_words_locate_abort_message(ft_objects_next_symbol("__abort_msg"));
     for (int signal = 1; signal < NSIG; signal++)
         ft_dispositions_install(signal,
                                 signal == SIGSEGV && only_prints_a_trace(signal) ? SA_ONSTACK : 0);

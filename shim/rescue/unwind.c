@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 #include <sys/uio.h>
 
+#include "common/layout.h"
 #include "shim/hdf5/library.h"
 
 enum { MOST_FRAMES = 2000000, TRACED_FRAMES = 64 };
@@ -28,6 +29,11 @@ static char program[PATH_MAX];
 bool ft_unwind_load(void)
 {
     void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+    struct ft_error ignored;
+    char bundled[PATH_MAX];
+
+    if (!library && ft_layout_find_from_library(bundled, FT_UNWINDER, FT_LIBRARY, &ignored) == 0)
+        library = dlopen(bundled, RTLD_NOW | RTLD_LOCAL);
 
     if (library) {
         step = dlsym(library, FT_ARCH_UNWIND "step");
@@ -49,6 +55,7 @@ struct module {
     bool is_libc;
     bool is_locking; /* all through */
     bool is_shim;
+    bool is_traced;
 };
 
 static void enter_module(struct module *module, uintptr_t address)
@@ -59,6 +66,7 @@ static void enter_module(struct module *module, uintptr_t address)
         return;
     ft_object_at(address, &module->object);
     module->is_hdf5 = object->path[0] && ft_object_symbol(object, FT_HDF5_MARK);
+    module->is_traced = false;
     module->is_libc = strstr(object->path, "/libc.so");
     module->is_locking =
         strstr(object->path, "/ld-linux") || strstr(object->path, "/libucm.") ||
@@ -78,15 +86,30 @@ static bool is_locking(const struct module *module, uintptr_t address)
     return module->is_locking;
 }
 
-static void add_frame(struct ft_trace *trace, const struct module *module, uintptr_t address)
+static void add_frame(struct ft_trace *trace, struct module *module, uintptr_t address)
 {
     const struct ft_object *object = &module->object;
     const char *path = !object->end ? "?" : object->path[0] ? object->path : program;
     size_t used = strlen(trace->text);
+    char id[FT_BUILD_ID_SIZE] = "";
 
-    if (!strchr(path, '\n') && used + strlen(path) + 24 < sizeof trace->text)
-        snprintf(trace->text + used, sizeof trace->text - used, "%s+0x%lx\n", path,
-                 address - object->base);
+    if (!module->is_traced)
+        ft_object_build_id(object, id);
+    module->is_traced = true;
+    if (!strpbrk(path, "\t\n") && used + strlen(path) + sizeof id + 24 < sizeof trace->text)
+        snprintf(trace->text + used, sizeof trace->text - used, "%s+0x%lx%s%s\n", path,
+                 address - object->base, *id ? "\t" : "", id);
+}
+
+/* The kernel's frame lies at the stack pointer of the trampoline. */
+static void note_signal(struct ft_stack *stack, uintptr_t trampoline, uintptr_t address)
+{
+    const ucontext_t *context = (const ucontext_t *)(trampoline + FT_ARCH_SIGNAL_CONTEXT);
+
+    if (ft_arch_place(context) != address)
+        return;
+    stack->interrupted = context;
+    stack->signal = (const siginfo_t *)(trampoline + FT_ARCH_SIGNAL_INFO);
 }
 
 /* Without tables libunwind guesses, and may then skip frames or stop as if it had finished. */
@@ -130,6 +153,7 @@ struct ft_stack ft_unwind(const ucontext_t *context, const struct ft_registers *
     bool smashed = false;
     uintptr_t guessed_from = 0;
     uintptr_t address = 0;
+    uintptr_t pointer = 0;
     struct cursor cursor;
     int stepped = 1;
     int traced = 0;
@@ -140,6 +164,10 @@ struct ft_stack ft_unwind(const ucontext_t *context, const struct ft_registers *
         uintptr_t before = address;
 
         get_register(&cursor, FT_ARCH_UNWIND_IP, &address);
+        if (trace && frame && exact)
+            note_signal(&stack, pointer, address);
+        if (trace)
+            get_register(&cursor, FT_ARCH_UNWIND_SP, &pointer);
         address -= !exact;
         enter_module(&module, address);
         if (!stack.hdf5_frame && (module.is_hdf5 || ft_hdf5_known_at(address)))

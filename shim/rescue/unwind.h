@@ -1,12 +1,17 @@
 /* Walking the stack of a thread that is standing still, with libunwind. Not for signal handlers. */
 #pragma once
 
+#include <signal.h>
+
 #include "common/protocol.h"
 #include "shim/arch/processor.h"
 
 struct ft_stack {
     uintptr_t hdf5_frame; /* the innermost, or 0 */
-    bool outside_hdf5;    /* for certain: no part of the stack went unseen */
+    /* Where a signal interrupted it, if one did. In a trace only, and of the outermost. */
+    const ucontext_t *interrupted;
+    const siginfo_t *signal; /* only filled in for a handler that asks for it */
+    bool outside_hdf5;       /* for certain: no part of the stack went unseen */
     bool in_locks; /* some frame is in the allocator or the loader, whose locks a flush needs */
 };
 

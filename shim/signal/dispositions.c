@@ -5,6 +5,7 @@
 #include "shim/core/threads.h"
 #include "shim/lookup/libc.h"
 #include "shim/signal/handlers.h"
+#include "shim/signal/words.h"
 
 /* What the program asked for, where the kernel has one of the shim's handlers in its place. */
 static struct sigaction asked[NSIG];
@@ -80,19 +81,24 @@ void ft_dispositions_leave_handlers(void)
 {
     if (running_here)
         running -= running_here;
-    running_here = 0;
+    running_here = ft_thread_duty.handling = 0;
 }
 
 static void run_handler(const struct sigaction *action, int signal, siginfo_t *info, void *context)
 {
+    int outer = ft_thread_duty.handling;
     int saved = errno;
 
+    if (signal == SIGABRT)
+        ft_words_note_abort_message();
+    ft_thread_duty.handling = outer ? outer : signal;
     running++;
     running_here++;
     while (barred && !ft_thread_duty.is_flushing && !ft_thread_duty.is_sentinel && ft_rank.active)
         ft_sleep(FT_MILLISECOND / 10);
     errno = saved;
     action->sa_sigaction(signal, info, context); /* a plain handler ignores the other two */
+    ft_thread_duty.handling = outer;
     if (running_here) {
         running_here--;
         running--;

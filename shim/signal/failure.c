@@ -29,6 +29,33 @@ bool ft_failure_guardian_is_gone(void)
     return syscall(SYS_ppoll, &guardian, 1, &(struct timespec){0}, NULL, 0) > 0;
 }
 
+static uint32_t blocked_signals(void)
+{
+    uint64_t mask = 0;
+
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof mask);
+    return (uint32_t)(mask << 1);
+}
+
+bool ft_failure_may_be_in_handler(void)
+{
+    return ft_thread_duty.handling || (blocked_signals() & FT_CRASHES);
+}
+
+/* A program's own timers and messages to itself are no cause of its failure. */
+static void note_circumstances(struct ft_thread *self, struct ft_failure_facts *facts)
+{
+    int handling = ft_thread_duty.handling;
+    uint32_t causes = FT_CRASHES | 1U << SIGABRT | 1U << SIGPIPE | 1U << SIGTERM | 1U << SIGINT |
+                      1U << SIGHUP | 1U << SIGQUIT | 1U << SIGXCPU;
+
+    self->python = ft_rank.python_thread ? ft_rank.python_thread() : NULL;
+    self->blocked = blocked_signals() & ~(1U << facts->signal);
+    if (!declared && handling < 32 && (causes & 1U << handling))
+        ft_rank.slot->words.caught = handling;
+    facts->in_handler = ft_rank.slot->words.caught || (self->blocked & FT_CRASHES);
+}
+
 bool ft_failure_declare(const struct ft_failure_facts *facts, struct ft_thread *thread)
 {
     struct ft_failure *failure = &ft_rank.slot->failure;
@@ -43,6 +70,10 @@ bool ft_failure_declare(const struct ft_failure_facts *facts, struct ft_thread *
     failure->signal = facts->signal;
     failure->by_mailbox = facts->by_mailbox;
     failure->from_outside = facts->from_outside;
+    failure->in_handler = facts->in_handler;
+    failure->was_raised = facts->was_raised;
+    failure->in_finalize =
+        ft_rank.slot->phase == FT_PHASE_FINALIZING || ft_rank.slot->phase == FT_PHASE_LEFT;
     failure->finalized = ft_phase_has_finalized(ft_rank.slot->phase);
     memcpy(failure->host, ft_rank.host, sizeof failure->host);
     if (facts->message)
@@ -97,6 +128,7 @@ bool ft_failure_await(_Atomic uint32_t *flag)
 void ft_failure_happen(const struct ft_failure_facts *facts, ucontext_t *context)
 {
     struct ft_thread *self = ft_threads_self();
+    struct ft_failure_facts all = *facts;
     int saved = errno;
     bool first;
 
@@ -105,10 +137,11 @@ void ft_failure_happen(const struct ft_failure_facts *facts, ucontext_t *context
     if (self) {
         if (!facts->by_mailbox)
             ft_registers_capture(&self->registers);
+        note_circumstances(self, &all);
         self->context = context;
         self->failing = true;
     }
-    first = ft_failure_declare(facts, self);
+    first = ft_failure_declare(&all, self);
     if (!first)
         ft_slot_ring(ft_rank.slot);
     if (!first || !facts->by_mailbox)

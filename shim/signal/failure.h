@@ -1,6 +1,8 @@
 /* This rank's failure: declaring it, and waiting for the rescue. All of it is signal-safe. */
 #pragma once
 
+#include <signal.h>
+
 #include "shim/core/threads.h"
 
 struct ft_failure_facts {
@@ -8,9 +10,15 @@ struct ft_failure_facts {
     int code;
     int signal;
     bool by_mailbox;
-    bool from_outside;
+    bool from_outside, in_handler, was_raised;
     const char *message; /* or NULL */
 };
+
+/* The signals that a runtime may catch and turn into another failure. */
+#define FT_CRASHES (1U << SIGSEGV | 1U << SIGBUS | 1U << SIGFPE | 1U << SIGILL)
+
+/* Whether this thread may be in a signal handler of the program's. */
+bool ft_failure_may_be_in_handler(void);
 
 bool ft_failure_declared(void);
 

@@ -4,6 +4,7 @@
 
 #include "common/deadlines.h"
 #include "shim/signal/failure.h"
+#include "shim/signal/words.h"
 
 #define BIT(signal) (UINT32_C(1) << (signal))
 
@@ -38,6 +39,7 @@ void ft_handler_fatal(int signal, siginfo_t *info, void *context)
     struct ft_failure_facts facts = {
         .kind = request ? FT_CAUSE_TERMINATED : FT_CAUSE_SIGNAL,
         .signal = signal,
+        .was_raised = sent,
         .from_outside = request && sent && info->si_pid == getppid(),
     };
     bool own_doing = (faults & BIT(signal)) || (sent && info->si_pid == ft_rank.pid);
@@ -45,6 +47,8 @@ void ft_handler_fatal(int signal, siginfo_t *info, void *context)
     int saved = errno;
 
     if (ours && own_doing) {
+        if (signal == SIGABRT)
+            ft_words_note_abort_message();
         if (ft_thread_duty.is_sentinel)
             sentinel_crashed();
         ft_failure_happen(&facts, context);

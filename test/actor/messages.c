@@ -59,6 +59,11 @@ VERB(send_word)
     MPI_Send(&word, 1, MPI_INT, peer(arguments[0]), TAG, chosen);
 }
 
+VERB(send_waiting)
+{
+    MPI_Ssend(&word, 1, MPI_INT, peer(arguments[0]), TAG, chosen);
+}
+
 /* flood PEER COUNT: words that nobody receives. */
 VERB(flood)
 {
@@ -270,6 +275,7 @@ const struct verb message_verbs[] = {
     {"meet-until", 1, meet_until},
     {"split", 1, split},
     {"send", 1, send_word},
+    {"send-waiting", 1, send_waiting},
     {"flood", 2, flood},
     {"broadcast", 0, broadcast},
     {"errors-return", 0, errors_return},

@@ -6,6 +6,7 @@
 #include "tools/guardian/agent/evidence.h"
 #include "tools/guardian/agent/heartbeat.h"
 #include "tools/guardian/agent/stages.h"
+#include "tools/guardian/agent/testimony.h"
 #include "tools/guardian/agent/uplink.h"
 #include "tools/guardian/agent/worker.h"
 #include "tools/guardian/core/guardian.h"
@@ -103,14 +104,19 @@ const struct ft_cause *ft_evidence_of_unfinalized(const struct ft_local *rank)
     return NULL;
 }
 
-bool ft_evidence_is_complete(void)
+bool ft_evidence_is_in_handler(void)
+{
+    return false;
+}
+
+bool ft_testimony_is_complete(void)
 {
     return now_and_then(3);
 }
 
-void ft_evidence_add_stacks(struct ft_message *message)
+void ft_testimony_add(struct ft_message *message, int64_t culprit)
 {
-    (void)message;
+    (void)message, (void)culprit;
 }
 
 void ft_heartbeat_end(bool work_left)
@@ -123,8 +129,9 @@ void ft_heartbeat_tell_launcher(const char *word)
     ck_assert_msg(world.done_messages, "\"%s\" came before the rescue", word);
 }
 
-void ft_census_send_beat(void)
+void ft_census_send_beat(bool calm)
 {
+    ck_assert(!calm);
 }
 
 /* The launcher kills every rank once the first has been let go. */

@@ -13,7 +13,7 @@ static struct ft_error error;
 static int read_with(const char *variable, const char *value)
 {
     setenv(variable, value, true);
-    return ft_settings_read(&settings, "/home/u/run", &error);
+    return ft_settings_read(&settings, NULL, "/home/u/run", &error);
 }
 
 START_TEST(settings_are_read_as_people_type_them)

@@ -189,9 +189,9 @@ static bool roll_back(void)
 {
     int fd = open(model.record.path, O_RDWR);
     struct ft_view view;
-    bool done =
-        ft_view_open(&view, model.stem, fd, FT_VIEW_LATEST, &error) == 0 &&
-        ft_rollback(&view, strdupa(disk_path(disk_work, "run/undone")), "case.h5", true, &error) == 0;
+    bool done = ft_view_open(&view, model.stem, fd, FT_VIEW_LATEST, &error) == 0 &&
+                ft_rollback(&view, strdupa(disk_path(disk_work, "run/undone")), "case.h5", true,
+                            &error) == 0;
 
     ft_view_close(&view);
     close(fd);

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "tools/command/terminal.h"
+#include "tools/report/batch.h"
+#include "tools/report/folders.h"
 #include "tools/report/report.h"
 
 enum { MOST_NAMED_FILES = 10 };
@@ -15,14 +17,21 @@ static const char *advice_for(const struct ft_cause *cause)
         [FT_CAUSE_SIGNAL] = "Look at the top of the failing stack for the fault.",
         [FT_CAUSE_EXIT] = "Read what the rank printed before it exited.",
         [FT_CAUSE_MPI_ERROR] = "Check the arguments of the MPI call in the failing stack.",
-        [FT_CAUSE_TERMINATED] = "If the time limit ended the job, resume it from the files above.",
+        [FT_CAUSE_TERMINATED] =
+            "Look in the scheduler's log for who asked, and resume the job from the files above.",
         [FT_CAUSE_KILLED] = "Look in the scheduler's and the kernel's logs for who sent the kill.",
         [FT_CAUSE_DEADLOCK] =
-            "Read what the rank printed before it left; an uncaught exception is the usual cause.",
+            "Find out why the rank left early, from what it printed and where it was.",
         [FT_CAUSE_HANG] = "Look above for the rank that is not where the others are.",
         [FT_CAUSE_FINALIZE_HANG] = "The job had done its work, so its results are probably whole.",
     };
 
+    if (cause->exception)
+        return "Look at the top of the exception's frames for the fault.";
+    if (strcmp(cause->batch, FT_BATCH_TIME_LIMIT) == 0)
+        return "Ask for more time, or resume the job from the files above.";
+    if (*cause->batch)
+        return "Resume the job from the files above.";
     return cause->out_of_memory
                ? "Ask for more memory. Files on a tmpfs fast path count against it."
                : advice[cause->kind];
@@ -79,7 +88,7 @@ static void advise_restart(const struct ft_run *run, const char *folder)
 
 void ft_advice_print(const struct ft_run *run, const char *folder, struct ft_manifests hosts)
 {
-    const char *work_dir = ft_report_work_dir(folder);
+    const char *work_dir = ft_folders_work_dir(folder);
 
     puts("\nWhat to do next:");
     if (run->cause && advice_for(run->cause))

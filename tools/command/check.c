@@ -10,18 +10,21 @@
 #include "store/classic.h"
 #include "store/copy.h"
 #include "tools/command/command.h"
+#include "tools/command/rescued.h"
 #include "tools/command/terminal.h"
 #include "tools/report/report.h"
 #include "tools/rescue/verify.h"
 
 struct finding {
     const char *path, *state, *reason, *repaired;
+    const char *reported,
+        *report; /* its state in the report of its rescue, and what is amiss there */
 };
 
 #define FT_SUBJECT struct finding
-static const struct ft_schema finding_schema =
-    FT_SCHEMA(0, FT_MEMBER(path, TEXT, 0), FT_MEMBER(state, TEXT, 0), FT_MEMBER(reason, TEXT, 0),
-              FT_MEMBER(repaired, TEXT, 0));
+static const struct ft_schema finding_schema = FT_SCHEMA(
+    0, FT_MEMBER(path, TEXT, 0), FT_MEMBER(state, TEXT, 0), FT_MEMBER(reason, TEXT, 0),
+    FT_MEMBER(repaired, TEXT, 0), FT_MEMBER(reported, TEXT, 0), FT_MEMBER(report, TEXT, 0));
 
 struct subject {
     const char *path;
@@ -29,6 +32,7 @@ struct subject {
     struct stat status;
     struct ft_view view;
     struct ft_error reason;
+    struct ft_rescued rescued;
     const char *repair; /* what was done; or NULL */
 };
 
@@ -40,50 +44,14 @@ static const char *because(struct subject *subject, const char *state, int code,
     return state;
 }
 
-/* A run that began later, and before the file's last change, may rightly have changed it. */
-static bool find_digest_in(const char *directory, const char *path, const struct stat *status,
-                           char *digest)
-{
-    struct ft_error ignored;
-    int64_t changed = ft_nanoseconds(status->st_mtim);
-    struct ft_texts folders = {0};
-    bool settled = false;
-    struct ft_run run;
-
-    ft_report_folders(&folders, directory, &ignored);
-    for (size_t i = folders.count; !settled && i-- > 0; ft_run_free(&run)) {
-        ft_report_load(&run, folders.items[i], &ignored);
-        FT_EACH (entry, run.files)
-            if (strcmp(entry->destination, path) == 0) {
-                settled = true;
-                if (entry->bytes == status->st_size)
-                    snprintf(digest, FT_DIGEST_SIZE, "%s", entry->xxh128);
-            }
-        settled |= run.started && run.started <= changed &&
-                   (!run.ended || run.ended + FT_SECOND >= changed) && run.outcome != FT_RUN_FAILED;
-    }
-    FT_CLEAR(folders);
-    return settled;
-}
-
 static const char *compare_with_report(struct subject *subject, bool *matched)
 {
-    char expected[FT_DIGEST_SIZE] = "";
+    const char *expected = subject->rescued.digest;
     char actual[FT_DIGEST_SIZE];
-    char directory[PATH_MAX];
-    char path[PATH_MAX];
 
-    if (!realpath(subject->path, path))
-        return NULL;
-    snprintf(directory, sizeof directory, "%s", path);
-    for (char *slash; (slash = strrchr(directory, '/'));) {
-        *slash = '\0';
-        if (find_digest_in(*directory ? directory : "/", path, &subject->status, expected))
-            break;
-    }
     if (!*expected)
         return NULL;
-    if (ft_copy_whole(&subject->view, -1, path, actual, &subject->reason) < 0)
+    if (ft_copy_whole(&subject->view, -1, subject->path, actual, &subject->reason) < 0)
         return "unreadable";
     *matched = strcmp(actual, expected) == 0;
     return *matched ? NULL
@@ -167,6 +135,7 @@ static const char *examine(struct subject *subject)
         return because(subject, "unreadable", errno, "cannot open it");
     if (!S_ISREG(subject->status.st_mode))
         return because(subject, "unreadable", 0, "it is not a regular file");
+    subject->rescued = ft_rescued_find(subject->path, &subject->status);
     /* The lock is not kept, for it would make a program fail to open the file meanwhile. */
     if (flock(subject->fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK)
         return because(subject, "in-use", 0, "a process has it open for writing");
@@ -192,6 +161,7 @@ static const char *examine(struct subject *subject)
  * lock, such as SWMR's. Where there are no leases it cannot tell. */
 static bool has_other_openers(int fd)
 {
+    /* NFS gives that only to a writer, but a shared one has been tried already. */
     if (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
         return true;
     if (fcntl(fd, F_SETLEASE, F_WRLCK) < 0)
@@ -234,11 +204,18 @@ static struct finding check(const char *path, bool may_repair)
         subject.fd = ft_sys_open(path, may_repair ? O_RDWR : O_RDONLY, 0);
         if (subject.fd >= 0 && has_other_openers(subject.fd))
             state = because(&subject, "in-use", 0, "another process has it open");
+        else if (subject.rescued.is_in_live_run) /* another host's lock may not show here */
+            state = because(&subject, "in-use", 0, "a live run protects it");
         else if (may_repair)
             state = repair(&subject, state, subject.fd);
         ft_io_close(&subject.fd);
     }
-    return (struct finding){path, state, ft_text(subject.reason.text), subject.repair};
+    return (struct finding){path,
+                            state,
+                            ft_text(subject.reason.text),
+                            subject.repair,
+                            subject.rescued.state,
+                            subject.rescued.caution};
 }
 
 static int run(int argc, char **argv)
@@ -263,6 +240,8 @@ static int run(int argc, char **argv)
             status = FT_EXIT_TROUBLE;
         if (!as_json)
             ft_say("%s: %s%s%s", argv[i], found.state, *remark ? ": " : "", remark);
+        if (!as_json && found.report)
+            ft_say("  its report says: %s", found.report);
         FT_APPEND(findings, found);
     }
     ft_verifier_stop(&verifier);

@@ -22,7 +22,7 @@ struct ft_command {
 
 extern const struct ft_command ft_command_run, ft_command_recover, ft_command_check,
     ft_command_doctor, ft_command_status, ft_command_report, ft_command_snapshot,
-    ft_command_restore;
+    ft_command_restore, ft_command_prune;
 
 #define FT_HELP_OPTION                                                                             \
     {                                                                                              \

@@ -109,7 +109,7 @@ int ft_hostfile_write(struct ft_hostfile hosts, const char *path, struct ft_erro
     char *text = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&text, &size);
-    int fd;
+    int result;
 
     if (!stream)
         return ft_error_set(error, errno, "cannot write %s", path);
@@ -117,9 +117,9 @@ int ft_hostfile_write(struct ft_hostfile hosts, const char *path, struct ft_erro
         if (!host->dropped)
             fprintf(stream, "%s\n", host->text);
     fclose(stream);
-    fd = ft_io_replace(path, text, size, 0600, false, error);
+    result = ft_io_save(path, text, error);
     free(text);
-    return fd < 0 ? -1 : ft_sys_close(fd);
+    return result;
 }
 
 /* Only a name that is an address needs the resolver, which can be slow. */

@@ -14,7 +14,8 @@
 #include "common/log.h"
 #include "common/path.h"
 #include "tools/command/preload.h"
-#include "tools/command/recover.h"
+#include "tools/command/recovery.h"
+#include "tools/report/folders.h"
 #include "tools/report/manifest.h"
 #include "tools/report/report.h"
 
@@ -42,11 +43,27 @@ static void forward(int signal, siginfo_t *info, void *context)
     errno = saved;
 }
 
-int ft_launch_prepare(struct ft_error *error)
+/* Without PMI, only the step's variables tell. A step may also be a shell, or a script that
+ * launches. */
+static bool is_slurm_task(char **words)
+{
+    const char *step = ft_text(getenv("SLURM_STEP_ID"));
+    bool is_task = *step && !step[strspn(step, "0123456789")] && strlen(step) < 10 &&
+                   getenv("SLURM_PROCID") && !getenv("SLURM_PTY_PORT") &&
+                   (strtol(ft_text(getenv("SLURM_STEP_NUM_TASKS")), NULL, 10) > 1 ||
+                    strtol(ft_text(getenv("SLURM_TASK_PID")), NULL, 10) == getpid());
+
+    for (; *words; words++)
+        is_task &= !ft_preload_is_launcher(*words);
+    return is_task;
+}
+
+int ft_launch_prepare(char **words, bool may_restart, struct ft_error *error)
 {
     struct sigaction action = {.sa_sigaction = forward, .sa_flags = SA_SIGINFO | SA_RESTART};
 
-    in_launcher = getenv("PMI_RANK") || getenv("PMIX_RANK");
+    in_launcher =
+        getenv("PMI_RANK") || getenv("PMIX_RANK") || (!may_restart && is_slurm_task(words));
     for (size_t i = 0; i < FT_COUNT(forwarded); i++) {
         struct sigaction old;
 
@@ -148,7 +165,7 @@ static void find_remote_runs(const char *work_dir, const char *token, time_t sin
 
     since -= 3600; /* clocks differ */
     strftime(earliest, sizeof earliest, "%Y%m%d-%H%M%S", gmtime_r(&since, &date));
-    ft_report_folders(&all, work_dir, &ignored);
+    ft_folders_of_user(&all, work_dir, geteuid(), &ignored);
     FT_EACH (folder, all)
         if (strcmp(ft_path_base(*folder), earliest) >= 0 &&
             ft_report_load(&run, *folder, &ignored) == 0) {
@@ -185,12 +202,23 @@ static void settle(struct ft_launch *launch, const char *folder, bool may_recove
     if (may_recover && !in_launcher)
         await_remote_guardians(folder, timeout);
     if (may_recover)
-        well = ft_recover_run(folder, false);
+        well = (in_launcher ? ft_recover_host : ft_recover_run)(folder, false);
     if (launch->failed)
         return;
     ft_run_free(&launch->run);
-    launch->folder = ft_report_load(&launch->run, folder, &error) == 0 ? folder : NULL;
+    launch->folder =
+        (in_launcher ? ft_report_load_alone : ft_report_load)(&launch->run, folder, &error) == 0
+            ? folder
+            : NULL;
     launch->failed = launch->folder && (!well || launch->run.outcome == FT_RUN_FAILED);
+}
+
+static bool skips_any(const struct ft_settings *settings, struct ft_texts arguments)
+{
+    FT_EACH (word, arguments)
+        if (ft_settings_skips(settings, *word))
+            return true;
+    return false;
 }
 
 struct ft_launch ft_launch(struct ft_texts arguments, const struct ft_settings *settings)
@@ -218,7 +246,8 @@ struct ft_launch ft_launch(struct ft_texts arguments, const struct ft_settings *
     }
     if (!in_launcher)
         find_remote_runs(settings->work_dir, token, started, &folders);
-    if (!folders.count && settings->policies.count && !in_launcher)
+    if (!folders.count && settings->policies.count && !in_launcher &&
+        !skips_any(settings, arguments))
         ft_log_info("warning: no protected run was found: the command started no MPI job, or kept "
                     "LD_PRELOAD from its ranks");
     FT_EACH (folder, folders)

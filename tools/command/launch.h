@@ -15,8 +15,8 @@ struct ft_launch {
 /* The signal by which `ftshim run` was asked to stop, or 0. */
 int ft_launch_stop_signal(void);
 
-/* Sets the preload, and starts passing signals on. */
-int ft_launch_prepare(struct ft_error *error);
+/* Sets the preload, and starts passing signals on. WORDS are the command's. */
+int ft_launch_prepare(char **words, bool may_restart, struct ft_error *error);
 
 /* The caller frees the run. */
 struct ft_launch ft_launch(struct ft_texts arguments, const struct ft_settings *settings);

@@ -7,8 +7,9 @@
 #include "tools/command/command.h"
 
 static const struct ft_command *const commands[] = {
-    &ft_command_run,    &ft_command_recover, &ft_command_check,    &ft_command_doctor,
-    &ft_command_status, &ft_command_report,  &ft_command_snapshot, &ft_command_restore,
+    &ft_command_run,      &ft_command_recover, &ft_command_check,
+    &ft_command_doctor,   &ft_command_status,  &ft_command_report,
+    &ft_command_snapshot, &ft_command_restore, &ft_command_prune,
 };
 
 static void list_commands(FILE *stream)

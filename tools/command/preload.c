@@ -26,7 +26,7 @@ int ft_preload_set(struct ft_error *error)
 {
     char folder[PATH_MAX];
 
-    if (ft_process_installed(library, "lib/libftshim.so", error) < 0)
+    if (ft_process_installed(library, FT_LIBRARY, error) < 0)
         return -1;
     if (strchr(library, ':'))
         return ft_error_set(error, 0, "%s cannot be preloaded, for its path has a colon", library);
@@ -70,6 +70,34 @@ static const char *with_variables(const char *list, char separator)
             result =
                 ft_format("%s%c%.*s", result, separator, (int)strcspn(*variable, "="), *variable);
     return result + (*list ? 1 : 2);
+}
+
+bool ft_preload_is_launcher(const char *word)
+{
+    const char *name = ft_path_base(word);
+
+    return is_one_of(ft_format("%.*s", (int)strcspn(name, ".-"), name),
+                     "mpiexec mpirun mpirun_rsh orterun prterun srun");
+}
+
+/* It may stand behind `env`, `time` and their like. A word that `env` sets is set here too, so that
+ * it counts for finding the launcher, and is passed on. */
+static size_t find_launcher(struct ft_texts words)
+{
+    size_t at = 0;
+    bool after_env = false;
+
+    while (at < words.count && !ft_preload_is_launcher(words.items[at]))
+        at++;
+    for (size_t i = 0; at < words.count && i < at; i++) {
+        if (after_env &&
+            (strncmp(words.items[i], "FTSHIM_", 7) == 0 ||
+             strncmp(words.items[i], "PATH=", 5) == 0) &&
+            strchr(words.items[i], '='))
+            putenv((char *)words.items[i]);
+        after_env |= strcmp(ft_path_base(words.items[i]), "env") == 0;
+    }
+    return at < words.count ? at : 0;
 }
 
 static bool is_open_mpi(const char *name, char *path)
@@ -119,7 +147,7 @@ static const char *configured_list(const char *launcher)
 
 /* Adds to whatever WORDS say of the ranks' environment. Returns whether they have Open MPI's list.
  */
-static bool amend_options(const char **words, size_t count)
+static bool amend_options(const char **words, size_t count, size_t launcher)
 {
     bool has_list = false;
 
@@ -140,7 +168,7 @@ static bool amend_options(const char **words, size_t count)
         } else if (is_one_of(before, "-envlist -genvlist --envlist --genvlist")) {
             words[i] = with_variables(words[i], ',');
         } else if ((exports || strcmp(before, "--export") == 0) &&
-                   strcmp(ft_path_base(words[0]), "srun") == 0) {
+                   strcmp(ft_path_base(words[launcher]), "srun") == 0) {
             const char *list = words[i] + (exports ? 9 : 0);
 
             words[i] = ft_format("%s%s", exports ? "--export=" : "",
@@ -155,24 +183,27 @@ static bool amend_options(const char **words, size_t count)
 char **ft_preload_command(struct ft_texts words)
 {
     char launcher[PATH_MAX];
-    bool needs_options = is_open_mpi(words.items[0], launcher);
+    size_t first = find_launcher(words);
+    bool needs_options = is_open_mpi(words.items[first], launcher);
     const char *list = needs_options ? configured_list(launcher) : NULL;
     struct ft_texts command = {0};
     char name[PATH_MAX];
 
-    needs_options &= !amend_options(words.items, words.count) && !list;
+    needs_options &= !amend_options(words.items, words.count, first) && !list;
     if (list)
         setenv("OMPI_MCA_" LIST, with_variables(list, ';'), true);
     else if (needs_options) /* only this reaches the programs of an --app file */
         setenv("OMPI_MCA_" LIST "_internal", with_variables("", ';'), false);
     FT_EACH (word, words) {
-        bool begins_program = word == words.items || strcmp(*word, ":") == 0;
+        bool begins_program = word == words.items + first || strcmp(*word, ":") == 0;
         bool passes_none = is_one_of(*word, "-envnone -genvnone --envnone --genvnone");
 
         FT_APPEND(command,
                   passes_none ? ft_format("%.*slist", (int)strlen(*word) - 4, *word) : *word);
         if (passes_none)
             FT_APPEND(command, with_variables("", ','));
+        if (word == words.items + first && strcmp(ft_path_base(*word), "mpirun_rsh") == 0)
+            FT_APPEND(command, "-export"); /* MVAPICH's own passes nothing otherwise */
         for (const char *names = with_variables("", ';');
              needs_options && begins_program && ft_list_next(&names, ";", name);) {
             FT_APPEND(command, "-x");

@@ -154,6 +154,9 @@ static void read_headers(struct ft_program *program, Elf *elf)
         has_symbol(elf, "PMPI_Init", true) || has_symbol(elf, "PMPI_Init_thread", true);
     program->has_static_hdf5 =
         embedded || has_symbol(elf, "H5Fopen", true) || has_symbol(elf, "H5Fcreate", true);
+    program->uses_mpi_io = has_symbol(elf, "MPI_File_open", false) ||
+                           has_symbol(elf, "mpi_file_open_", false) ||
+                           has_symbol(elf, "mpi_file_open_f08_", false);
     program->uses_sessions = has_symbol(elf, "MPI_Session_init", false);
 }
 

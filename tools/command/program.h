@@ -25,6 +25,7 @@ struct ft_program {
     bool has_static_mpi;
     bool has_static_hdf5;
     bool uses_sessions;
+    bool uses_mpi_io;                      /* itself, and not through HDF5 */
     FT_LIST(, struct ft_needed) libraries; /* every one that it loads */
 };
 

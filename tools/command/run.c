@@ -8,6 +8,7 @@
 #include "common/io.h"
 #include "common/log.h"
 #include "tools/command/command.h"
+#include "tools/command/configuration.h"
 #include "tools/command/restart.h"
 #include "tools/report/report.h"
 #include "tools/rescue/restore.h"
@@ -148,9 +149,9 @@ static struct ft_launch attempt_once(char **words, long attempt, const struct ft
                                      const struct ft_settings *settings)
 {
     struct ft_launch launch = {.status = W_EXITCODE(FT_EXIT_TROUBLE, 0)};
-    const char *hostfile = restarts->hosts.count ? ft_format("%s/" FT_RUNS "/.hostfile-%d",
-                                                             settings->work_dir, getpid())
-                                                 : NULL;
+    const char *hostfile = restarts->hosts.count
+                               ? ft_format("%s/.ftshim-hostfile-%d", settings->work_dir, getpid())
+                               : NULL;
     struct ft_texts arguments;
     struct ft_error error;
 
@@ -202,7 +203,7 @@ static int run(int argc, char **argv)
     static struct ft_settings settings;
     static struct ft_restarts restarts;
     static struct ft_launch launch;
-    char path[PATH_MAX];
+    const struct ft_config *config;
     struct ft_error error;
 
     read_flags(argc, argv);
@@ -217,10 +218,10 @@ static int run(int argc, char **argv)
     if (restarts.most && (getenv("PMI_RANK") || getenv("PMIX_RANK")))
         ft_command_misuse(
             "--restarts cannot work inside a launcher; put `ftshim run` in front of it");
-    if (ft_settings_read(&settings, getcwd(path, sizeof path) ? path : "", &error) < 0)
+    if (ft_configuration_read(&settings, &config, &error) < 0)
         ft_command_misuse("%s", error.text);
     ft_log_level = settings.log;
-    if (ft_launch_prepare(&error) < 0) {
+    if (ft_launch_prepare(argv + optind, restarts.most, &error) < 0) {
         ft_log_always("%s", error.text);
         return FT_EXIT_TROUBLE;
     }

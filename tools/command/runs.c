@@ -7,6 +7,7 @@
 #include "common/path.h"
 #include "common/place.h"
 #include "tools/command/command.h"
+#include "tools/report/folders.h"
 #include "tools/report/report.h"
 
 static bool exists(const char *folder, const char *name)
@@ -29,7 +30,7 @@ const char *ft_runs_find(const char *name)
     }
     if (exists(name, FT_REPORT) && !exists(name, FT_RUNS))
         return ft_text(realpath(name, path));
-    if (ft_report_folders(&folders, is_here ? "." : name, &error) < 0)
+    if (ft_folders_of_user(&folders, is_here ? "." : name, geteuid(), &error) < 0)
         ft_command_misuse("%s; nor is it a run in this directory", error.text);
     FT_EACH (folder, folders)
         if (!is_here || strcmp(ft_format("%s/", ft_path_base(*folder)), name) == 0 ||

@@ -12,6 +12,7 @@
 #include "tools/command/command.h"
 #include "tools/command/terminal.h"
 #include "tools/report/describe.h"
+#include "tools/report/folders.h"
 #include "tools/report/report.h"
 #include "tools/rescue/plain.h"
 #include "tools/rescue/references.h"
@@ -171,7 +172,7 @@ static int run(int argc, char **argv)
     if (!*given || argc - optind > 1)
         ft_command_misuse("give --output, and at most one directory");
     directory = optind < argc ? argv[optind] : ".";
-    if (ft_report_folders(&folders, directory, &error) < 0 ||
+    if (ft_folders_of_user(&folders, directory, geteuid(), &error) < 0 ||
         ft_path_resolve(output, given, &error) < 0)
         ft_command_misuse("%s", error.text);
     if (!undone && realpath(directory, work_dir) && strcmp(work_dir, output) == 0)

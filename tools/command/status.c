@@ -4,8 +4,10 @@
 #include "common/log.h"
 #include "common/path.h"
 #include "tools/command/command.h"
+#include "tools/command/summary.h"
 #include "tools/command/terminal.h"
 #include "tools/report/describe.h"
+#include "tools/report/folders.h"
 #include "tools/report/manifest.h"
 #include "tools/report/report.h"
 
@@ -144,13 +146,14 @@ static void print_table(struct runs runs, bool with_directory)
     FT_CLEAR(rows);
 }
 
+/* Without RUNS, it adds them to the summary. */
 static int gather(const char *directory, struct runs *runs)
 {
     struct ft_texts folders = {0};
     int status = FT_EXIT_WELL;
     struct ft_error error;
 
-    if (ft_report_folders(&folders, directory, &error) < 0) {
+    if (ft_folders_of_all(&folders, directory, &error) < 0) {
         ft_log_always("%s", error.text);
         return FT_EXIT_USAGE;
     }
@@ -159,7 +162,12 @@ static int gather(const char *directory, struct runs *runs)
 
         if (run.outcome != FT_RUN_COMPLETED && run.outcome != FT_RUN_RUNNING)
             status = FT_EXIT_TROUBLE;
-        FT_APPEND(*runs, run);
+        if (runs) {
+            FT_APPEND(*runs, run);
+        } else {
+            ft_summary_add(&run);
+            ft_run_free(&run);
+        }
     }
     FT_CLEAR(folders);
     return status;
@@ -167,18 +175,23 @@ static int gather(const char *directory, struct runs *runs)
 
 static int run(int argc, char **argv)
 {
-    static const struct option options[] = {{"json", no_argument, NULL, 'j'}, FT_HELP_OPTION, {0}};
+    static const struct option options[] = {
+        {"json", no_argument, NULL, 'j'}, {"summary", no_argument, NULL, 's'}, FT_HELP_OPTION, {0}};
     static struct runs runs;
     int status = FT_EXIT_WELL;
     bool as_json = false;
 
-    while (ft_command_option(argc, argv, options, false) >= 0)
-        as_json = true;
+    bool in_sum = false;
+
+    for (int option; (option = ft_command_option(argc, argv, options, false)) >= 0;)
+        *(option == 'j' ? &as_json : &in_sum) = true;
     if (optind == argc)
-        status = gather(".", &runs);
+        status = gather(".", in_sum ? NULL : &runs);
     for (int i = optind; i < argc; i++)
-        status = ft_command_worse(status, gather(argv[i], &runs));
-    if (as_json)
+        status = ft_command_worse(status, gather(argv[i], in_sum ? NULL : &runs));
+    if (in_sum)
+        ft_summary_print(as_json);
+    else if (as_json)
         ft_say_list(&ft_run_schema, runs.items, runs.count);
     else
         print_table(runs, argc - optind > 1);
@@ -187,8 +200,9 @@ static int run(int argc, char **argv)
 
 static void describe_options(void)
 {
-    puts("  --json  print an array of reports");
+    puts("  --json     print an array of reports, or of the summary's rows\n"
+         "  --summary  instead, count the runs by cause, and the files by what became of them");
 }
 
-const struct ft_command ft_command_status = {"status", "[--json] [DIR...]",
+const struct ft_command ft_command_status = {"status", "[--json] [--summary] [DIR...]",
                                              "prints a line for each run", run, describe_options};

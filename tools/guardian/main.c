@@ -14,6 +14,7 @@
 #include "tools/guardian/agent/mirroring.h"
 #include "tools/guardian/agent/uplink.h"
 #include "tools/guardian/core/guardian.h"
+#include "tools/report/folders.h"
 #include "tools/report/report.h"
 
 #define RESERVED_BYTES (64L * 1024)
@@ -82,7 +83,7 @@ static struct ft_run base_report(void)
 static void reserve_room(void)
 {
     int fd = ft_sys_open(ft_format("%s/" FT_RESERVE, ft_guardian.folder),
-                         O_WRONLY | O_CREAT | O_EXCL, 0666);
+                         O_WRONLY | O_CREAT | O_EXCL, 0644);
 
     if (fd >= 0)
         posix_fallocate(fd, 0, RESERVED_BYTES);
@@ -93,17 +94,23 @@ static void reserve_room(void)
 static int found_run(struct ft_error *error)
 {
     const char *work_dir = ft_guardian.job.settings.work_dir;
+    const char *runs;
 
     if (!work_dir[0])
         return ft_error_set(error, 0, "the current directory has been deleted");
     if (access(work_dir, F_OK) < 0 && mkdir(work_dir, 0777) < 0 && errno != EEXIST)
         return ft_error_set(error, errno, "cannot create %s", work_dir);
+    runs = ft_folders_make_own(work_dir, error);
+    if (!runs)
+        return -1;
+    snprintf(ft_guardian.job.runs, sizeof ft_guardian.job.runs, "%s", runs);
+    ft_guardian.folder = ft_format(FT_FOLDER, FT_FOLDER_OF(&ft_guardian.job));
     if (ft_heartbeat_start(error) < 0)
         return -1;
     if (ft_json_save(&ft_run_schema, &ft_guardian.base,
                      ft_format("%s/" FT_REPORT, ft_guardian.folder), error) == 0) {
         if (*ft_guardian.job.settings.scratch_start)
-            ft_report_point_to(ft_guardian.folder, ft_guardian.job.settings.scratch_start);
+            ft_folders_point_to(ft_guardian.folder, ft_guardian.job.settings.scratch_start);
         reserve_room();
         return 0;
     }
@@ -147,10 +154,10 @@ int main(void)
     ft_guardian.wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     ft_host_name(host);
     ft_guardian.host = ft_text(host);
-    ft_guardian.folder = ft_format(
-        "%s/" FT_RUNS "/%s", job->settings.work_dir[1] ? job->settings.work_dir : "", job->run);
+    ft_guardian.folder = ft_format(FT_FOLDER, FT_FOLDER_OF(job));
     ft_guardian.base = base_report();
     welcome.accepted = job->founder != 0 || found_run(&welcome.error) == 0;
+    memcpy(welcome.runs, job->runs, sizeof welcome.runs);
     if (job->founder != 0 && ft_heartbeat_start(&welcome.error) < 0)
         ft_log_info("warning: on %s, %s", ft_guardian.host, welcome.error.text);
     if (welcome.accepted) {

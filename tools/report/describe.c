@@ -4,7 +4,9 @@
 
 #include "common/log.h"
 
-enum { MOST_LOGGED_FILES = 10 };
+#include "tools/report/batch.h"
+
+enum { MOST_LOGGED_FILES = 10, LONGEST_HEADLINE = 300 };
 
 static const char *deed_of(const struct ft_cause *cause)
 {
@@ -35,16 +37,74 @@ static const char *deed_of(const struct ft_cause *cause)
     }
 }
 
-const char *ft_describe_cause(const struct ft_cause *cause)
+static const char *batch_deed_of(const struct ft_cause *cause)
+{
+    if (strcmp(cause->batch, FT_BATCH_TIME_LIMIT) == 0)
+        return "; Slurm says that the job reached its time limit";
+    return *cause->batch ? ft_format("; Slurm says that the job was %s", cause->batch) : "";
+}
+
+static const char *describe_end(const struct ft_cause *cause)
 {
     const char *who =
         cause->rank == FT_NONE ? "the job" : ft_format("rank %ld on %s", cause->rank, cause->host);
     const char *when = cause->finalized               ? " after MPI_Finalize"
+                       : cause->in_finalize           ? " in MPI_Finalize"
                        : cause->kind == FT_CAUSE_EXIT ? " without calling MPI_Finalize"
                                                       : "";
 
-    return ft_format("%s %s%s%s%.*s", who, deed_of(cause), when, *cause->message ? ": " : "",
-                     (int)strcspn(cause->message, ",\n"), cause->message);
+    if (cause->kind == FT_CAUSE_HANG)
+        who = "the job";
+    return ft_format("%s %s%s%s%.*s%s", who, deed_of(cause), when, *cause->message ? ": " : "",
+                     (int)strcspn(cause->message, ",\n"), cause->message, batch_deed_of(cause));
+}
+
+const char *ft_describe_cause(const struct ft_cause *cause)
+{
+    const struct ft_exception *exception = cause->exception;
+    size_t length = exception ? ft_min(strcspn(exception->message, "\n"), LONGEST_HEADLINE) : 0;
+
+    if (!exception)
+        return describe_end(cause);
+    while (length && (exception->message[length] & 0xc0) == 0x80)
+        length--; /* within a character */
+    return ft_format("rank %ld on %s raised %s%s%.*s%s", exception->rank, exception->host,
+                     exception->type, *exception->message ? ": " : "", (int)length,
+                     exception->message, exception->message[length] ? " ..." : "");
+}
+
+const char *ft_describe_sequel(const struct ft_cause *cause)
+{
+    return cause->exception ? describe_end(cause) : "";
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+    return (*(const long *)left > *(const long *)right) -
+           (*(const long *)left < *(const long *)right);
+}
+
+const char *ft_describe_ranks(struct ft_numbers ranks)
+{
+    const int64_t *numbers = ranks.items;
+    char list[2000] = "";
+
+    if (ranks.count)
+        qsort(ranks.items, ranks.count, sizeof *numbers, compare_numbers);
+    for (size_t first = 0, last = 0; first < ranks.count; first = ++last) {
+        size_t used = strlen(list);
+
+        while (last + 1 < ranks.count && numbers[last + 1] <= numbers[last] + 1)
+            last++;
+        if (used > sizeof list - 64) {
+            snprintf(list + used, sizeof list - used, ",...");
+            break;
+        }
+        snprintf(list + used, sizeof list - used,
+                 numbers[last] > numbers[first] ? "%s%ld-%ld" : "%s%ld", first ? "," : "",
+                 numbers[first], numbers[last]);
+    }
+    return ft_format("rank%s %s", strpbrk(list, ",-") ? "s" : "", list);
 }
 
 const char *ft_describe_size(uint64_t bytes)

@@ -3,7 +3,12 @@
 
 #include "tools/report/run.h"
 
+/* The headline, which is the exception if there is one; and then what followed that, or nothing. */
 const char *ft_describe_cause(const struct ft_cause *cause);
+const char *ft_describe_sequel(const struct ft_cause *cause);
+
+/* Such as "rank 1" and "ranks 0,2-3". It sorts RANKS. */
+const char *ft_describe_ranks(struct ft_numbers ranks);
 const char *ft_describe_file(const struct ft_entry *entry);
 const char *ft_describe_size(uint64_t bytes);
 const char *ft_describe_duration(int64_t nanoseconds);

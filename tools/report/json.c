@@ -268,10 +268,8 @@ int ft_json_save(const struct ft_schema *schema, const void *value, const char *
                  struct ft_error *error)
 {
     char *text = ft_json_print(schema, value, false);
-    int fd = ft_io_replace(path, text, strlen(text), 0666, false, error);
+    int result = ft_io_save(path, text, error);
 
     free(text);
-    return fd < 0                 ? -1
-           : ft_sys_close(fd) < 0 ? ft_error_set(error, errno, "cannot write %s", path)
-                                  : 0;
+    return result;
 }

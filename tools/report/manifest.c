@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -23,6 +24,12 @@ static const struct ft_schema process_schema = FT_SCHEMA(0,
     FT_MEMBER(dead, FLAG, 0));
 #undef FT_SUBJECT
 
+#define FT_SUBJECT struct ft_unheard
+static const struct ft_schema unheard_schema = FT_SCHEMA(0,
+    FT_MEMBER(host, TEXT, 0),
+    FT_MEMBER(seen, COUNT, 0));
+#undef FT_SUBJECT
+
 #define FT_SUBJECT struct ft_manifest
 static const struct ft_schema schema = FT_SCHEMA(0,
     FT_MEMBER(host, TEXT, 0), FT_MEMBER(boot, TEXT, 0), FT_MEMBER(states, TEXT, FT_JSON_LIST),
@@ -32,6 +39,10 @@ static const struct ft_schema schema = FT_SCHEMA(0,
     FT_MEMBER(unprotected, OBJECT, FT_JSON_LIST, &file_schema),
     FT_MEMBER(processes, OBJECT, FT_JSON_LIST, &process_schema), FT_MEMBER(written, OBJECT, FT_JSON_LIST, &file_schema), FT_MEMBER(began, COUNT, 0),
     FT_MEMBER(exclude, TEXT, 0), FT_MEMBER(companion_limit, COUNT, 0), FT_MEMBER(whole_commits, FLAG, 0),
+    FT_MEMBER(is_large, FLAG, 0),
+    FT_MEMBER(voucher, TEXT, 0),
+    FT_MEMBER(vouches, FLAG, 0),
+    FT_MEMBER(unheard, OBJECT, FT_JSON_LIST, &unheard_schema),
     FT_MEMBER(busy, FLAG, 0),
     FT_MEMBER(ended, FLAG, 0));
 /* clang-format on */
@@ -52,11 +63,20 @@ int ft_manifest_save(const struct ft_manifest *manifest, const char *folder, str
                : ft_json_save(&schema, manifest, path, error);
 }
 
-void ft_manifest_remove(const char *folder, const char *host)
+bool ft_manifest_remove(const char *folder, const struct ft_manifest *host)
 {
-    if (!strchr(host, '/'))
-        unlink(ft_manifest_path(folder, host));
-    rmdir(ft_format("%s/hosts", folder));
+    struct ft_manifests others =
+        host->vouches ? ft_manifests_load(folder) : (struct ft_manifests){0};
+
+    FT_EACH (other, others)
+        if (*other->voucher && !other->error)
+            utimensat(AT_FDCWD, ft_manifest_path(folder, other->host),
+                      (struct timespec[]){ft_timespec(other->seen), ft_timespec(other->seen)},
+                      AT_SYMLINK_NOFOLLOW);
+    ft_manifests_free(&others);
+    if (!strchr(host->host, '/'))
+        unlink(ft_manifest_path(folder, host->host));
+    return rmdir(ft_format("%s/hosts", folder)) == 0;
 }
 
 void ft_manifest_free(struct ft_manifest *manifest)
@@ -95,10 +115,88 @@ static void load(struct ft_manifests *hosts, const char *path)
     } else {
         host.seen = stat(path, &status) == 0 ? ft_nanoseconds(status.st_mtim) : 0;
         host.local = strcmp(host.host, name) == 0;
-        host.alive = host.local ? any_process_alive(&host)
-                                : !host.ended && ft_wall_time() - host.seen < FT_WAIT_HEARTBEAT;
     }
     FT_APPEND(*hosts, host);
+}
+
+static int64_t vouched_until(const struct ft_manifest *voucher, const char *host)
+{
+    FT_EACH (lost, voucher->unheard)
+        if (lost->host == host)
+            return lost->seen;
+    return voucher->seen;
+}
+
+static void judge(struct ft_manifests hosts)
+{
+    const struct ft_manifest *voucher = NULL;
+
+    FT_EACH (host, hosts)
+        voucher = host->vouches ? host : voucher;
+    FT_EACH (host, hosts) {
+        if (voucher && host->voucher == voucher->host)
+            host->seen = (int64_t)ft_max(host->seen, vouched_until(voucher, host->host));
+        host->alive = !host->error && (host->local ? any_process_alive(host)
+                                                   : !host->ended && ft_wall_time() - host->seen <
+                                                                         FT_WAIT_HEARTBEAT);
+    }
+}
+
+struct ft_manifests ft_manifests_load_local(const char *folder)
+{
+    struct ft_manifests hosts = {0};
+    char name[FT_HOST_SIZE];
+
+    ft_host_name(name);
+    load(&hosts, ft_manifest_path(folder, name));
+    if (hosts.count && *hosts.items->voucher && !strchr(hosts.items->voucher, '/'))
+        load(&hosts, ft_manifest_path(folder, hosts.items->voucher));
+    judge(hosts);
+    while (hosts.count > 1)
+        ft_manifest_free(&hosts.items[--hosts.count]);
+    return hosts;
+}
+
+static bool is_in_doubt(const struct ft_manifest *host)
+{
+    int64_t age = ft_wall_time() - host->seen;
+
+    return !host->local && !host->error && !host->ended &&
+           (age < -FT_WAIT_HEARTBEAT || (age >= FT_WAIT_HEARTBEAT && age < FT_CLOCK_SKEW));
+}
+
+/* What has been watched is remembered: a time that stood still, and a host whose time moves. */
+void ft_manifests_confirm(struct ft_manifests *hosts, const char *folder)
+{
+    enum { STILL = 1 };
+    static _Thread_local struct ft_map watched;
+    struct ft_manifests later;
+    bool watches = false;
+
+    FT_EACH (host, *hosts) {
+        uint64_t known =
+            ft_map_get(&watched, ft_key(ft_format("%s %s %ld", folder, host->host, host->seen)));
+
+        watches |= is_in_doubt(host) &&
+                   (!known || (known != STILL && ft_now() - (int64_t)known > FT_WAIT_HEARTBEAT));
+        host->alive = is_in_doubt(host) ? known != STILL : host->alive;
+    }
+    if (!watches)
+        return;
+    for (int64_t end = ft_now() + FT_WAIT_CHANGE; ft_now() < end; ft_progress++)
+        ft_sleep(FT_SECOND / 10);
+    later = ft_manifests_load(folder);
+    FT_EACH (host, later) {
+        bool stood = false;
+
+        FT_EACH (before, *hosts)
+            stood |= before->host == host->host && before->seen == host->seen;
+        ft_map_set(&watched, ft_key(ft_format("%s %s %ld", folder, host->host, host->seen)),
+                   stood ? STILL : ft_now());
+        host->alive = is_in_doubt(host) ? !stood : host->alive;
+    }
+    ft_manifests_free(hosts);
+    *hosts = later;
 }
 
 struct ft_manifests ft_manifests_load(const char *folder)
@@ -112,6 +210,7 @@ struct ft_manifests ft_manifests_load(const char *folder)
             load(&hosts, ft_format("%s/hosts/%s", folder, entry->d_name));
     if (listing)
         closedir(listing);
+    judge(hosts);
     return hosts;
 }
 

@@ -1,6 +1,6 @@
 /* A host's manifest, RUN/hosts/HOST.json: what `ftshim recover` needs if the host's guardian dies.
- * Its modification time is the guardian's heartbeat. It is there for as long as the host may have
- * something left to do. */
+ * Its modification time is the guardian's heartbeat, or its voucher's is. It is there for as long
+ * as the host may have something left to do. */
 #pragma once
 
 #include "tools/report/run.h"
@@ -18,6 +18,13 @@ struct ft_listed_process {
     bool dead;
 };
 
+/* A host that the hub no longer hears. */
+struct ft_unheard {
+    const char *host;
+    int64_t seen;
+};
+
+FT_LIST(ft_unheard_hosts, struct ft_unheard);
 FT_LIST(ft_listed_files, struct ft_listed);
 FT_LIST(ft_listed_processes, struct ft_listed_process);
 
@@ -36,6 +43,10 @@ struct ft_manifest {
         written; /* the fast path's other files that ranks have opened for writing */
     struct ft_listed_processes processes;
     bool busy, ended;
+    bool is_large;       /* the job is, so its hosts post their news */
+    const char *voucher; /* the hub's host, while that beats for this one; or empty */
+    bool vouches;
+    struct ft_unheard_hosts unheard; /* but not for these */
 
     /* Worked out as it is loaded: */
     const char *error; /* NULL unless it cannot be read */
@@ -48,10 +59,17 @@ FT_LIST(ft_manifests, struct ft_manifest);
 const char *ft_manifest_path(const char *folder, const char *host);
 int ft_manifest_save(const struct ft_manifest *manifest, const char *folder,
                      struct ft_error *error);
-void ft_manifest_remove(const char *folder, const char *host);
+/* Those that it vouched for keep its last heartbeat. Returns whether it was the last. */
+bool ft_manifest_remove(const char *folder, const struct ft_manifest *host);
 void ft_manifest_free(struct ft_manifest *manifest);
 
 struct ft_manifests ft_manifests_load(const char *folder);
+struct ft_manifests ft_manifests_load_local(const char *folder); /* only this host's */
+
+/* A heartbeat has another clock's time. Where it is not far from that of a live host, this watches
+ * it for FT_WAIT_CHANGE, and loads HOSTS again. Call it before acting on another host's death. */
+void ft_manifests_confirm(struct ft_manifests *hosts, const char *folder);
+
 void ft_manifests_free(struct ft_manifests *hosts);
 bool ft_manifests_any_alive(struct ft_manifests hosts);
 

@@ -10,11 +10,10 @@
 #include "common/deadlines.h"
 #include "common/io.h"
 #include "common/path.h"
+#include "common/sys.h"
 #include "tools/support/lock.h"
 
-#define POINTER ".elsewhere" /* ends the name of a file that has the path of a run's folder */
-
-int ft_report_load(struct ft_run *run, const char *folder, struct ft_error *error)
+int ft_report_load_alone(struct ft_run *run, const char *folder, struct ft_error *error)
 {
     const char *path = ft_format("%s/" FT_REPORT, folder);
 
@@ -41,18 +40,25 @@ static int check_owner(const char *folder, const char *name, struct ft_error *er
     return 0;
 }
 
-int ft_report_check_owner(const char *folder, struct ft_error *error)
+int ft_report_check_host(const char *folder, const char *host, struct ft_error *error)
 {
-    static const char *const parts[] = {"",       FT_REPORT, "hosts",    "mirror",
-                                        "undone", "claims",  FT_SPANNING};
-    const struct dirent *entry;
-    const char *hosts = ft_format("%s/hosts", folder);
-    DIR *listing = opendir(hosts);
+    const char *const parts[] = {"",          FT_REPORT, "hosts",
+                                 "mirror",    "undone",  "claims",
+                                 FT_SPANNING, FT_NEWS,   ft_format("hosts/%s.json", host)};
     int result = 0;
 
     for (size_t i = 0; result == 0 && i < FT_COUNT(parts); i++)
         result = check_owner(folder, parts[i], error);
-    while (result == 0 && listing && (entry = readdir(listing)))
+    return result;
+}
+
+int ft_report_check_owner(const char *folder, struct ft_error *error)
+{
+    const char *hosts = ft_format("%s/hosts", folder);
+    DIR *listing = opendir(hosts);
+    int result = ft_report_check_host(folder, "", error);
+
+    for (const struct dirent *entry; result == 0 && listing && (entry = readdir(listing));)
         result = check_owner(hosts, entry->d_name, error);
     if (listing)
         closedir(listing);
@@ -69,7 +75,7 @@ bool ft_report_claim(const char *folder, const char *name, const char *claimant)
     /* Where claims cannot be stored, publishing still loses nothing. */
     if (ft_io_make_parents(path, false, &ignored) < 0)
         return true;
-    fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     if (fd < 0 && errno != EEXIST)
         return true;
     /* Release 1 made symbolic links. A claim that stays empty was cut off, and is anyone's. */
@@ -143,9 +149,18 @@ void ft_report_overlay(struct ft_run *run, const struct ft_run *news)
         run->cause = news->cause;
     run->ended = news->ended ? news->ended : run->ended;
     run->exec = news->exec ? news->exec : run->exec;
-    ft_entries_merge(&run->files, news->files);
-    ft_entries_merge(&run->companions, news->companions);
-    merge_leftovers(run, news);
+    if (news->files.count)
+        ft_entries_merge(&run->files, news->files);
+    if (news->companions.count)
+        ft_entries_merge(&run->companions, news->companions);
+    if (news->companions.count || news->left_behind.count)
+        merge_leftovers(run, news);
+    ft_modules_add(&run->modules, news->modules);
+    if (!run->names.count)
+        FT_EXTEND(run->names, news->names);
+    if (news->waiting.count)
+        FT_CLEAR(run->waiting);
+    add_texts(&run->waiting, news->waiting);
     add_texts(&run->warnings, news->warnings);
     add_texts(&run->problems, news->problems);
     add_texts(&run->silent_hosts, news->silent_hosts);
@@ -154,17 +169,80 @@ void ft_report_overlay(struct ft_run *run, const struct ft_run *news)
 
         for (const struct ft_stack *old = run->stacks.items;
              stacks && old < run->stacks.items + stacks; old++)
-            known |=
-                old->ranks.items == stack->ranks.items && old->frames.items == stack->frames.items;
+            known |= old->ranks.items == stack->ranks.items &&
+                     old->frames.items == stack->frames.items && old->call == stack->call;
         if (!known)
             FT_APPEND(run->stacks, *stack);
     }
+}
+
+bool ft_report_has_posts(const char *folder)
+{
+    return access(ft_format("%s/" FT_NEWS, folder), F_OK) == 0;
+}
+
+/* Journals go once this has returned, so it must last. */
+int ft_report_post(const char *folder, const char *host, const struct ft_run *news,
+                   struct ft_error *error)
+{
+    const char *path = ft_format("%s/" FT_NEWS "/%016lx-%s.json", folder, ft_wall_time(), host);
+    char *text = ft_json_print(&ft_run_schema, news, true);
+    int fd = -1;
+
+    for (int attempt = 0; fd < 0 && attempt < 3;
+         attempt++) /* a merge may remove the folder meanwhile */
+        if (ft_io_make_parents(path, true, error) == 0)
+            fd = ft_io_replace(path, text, strlen(text), 0644, true, error);
+    free(text);
+    return fd < 0 ? -1 : ft_sys_close(fd);
+}
+
+static int is_post(const struct dirent *entry)
+{
+    return fnmatch("*.json", entry->d_name, 0) == 0;
+}
+
+/* Adds the paths of those that it took to TAKEN. Their entries are merged all at once. */
+static void take_posts(struct ft_run *run, const char *folder, struct ft_texts *taken)
+{
+    struct dirent **names = NULL;
+    int count = scandir(ft_format("%s/" FT_NEWS, folder), &names, is_post, alphasort);
+    struct ft_run results = {0};
+    struct ft_error ignored;
+
+    for (int i = 0; i < count; free(names[i++])) {
+        const char *path = ft_format("%s/" FT_NEWS "/%s", folder, names[i]->d_name);
+        struct ft_run post;
+
+        if (ft_json_load(&ft_run_schema, &post, path, &ignored) < 0)
+            continue;
+        ft_run_add_results(&results, &post);
+        post.files.count = post.companions.count = post.left_behind.count = post.problems.count = 0;
+        ft_report_overlay(run, &post);
+        ft_run_free(&post);
+        FT_APPEND(*taken, path);
+    }
+    ft_report_overlay(run, &results);
+    ft_run_free(&results);
+    free(names);
+}
+
+int ft_report_load(struct ft_run *run, const char *folder, struct ft_error *error)
+{
+    struct ft_texts taken = {0};
+
+    if (ft_report_load_alone(run, folder, error) < 0)
+        return -1;
+    take_posts(run, folder, &taken);
+    FT_CLEAR(taken);
+    return 0;
 }
 
 static int merge_once(struct ft_run *run, const char *folder, const struct ft_run *base,
                       const struct ft_run *news, struct ft_error *error)
 {
     const char *path = ft_format("%s/" FT_REPORT, folder);
+    struct ft_texts posts = {0};
     struct ft_lock lock;
     char *text;
     int result;
@@ -172,19 +250,26 @@ static int merge_once(struct ft_run *run, const char *folder, const struct ft_ru
     if (ft_io_make_parents(path, false, error) < 0 ||
         ft_lock_take(&lock, folder, "report", FT_WAIT_STALE_REPORT, error) < 0)
         return -1;
-    if (ft_report_load(run, folder, error) < 0) {
-        /* One that only cannot be read just now must not be replaced. */
+    if (ft_report_load_alone(run, folder, error) <
+        0) { /* One that only cannot be read just now must not be replaced. */
         if (!base || (error->code && error->code != ENOENT)) {
             ft_lock_release(&lock);
             return -1;
         }
         *run = *base;
     }
+    take_posts(run, folder, &posts);
     ft_report_overlay(run, news);
     text = ft_json_print(&ft_run_schema, run, false);
     /* Only a report that tells of saved files is worth the wait for a disk. */
-    result = ft_lock_commit(&lock, path, text, news->files.count, error);
+    result = ft_lock_commit(&lock, path, text, news->files.count || posts.count, error);
     free(text);
+    FT_EACH (post, posts)
+        if (result == 0)
+            unlink(*post);
+    if (posts.count)
+        rmdir(ft_format("%s/" FT_NEWS, folder));
+    FT_CLEAR(posts);
     if (result < 0)
         ft_run_free(run);
     return result;
@@ -196,72 +281,5 @@ int ft_report_merge(struct ft_run *result, const char *folder, const struct ft_r
     for (int attempt = 0; merge_once(result, folder, base, news, error) < 0; attempt++)
         if (error->code != ESTALE || attempt == 3)
             return -1;
-    return 0;
-}
-
-const char *ft_report_work_dir(const char *folder)
-{
-    char work_dir[PATH_MAX];
-    char runs[PATH_MAX];
-
-    ft_path_parent(runs, folder);
-    ft_path_parent(work_dir, runs);
-    return ft_text(work_dir);
-}
-
-/* A symbolic link would collide with the folder itself when a script copies everything back. */
-void ft_report_point_to(const char *folder, const char *directory)
-{
-    const char *path = ft_format("%s/" FT_RUNS "/%s" POINTER, directory, ft_path_base(folder));
-    struct ft_error ignored;
-    int fd = ft_io_make_parents(path, false, &ignored) < 0
-                 ? -1
-                 : ft_io_replace(path, folder, strlen(folder), 0666, false, &ignored);
-
-    ft_io_close(&fd);
-}
-
-static bool is_pointer(const char *name)
-{
-    return fnmatch("*" POINTER, name, 0) == 0;
-}
-
-static int is_visible(const struct dirent *entry)
-{
-    return entry->d_name[0] != '.' && (entry->d_type != DT_REG || is_pointer(entry->d_name));
-}
-
-/* A pointer sorts right after a folder of its own run. */
-static void add_folder(struct ft_texts *folders, const char *path)
-{
-    char folder[PATH_MAX];
-
-    if (!is_pointer(path))
-        FT_APPEND(*folders, path);
-    else if (ft_io_read_text(path, folder, sizeof folder) && access(folder, F_OK) == 0 &&
-             !(folders->count && folders->items[folders->count - 1] == ft_text(folder)))
-        FT_APPEND(*folders, ft_text(folder));
-}
-
-int ft_report_folders(struct ft_texts *folders, const char *work_dir, struct ft_error *error)
-{
-    char path[PATH_MAX];
-    struct dirent **names;
-    struct stat status;
-    const char *runs;
-    int count;
-
-    if (!realpath(work_dir, path) || stat(path, &status) < 0 ||
-        (errno = ENOTDIR, !S_ISDIR(status.st_mode)))
-        return ft_error_set(error, errno, "cannot use %s", work_dir);
-    runs = ft_format("%s/" FT_RUNS, path[1] ? path : "");
-    count = scandir(runs, &names, is_visible, alphasort);
-    if (count < 0)
-        return errno == ENOENT ? 0 : ft_error_set(error, errno, "cannot read %s", runs);
-    for (int i = 0; i < count; i++) {
-        add_folder(folders, ft_format("%s/%s", runs, names[i]->d_name));
-        free(names[i]);
-    }
-    free(names);
     return 0;
 }

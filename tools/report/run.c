@@ -5,7 +5,7 @@
 #include "common/base.h"
 
 /* clang-format off */
-static const char *const kind_words[] = {
+const char *const ft_cause_kind_words[] = {
     [FT_CAUSE_ABORT] = "abort", [FT_CAUSE_SIGNAL] = "signal", [FT_CAUSE_EXIT] = "exit",
     [FT_CAUSE_MPI_ERROR] = "mpi-error", [FT_CAUSE_TERMINATED] = "terminated",
     [FT_CAUSE_KILLED] = "killed", [FT_CAUSE_DEADLOCK] = "deadlock", [FT_CAUSE_HANG] = "hang",
@@ -26,12 +26,48 @@ const char *const ft_outcome_words[] = {
 #define LIST FT_JSON_LIST
 #define REST offsetof(FT_SUBJECT, rest)
 
+#define FT_SUBJECT struct ft_source
+const struct ft_schema ft_source_schema = FT_SCHEMA(REST,
+    FT_MEMBER(frame,    TEXT, 0),
+    FT_MEMBER(file,     TEXT, ALWAYS),
+    FT_MEMBER(line,     COUNT, ALWAYS),
+    FT_MEMBER(function, TEXT, ALWAYS));
+#undef FT_SUBJECT
+
+#define FT_SUBJECT struct ft_module
+const struct ft_schema ft_module_schema = FT_SCHEMA(REST,
+    FT_MEMBER(path,     TEXT, ALWAYS),
+    FT_MEMBER(build_id, TEXT, ALWAYS));
+#undef FT_SUBJECT
+
+#define FT_SUBJECT struct ft_exception
+const struct ft_schema ft_exception_schema = FT_SCHEMA(REST,
+    FT_MEMBER(rank,    NUMBER, ALWAYS),
+    FT_MEMBER(host,    TEXT, ALWAYS),
+    FT_MEMBER(type,    TEXT, ALWAYS),
+    FT_MEMBER(message, TEXT, ALWAYS),
+    FT_MEMBER(frames,  OBJECT, KEPT | ALWAYS, &ft_source_schema));
+#undef FT_SUBJECT
+
+#define FT_SUBJECT struct ft_whereabouts
+const struct ft_schema ft_whereabouts_schema = FT_SCHEMA(0,
+    FT_MEMBER(rank,   COUNT, 0),
+    FT_MEMBER(call,   TEXT, 0),
+    FT_MEMBER(inside, FLAG, 0),
+    FT_MEMBER(lasted, COUNT, 0));
+#undef FT_SUBJECT
+
 #define FT_SUBJECT struct ft_cause
 const struct ft_schema ft_cause_schema = FT_SCHEMA(REST,
-    FT_MEMBER(kind, WORD, ALWAYS, kind_words), FT_MEMBER(rank, NUMBER, ALWAYS),
+    FT_MEMBER(kind, WORD, ALWAYS, ft_cause_kind_words), FT_MEMBER(rank, NUMBER, ALWAYS),
     FT_MEMBER(host, TEXT, ALWAYS), FT_MEMBER(code, NUMBER, ALWAYS), FT_MEMBER(signal, TEXT, ALWAYS),
     FT_MEMBER(backtrace, TEXT, KEPT | ALWAYS), FT_MEMBER(signal_number, COUNT, 0),
-    FT_MEMBER(message, TEXT, 0), FT_MEMBER(finalized, FLAG, 0), FT_MEMBER(out_of_memory, FLAG, 0),
+    FT_MEMBER(message, TEXT, 0), FT_MEMBER(exception,     OBJECT, 0, &ft_exception_schema),
+    FT_MEMBER(python,        OBJECT, KEPT, &ft_source_schema),
+    FT_MEMBER(last_output,   TEXT, 0),
+    FT_MEMBER(batch,         TEXT, 0),
+    FT_MEMBER(in_finalize,   FLAG, 0),
+    FT_MEMBER(finalized, FLAG, 0), FT_MEMBER(out_of_memory, FLAG, 0),
     FT_MEMBER(waiting_rank, NUMBER, 0), FT_MEMBER(waiting_call, TEXT, 0),
     FT_MEMBER(presumed, FLAG, 0), FT_MEMBER(seen_on, TEXT, 0), FT_MEMBER(witness, TEXT, 0));
 #undef FT_SUBJECT
@@ -62,7 +98,8 @@ const struct ft_schema ft_leftover_schema = FT_SCHEMA(REST,
 #define FT_SUBJECT struct ft_stack
 const struct ft_schema ft_stack_schema = FT_SCHEMA(REST,
     FT_MEMBER(call, TEXT, ALWAYS), FT_MEMBER(inside, FLAG, ALWAYS),
-    FT_MEMBER(frames, TEXT, KEPT | ALWAYS), FT_MEMBER(ranks, NUMBER, KEPT | ALWAYS));
+    FT_MEMBER(frames, TEXT, KEPT | ALWAYS), FT_MEMBER(python, OBJECT, KEPT, &ft_source_schema),
+    FT_MEMBER(ranks, NUMBER, KEPT | ALWAYS));
 #undef FT_SUBJECT
 
 #define FT_SUBJECT struct ft_exec
@@ -79,7 +116,11 @@ const struct ft_schema ft_run_schema = FT_SCHEMA(REST,
     FT_MEMBER(files, OBJECT, LIST | ALWAYS, &ft_entry_schema),
     FT_MEMBER(companions, OBJECT, LIST, &ft_entry_schema),
     FT_MEMBER(left_behind, OBJECT, LIST | ALWAYS, &ft_leftover_schema), FT_MEMBER(in_scratch, FLAG, 0),
-    FT_MEMBER(stacks, OBJECT, LIST, &ft_stack_schema), FT_MEMBER(warnings, TEXT, LIST),
+    FT_MEMBER(stacks, OBJECT, LIST, &ft_stack_schema), FT_MEMBER(modules,         OBJECT, LIST, &ft_module_schema),
+    FT_MEMBER(names,           OBJECT, LIST, &ft_source_schema),
+    FT_MEMBER(waiting,         TEXT, LIST),
+    FT_MEMBER(whereabouts,     OBJECT, LIST, &ft_whereabouts_schema),
+    FT_MEMBER(warnings, TEXT, LIST),
     FT_MEMBER(problems, TEXT, LIST), FT_MEMBER(silent_hosts, TEXT, LIST),
     FT_MEMBER(exec, OBJECT, 0, &exec_schema), FT_MEMBER(attempt, COUNT, 0), FT_MEMBER(launch, TEXT, 0),
     FT_MEMBER(previous_report, TEXT, 0), FT_MEMBER(batch_job, TEXT, 0), FT_MEMBER(error, TEXT, 0),
@@ -164,6 +205,18 @@ void ft_entries_merge(struct ft_entries *files, struct ft_entries news)
         if (!entry->withdrawn)
             FT_APPEND(*files, *entry);
     FT_CLEAR(merged);
+}
+
+void ft_modules_add(struct ft_modules *modules, struct ft_modules more)
+{
+    FT_EACH (added, more) {
+        bool known = false;
+
+        FT_EACH (module, *modules)
+            known |= module->path == added->path && module->build_id == added->build_id;
+        if (!known)
+            FT_APPEND(*modules, *added);
+    }
 }
 
 static int compare_leftovers(const void *left, const void *right)

@@ -8,12 +8,40 @@
 
 #define FT_REPORT_FORMAT 1
 
+/* A place in the source: of a Python frame, or of the native FRAME that it names. One of those has
+ * several where calls are inlined, the innermost first. */
+struct ft_source {
+    const char *frame, *file, *function;
+    int64_t line;
+    const char *rest;
+};
+
+FT_LIST(ft_sources, struct ft_source);
+
+struct ft_module {
+    const char *path, *build_id;
+    const char *rest;
+};
+
+FT_LIST(ft_modules, struct ft_module);
+
+struct ft_exception {
+    int64_t rank;
+    const char *host, *type, *message;
+    struct ft_sources frames;
+    const char *rest;
+};
+
 struct ft_cause {
     enum ft_cause_kind kind;
     int64_t rank, code, signal_number, waiting_rank;
     const char *host, *signal, *message, *waiting_call;
     struct ft_texts backtrace;
-    bool finalized, out_of_memory;
+    struct ft_sources python;
+    const struct ft_exception *exception;
+    const char *last_output;
+    const char *batch; /* what the batch system says it did */
+    bool finalized, in_finalize, out_of_memory;
     bool presumed; /* it only says that none is known */
     const char *seen_on,
         *witness; /* the hosts of the agent that saw it, and of the hub that wrote it */
@@ -73,10 +101,21 @@ struct ft_stack {
     const char *call;
     bool inside;
     struct ft_texts frames;
+    struct ft_sources python;
     const char *rest;
 };
 
 FT_LIST(ft_stacks, struct ft_stack);
+
+/* Where a rank of a live run is. */
+struct ft_whereabouts {
+    int64_t rank;
+    const char *call;
+    bool inside;
+    int64_t lasted; /* since it entered that call, or left it */
+};
+
+FT_LIST(ft_all_whereabouts, struct ft_whereabouts);
 
 struct ft_exec {
     int64_t status;
@@ -107,6 +146,10 @@ struct ft_run {
     struct ft_leftovers left_behind;
     bool in_scratch; /* the work directory is itself lost with the job */
     struct ft_stacks stacks;
+    struct ft_modules modules; /* those of the frames that have a build id */
+    struct ft_sources names;
+    struct ft_texts waiting;               /* who waits for whom, in words */
+    struct ft_all_whereabouts whereabouts; /* only in the answer of a live run */
     struct ft_texts warnings, problems, silent_hosts;
     const char *folder, *error; /* these three only in `ftshim status` */
     int64_t last_seen;
@@ -114,8 +157,9 @@ struct ft_run {
 };
 
 extern const struct ft_schema ft_cause_schema, ft_entry_schema, ft_leftover_schema, ft_stack_schema,
-    ft_run_schema;
-extern const char *const ft_outcome_words[], *const ft_file_state_words[];
+    ft_source_schema, ft_module_schema, ft_exception_schema, ft_whereabouts_schema, ft_run_schema;
+extern const char *const ft_outcome_words[], *const ft_file_state_words[],
+                                                 *const ft_cause_kind_words[];
 
 void ft_run_free(struct ft_run *run);
 
@@ -132,6 +176,9 @@ struct ft_entry *ft_entries_find(struct ft_entries files, const char *host, cons
 
 /* Each of NEWS replaces the entry of the same host and source, or is added. */
 void ft_entries_merge(struct ft_entries *files, struct ft_entries news);
+
+/* Adds those of MORE that MODULES lacks. */
+void ft_modules_add(struct ft_modules *modules, struct ft_modules more);
 
 /* Keeps only the largest, in order. */
 #define FT_MOST_LEFTOVERS 100

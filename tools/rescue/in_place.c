@@ -8,6 +8,7 @@
 #include "common/sys.h"
 #include "store/rollback.h"
 #include "tools/rescue/attempt.h"
+#include "tools/support/process.h"
 
 static bool differs_from_view(struct ft_attempt *attempt)
 {
@@ -18,6 +19,20 @@ static bool differs_from_view(struct ft_attempt *attempt)
             ft_view_differs(&attempt->view)) ||
            ft_sys_fstat(attempt->fd, &status) < 0 ||
            (uint64_t)status.st_size != attempt->view.length;
+}
+
+/* Without locks, only the list of the host's processes tells. */
+static bool has_live_writer(const struct ft_attempt *attempt, int record_fd)
+{
+    if (ft_record_can_claim(record_fd))
+        return !ft_record_claim(record_fd);
+    FT_EACH (listed, attempt->rescue->host->processes) {
+        struct ft_process process = ft_process_examine((pid_t)listed->pid);
+
+        if (listed->rank == attempt->record.rank && process.alive && process.birth == listed->birth)
+            return true;
+    }
+    return false;
 }
 
 /* A writer that is stopped after its last flush needs only its flags cleared, and can bear that. */
@@ -32,7 +47,7 @@ static const char *obstacle(struct ft_attempt *attempt, int record_fd)
     if (!writers->parallel && attempt->rescue->occasion == FT_ON_FAILURE && !attempt->doubt &&
         (attempt->view.header.commit.flags & FT_COMMIT_FINAL) && !attempt->view.entry_count)
         return NULL;
-    if (!writers->parallel && !ft_record_claim(record_fd))
+    if (!writers->parallel && has_live_writer(attempt, record_fd))
         return "its writer is still alive, so it was not rolled back";
     if (ft_sys_flock(attempt->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
         return "another process has it open, so it was not rolled back";

@@ -164,8 +164,8 @@ void ft_rescue_states(struct ft_rescue *rescue)
     FT_EACH (path, rescue->host->states)
         found |= list_state(&listing, *path);
     list_state(&listing, ft_records_spanning(rescue->folder));
-    ft_records_each(ft_records_mirrors(rescue->folder), rescue->host->host, note_mirror,
-                    &rescue->mirrored);
+    ft_records_each(ft_records_mirrors(rescue->folder, rescue->host->host), rescue->host->host,
+                    note_mirror, &rescue->mirrored);
     /* A file with a mirror and no record is one that the program has deleted. */
     rescue->knows_present = found && !rescue->unfinished;
     FT_EACH (item, listing.records) {
@@ -182,7 +182,7 @@ void ft_rescue_mirrors(struct ft_rescue *rescue)
 {
     struct listing listing = {.rescue = rescue};
 
-    ft_record_each(ft_records_mirrors(rescue->folder), list_record, &listing);
+    ft_record_each(ft_records_mirrors(rescue->folder, rescue->host->host), list_record, &listing);
     save_listed(&listing, true);
 }
 

@@ -31,9 +31,18 @@ void ft_records_each(const char *directory, const char *host,
     ft_record_each(directory, visit_if_ours, &(struct visitor){host, visit, context});
 }
 
-const char *ft_records_mirrors(const char *folder)
+const char *ft_records_mirrors(const char *folder, const char *host)
 {
-    return ft_format("%s/mirror", folder);
+    const char *own = ft_format("%s/mirror/on-%s", folder, host);
+
+    return !strchr(host, '/') && access(own, F_OK) == 0 ? own : ft_format("%s/mirror", folder);
+}
+
+void ft_records_set_mirrors_apart(const char *folder, const char *host)
+{
+    struct ft_error ignored;
+
+    ft_io_make_parents(ft_format("%s/mirror/on-%s/", folder, host), true, &ignored);
 }
 
 const char *ft_records_spanning(const char *folder)
@@ -44,7 +53,8 @@ const char *ft_records_spanning(const char *folder)
 int ft_records_mirror_stem(char *stem, const char *folder, const struct ft_record *record,
                            struct ft_error *error)
 {
-    return ft_path_format(stem, error, "%s/%016lx", ft_records_mirrors(folder), record->identity);
+    return ft_path_format(stem, error, "%s/%016lx", ft_records_mirrors(folder, record->host),
+                          record->identity);
 }
 
 static void remove_record(const char *stem, const struct ft_record *record, void *context)
@@ -69,7 +79,8 @@ void ft_records_clean(const char *folder, const char *host, struct ft_texts dire
     FT_EACH (path, directories)
         if (ft_io_check_private(*path, &ignored) == 0)
             empty(*path, host);
-    empty(ft_records_mirrors(folder), host);
+    empty(ft_records_mirrors(folder, host), host);
+    rmdir(ft_format("%s/mirror", folder));
     if (ft_io_check_private(ft_records_spanning(folder), &ignored) == 0)
         empty(ft_records_spanning(folder), host);
 }

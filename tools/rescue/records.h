@@ -10,9 +10,12 @@ void ft_records_each(const char *directory, const char *host,
                      void *context);
 
 /* The folder of a run's mirrors, and where in it the mirror of RECORD's file is, or would be. */
-const char *ft_records_mirrors(const char *folder);
+const char *ft_records_mirrors(const char *folder, const char *host);
 int ft_records_mirror_stem(char *stem, const char *folder, const struct ft_record *record,
                            struct ft_error *error);
+
+/* Gives HOST a folder of its own for them, so that it need not read through a large job's. */
+void ft_records_set_mirrors_apart(const char *folder, const char *host);
 
 /* The state directory of the files whose ranks are on several hosts. */
 const char *ft_records_spanning(const char *folder);

@@ -9,6 +9,7 @@
 #include "common/path.h"
 #include "common/sys.h"
 #include "store/publish.h"
+#include "tools/report/folders.h"
 #include "tools/report/report.h"
 
 #define NOTE "it refers to " /* begins every note that is made here */
@@ -233,10 +234,22 @@ void ft_references_settle(struct ft_run *run, const char *folder)
     struct ft_run news = {0};
     struct ft_run stored;
 
-    ft_references_link(run, ft_report_work_dir(folder), &news.files);
+    ft_references_link(run, ft_folders_work_dir(folder), &news.files);
     if (news.files.count && ft_report_merge(&stored, folder, NULL, &news, &ignored) == 0) {
         ft_run_free(run);
         *run = stored;
     }
     ft_run_free(&news);
+}
+
+void ft_references_take_posts(const char *folder)
+{
+    struct ft_error ignored;
+    struct ft_run run;
+
+    if (!ft_report_has_posts(folder) ||
+        ft_report_merge(&run, folder, NULL, &(struct ft_run){0}, &ignored) < 0)
+        return;
+    ft_references_settle(&run, folder);
+    ft_run_free(&run);
 }

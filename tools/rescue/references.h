@@ -11,5 +11,8 @@ const char *ft_references_resolve(const char *path, const char *name);
  * CHANGED the entries whose notes about that have changed. It can be repeated. */
 void ft_references_link(const struct ft_run *run, const char *work_dir, struct ft_entries *changed);
 
+/* Takes any posted news into the report of FOLDER, and then does the same. */
+void ft_references_take_posts(const char *folder);
+
 /* The same for a RUN that is the stored report of FOLDER, which is brought up to date. */
 void ft_references_settle(struct ft_run *run, const char *folder);

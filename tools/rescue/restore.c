@@ -9,6 +9,7 @@
 #include "common/path.h"
 #include "common/sys.h"
 #include "store/publish.h"
+#include "tools/report/folders.h"
 #include "tools/report/report.h"
 #include "tools/rescue/plain.h"
 
@@ -140,7 +141,7 @@ static bool restore_run(const struct ft_restore *restore, const struct ft_run *r
                 ft_map_set(later, ft_key(entry->source), attempt);
             if (is_wanted(restore, entry) && (attempt == 1 || entry->source != entry->destination))
                 well &= restore_entry(restore, entry,
-                                      place_of(restore, entry, ft_report_work_dir(folder)));
+                                      place_of(restore, entry, ft_folders_work_dir(folder)));
         }
     return well;
 }

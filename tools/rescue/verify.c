@@ -26,7 +26,7 @@ void ft_verifier_start(struct ft_verifier *verifier)
 
     if (verifier->pid)
         return;
-    if (ft_process_installed(program, FT_VERIFIER_PROGRAM, &error) < 0 ||
+    if (ft_process_installed(program, FT_VERIFIER, &error) < 0 ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) {
         give_up(verifier, error.text);
         return;

@@ -9,8 +9,6 @@
 
 #include "tools/support/values.h"
 
-#define FT_VERIFIER_PROGRAM "libexec/ftshim/ftshim-verifier"
-
 enum ft_depth {
     FT_VERIFY_WALK, /* every object, attribute and chunk index */
     FT_VERIFY_READ, /* and all the data */

@@ -33,6 +33,8 @@ static bool look(struct ft_attempt *attempt, const char *directory)
     struct ft_writers *writers = &attempt->writers;
     bool awaited = false;
 
+    ft_manifests_confirm(&hosts, attempt->rescue->folder);
+
     *writers = (struct ft_writers){.parallel = true};
     for (const struct ft_strand_member *member = strands.members;
          member < strands.members + strands.count; member++) {

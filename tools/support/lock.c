@@ -33,7 +33,8 @@ static bool is_stale(const char *path, struct watch *watch, int64_t stale)
     if (at && strcmp(at + 1, host) == 0)
         return !ft_process_examine((pid_t)strtol(holder, NULL, 10)).alive;
     return ft_stopwatch_read(&watch->held) > stale ||
-           (lstat(path, &status) == 0 && ft_wall_time() - ft_nanoseconds(status.st_mtim) > stale);
+           (lstat(path, &status) == 0 &&
+            ft_wall_time() - ft_nanoseconds(status.st_mtim) > stale + FT_CLOCK_SKEW);
 }
 
 static void break_if_stale(const char *folder, struct watch *watch, int64_t stale)
@@ -89,7 +90,7 @@ int ft_lock_take(struct ft_lock *lock, const char *folder, const char *name, int
         ft_path_format(draft, error, "%s/.%s", folder, holder) < 0 ||
         ft_path_format(file, error, "%s/%s", draft, holder) < 0)
         return -1;
-    fd = mkdir(draft, 0777) < 0 ? -1 : open(file, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    fd = mkdir(draft, 0755) < 0 ? -1 : open(file, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
     if (fd < 0 || close(fd) < 0) {
         ft_error_set(error, errno, "cannot create %s", lock->folder);
     } else if (move_in(draft, lock->folder, stale, error) == 0) {

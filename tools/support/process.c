@@ -12,6 +12,7 @@
 #include "common/base.h"
 #include "common/io.h"
 #include "common/path.h"
+#include "tools/support/values.h"
 
 struct ft_process ft_process_examine(pid_t pid)
 {
@@ -65,20 +66,17 @@ int64_t ft_process_traffic(pid_t pid, pid_t except)
     return all >= 0 && excepted >= 0 && excepted == traffic_in(thread) ? all - excepted : -1;
 }
 
-int ft_process_installed(char *path, const char *relative, struct ft_error *error)
+int ft_process_installed(char *path, enum ft_part part, struct ft_error *error)
 {
-    char root[PATH_MAX];
-    char *slash;
+    char folder[PATH_MAX];
 
-    if (!realpath("/proc/self/exe", root))
+    if (!realpath("/proc/self/exe", path))
         return ft_error_set(error, errno, "cannot find where ftshim is installed");
-    *strrchr(root, '/') = '\0';
-    for (int up = strcmp(ft_path_base(root), "bin") == 0 ? 1 : 2; up > 0; up--)
-        if ((slash = strrchr(root, '/')))
-            *slash = '\0';
-    if (ft_path_format(path, error, "%s/%s", root, relative) < 0)
-        return -1;
-    return access(path, R_OK) < 0 ? ft_error_set(error, errno, "cannot use %s", path) : 0;
+    ft_path_parent(folder, path);
+    return ft_layout_find(path, part,
+                          access(ft_format("%s/ftshim-guardian", folder), F_OK) == 0 ? FT_GUARDIAN
+                                                                                     : FT_COMMAND,
+                          folder, error);
 }
 
 static void redirect(posix_spawn_file_actions_t *actions, int from, int to)

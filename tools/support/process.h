@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "common/error.h"
+#include "common/layout.h"
 
 struct ft_process {
     bool alive; /* and not in the middle of exiting */
@@ -20,8 +20,8 @@ int64_t ft_process_started(struct ft_process process); /* as a wall time; now if
  * be told just now. */
 int64_t ft_process_traffic(pid_t pid, pid_t except);
 
-/* The path of a file of the installed tree, from its root. */
-int ft_process_installed(char *path, const char *relative, struct ft_error *error);
+/* The path of a part of the tree that this program is in. */
+int ft_process_installed(char *path, enum ft_part part, struct ft_error *error);
 
 struct ft_spawn {
     char *const *arguments;

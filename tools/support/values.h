@@ -4,6 +4,7 @@
  * a struct of kept things is a plain value, and equal kept texts have one address. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -9,6 +9,7 @@
 #include "common/io.h"
 #include "common/kernel.h"
 #include "tools/guardian/agent/deaths.h"
+#include "tools/guardian/agent/heartbeat.h"
 #include "tools/guardian/agent/ranks.h"
 #include "tools/guardian/agent/restoring.h"
 #include "tools/guardian/core/guardian.h"
@@ -59,6 +60,7 @@ static bool admit(struct ft_local *rank)
         return false;
     rank->slot = slot;
     rank->number = hello.rank;
+    rank->slot->needs_mailbox = ft_guardian.job.many_hosts;
     rank->birth = ft_process_examine(rank->pid).birth;
     rank->next = ft_ranks;
     ft_ranks = rank;
@@ -103,6 +105,7 @@ static void sift_strangers(void)
         }
         *link = rank->next;
         if (!spoke || !admit(rank)) {
+            ft_heartbeat_hasten(); /* `ftshim report` knocks when it has left a question */
             close(rank->socket);
             free(rank);
         }

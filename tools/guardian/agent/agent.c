@@ -5,18 +5,47 @@
 #include "tools/guardian/agent/admission.h"
 #include "tools/guardian/agent/census.h"
 #include "tools/guardian/agent/evidence.h"
+#include "tools/guardian/agent/heartbeat.h"
 #include "tools/guardian/agent/stages.h"
+#include "tools/guardian/agent/testimony.h"
 #include "tools/guardian/agent/uplink.h"
 #include "tools/guardian/agent/worker.h"
 #include "tools/guardian/core/guardian.h"
 
 static struct ft_agent agent;
 
+static struct {
+    bool vouches;
+    int64_t hosts, heard;
+} hub;
+
+static void note_beat(const struct ft_message *beat)
+{
+    hub.vouches = beat->vouches;
+    hub.hosts = beat->number;
+    hub.heard = ft_now();
+    FT_EACH_RANK (rank)
+        if (rank->number == 0 &&
+            !atomic_exchange(&rank->slot->needs_mailbox, beat->needs_mailbox) &&
+            beat->needs_mailbox)
+            ft_slot_ring(rank->slot);
+}
+
+static void show_waits(void)
+{
+    FT_EACH_RANK (rank)
+        if (!atomic_exchange(&rank->slot->shows_waits, true))
+            ft_slot_ring(rank->slot);
+}
+
 static void obey(const struct ft_message *message)
 {
     if (message->type == FT_SAYS_SHOW_WAITS)
-        FT_EACH_RANK (rank)
-            rank->slot->shows_waits = true;
+        show_waits();
+    else if (message->type == FT_SAYS_BEAT)
+        note_beat(message);
+    else if (message->type == FT_SAYS_SURVEY)
+        ft_census_begin_survey(message->number);
     else if (message->type == FT_SAYS_ASK)
         ft_census_answer(message);
     else if (message->type == FT_SAYS_PROVED && ft_census_still_waits(message))
@@ -27,7 +56,6 @@ static void obey(const struct ft_message *message)
 
 static void listen_to_hub(void)
 {
-    static int64_t last_beat;
 
     if (ft_uplink_poll()) {
         if (agent.cause)
@@ -38,10 +66,46 @@ static void listen_to_hub(void)
     for (struct ft_message message; ft_link_receive(&ft_uplink, &message);
          ft_message_free(&message))
         obey(&message);
-    if (ft_now() - last_beat >= ft_guardian_beat(&ft_guardian.job)) {
-        last_beat = ft_now();
-        ft_census_send_beat();
+    if (ft_heartbeat_was_questioned())
+        ft_uplink_send((struct ft_message){.type = FT_SAYS_QUESTIONED});
+}
+
+/* An exception is told before the failure that it leads to. */
+static void tell_failures(void)
+{
+    for (bool more = true; more;) {
+        const struct ft_cause *cause = ft_evidence_next_failure();
+
+        for (const struct ft_exception *exception; (exception = ft_testimony_next_exception());)
+            ft_uplink_send((struct ft_message){.type = FT_SAYS_RAISED, .exception = exception});
+        if (cause && agent.stage != FT_STAGE_RELEASED && agent.stage != FT_STAGE_MOPPING_UP)
+            ft_stages_fail(&agent, cause);
+        more = cause;
     }
+}
+
+/* Sends the beats that are due, and returns how long to sleep. A healthy job should not notice. */
+static int64_t keep_time(void)
+{
+    static int64_t last_beat;
+    static bool was_calm;
+    int64_t timeout = ft_guardian_timeout();
+    bool calm = ft_census_look();
+
+    calm &= !ft_census_advance_survey() && agent.stage == FT_STAGE_WATCHING && !agent.cause &&
+            !agent.save_at && !ft_worker_is_busy();
+    if (calm != was_calm || ft_now() - last_beat >= (calm ? FT_CALM_BEAT(timeout)
+                                                          : ft_guardian_beat(&ft_guardian.job))) {
+        last_beat = ft_now();
+        ft_census_send_beat(calm);
+    }
+    was_calm = calm;
+    ft_heartbeat_tick(ft_uplink_is_remote() && !ft_uplink.broken && hub.vouches &&
+                          ft_now() - hub.heard < 2 * FT_HEARTBEAT &&
+                          agent.stage == FT_STAGE_WATCHING,
+                      hub.hosts);
+    return !calm ? FT_TICK(timeout) / (ft_guardian_is_large() ? 1 : 2)
+                 : FT_CALM_TICK(timeout) * (ft_guardian.job.many_hosts ? 1 : 2);
 }
 
 /* A hub that is out of reach must not keep this host's files from being saved. */
@@ -97,14 +161,13 @@ void ft_agent_run(void)
 {
     for (enum ft_stage before = agent.stage; before != FT_STAGE_ENDING || agent.stage != before ||
                                              ft_worker_is_busy() || agent.order.type;) {
-        ft_admission_wait(
-            ft_link_poll(&ft_uplink),
-            before == agent.stage ? (int)(FT_TICK(ft_guardian_timeout()) / FT_MILLISECOND) : 0);
+        int64_t pause = keep_time();
+
+        ft_admission_wait(ft_link_poll(&ft_uplink),
+                          before == agent.stage ? (int)(pause / FT_MILLISECOND) : 0);
         before = agent.stage;
         listen_to_hub();
-        for (const struct ft_cause *cause; (cause = ft_evidence_next_failure());)
-            if (agent.stage != FT_STAGE_RELEASED && agent.stage != FT_STAGE_MOPPING_UP)
-                ft_stages_fail(&agent, cause);
+        tell_failures();
         if (ft_uplink_is_remote())
             watch_remote_hub();
         ft_stages_advance(&agent);

@@ -58,9 +58,9 @@ static void count_rank(struct ft_message *beat, struct ft_local *rank)
         ft_deadlock_read_wait(&beat->waits, rank->slot, rank->number, ft_ranks_call(rank));
 }
 
-void ft_census_send_beat(void)
+void ft_census_send_beat(bool calm)
 {
-    struct ft_message beat = {.type = FT_SAYS_BEAT};
+    struct ft_message beat = {.type = FT_SAYS_BEAT, .calm = calm};
     bool timed;
 
     FT_EACH_RANK (rank)
@@ -75,6 +75,83 @@ void ft_census_send_beat(void)
         }
     ft_uplink_send(beat);
     ft_message_free(&beat);
+}
+
+bool ft_census_look(void)
+{
+    bool calm = ft_ranks && !ft_guardian.job.settings.hang_timeout;
+
+    FT_EACH_RANK (rank) {
+        const struct ft_slot *slot = rank->slot;
+        uint64_t call = 2 * slot->activity.calls - (slot->activity.inside != FT_RETURNED) +
+                        ((uint64_t)slot->phase << 60);
+
+        if (call != rank->call || !rank->call_since)
+            rank->call_since = ft_now();
+        rank->call = call;
+        calm &= slot->phase == FT_PHASE_RUNNING && !slot->left_at && !slot->shows_waits &&
+                !rank->dying && ft_now() - rank->connected > 2 * FT_SECOND;
+    }
+    return calm;
+}
+
+static struct {
+    int64_t number, deadline;
+} survey;
+
+void ft_census_begin_survey(int64_t number)
+{
+    survey.number = number;
+    survey.deadline = ft_now() + FT_WAIT_SURVEY;
+    FT_EACH_RANK (rank) {
+        rank->slot->survey++;
+        ft_slot_ring(rank->slot);
+    }
+}
+
+static bool is_surveyed(const struct ft_local *rank)
+{
+    return rank->dying || rank->slot->surveyed == rank->slot->survey;
+}
+
+static void survey_rank(struct ft_message *answer, const struct ft_local *rank)
+{
+    const struct ft_slot *slot = rank->slot;
+    const char *call = ft_ranks_call(rank);
+
+    FT_APPEND(answer->results.whereabouts,
+              (struct ft_whereabouts){rank->number, call, ft_ranks_is_inside(rank),
+                                      ft_now() - rank->call_since});
+    if (slot->ledger_incomplete)
+        return;
+    if (slot->activity.inside)
+        ft_deadlock_read_wait(&answer->waits, slot, rank->number, call);
+    if (slot->activity.inside == FT_IN_SEND && slot->wait.ticket == slot->activity.calls &&
+        slot->wait.receiver != FT_ANY)
+        FT_APPEND(answer->waits, (struct ft_awaited){.rank = rank->number,
+                                                     .call = call,
+                                                     .kind = FT_NEED_RECEIVER,
+                                                     .peer = slot->wait.receiver});
+    for (const struct ft_group *group = slot->groups; group < slot->groups + FT_MOST_GROUPS;
+         group++)
+        if (group->key)
+            FT_APPEND(answer->tallies, (struct ft_tally){rank->number, (int64_t)group->key,
+                                                         (int64_t)group->collectives});
+}
+
+bool ft_census_advance_survey(void)
+{
+    struct ft_message answer = {.type = FT_SAYS_SURVEYED, .number = survey.number};
+
+    if (!survey.number || (!ft_ranks_all(is_surveyed) && ft_now() < survey.deadline))
+        return survey.number;
+    ft_census_look();
+    FT_EACH_RANK (rank)
+        survey_rank(&answer, rank);
+    ft_uplink_send(answer);
+    ft_message_free(&answer);
+    survey.number = 0;
+    return false;
 }
 
 void ft_census_answer(const struct ft_message *question)

@@ -46,12 +46,17 @@ static void ask_to_wake_promptly(void)
 }
 
 /* An emulator may not release a dead process's mutex. */
+#ifdef FT_CHILD_SIGNAL
+#define LOOK_AGAIN FT_HEARTBEAT
+#else
+#define LOOK_AGAIN (600 * FT_SECOND)
+#endif
 static void await_death(const struct ft_local *rank)
 {
     struct timespec deadline;
 
     do
-        deadline = ft_timespec(ft_wall_time() + FT_HEARTBEAT);
+        deadline = ft_timespec(ft_wall_time() + LOOK_AGAIN);
     while (pthread_mutex_timedlock(&rank->slot->alive, &deadline) == ETIMEDOUT &&
            !(has_hung_up(rank, 0) && !ft_process_examine(rank->pid).alive));
 }

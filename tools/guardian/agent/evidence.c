@@ -5,6 +5,7 @@
 
 #include "common/cgroup.h"
 #include "common/deadlines.h"
+#include "tools/guardian/agent/testimony.h"
 #include "tools/guardian/core/guardian.h"
 
 /* The count of a second or two ago, since the kernel raises it just before the kill. */
@@ -25,27 +26,6 @@ static bool memory_kill_is_recent(void)
     return false;
 }
 
-/* A failing rank's memory is not to be trusted: nothing in it need end in a NUL. */
-static struct ft_texts frames_of(const struct ft_trace *trace)
-{
-    const char *end = trace->text + strnlen(trace->text, sizeof trace->text);
-    struct ft_texts frames = {0};
-    const char *newline;
-
-    for (const char *line = trace->text; trace->ready && (newline = memchr(line, '\n', end - line));
-         line = newline + 1)
-        FT_APPEND(frames, ft_format("%.*s", (int)(newline - line), line));
-    FT_KEEP_LIST(frames);
-    return frames;
-}
-
-/* Those that the shim stands in for. */
-#define NAME(signal) [SIG##signal] = #signal
-static const char *const signal_names[] = {
-    NAME(ABRT), NAME(ALRM), NAME(BUS),  NAME(FPE),  NAME(HUP), NAME(ILL),
-    NAME(INT),  NAME(PIPE), NAME(QUIT), NAME(SEGV), NAME(SYS), NAME(TERM),
-    NAME(TRAP), NAME(USR1), NAME(USR2), NAME(XCPU), NAME(XFSZ)};
-
 static const struct ft_cause *declared(const struct ft_failure *failure)
 {
     enum ft_cause_kind kind = (unsigned)failure->kind < FT_CAUSE_KINDS
@@ -53,19 +33,35 @@ static const struct ft_cause *declared(const struct ft_failure *failure)
                                   : FT_CAUSE_KILLED;
     struct ft_cause cause = ft_cause_new(kind, failure->from_outside ? FT_NONE : failure->rank,
                                          ft_format("%.*s", FT_HOST_SIZE, failure->host));
-    const char *signal =
-        (unsigned)failure->signal < FT_COUNT(signal_names) ? signal_names[failure->signal] : NULL;
 
     cause.signal_number = failure->signal;
     if (failure->signal)
-        cause.signal =
-            signal ? ft_format("SIG%s", signal) : ft_format("signal %d", failure->signal);
+        cause.signal = ft_testimony_signal(failure->signal);
     else
         cause.code = failure->code;
     cause.message = ft_format("%.*s", (int)sizeof failure->message, failure->message);
     cause.finalized = failure->finalized;
-    cause.backtrace = frames_of(&failure->trace);
+    cause.in_finalize = failure->in_finalize;
+    cause.backtrace = ft_testimony_frames(&failure->trace, NULL);
     return ft_cause_keep(cause);
+}
+
+/* Some errors pass every handler, above all in MPI_Finalize. MPICH prints them, and has the
+ * launcher kill the job. */
+static const struct ft_cause *error_behind_kill(void)
+{
+    FT_EACH_RANK (rank) {
+        const char *error = strstr(ft_testimony_output(rank), "): Fatal error in ");
+        struct ft_cause cause = ft_cause_new(FT_CAUSE_MPI_ERROR, rank->number, ft_guardian.host);
+
+        if (!error)
+            continue;
+        cause.message = ft_format("%.500s", error + strlen("): "));
+        cause.in_finalize =
+            rank->slot->phase == FT_PHASE_FINALIZING || rank->slot->phase == FT_PHASE_LEFT;
+        return ft_cause_keep(cause);
+    }
+    return NULL;
 }
 
 static const struct ft_cause *silent_death(const struct ft_local *rank, bool out_of_memory)
@@ -119,7 +115,7 @@ const struct ft_cause *ft_evidence_next_failure(void)
     if (!vanished || (!vanished->first_to_die && is_still_dying()))
         return NULL;
     vanished->reported = true;
-    return silent_death(vanished, out_of_memory);
+    return error_behind_kill() ? error_behind_kill() : silent_death(vanished, out_of_memory);
 }
 
 static bool is_finishing(const struct ft_local *rank)
@@ -165,31 +161,10 @@ const struct ft_cause *ft_evidence_of_unfinalized(const struct ft_local *rank)
     return NULL;
 }
 
-bool ft_evidence_is_complete(void)
+bool ft_evidence_is_in_handler(void)
 {
     FT_EACH_RANK (rank)
-        if (!rank->dying && rank->slot->sentinel &&
-            (!rank->slot->stack.ready ||
-             (rank->slot->failure.ready && !rank->slot->failure.trace.ready)))
-            return false;
-    return true;
-}
-
-void ft_evidence_add_stacks(struct ft_message *message)
-{
-    FT_EACH_RANK (rank) {
-        const struct ft_slot *slot = rank->slot;
-        bool finalizing = slot->phase == FT_PHASE_FINALIZING || slot->phase == FT_PHASE_LEFT;
-        struct ft_stack stack = {.call = ft_ranks_call(rank),
-                                 .inside = slot->activity.inside || finalizing,
-                                 .frames = frames_of(&slot->stack)};
-
-        FT_APPEND(stack.ranks, rank->number);
-        FT_KEEP_LIST(stack.ranks);
-        FT_APPEND(message->stacks, stack);
-        if (slot->failure.trace.text[0])
-            stack.frames = frames_of(&slot->failure.trace);
-        if (slot->failure.trace.ready || slot->stack.ready)
-            FT_APPEND(message->traces, stack);
-    }
+        if (rank->slot->failure.ready && rank->slot->failure.in_handler)
+            return true;
+    return false;
 }

@@ -11,7 +11,5 @@ const struct ft_cause *ft_evidence_next_failure(void);
  * exit. If they do not, they are excused. */
 const struct ft_cause *ft_evidence_of_unfinalized(const struct ft_local *rank);
 
-/* Whether every living rank has recorded its stack. */
-bool ft_evidence_is_complete(void);
-
-void ft_evidence_add_stacks(struct ft_message *message);
+/* Whether a rank here may have failed in one of the program's signal handlers. */
+bool ft_evidence_is_in_handler(void);

@@ -10,8 +10,10 @@
 #include "tools/guardian/agent/ranks.h"
 #include "tools/guardian/agent/written.h"
 #include "tools/guardian/core/guardian.h"
+#include "tools/report/register.h"
 #include "tools/report/report.h"
 #include "tools/rescue/records.h"
+#include "tools/rescue/references.h"
 #include "tools/support/process.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -20,14 +22,10 @@ static _Atomic bool busy;
 static bool ended;
 static int64_t began; /* when the first rank here did */
 
-/* Takes the next text off those that a rank has put in its slot, each ending in a NUL; or NULL. */
-static const char *next_text(const char *texts, size_t length, size_t *at)
-{
-    const char *text = *at < length ? ft_format("%.*s", (int)(length - *at), texts + *at) : NULL;
+static _Atomic bool vouched, questioned;
 
-    *at += text ? strlen(text) + 1 : 0;
-    return text;
-}
+enum { TOUCH = 1, REWRITE = 2 };
+static _Atomic uint32_t due;
 
 static void add_rank(struct ft_manifest *host, const struct ft_local *rank)
 {
@@ -35,15 +33,18 @@ static void add_rank(struct ft_manifest *host, const struct ft_local *rank)
     size_t length = ft_min(slot->unprotected_length, sizeof slot->unprotected);
     const char *text;
 
+    FT_APPEND(host->processes,
+              (struct ft_listed_process){rank->pid, rank->birth, rank->number, rank->dead});
     /* A rank may have a TMPDIR of its own. */
-    for (size_t at = 0;
-         (text = next_text(slot->states, ft_min(slot->states_length, sizeof slot->states), &at));)
+    for (size_t at = 0; (text = ft_ranks_next_text(
+                             slot->states, ft_min(slot->states_length, sizeof slot->states), &at));)
         if (text != ft_records_spanning(ft_guardian.folder))
             ft_texts_add(&host->states, text);
-    for (size_t at = 0; (text = next_text(slot->unprotected, length, &at));)
+    for (size_t at = 0; (text = ft_ranks_next_text(slot->unprotected, length, &at));)
         FT_APPEND(host->unprotected,
                   (struct ft_listed){text, rank->number,
-                                     ft_text(next_text(slot->unprotected, length, &at)), false});
+                                     ft_text(ft_ranks_next_text(slot->unprotected, length, &at)),
+                                     false});
 }
 
 struct ft_manifest ft_heartbeat_describe(void)
@@ -56,7 +57,10 @@ struct ft_manifest ft_heartbeat_describe(void)
                                .began = began,
                                .exclude = settings->exclude,
                                .companion_limit = (int64_t)settings->companion_limit,
-                               .whole_commits = settings->commits == FT_COMMITS_PROGRAM};
+                               .whole_commits = settings->commits == FT_COMMITS_PROGRAM,
+                               .is_large = ft_guardian_is_large(),
+                               .vouches =
+                                   ft_guardian.job.founder == 0 && ft_guardian.job.many_hosts};
     struct ft_error ignored;
     char state[PATH_MAX];
 
@@ -66,6 +70,8 @@ struct ft_manifest ft_heartbeat_describe(void)
         if (i < places.fast_count)
             ft_texts_add(&host.fast_path, places.directories[i]);
     }
+    FT_APPEND(host.processes, (struct ft_listed_process){
+                                  getpid(), ft_process_examine(getpid()).birth, FT_NONE, false});
     FT_EACH_RANK (rank)
         add_rank(&host, rank);
     ft_written_list(&host.written, &places);
@@ -82,6 +88,7 @@ static void add_protected(const char *stem, const struct ft_record *record, void
 static int write_file(struct ft_error *error)
 {
     struct ft_manifest host = ft_heartbeat_describe();
+    const struct ft_unheard_hosts *unheard = ft_guardian.unheard;
     char boot[FT_BOOT_SIZE];
     int result;
 
@@ -91,11 +98,9 @@ static int write_file(struct ft_error *error)
     host.ended = ended;
     FT_EACH (state, host.states)
         ft_records_each(*state, ft_guardian.host, add_protected, &host);
-    FT_APPEND(host.processes, (struct ft_listed_process){
-                                  getpid(), ft_process_examine(getpid()).birth, FT_NONE, false});
-    FT_EACH_RANK (rank)
-        FT_APPEND(host.processes,
-                  (struct ft_listed_process){rank->pid, rank->birth, rank->number, rank->dead});
+    host.voucher = vouched ? ft_guardian.job.hub.host : "";
+    if (unheard)
+        FT_EXTEND(host.unheard, *unheard);
     result = ft_manifest_save(&host, ft_guardian.folder, error);
     ft_manifest_free(&host);
     return result;
@@ -126,29 +131,72 @@ static void refresh(bool changed)
     }
 }
 
-/* A program that opens a file at every step must not have the work directory written at each. */
 static void *keep_fresh(void *unused)
 {
-    int64_t pause = FT_SECOND / 20;
-    int64_t refreshed = ft_now();
-    uint64_t written = 0;
-
     for (;;) {
-        uint64_t events;
+        uint32_t work = atomic_exchange(&due, 0);
 
-        ft_sleep(FT_SECOND / 20);
-        events = count_events();
-        if (ft_now() - refreshed < (events == written ? FT_HEARTBEAT : pause))
-            continue;
-        pause = events == written ? FT_SECOND / 20 : (int64_t)ft_min(2 * pause, FT_HEARTBEAT);
         pthread_mutex_lock(&lock);
-        if (!ended)
-            refresh(events != written);
+        if (work && !ended)
+            refresh(work & REWRITE);
         pthread_mutex_unlock(&lock);
-        refreshed = ft_now();
-        written = events;
+        if (work && ft_guardian.job.founder == 0 &&
+            unlink(ft_format("%s/" FT_QUESTION, ft_guardian.folder)) == 0) {
+            questioned = true;
+            ft_guardian_wake();
+        }
+        ft_futex_wait(&due, 0, 3600 * FT_SECOND);
     }
     return unused;
+}
+
+static void request(uint32_t work)
+{
+    due |= work;
+    ft_futex_wake(&due);
+}
+
+void ft_heartbeat_hasten(void)
+{
+    request(TOUCH);
+}
+
+bool ft_heartbeat_was_questioned(void)
+{
+    return atomic_exchange(&questioned, false);
+}
+
+/* A program that opens a file at every step must not have the work directory written at each. The
+ * pause doubles, until all hosts together write about once a second. */
+void ft_heartbeat_tick(bool relies, int64_t hosts)
+{
+    static struct {
+        uint64_t events;
+        const void *unheard;
+        int64_t written, touched, pause;
+    } last;
+    int64_t longest = (int64_t)ft_max(FT_HEARTBEAT, hosts * FT_SECOND);
+    uint64_t events = count_events();
+    int64_t now = ft_now();
+    bool beat_is_due =
+        now - (last.touched = last.touched ? last.touched : now) >= FT_HEARTBEAT - FT_SECOND / 10;
+    bool has_news = events != last.events && now - last.written >= last.pause;
+
+    if (has_news)
+        last.pause = now - last.written > 2 * longest
+                         ? FT_SECOND / 20
+                         : (int64_t)ft_min(2 * last.pause + FT_SECOND / 20, longest);
+    if (has_news || last.unheard != ft_guardian.unheard ||
+        (vouched ? !relies : relies && beat_is_due)) {
+        vouched = relies && (vouched || beat_is_due);
+        last.events = events;
+        last.unheard = ft_guardian.unheard;
+        last.written = last.touched = now;
+        request(REWRITE);
+    } else if (beat_is_due && !vouched) {
+        last.touched = now;
+        request(TOUCH);
+    }
 }
 
 int ft_heartbeat_start(struct ft_error *error)
@@ -158,6 +206,8 @@ int ft_heartbeat_start(struct ft_error *error)
     began = ft_process_started(ft_process_examine(ft_guardian.job.founder_pid));
     ft_places_init(&places, &ft_guardian.job.settings);
     result = write_file(error);
+    if (result == 0)
+        ft_register_add(ft_guardian.folder);
     ft_guardian_thread(keep_fresh, NULL);
     return result;
 }
@@ -179,10 +229,16 @@ void ft_heartbeat_end(bool work_left)
 
     pthread_mutex_lock(&lock);
     ended = true;
+    vouched = false;
     if (work_left)
         write_file(&ignored);
-    else
-        ft_manifest_remove(ft_guardian.folder, ft_guardian.host);
+    else if (ft_manifest_remove(ft_guardian.folder,
+                                &(struct ft_manifest){.host = ft_guardian.host,
+                                                      .vouches = ft_guardian.job.founder == 0 &&
+                                                                 ft_guardian.job.many_hosts}))
+        ft_references_take_posts(ft_guardian.folder);
+    if (!work_left)
+        ft_register_remove(ft_guardian.folder);
     pthread_mutex_unlock(&lock);
 }
 
@@ -193,7 +249,7 @@ void ft_heartbeat_tell_launcher(const char *word)
     const char *path = getenv("FTSHIM_LAUNCH");
     struct ft_error ignored;
 
-    if (fd < 0 && path && (fd = ft_io_open_own(path, O_WRONLY | O_APPEND, &ignored)) >= 0)
+    if (fd < 0 && path && (fd = ft_io_open_own(path, O_RDWR | O_APPEND, &ignored)) >= 0)
         flock(fd, LOCK_SH);
     if (fd >= 0)
         dprintf(fd, "%s%c%s%c", word, '\0', ft_guardian.folder, '\0');

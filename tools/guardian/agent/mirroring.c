@@ -124,7 +124,7 @@ static void run_pass(void)
     warned |= pass.failed;
     /* Without its state, it is the fast path that has gone, and not the program's file. */
     if (has_state)
-        ft_records_each(ft_records_mirrors(ft_guardian.folder), ft_guardian.host,
+        ft_records_each(ft_records_mirrors(ft_guardian.folder, ft_guardian.host), ft_guardian.host,
                         remove_if_orphaned, &pass);
     ft_map_clear(&pass.identities);
     ft_map_clear(&pass.unmirrored);
@@ -133,6 +133,8 @@ static void run_pass(void)
 
 static void *keep_mirrors(void *unused)
 {
+    if (ft_guardian_is_large())
+        ft_records_set_mirrors_apart(ft_guardian.folder, ft_guardian.host);
     for (int64_t due = ft_now();;) {
         due = (int64_t)ft_max(due + ft_guardian.job.settings.sync_interval,
                               ft_now() + FT_MILLISECOND);

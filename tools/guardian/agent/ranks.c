@@ -50,6 +50,22 @@ const char *ft_ranks_call(const struct ft_local *rank)
     return name ? ft_text(slot->call_names + name) : "MPI_Init";
 }
 
+bool ft_ranks_is_inside(const struct ft_local *rank)
+{
+    const struct ft_slot *slot = rank->slot;
+
+    return slot->activity.inside || slot->phase == FT_PHASE_FINALIZING ||
+           slot->phase == FT_PHASE_LEFT;
+}
+
+const char *ft_ranks_next_text(const char *texts, size_t length, size_t *at)
+{
+    const char *text = *at < length ? ft_format("%.*s", (int)(length - *at), texts + *at) : NULL;
+
+    *at += text ? strlen(text) + 1 : 0;
+    return text;
+}
+
 void ft_ranks_kill(void)
 {
     FT_EACH_RANK (rank)

@@ -20,6 +20,9 @@ struct ft_local {
     /* The agent's notes: */
     bool reported;
     bool relay_reported;
+    bool raised;
+    uint64_t call; /* as last seen, and since when */
+    int64_t call_since;
     _Atomic bool excused; /* the launcher is about to kill it in MPI_Finalize, at no loss */
     uint64_t activity;
     int64_t traffic;
@@ -36,6 +39,10 @@ bool ft_ranks_all(bool (*holds)(const struct ft_local *rank));
 bool ft_ranks_has_succeeded(const struct ft_local *rank);
 bool ft_ranks_is_gone(const struct ft_local *rank); /* dead, or as good as */
 const char *ft_ranks_call(const struct ft_local *rank);
+bool ft_ranks_is_inside(const struct ft_local *rank);
+
+/* Takes the next text off those that a rank has put in its slot, each ending in a NUL; or NULL. */
+const char *ft_ranks_next_text(const char *texts, size_t length, size_t *at);
 
 /* The exiting rank whose MPI_Finalize has failed, and that is still held; or NULL. */
 struct ft_local *ft_ranks_unfinalized(void);

@@ -5,9 +5,12 @@
 #include "tools/guardian/agent/census.h"
 #include "tools/guardian/agent/evidence.h"
 #include "tools/guardian/agent/heartbeat.h"
+#include "tools/guardian/agent/testimony.h"
 #include "tools/guardian/agent/uplink.h"
 #include "tools/guardian/agent/worker.h"
 #include "tools/guardian/core/guardian.h"
+
+enum { ENTRIES_AT_ONCE = 32 };
 
 static void enter(struct ft_agent *agent, enum ft_stage stage)
 {
@@ -43,7 +46,8 @@ void ft_stages_fail(struct ft_agent *agent, const struct ft_cause *cause)
 {
     bool is_past_rescue = agent->stage == FT_STAGE_RELEASED || agent->stage == FT_STAGE_MOPPING_UP;
 
-    ft_uplink_send((struct ft_message){.type = FT_SAYS_FAILED, .cause = cause});
+    ft_uplink_send((struct ft_message){
+        .type = FT_SAYS_FAILED, .cause = cause, .in_handler = ft_evidence_is_in_handler()});
     agent->failed = true;
     if (!agent->cause && !agent->order.type && !ft_stages_is_rescuing(agent) && !is_past_rescue) {
         agent->cause = cause;
@@ -92,6 +96,7 @@ static bool has_saved(const struct ft_local *rank)
 static void start_rescue(struct ft_agent *agent)
 {
     agent->round = agent->order.number;
+    agent->culprit = agent->order.culprit;
     agent->after_rescue = agent->order.after_rescue;
     agent->order.type = FT_SAYS_NOTHING;
     agent->cause = NULL;
@@ -122,20 +127,37 @@ static void watch_progress(struct ft_agent *agent)
     note_progress(agent, true);
 }
 
+/* In parts, so that neither end holds a long list as JSON. */
+static void send_entries(struct ft_entries entries, bool are_companions)
+{
+    for (size_t first = 0; first < entries.count; first += ENTRIES_AT_ONCE) {
+        struct ft_message part = {.type = FT_SAYS_RESULTS};
+
+        *(are_companions ? &part.results.companions : &part.results.files) = (struct ft_entries){
+            entries.items + first, ft_min(ENTRIES_AT_ONCE, entries.count - first)};
+        ft_uplink_send(part);
+    }
+}
+
 static void finish_rescue(struct ft_agent *agent)
 {
+    const struct ft_run *results = ft_worker_result();
     struct ft_message done = {
-        .type = FT_SAYS_DONE, .number = agent->round, .results = *ft_worker_result()};
+        .type = FT_SAYS_DONE,
+        .number = agent->round,
+        .results = {.left_behind = results->left_behind, .problems = results->problems}};
 
     if (!agent->stacks_by)
         agent->stacks_by = ft_now() + FT_WAIT_STACKS(ft_guardian_timeout());
-    if (!ft_evidence_is_complete() && ft_now() < agent->stacks_by)
+    if (!ft_testimony_is_complete() && ft_now() < agent->stacks_by)
         return;
     agent->stacks_by = 0;
-    ft_evidence_add_stacks(&done);
+    send_entries(results->files, false);
+    send_entries(results->companions, true);
+    ft_testimony_add(&done, agent->culprit);
     ft_uplink_send(done);
-    FT_CLEAR(done.stacks);
-    FT_CLEAR(done.traces);
+    FT_CLEAR(done.results.stacks);
+    FT_CLEAR(done.results.modules);
     enter(agent, FT_STAGE_REPORTED);
 }
 
@@ -219,7 +241,7 @@ static void watch(struct ft_agent *agent, bool free)
 
 static void exit_ranks(struct ft_agent *agent)
 {
-    ft_census_send_beat();
+    ft_census_send_beat(false);
     ft_uplink_send((struct ft_message){.type = FT_SAYS_EXITED});
     if (ft_ranks_unfinalized())
         ft_ranks_let_go_of_stderr();

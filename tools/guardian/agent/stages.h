@@ -32,7 +32,7 @@ struct ft_agent {
     const struct ft_cause *cause; /* reported, and not yet answered by a rescue */
     struct ft_stopwatch unanswered;
     struct ft_message order; /* a rescue that has yet to start, if it has a type */
-    int64_t round;
+    int64_t round, culprit;
     enum ft_after_rescue after_rescue;
     int64_t grace;
     bool failed;

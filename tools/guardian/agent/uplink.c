@@ -37,12 +37,26 @@ static void *search(void *unused)
     return unused;
 }
 
+static int listen_for_hosts(struct ft_hub_address *address)
+{
+    struct ft_ports ports = ft_guardian.job.settings.ports;
+    int fd = ft_network_listen(address, ports);
+    const char *warning = ft_format("FTSHIM_PORTS: none from %d to %d is free on %s, so other "
+                                    "hosts cannot tell it of a failure",
+                                    ports.first, ports.last, ft_guardian.host);
+
+    if (fd < 0 && ports.first) {
+        ft_log_info("warning: %s", warning);
+        ft_guardian_warn_in_report(warning);
+    }
+    return fd;
+}
+
 void ft_uplink_start(struct ft_hub_address *address)
 {
     if (ft_guardian.job.founder == 0) {
         snprintf(address->host, sizeof address->host, "%s", ft_guardian.host);
-        take(
-            ft_hub_start(FT_HUB_JOB, ft_guardian.job.many_hosts ? ft_network_listen(address) : -1));
+        take(ft_hub_start(FT_HUB_JOB, ft_guardian.job.many_hosts ? listen_for_hosts(address) : -1));
     } else {
         remote = true;
         ft_guardian_thread(search, NULL);

@@ -29,11 +29,24 @@ void ft_guardian_thread(void *(*routine)(void *), void *argument)
     pthread_attr_destroy(&attributes);
 }
 
+/* If all its hosts lose the hub, one of them tells the cause. */
+static bool must_post(const struct ft_run *news)
+{
+    return ft_guardian_is_large() && ft_guardian.job.founder != 0 &&
+           !(news->cause && ft_report_claim(ft_guardian.folder, "cause", ft_guardian.host));
+}
+
 bool ft_guardian_report(const struct ft_run *news, const struct ft_cause **stored)
 {
     struct ft_error error;
     struct ft_run run;
 
+    if (must_post(news) &&
+        ft_report_post(ft_guardian.folder, ft_guardian.host, news, &error) == 0) {
+        if (stored)
+            *stored = ft_cause_presumed();
+        return true;
+    }
     /* Room was set aside for this. */
     while (ft_report_merge(&run, ft_guardian.folder, &ft_guardian.base, news, &error) < 0)
         if ((error.code != ENOSPC && error.code != EDQUOT) ||

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "tools/report/run.h"
+#include "tools/report/manifest.h"
 
 /* Set before any thread starts. */
 struct ft_guardian {
@@ -15,7 +15,8 @@ struct ft_guardian {
     const char *host;
     const char *folder;
     struct ft_run base; /* the report of a run in which nothing has happened */
-    int wakeup;         /* an eventfd that wakes the agent */
+    const struct ft_unheard_hosts *_Atomic unheard; /* the hub keeps it up to date; kept, or NULL */
+    int wakeup;                                     /* an eventfd that wakes the agent */
 };
 
 extern struct ft_guardian ft_guardian;
@@ -30,6 +31,12 @@ void ft_guardian_warn_in_report(const char *warning);
 static inline int64_t ft_guardian_timeout(void)
 {
     return ft_guardian.job.settings.timeout;
+}
+
+/* Its hosts must not each read or write what all the others have. */
+static inline bool ft_guardian_is_large(void)
+{
+    return ft_guardian.job.many_hosts && ft_guardian.job.ranks > 64;
 }
 
 static inline bool ft_guardian_is_under_hydra(void)

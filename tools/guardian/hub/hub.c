@@ -8,6 +8,8 @@
 #include "tools/guardian/hub/hangs.h"
 #include "tools/guardian/hub/inquiry.h"
 #include "tools/guardian/hub/round.h"
+#include "tools/guardian/hub/survey.h"
+#include "tools/guardian/hub/telling.h"
 
 static int listener = -1;
 static struct ft_stopwatch stillness;
@@ -17,6 +19,7 @@ static void suspect(const char *reason)
 {
     ft_log_info("warning: %s; saving the files, and leaving the job alone", reason);
     ft_peers_broadcast((struct ft_message){.type = FT_SAYS_SAVE});
+    ft_survey_start(FT_SURVEY_FOR_WARNING);
     ft_guardian_warn_in_report(reason);
 }
 
@@ -24,6 +27,7 @@ static void suspect(const char *reason)
 static void note_beat(struct ft_peer *peer, struct ft_message *message)
 {
     ft_message_free(&peer->beat);
+    peer->heard = ft_wall_time();
     peer->beat = *message;
     *message = (struct ft_message){0};
     if (peer->beat.active) {
@@ -47,7 +51,20 @@ static void handle(struct ft_peer *peer, struct ft_message *message)
         break;
     case FT_SAYS_FAILED:
         if (message->cause)
-            ft_round_fail(*message->cause);
+            ft_round_fail(*message->cause, message->in_handler);
+        break;
+    case FT_SAYS_RAISED:
+        if (message->exception)
+            ft_telling_note_exception(message->exception);
+        break;
+    case FT_SAYS_RESULTS:
+        ft_round_results(message);
+        break;
+    case FT_SAYS_QUESTIONED:
+        ft_survey_start(FT_SURVEY_FOR_USER);
+        break;
+    case FT_SAYS_SURVEYED:
+        ft_survey_answer(message);
         break;
     case FT_SAYS_PROGRESS:
         ft_round_progress();
@@ -90,19 +107,73 @@ static void watch_hangs(void)
     finding = ft_hangs_judge(&ft_guardian.job, &all, ft_stopwatch_read(&stillness),
                              ft_hub.scope == FT_HUB_ORPHAN);
     if (finding == FT_HANG_IN_FINALIZE && lingering && all.finalizing - all.left == 1)
-        ft_round_fail(ft_cause_new(FT_CAUSE_FINALIZE_HANG, lingering->beat.census.lingering,
-                                   lingering->host));
+        ft_round_fail(
+            ft_cause_new(FT_CAUSE_FINALIZE_HANG, lingering->beat.census.lingering, lingering->host),
+            false);
     else if (finding == FT_HANG_IN_FINALIZE || finding == FT_HANG_ANYWHERE)
-        ft_round_fail(ft_cause_new(
-            finding == FT_HANG_ANYWHERE ? FT_CAUSE_HANG : FT_CAUSE_FINALIZE_HANG, FT_NONE, NULL));
+        ft_round_fail(
+            ft_cause_new(finding == FT_HANG_ANYWHERE ? FT_CAUSE_HANG : FT_CAUSE_FINALIZE_HANG,
+                         FT_NONE, NULL),
+            false);
     else if (finding != FT_HANG_NONE && !(suspicions & 1U << finding))
         suspect(ft_hangs_suspicion(finding, &all));
     suspicions |= 1U << finding;
 }
 
-static void tick(void)
+static bool is_calm(void)
+{
+    bool calm = !ft_round_is_running() && !ft_survey_is_running();
+
+    FT_EACH (peer, ft_hub.peers)
+        calm &= peer->beat.calm || peer->silent;
+    return calm;
+}
+
+/* Tells this host's heartbeat whom it no longer stands for, and every host that it is heard. */
+static void beat(void)
 {
     static int64_t last_beat;
+    static bool needed_mailbox;
+    struct ft_message message = {.type = FT_SAYS_BEAT,
+                                 .vouches =
+                                     ft_hub.scope == FT_HUB_JOB && !ft_hub.peers.items[0].exited};
+    struct ft_unheard_hosts unheard = {0};
+    int64_t ranks = 0;
+
+    FT_EACH_PEER (peer) {
+        message.number++;
+        ranks += peer->silent ? 0 : peer->beat.census.ranks;
+        if (peer->silent && !peer->exited)
+            FT_APPEND(unheard, (struct ft_unheard){peer->host, peer->heard});
+    }
+    message.needs_mailbox = ranks < ft_guardian.job.ranks;
+    if (message.needs_mailbox != needed_mailbox ||
+        ft_now() - last_beat >
+            (is_calm() ? FT_CALM_BEAT(ft_guardian_timeout()) * 3 / 4 : FT_SECOND / 2)) {
+        FT_KEEP_LIST(unheard);
+        ft_guardian.unheard = unheard.count ? ft_keep(&unheard, sizeof unheard) : NULL;
+        last_beat = ft_now();
+        needed_mailbox = message.needs_mailbox;
+        ft_peers_broadcast(message);
+    } else {
+        FT_CLEAR(unheard);
+    }
+}
+
+/* With no other host to listen for, the agent's beats are enough to wake it. */
+static int milliseconds_to_sleep(void)
+{
+    int64_t timeout = ft_guardian_timeout();
+
+    if (ft_round_is_running())
+        return 10;
+    return !is_calm()                   ? (int)(FT_TICK(timeout) / FT_MILLISECOND)
+           : ft_guardian.job.many_hosts ? (int)(FT_CALM_TICK(timeout) / FT_MILLISECOND)
+                                        : -1;
+}
+
+static void tick(void)
+{
     static bool completed;
     bool all_exited = ft_hub.peers.items[0].exited;
 
@@ -111,6 +182,7 @@ static void tick(void)
         watch_silence(peer);
         all_exited &= peer->exited || peer->silent;
     }
+    ft_survey_tick();
     ft_round_tick();
     if (!ft_round_has_begun()) {
         watch_hangs();
@@ -120,10 +192,8 @@ static void tick(void)
         completed = true;
         ft_peers_broadcast((struct ft_message){.type = FT_SAYS_COMPLETE});
     }
-    if (ft_now() - last_beat > FT_SECOND / 2) {
-        last_beat = ft_now();
-        ft_peers_broadcast((struct ft_message){.type = FT_SAYS_BEAT});
-    }
+    if (ft_guardian.job.many_hosts)
+        beat();
 }
 
 static void listen_to(struct ft_peer *peer)
@@ -142,8 +212,7 @@ static void *serve(void *unused)
         FT_EACH (peer, ft_hub.peers)
             FT_APPEND(polled, ft_link_poll(&peer->link));
         FT_APPEND(polled, (struct pollfd){.fd = listener, .events = POLLIN});
-        poll(polled.items, polled.count,
-             ft_round_is_running() ? 10 : (int)(FT_TICK(ft_guardian_timeout()) / FT_MILLISECOND));
+        poll(polled.items, polled.count, milliseconds_to_sleep());
         for (size_t i = 0; i + 1 < polled.count; i++)
             if (polled.items[i].revents)
                 listen_to(&ft_hub.peers.items[i]);

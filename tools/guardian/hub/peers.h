@@ -17,6 +17,7 @@ struct ft_peer {
     bool exited;
     bool silent;            /* for too long, or for good */
     bool awaited;           /* by the round */
+    int64_t heard;          /* when it last was, by the wall clock */
     struct ft_message beat; /* its latest */
 };
 

@@ -4,11 +4,14 @@
 #include "common/io.h"
 #include "common/log.h"
 #include "tools/guardian/core/guardian.h"
+#include "tools/guardian/hub/survey.h"
+#include "tools/guardian/hub/telling.h"
 #include "tools/policy/policy.h"
+#include "tools/report/batch.h"
 #include "tools/report/describe.h"
+#include "tools/report/names.h"
 #include "tools/report/report.h"
-
-enum { LOGGED_FRAMES = 12 };
+#include "tools/report/story.h"
 
 /*          a failure:              every host is done or silent:
  *          order the rescue        write the report
@@ -23,9 +26,10 @@ static struct {
     int number;
     struct ft_cause cause;
     struct ft_run news;
-    bool announced;
-    bool recorded; /* the report has the hosts' results */
-    bool moved;    /* since the ranks were last told so */
+    const struct ft_cause *evidence; /* of the cause's rank */
+    bool in_handler;                 /* so that may show an earlier cause */
+    bool recorded;                   /* the report has the hosts' results */
+    bool moved;                      /* since the ranks were last told so */
     int64_t started;
     int64_t told;
     struct ft_stopwatch idle;
@@ -78,7 +82,8 @@ void ft_round_order(struct ft_peer *peer)
     peer->awaited = true;
     ft_link_send(&peer->link, &(struct ft_message){.type = FT_SAYS_RESCUE,
                                                    .number = current.number,
-                                                   .after_rescue = after_rescue()});
+                                                   .after_rescue = after_rescue(),
+                                                   .culprit = current.cause.rank});
 }
 
 /* Returns whether the cause is the job's: another hub may have recorded the real one already. */
@@ -87,16 +92,18 @@ static bool record(void)
     const struct ft_cause *stored = NULL;
 
     current.news.outcome = FT_RUN_FAILED;
-    current.news.cause = ft_cause_keep(current.cause);
     current.recorded = ft_guardian_report(&current.news, &stored);
     return !stored || stored->witness == current.cause.witness;
 }
 
-static void announce(bool is_ours)
+/* A job that outlives its rescue keeps the cause as it was told then. */
+static void tell_cause(bool asks_batch_system)
 {
-    if (!current.announced && is_ours)
-        ft_log_info("%s", ft_describe_cause(&current.cause));
-    current.announced = true;
+    struct ft_cause told = ft_telling_of(current.cause, current.evidence);
+
+    if (asks_batch_system)
+        ft_batch_explain(&told, ft_guardian.base.batch_job, FT_WAIT_BATCH(ft_guardian_timeout()));
+    current.news.cause = ft_cause_keep(told);
 }
 
 static void begin(void)
@@ -106,12 +113,22 @@ static void begin(void)
     current.started = ft_now();
     current.number++;
     ft_round_progress();
+    if (current.number == 1 && is_kind(FT_CAUSE_HANG))
+        ft_survey_start(FT_SURVEY_FOR_ROUND);
     FT_EACH_PEER (peer) {
         ft_round_order(peer);
     }
+    if (current.number == 1)
+        tell_cause(false);
     is_ours = record();
-    if (!may_be_shared())
-        announce(is_ours);
+    if (is_ours && current.number == 1 && !may_be_shared() && !current.in_handler)
+        ft_telling_announce(current.news.cause);
+}
+
+void ft_round_results(const struct ft_message *message)
+{
+    if (current.state == GATHERING)
+        ft_run_add_results(&current.news, &message->results);
 }
 
 void ft_round_done(struct ft_peer *peer, const struct ft_message *message)
@@ -121,11 +138,11 @@ void ft_round_done(struct ft_peer *peer, const struct ft_message *message)
     peer->awaited = false;
     ft_round_progress();
     ft_run_add_results(&current.news, &message->results);
-    if (current.number == 1)
-        FT_EXTEND(current.news.stacks, message->stacks);
-    FT_EACH (trace, message->traces)
-        if (trace->ranks.count && trace->ranks.items[0] == current.cause.rank)
-            current.cause.backtrace = trace->frames;
+    if (current.number > 1)
+        return;
+    FT_EXTEND(current.news.stacks, message->results.stacks);
+    ft_modules_add(&current.news.modules, message->results.modules);
+    current.evidence = message->cause ? message->cause : current.evidence;
 }
 
 /* Makes one of the stacks that are alike, with all their ranks. */
@@ -135,14 +152,16 @@ static void group_stacks(struct ft_stacks *stacks)
     struct ft_map places = {0};
 
     FT_EACH (stack, *stacks) {
-        uint64_t key = (uintptr_t)ft_format("%s %d %p", stack->call, stack->inside,
-                                            (void *)stack->frames.items);
+        uint64_t key =
+            (uintptr_t)ft_format("%s %d %p %p", stack->call, stack->inside,
+                                 (void *)stack->frames.items, (void *)stack->python.items);
         size_t place = ft_map_get(&places, key);
 
         if (!place || place > groups.count) {
             FT_APPEND(groups, (struct ft_stack){.call = stack->call,
                                                 .inside = stack->inside,
-                                                .frames = stack->frames});
+                                                .frames = stack->frames,
+                                                .python = stack->python});
             ft_map_set(&places, key, place = groups.count);
         }
         FT_EXTEND(groups.items[place - 1].ranks, stack->ranks);
@@ -169,6 +188,26 @@ static void *run_policies(void *unused)
     return unused;
 }
 
+/* The report has the files by now, so all of this may be cut short. */
+static void explain(const struct ft_run *news)
+{
+    struct ft_run story = {.started = ft_guardian.job.started,
+                           .cause = news->cause,
+                           .stacks = news->stacks,
+                           .modules = news->modules,
+                           .waiting = news->waiting};
+
+    ft_telling_announce(news->cause);
+    ft_names_find(&story, ft_format("/proc/%d/exe", ft_guardian.job.founder_pid),
+                  FT_WAIT_NAMES(ft_guardian_timeout()));
+    ft_story_log(&story);
+    if (*ft_describe_sequel(news->cause))
+        ft_log_info("then %s", ft_describe_sequel(news->cause));
+    if (story.names.count)
+        ft_guardian_report(&(struct ft_run){.names = story.names}, NULL);
+    FT_CLEAR(story.names);
+}
+
 static void conclude(void)
 {
     struct ft_run *news = &current.news;
@@ -184,11 +223,13 @@ static void conclude(void)
     }
     group_stacks(&news->stacks);
     news->ended = ft_wall_time();
+    if (first) {
+        tell_cause(true);
+        FT_EXTEND(news->waiting, ft_survey_waiting());
+    }
     is_ours = record();
-    announce(is_ours);
-    for (size_t i = 0; first && is_ours && i < ft_min(current.cause.backtrace.count, LOGGED_FRAMES);
-         i++)
-        ft_log_info("  #%zu %s", i, current.cause.backtrace.items[i]);
+    if (first && is_ours)
+        explain(news);
     ft_describe_log_files(news);
     if (first && news->files.count && ft_guardian.base.in_scratch)
         ft_log_info("warning: " FT_DESCRIBE_SCRATCH);
@@ -236,9 +277,10 @@ static void enter(enum state state)
     (state == GATHERING ? begin : state == POLICIES ? conclude : release)();
 }
 
-void ft_round_fail(struct ft_cause cause)
+void ft_round_fail(struct ft_cause cause, bool in_handler)
 {
     if (!ft_round_has_begun()) {
+        current.in_handler = in_handler;
         current.cause = cause;
         current.cause.witness = ft_text_as_utf8(ft_guardian.host);
     } else if (current.state == GATHERING && may_be_shared() && is_kind(cause.kind) &&
@@ -261,7 +303,8 @@ static bool all_done(void)
         if (peer->awaited && !peer->silent)
             return false;
     }
-    return !spread || !may_be_shared() || ft_now() - current.started > FT_WAIT_OTHER_KILLS;
+    return !ft_survey_is_running() &&
+           (!spread || !may_be_shared() || ft_now() - current.started > FT_WAIT_OTHER_KILLS);
 }
 
 void ft_round_tick(void)

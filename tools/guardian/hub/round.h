@@ -4,11 +4,12 @@
 #include "tools/guardian/hub/peers.h"
 
 /* Starts a round unless one is running. The first cause is the job's. */
-void ft_round_fail(struct ft_cause cause);
+void ft_round_fail(struct ft_cause cause, bool in_handler);
 
 /* Orders the rescue from a host that has just joined, if one is wanted. */
 void ft_round_order(struct ft_peer *peer);
 
+void ft_round_results(const struct ft_message *message);
 void ft_round_done(struct ft_peer *peer, const struct ft_message *message);
 void ft_round_progress(void);
 void ft_round_tick(void);

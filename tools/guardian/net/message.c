@@ -15,6 +15,10 @@ static const struct ft_schema share_schema = FT_SCHEMA(0,
     FT_MEMBER(host, TEXT, 0));
 #undef FT_SUBJECT
 
+#define FT_SUBJECT struct ft_tally
+static const struct ft_schema tally_schema = FT_SCHEMA(0, COUNT(rank), COUNT(group), COUNT(count));
+#undef FT_SUBJECT
+
 #define FT_SUBJECT struct ft_message
 const struct ft_schema ft_message_schema = FT_SCHEMA(0,
     COUNT(type), COUNT(number), COUNT(after_rescue), COUNT(grace), FT_MEMBER(recorded, FLAG, 0),
@@ -26,8 +30,12 @@ const struct ft_schema ft_message_schema = FT_SCHEMA(0,
     FT_MEMBER(results.files, OBJECT, FT_JSON_LIST, &ft_entry_schema),
     FT_MEMBER(results.companions, OBJECT, FT_JSON_LIST, &ft_entry_schema),
     FT_MEMBER(results.left_behind, OBJECT, FT_JSON_LIST, &ft_leftover_schema), FT_MEMBER(results.problems, TEXT, FT_JSON_LIST),
-    FT_MEMBER(stacks, OBJECT, FT_JSON_LIST, &ft_stack_schema),
-    FT_MEMBER(traces, OBJECT, FT_JSON_LIST, &ft_stack_schema));
+    FT_MEMBER(results.stacks, OBJECT, FT_JSON_LIST, &ft_stack_schema),
+    FT_MEMBER(results.modules, OBJECT, FT_JSON_LIST, &ft_module_schema),
+    FT_MEMBER(results.whereabouts, OBJECT, FT_JSON_LIST, &ft_whereabouts_schema),
+    FT_MEMBER(tallies, OBJECT, FT_JSON_LIST, &tally_schema),
+    FT_MEMBER(exception, OBJECT, 0, &ft_exception_schema),
+    FT_MEMBER(calm, FLAG, 0), COUNT(culprit), FT_MEMBER(in_handler, FLAG, 0), FT_MEMBER(vouches, FLAG, 0), FT_MEMBER(needs_mailbox, FLAG, 0));
 /* clang-format on */
 
 void ft_message_free(struct ft_message *message)

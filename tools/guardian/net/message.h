@@ -5,16 +5,23 @@
 
 enum ft_message_type {
     FT_SAYS_NOTHING,
-    FT_SAYS_BEAT, /* an agent's has the census and the waits */
+    FT_SAYS_BEAT, /* an agent's has the census and the waits; the hub's, the number of hosts,
+                     `vouches` and `needs_mailbox` */
     FT_SAYS_PROGRESS,
     /* An agent: */
     FT_SAYS_JOIN,   /* a host with several routes greets on each, and joins on one */
-    FT_SAYS_FAILED, /* cause */
-    FT_SAYS_DONE,   /* number of the round, results, stacks, traces */
+    FT_SAYS_FAILED, /* cause, in_handler */
+    FT_SAYS_RAISED, /* exception */
+    FT_SAYS_DONE,   /* number of the round, results, stacks, and as its cause the culprit's evidence
+                     */
+    FT_SAYS_RESULTS,    /* those that come ahead of it */
+    FT_SAYS_QUESTIONED, /* a user wants to know where the ranks are */
+    FT_SAYS_SURVEYED,   /* number of the survey, whereabouts, waits, tallies */
     FT_SAYS_EXITED,
     FT_SAYS_SHARES, /* number of the question, shares */
     /* The hub: */
-    FT_SAYS_RESCUE, /* number of the round, after_rescue */
+    FT_SAYS_RESCUE, /* number of the round, after_rescue, culprit */
+    FT_SAYS_SURVEY, /* its number */
     FT_SAYS_SAVE,
     FT_SAYS_RELEASE, /* grace, recorded */
     FT_SAYS_COMPLETE,
@@ -47,20 +54,31 @@ struct ft_share {
     const char *host;
 };
 
+/* The collectives that a rank has entered with one set of members. */
+struct ft_tally {
+    int64_t rank, group, count;
+};
+
+FT_LIST(ft_tallies, struct ft_tally);
 FT_LIST(ft_waits, struct ft_awaited);
 FT_LIST(ft_shares, struct ft_share);
 
 struct ft_message {
-    int64_t type, number, after_rescue;
-    int64_t grace; /* how long ranks may outlive the release; negative for ever */
-    bool recorded; /* the report has this host's results */
-    bool active;   /* some rank has made progress since the last beat, or is suspended */
+    int64_t type, number, after_rescue, culprit;
+    bool calm;       /* nothing is under way on the host */
+    bool in_handler; /* perhaps, so the evidence may show an earlier cause */
+    bool vouches; /* the heartbeat of the hub's host stands for that of every host that it hears */
+    bool needs_mailbox; /* it does not hear them all */
+    int64_t grace;      /* how long ranks may outlive the release; negative for ever */
+    bool recorded;      /* the report has this host's results */
+    bool active;        /* some rank has made progress since the last beat, or is suspended */
     struct ft_census census;
     const struct ft_cause *cause;
     struct ft_waits waits;
     struct ft_shares shares;
-    struct ft_run results;           /* only those */
-    struct ft_stacks stacks, traces; /* of each rank: its main thread's, and its failing thread's */
+    const struct ft_exception *exception;
+    struct ft_tallies tallies;
+    struct ft_run results; /* only those, and modules, stacks and whereabouts */
 };
 
 extern const struct ft_schema ft_message_schema;

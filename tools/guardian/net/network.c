@@ -38,18 +38,33 @@ static void list_addresses(struct ft_hub_address *list)
     freeifaddrs(interfaces);
 }
 
-int ft_network_listen(struct ft_hub_address *address)
+/* Port 0 is any free one. */
+static int listen_on(uint16_t port)
+{
+    union address any = {.v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)}};
+    int fd = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    if (fd >= 0) {
+        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){false}, sizeof(int));
+    } else {
+        fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+        any.any.sa_family = AF_INET;
+    }
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){port != 0}, sizeof(int));
+    if (bind(fd, &any.any, sizeof any) < 0 || listen(fd, SOMAXCONN) < 0)
+        ft_io_close(&fd);
+    return fd;
+}
+
+int ft_network_listen(struct ft_hub_address *address, struct ft_ports ports)
 {
     union address bound = {0};
     socklen_t length = sizeof bound;
-    int fd = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int fd = -1;
 
-    if (fd >= 0)
-        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){false}, sizeof(int));
-    else
-        fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    /* Listening without binding takes a free port on every interface. */
-    if (listen(fd, SOMAXCONN) < 0 || getsockname(fd, &bound.any, &length) < 0) {
+    for (int port = ports.first; fd < 0 && port <= ports.last; port++)
+        fd = listen_on(port);
+    if (getsockname(fd, &bound.any, &length) < 0) {
         ft_io_close(&fd);
         return -1;
     }

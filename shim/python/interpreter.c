@@ -1,0 +1,43 @@
+#include "shim/python/interpreter.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "shim/core/rank.h"
+#include "shim/lookup/objects.h"
+
+struct ft_python ft_python;
+
+/* A program that names one of a library's objects holds the only live copy of it. */
+static void *symbol(const char *name)
+{
+    struct ft_object program;
+    void *found =
+        ft_object_at(getauxval(AT_PHDR), &program) ? ft_object_symbol(&program, name) : NULL;
+
+    return found ? found : ft_objects_next_symbol(name);
+}
+
+bool ft_python_find(void)
+{
+    bool whole = symbol("Py_GetVersion");
+    struct ft_object library;
+    const char *version;
+
+#define RESOLVE(type, name, ...) whole = whole && (ft_python.name = symbol(#name));
+    FT_PYTHON_CALLS(RESOLVE)
+    version = whole ? ft_python.Py_GetVersion() : "";
+    if (strncmp(version, "3.", 2) != 0 || strtol(version + 2, NULL, 10) < 8)
+        return false;
+    ft_object_at((uintptr_t)ft_python.Py_GetVersion, &library);
+    ft_object_pin(&library);
+    ft_python.minor = (int)strtol(version + 2, NULL, 10);
+    ft_python.is_free_threaded = symbol("_Py_MergeZeroLocalRefcount");
+    ft_python.code_type = symbol("PyCode_Type");
+    ft_python.text_type = symbol("PyUnicode_Type");
+    ft_python.none = symbol("_Py_NoneStruct");
+    ft_python.import_error = symbol("PyExc_ImportError");
+    ft_rank.python_thread = ft_python.PyGILState_GetThisThreadState;
+    return true;
+}

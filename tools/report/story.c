@@ -1,0 +1,148 @@
+#include "tools/report/story.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "common/log.h"
+#include "common/path.h"
+
+enum { LOGGED_FRAMES = 6, LOGGED_WORDS = 2 };
+
+static bool matches(const char *const *globs, const char *text)
+{
+    while (*globs && fnmatch(*globs, text, 0) != 0)
+        globs++;
+    return *globs;
+}
+
+static bool is_runtime(const char *frame, const struct ft_source *name)
+{
+    static const char *const modules[] = {
+        "libc.so*",  "libc-*",     "libm.so*",    "libm-*",       "libpthread*",
+        "ld-linux*", "libmpi*",    "libuc?.*",    "libopen-*",    "libpmi*",
+        "mca_*",     "libfabric*", "libevent*",   "libgfortran*", "libstdc++*",
+        "libgcc_s*", "libffi*",    "libpython*",  "python+*",     "python[0-9]*",
+        "MPI.*",     "_ctypes.*",  "linux-vdso*", "[?]+*",        NULL};
+
+    return matches(modules, ft_path_base(frame)) || (name && strcmp(name->function, "_start") == 0);
+}
+
+/* The next name of FRAME after NAME, or with NULL its first. */
+static const struct ft_source *name_of(const struct ft_run *run, const char *frame,
+                                       const struct ft_source *name)
+{
+    for (size_t i = name ? name - run->names.items + 1 : 0; i < run->names.count; i++)
+        if (run->names.items[i].frame == frame)
+            return &run->names.items[i];
+    return NULL;
+}
+
+static const char *where(const char *frame, const struct ft_source *name)
+{
+    return name && name->line ? ft_format("%s:%ld", ft_path_base(name->file), name->line)
+                              : ft_path_base(frame);
+}
+
+struct ft_texts ft_story_frames(const struct ft_run *run, struct ft_texts frames, bool own_only)
+{
+    struct ft_texts lines = {0};
+
+    FT_EACH (frame, frames) {
+        const struct ft_source *name = name_of(run, *frame, NULL);
+        long number = frame - frames.items;
+
+        if (own_only && is_runtime(*frame, name))
+            continue;
+        if (!name)
+            FT_APPEND(lines, ft_format("#%-2ld %s", number, ft_path_base(*frame)));
+        for (; name; name = name_of(run, *frame, name))
+            FT_APPEND(lines, ft_format("#%-2ld %s %s %s", number, name->function,
+                                       name->line ? "at" : "in", where(*frame, name)));
+    }
+    FT_KEEP_LIST(lines);
+    return lines;
+}
+
+struct ft_texts ft_story_python(struct ft_sources frames)
+{
+    struct ft_texts lines = {0};
+
+    FT_EACH (frame, frames)
+        FT_APPEND(lines, ft_format("%s at %s:%ld", frame->function, frame->file, frame->line));
+    FT_KEEP_LIST(lines);
+    return lines;
+}
+
+static const char *describe_place(const struct ft_stack *stack, const char *function,
+                                  const char *place)
+{
+    if (stack->inside)
+        return ft_format("in %s from %s%s", stack->call, place,
+                         *function ? ft_format(" (%s)", function) : "");
+    return ft_format("in %s%s%s, after %s", function, *function ? " at " : "", place, stack->call);
+}
+
+const char *ft_story_place(const struct ft_run *run, const struct ft_stack *stack)
+{
+    FT_EACH (frame, stack->python)
+        return describe_place(stack, frame->function, where("?", frame));
+    FT_EACH (frame, stack->frames) {
+        const struct ft_source *name = name_of(run, *frame, NULL);
+
+        if (!is_runtime(*frame, name))
+            return describe_place(stack, name ? name->function : "", where(*frame, name));
+    }
+    return ft_format(stack->inside ? "in %s" : "outside MPI, after %s", stack->call);
+}
+
+struct ft_texts ft_story_lines(const char *text)
+{
+    struct ft_texts lines = {0};
+
+    for (size_t length; *(text += strspn(text, "\r\n")); text += length) {
+        length = strcspn(text, "\r\n");
+        if (strspn(text, " \t") < length)
+            FT_APPEND(lines, ft_format("%.*s", (int)length, text));
+    }
+    FT_KEEP_LIST(lines);
+    return lines;
+}
+
+/* Runtimes follow their message with a trace or with advice. */
+static void log_last_words(const char *output)
+{
+    static const char *const trailers[] = {"Error termination*",        "Program received signal*",
+                                           "*Process received signal*", "*Caught signal*address*",
+                                           "*PETSC ERROR: See http*",   "*PETSC ERROR: Try option*",
+                                           "Fatal Python error*",       NULL};
+    struct ft_texts lines = ft_story_lines(output);
+    size_t end = 0;
+
+    while (end < lines.count && !matches(trailers, lines.items[end]))
+        end++;
+    for (size_t i = end - ft_min(end, LOGGED_WORDS); i < end; i++)
+        ft_log_info("  it said: %s", lines.items[i]);
+}
+
+static void log_some(struct ft_texts lines)
+{
+    for (size_t i = 0; i < ft_min(lines.count, LOGGED_FRAMES); i++)
+        ft_log_info("  %s", lines.items[i]);
+}
+
+void ft_story_log(const struct ft_run *run)
+{
+    const struct ft_cause *cause = run->cause;
+    struct ft_texts own = ft_story_frames(run, cause->backtrace, true);
+
+    if (cause->exception) {
+        log_some(ft_story_python(cause->exception->frames));
+    } else {
+        log_last_words(cause->last_output);
+        log_some(own.count || cause->python.count ? own
+                                                  : ft_story_frames(run, cause->backtrace, false));
+        log_some(ft_story_python(cause->python));
+    }
+    FT_EACH (line, run->waiting)
+        ft_log_info("  %s", *line);
+}

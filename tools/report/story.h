@@ -1,0 +1,17 @@
+/* A failure's stacks and last words, as lines for people. Lists that are returned are kept. */
+#pragma once
+
+#include "tools/report/run.h"
+
+/* "#0 solve at solver.c:12" and so on. With OWN_ONLY, for the program's own code if it has any. */
+struct ft_texts ft_story_frames(const struct ft_run *run, struct ft_texts frames, bool own_only);
+struct ft_texts ft_story_python(struct ft_sources frames);
+
+/* Its MPI call, and the innermost place in the program's own code. */
+const char *ft_story_place(const struct ft_run *run, const struct ft_stack *stack);
+
+/* The lines of TEXT that are not blank. */
+struct ft_texts ft_story_lines(const char *text);
+
+/* Logs the first few frames of RUN's cause, its last words, and who waits for whom. */
+void ft_story_log(const struct ft_run *run);

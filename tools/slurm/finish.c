@@ -1,0 +1,106 @@
+#include "tools/slurm/finish.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "common/base.h"
+#include "common/io.h"
+#include "common/kernel.h"
+#include "common/layout.h"
+#include "common/path.h"
+
+struct errand {
+    char command[PATH_MAX];
+    uid_t user;
+    gid_t group, *groups;
+    int group_count;
+    char *environment[8];
+    int mounts, output;
+};
+
+/* Of the job's variables, only those that find the tools and the job. */
+static bool prepare(struct errand *errand, spank_t spank)
+{
+    static const char *const kept[] = {
+        "PATH=", "HOME=", "SLURM_JOB_ID=", "SLURM_CONF=", "HDF5_PLUGIN_PATH=", NULL};
+    char **environment = NULL;
+    struct ft_error ignored;
+    size_t count = 0;
+
+    if (ft_layout_find_from_library(errand->command, FT_COMMAND, FT_GUARDIAN, &ignored) < 0 ||
+        spank_get_item(spank, S_JOB_UID, &errand->user) != ESPANK_SUCCESS ||
+        spank_get_item(spank, S_JOB_GID, &errand->group) != ESPANK_SUCCESS ||
+        spank_get_item(spank, S_JOB_SUPPLEMENTARY_GIDS, &errand->groups, &errand->group_count) !=
+            ESPANK_SUCCESS ||
+        spank_get_item(spank, S_JOB_ENV, &environment) != ESPANK_SUCCESS)
+        return false;
+    for (; environment && *environment; environment++)
+        for (const char *const *name = kept; *name && count + 1 < FT_COUNT(errand->environment);
+             name++)
+            if (strncmp(*environment, *name, strlen(*name)) == 0)
+                errand->environment[count++] = *environment;
+    return true;
+}
+
+/* slurmstepd has threads, so this makes only system calls. Nothing of root's may stay open. */
+static void become_user(struct errand *errand)
+{
+    char *arguments[] = {errand->command, "recover", "--local", NULL};
+    struct rlimit files = {0};
+    sigset_t none;
+
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    setsid();
+    if (errand->mounts >= 0)
+        setns(errand->mounts, CLONE_NEWNS);
+    if (dup2(errand->output, STDOUT_FILENO) < 0 || dup2(errand->output, STDERR_FILENO) < 0 ||
+        dup2(open("/dev/null", O_RDONLY), STDIN_FILENO) < 0 || getrlimit(RLIMIT_NOFILE, &files) < 0)
+        _exit(126);
+    for (rlim_t fd = STDERR_FILENO + 1; fd < ft_min(files.rlim_cur, 16384); fd++)
+        close((int)fd);
+    if (syscall(SYS_setgroups, errand->group_count, errand->groups) == 0 &&
+        syscall(SYS_setresgid, errand->group, errand->group, errand->group) == 0 &&
+        syscall(SYS_setresuid, errand->user, errand->user, errand->user) == 0 && chdir("/") == 0)
+        execve(errand->command, arguments, errand->environment);
+    _exit(126);
+}
+
+static void pass_on(int fd)
+{
+    char text[4096] = "";
+    char line[PATH_MAX];
+
+    ft_io_read(fd, text, sizeof text - 1, 0);
+    for (const char *rest = text; ft_list_next(&rest, "\n", line);)
+        slurm_spank_log("%s%s", strncmp(line, "ftshim: ", 8) == 0 ? "" : "ftshim: ", line);
+}
+
+/* One that is stuck in a file system cannot be waited for, even once it has been killed. */
+bool ft_finish_rescue(spank_t spank, int mounts, int64_t patience)
+{
+    struct errand errand = {.mounts = mounts, .output = ft_kernel_memory_file("ftshim")};
+    int64_t start = ft_now();
+    pid_t child = errand.output >= 0 && prepare(&errand, spank) ? fork() : -1;
+    int status = -1;
+    pid_t ended = 0;
+
+    if (child == 0)
+        become_user(&errand);
+    while (child > 0 && (ended = waitpid(child, &status, WNOHANG)) == 0 &&
+           ft_now() - start < patience)
+        ft_sleep((int64_t)ft_min(FT_MILLISECOND + (ft_now() - start) / 10, 50 * FT_MILLISECOND));
+    pass_on(errand.output);
+    ft_io_close(&errand.output);
+    if (child > 0 && !ended) {
+        kill(-child, SIGKILL);
+        slurm_spank_log(
+            "ftshim: the rescue did not finish within the site's limit; run `ftshim recover`");
+    }
+    return ended > 0 && WIFEXITED(status);
+}
