@@ -391,10 +391,12 @@ static bool is_known(const char *name, size_t length)
 
 static const char *nearest_to(const char *name, size_t length)
 {
+    size_t skipped = strncasecmp(name, PREFIX, 2) == 0 ? 0 : strlen(PREFIX);
     const char *nearest = table[0].variable;
 
     for (size_t i = 1; i < FT_COUNT(table); i++)
-        if (edit_distance(name, length, table[i].variable) < edit_distance(name, length, nearest))
+        if (edit_distance(name, length, table[i].variable + skipped) <
+            edit_distance(name, length, nearest + skipped))
             nearest = table[i].variable;
     return nearest;
 }

@@ -6,6 +6,7 @@
 #include <sys/uio.h>
 
 #include "common/layout.h"
+#include "common/path.h"
 #include "shim/hdf5/library.h"
 
 enum { MOST_FRAMES = 2000000, TRACED_FRAMES = 64 };
@@ -25,15 +26,27 @@ static int (*get_procedure)(struct cursor *, struct procedure *);
 static int (*is_signal_frame)(struct cursor *);
 static char program[PATH_MAX];
 
+/* A bundle has it, and the one library that it needs, where the loader does not look. */
+static void *open_bundled(void)
+{
+    struct ft_error ignored;
+    char path[PATH_MAX];
+    char needed[PATH_MAX];
+
+    if (ft_layout_find_from_library(path, FT_UNWINDER, FT_LIBRARY, &ignored) < 0)
+        return NULL;
+    if (!dlopen("liblzma.so.5", RTLD_NOW | RTLD_LOCAL) &&
+        ft_path_format(needed, &ignored, "%.*sliblzma.so.5", (int)(ft_path_base(path) - path),
+                       path) == 0)
+        dlopen(needed, RTLD_NOW | RTLD_LOCAL);
+    return dlopen(path, RTLD_NOW | RTLD_LOCAL);
+}
+
 /* Linking libunwind could displace the unwinder that C++ exceptions use. */
 bool ft_unwind_load(void)
 {
     void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
-    struct ft_error ignored;
-    char bundled[PATH_MAX];
-
-    if (!library && ft_layout_find_from_library(bundled, FT_UNWINDER, FT_LIBRARY, &ignored) == 0)
-        library = dlopen(bundled, RTLD_NOW | RTLD_LOCAL);
+    library = library ? library : open_bundled();
 
     if (library) {
         step = dlsym(library, FT_ARCH_UNWIND "step");

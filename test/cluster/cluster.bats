@@ -141,6 +141,35 @@ block_guardians() {
     all_hold 3
 }
 
+@test "also behind env and time" {
+    rm -rf ./* .ftshim
+    command_job "${HEAD[@]}" ftshim run -- /usr/bin/time env FTSHIM_COMMITS=program "${OPEN_MPI[@]}" -n 4 "$BUILT/actor.openmpi" \
+        "${everyone[@]}" 2: abort 42 all: recv 2
+    all_hold 3
+}
+
+@test "FTSHIM_PORTS gets through a firewall" {
+    block_guardians
+    FTSHIM_PORTS="19000 - 19001" job "${everyone[@]}" 2: segv all: idle
+    all_hold 5
+    cause_is signal 2
+}
+
+beats_for() { [ "$(jq -r .voucher "$(folder)/hosts/$1.json")" = h1 ]; }
+
+@test "rank 0's host beats for the others, until it stops hearing them" {
+    start "${everyone[@]}" 0: mark ready all: idle
+    await ready
+    eventually beats_for h4
+    touch -d -1hour "$(folder)/hosts/h4.json"
+    on head ftshim report | grep "ranks 0-3 outside MPI"
+    on h4 kill -KILL "$(jq '.processes[0].pid' "$(folder)/hosts/h4.json")"
+    eventually grep -q '"unheard"' "$(folder)/hosts/h1.json"
+    same "$(find "$(folder)/hosts" -mmin +30 -name '*.json' -printf %f)" h4.json
+    run -0 on head ftshim recover
+    printed "still alive"
+}
+
 @test "and when the launcher is told to pass on little or nothing" {
     for options in "${HYDRA[*]} -hosts h1,h2,h3,h4 -genvlist UCX_TLS,UCX_NET_DEVICES:mpich" \
         "${HYDRA[*]} -hosts h1,h2,h3,h4 -genvnone -genv UCX_TLS tcp,self -genv UCX_NET_DEVICES eth0:mpich" \

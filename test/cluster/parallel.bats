@@ -21,10 +21,10 @@ only_report_is_left() { [ "$(ls -A "$(folder)")" = report.json ]; }
 recovers() { on head ftshim recover >"$HERE/recovery" && ! grep -q "still alive" "$HERE/recovery"; }
 pid_of() { job_pids ".rank == $1" | grep .; }
 
-# As if its heartbeat had stopped a minute ago, which spares the wait for that.
+# As if its heartbeat had stopped an hour ago, which spares the wait for that.
 lose_host() {
     remove_host "$1"
-    touch -d -1min "$(folder)/hosts/$1.json"
+    touch -d -1hour "$(folder)/hosts/$1.json"
 }
 
 @test "a healthy job is flushed across hosts, and leaves only its report" {

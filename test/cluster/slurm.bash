@@ -1,5 +1,6 @@
 # A real Slurm with one node, on the loopback interface of a namespace of its own.
 
+# start_slurm [LINE...]: with those lines in place of the epilog's.
 start_slurm() {
     local state=$BATS_FILE_TMPDIR
     export SLURM_CONF=$state/slurm.conf
@@ -20,7 +21,8 @@ SchedulerParameters=batch_sched_delay=0
 SelectType=select/cons_tres
 KillWait=5
 ReturnToService=2
-Epilog=$state/epilog
+MpiDefault=pmi2
+$(printf '%s\n' "${@:-Epilog=$state/epilog}")
 StateSaveLocation=$state
 SlurmdSpoolDir=$state/spool
 SlurmctldPidFile=$state/slurmctld.pid
@@ -30,7 +32,7 @@ PartitionName=all Nodes=localhost Default=YES
 END
     # With a second address, the resolver counts IPv4 as configured.
     # shellcheck disable=SC2016  # for the inner shell
-    unshare --net --uts sh -c '
+    unshare --net --uts --mount sh -c '
         hostname localhost; ip link set lo up; ip address add 192.0.2.1/32 dev lo
         munged --foreground --force --key-file="$1/key" --socket="$1/munge" --pid-file="$1/munged.pid" --seed-file="$1/seed" &
         until [ -S "$1/munge" ]; do sleep 0.05; done
@@ -45,8 +47,8 @@ node_is_idle() { [ "$(slurm sinfo -h -o %T)" = idle ]; }
 queue_is_empty() { [ -z "$(slurm squeue -h)" ]; }
 
 stop_slurm() {
-    local daemon
+    local daemon pid
     for daemon in slurmd slurmctld munged; do
-        kill "$(cat "$BATS_FILE_TMPDIR/$daemon.pid")" || true
+        pid=$(cat "$BATS_FILE_TMPDIR/$daemon.pid") && kill "$pid" && eventually is_dead "$pid" || true
     done
 }

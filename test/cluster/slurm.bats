@@ -43,6 +43,8 @@ ends_with() {
     under_srun
     slurm scancel "$ID"
     ends_with terminated 5
+    same "$(report .cause.batch)" cancelled
+    said "ftshim: .*Slurm says that the job was cancelled"
     said "ftshim: saved"
 }
 
@@ -66,8 +68,17 @@ ends_with() {
     said "ftshim: saved"
 }
 
-@test "a job that Slurm kills outright is recovered by the epilog" {
-    under_srun
+@test "a task that srun starts with no PMI is known as a rank" {
+    run slurm timeout 30 srun --mpi=none -n 2 ftshim run -- true 3>&-
+    same "$status $output" "0 "
+    run slurm timeout 30 srun --mpi=none -n 1 ftshim run -- env -u LD_PRELOAD mpiexec.mpich -launcher fork -n 1 true 3>&-
+    printed "no protected run was found"
+}
+
+@test "a job that changed directory, and that Slurm kills outright, is recovered by the epilog" {
+    mkdir "$HERE/elsewhere"
+    sed "s|^srun|cd '$WORK' \&\& srun|" "$ROOT/share/examples/job.sbatch" >"$HERE/job"
+    submit --chdir="$HERE/elsewhere" "$HERE/job"
     eventually lists_file
     kill -KILL "$(guardian)"
     slurm scancel --signal=KILL "$ID"

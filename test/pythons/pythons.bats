@@ -9,7 +9,7 @@ fails() { program "$PYTHONS/$1/bin/python" "$ROOT/test/victims/faults.py" "$2" l
 
 tells_exceptions() {
     for how in raise handled hook; do
-        fails "$1" $how
+        FTSHIM_HANG_TIMEOUT=0.2 fails "$1" $how
         tells "rank 1 on .* raised ValueError: density below zero" "update_density at .*/$(at faults.py "the raise")$"
     done
 }
@@ -22,7 +22,9 @@ tells_exceptions() {
             "größe $(at faults.py "the wait"),gather_norm $(at faults.py "the caller"),<module> faults.py:$(wc -l <"$ROOT/test/victims/faults.py")"
         fails "$version" crash
         tells "died of SIGSEGV" "update_density at .*/$(at faults.py "the crash")$"
-        same "$(report '[.names[] | select(.function == "_start") | .line] | unique | tojson')" "[null]"
+        same "$(report '.cause.backtrace[-1] as $entry | [.names[] | select(.frame == $entry) | .line // empty] | length')" 0
+        FTSHIM_HANG_TIMEOUT=0.2 fails "$version" bare-checkpoint
+        tells "restart from $WORK/state.h5.previous"
         run -1 ftshim doctor "$PYTHONS/$version/bin/python" "$ROOT/test/victims/simulation.py"
         printed "^problem +it imports h5py, which this Python lacks"
     done

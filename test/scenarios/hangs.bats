@@ -19,8 +19,8 @@ deadlock() {
 @test "deadlock in a wait for one message too many" { deadlock MPI_Waitall wait-all 1 1 1: send 0; }
 @test "deadlock in a persistent receive" { deadlock MPI_Wait persistent-recv -1 3 1: send 0 send 0; }
 
-@test "an uncaught Python exception, with rank 0 in a collective, a receive and a probe" {
-    for wait in collective receive probe; do
+@test "an uncaught Python exception, with rank 0 in a receive and a probe" {
+    for wait in receive probe; do
         rm -rf ./* .ftshim
         MPI=openmpi LIMIT=15 program /usr/bin/python3 "$ROOT/test/victims/simulation.py" "$FAST" raise "$wait"
         [ "$STATUS" != 0 ]

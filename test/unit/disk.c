@@ -10,6 +10,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "common/path.h"
 #include "common/sys.h"
 
 enum { MOST_NODES = 256, MOST_ENTRIES = 32, SECTOR = 512 };
@@ -30,6 +31,7 @@ struct node {
 };
 
 const char *disk_fast, *disk_work;
+unsigned disk_quirks;
 
 static char root[64];
 static struct node *nodes[MOST_NODES];
@@ -184,6 +186,7 @@ void disk_reset(void)
 {
     static char fast[80], work[80];
 
+    disk_quirks = 0;
     disk_remove();
     strcpy(root, "/dev/shm/ftshim-unit-XXXXXX");
     if (!mkdtemp(root))
@@ -241,6 +244,38 @@ static bool goes_wrong(void)
     return true;
 }
 
+static int refuse(int cause)
+{
+    errno = cause;
+    return -1;
+}
+
+static int quirky_link(const char *from, const char *to)
+{
+    if (disk_quirks & LINK_REFUSED)
+        return refuse(EPERM);
+    if (disk_quirks & LINK_MADE_SYMBOLIC)
+        return symlink(from, to);
+    return link(from, to) < 0 ? -1 : disk_quirks & LINK_ANSWERED_TWICE ? refuse(EEXIST) : 0;
+}
+
+static int quirky_flock(int fd, int operation)
+{
+    int forbidden = operation & LOCK_EX ? O_RDONLY : operation & LOCK_SH ? O_WRONLY : -1;
+
+    if ((disk_quirks & LOCKS_NEED_ACCESS) && (fcntl(fd, F_GETFL) & O_ACCMODE) == forbidden)
+        return refuse(EBADF);
+    return disk_quirks & NO_LOCKS ? refuse(ENOSYS) : flock(fd, operation);
+}
+
+static bool is_over_quota(int fd, unsigned when)
+{
+    char path[PATH_MAX];
+
+    return (disk_quirks & when) && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY &&
+           ft_path_behind_descriptor(path, fd) && ft_path_below(path, disk_work);
+}
+
 #define STAND_IN(type, name, parameters, call)                                                     \
     type ft_sys_##name parameters                                                                  \
     {                                                                                              \
@@ -257,22 +292,27 @@ STAND_IN(int, sync_file_range, (int fd, off_t offset, off_t length, unsigned fla
 STAND_IN(int, fstat, (int fd, struct stat *status), fstat(fd, status))
 STAND_IN(int, lstat, (const char *path, struct stat *status), lstat(path, status))
 STAND_IN(int, fstatfs, (int fd, struct statfs *status), fstatfs(fd, status))
-STAND_IN(int, fcntl_lock, (int fd, int command, struct flock *lock), fcntl(fd, command, lock))
-STAND_IN(int, flock, (int fd, int operation), flock(fd, operation))
+STAND_IN(int, fcntl_lock, (int fd, int command, struct flock *lock),
+         disk_quirks &NO_LOCKS ? refuse(ENOSYS) : fcntl(fd, command, lock))
+STAND_IN(int, flock, (int fd, int operation), quirky_flock(fd, operation))
 STAND_IN(int, mkdir, (const char *path, mode_t mode), mkdir(path, mode))
-STAND_IN(int, link, (const char *from, const char *to), link(from, to))
+STAND_IN(int, link, (const char *from, const char *to), quirky_link(from, to))
 STAND_IN(int, rename, (const char *from, const char *to), rename(from, to))
 STAND_IN(int, unlink, (const char *path), unlink(path))
 
 int ft_sys_close(int fd)
 {
+    bool is_refused = is_over_quota(fd, QUOTA_AT_CLOSE) && ftruncate(fd, 0) == 0;
+
     close(fd);
-    return goes_wrong() ? -1 : 0;
+    return is_refused ? refuse(EDQUOT) : goes_wrong() ? -1 : 0;
 }
 
 /* A kill tears a write only between pages. */
 ssize_t ft_sys_pwrite(int fd, const void *buffer, size_t length, off_t offset)
 {
+    if (is_over_quota(fd, QUOTA_AT_ONCE))
+        return refuse(EDQUOT);
     if (!goes_wrong()) {
         written += length;
         return pwrite(fd, buffer, length, offset);

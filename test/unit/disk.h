@@ -12,6 +12,18 @@ enum mishap {
 
 enum { KEEP_NAMES = 1, KEEP_SOME_DATA = 2, POWER_CUTS = 4 };
 
+/* What NFS, Lustre and BeeGFS are documented to do. They hold until the next disk_reset. */
+enum {
+    LINK_REFUSED = 1,
+    LINK_MADE_SYMBOLIC = 2,  /* BeeGFS's sysCreateHardlinksAsSymlinks */
+    LINK_ANSWERED_TWICE = 4, /* NFS makes it, and then says that it exists */
+    NO_LOCKS = 8,            /* Lustre's noflock */
+    LOCKS_NEED_ACCESS = 16,  /* NFS: exclusive for a writer, and shared for a reader */
+    QUOTA_AT_CLOSE = 32,     /* in the work folder, writes seem to succeed */
+    QUOTA_AT_ONCE = 64,
+};
+
+extern unsigned disk_quirks;
 extern const char *disk_fast, *disk_work;
 
 /* Empties both folders, and forgets everything. */

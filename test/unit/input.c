@@ -120,8 +120,70 @@ START_TEST(a_bad_host_file_is_refused_by_line)
     ck_assert_has(error.text, cases[_i][1]);
 }
 
+static const char *read_file(const char *text, size_t length)
+{
+    static struct ft_config config;
+    FILE *stream = fopen(disk_path(disk_work, "site.conf"), "w");
+
+    ck_assert(fwrite(text, 1, length, stream) == length && fclose(stream) == 0);
+    ft_config_load(&config, disk_path(disk_work, "site.conf"));
+    ck_assert_int_eq(ft_settings_read(&settings, &config, "/home/u/run", &error), 0);
+    return config.faults;
+}
+
+START_TEST(a_configuration_file_is_read_as_people_type_it)
+{
+    static const char *const texts[] = {
+        "FTSHIM_TIMEOUT=5\nFTSHIM_EXCLUDE=a#b me\n",
+        "\xef\xbb\xbf"
+        "FTSHIM_TIMEOUT = 5\r\n\r\nFTSHIM_EXCLUDE = a#b me",
+        "# old Mac\rexport\tFTSHIM_TIMEOUT='5'\rexport FTSHIM_EXCLUDE=\"a#b ${WHO}\" # quoted\r",
+        "FTSHIM_TIMEOUT=9\n  ftshim_timeout\t=\t5 s\t# the last holds\nFTSHIM_EXCLUDE=a#b $WHO  "
+        "\n"};
+
+    setenv("WHO", "me", true);
+    ck_assert_str_eq(read_file(texts[_i], strlen(texts[_i])), "");
+    ck_assert(settings.timeout == 5 * FT_SECOND);
+    ck_assert_str_eq(settings.exclude, "a#b me");
+}
+
+START_TEST(a_fault_in_it_costs_only_its_line)
+{
+    static const char *const faults[][2] = {{"FTSHIM_TIMEOUT: 7", "not of the form"},
+                                            {"FTSHIM_TIMEOUT=\"7", "not closed"},
+                                            {"FTSHIM_TIMEOUT=\"7\" s", "follows its closing quote"},
+                                            {"FTSHIM_TIMEOUT=\xe2\x80\x9c"
+                                             "7\xe2\x80\x9d",
+                                             "typographic"},
+                                            {"FTSHIM_TIMEOUT=soon", "not a time"},
+                                            {"FTSHIM_FAST_PATH=$UNSET/x", "UNSET is not set"},
+                                            {"FTSHIM_FAST_PATH=${A:-/tmp}", "only $NAME"},
+                                            {"FTSHIM_SKIP=a,\\", "next line"},
+                                            {"FTSHIM_PORTS=90-80", "not a range"},
+                                            {"TIMEOUT=7", "did you mean FTSHIM_TIMEOUT"}};
+    static char large[FT_CONFIG_SIZE + 1];
+
+    for (size_t i = 0; i < FT_COUNT(faults); i++) {
+        const char *text =
+            ft_format("FTSHIM_TIMEOUT=5\r\n%s\r\nFTSHIM_LOG=quiet\r\n", faults[i][0]);
+        const char *said = read_file(text, strlen(text));
+
+        ck_assert_has(said, "site.conf, line 2 is ignored");
+        ck_assert_has(said, faults[i][1]);
+        ck_assert(settings.timeout == 5 * FT_SECOND && settings.log == FT_LOG_QUIET &&
+                  !settings.fast_path[0]);
+    }
+    ck_assert_has(read_file("\xff\xfe"
+                            "F\0T\0",
+                            6),
+                  "save it as UTF-8");
+    ck_assert_has(read_file(memset(large, '#', sizeof large), sizeof large), "larger than 64 KiB");
+}
+
 void add_input_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_configuration_file_is_read_as_people_type_it, 0, 4);
+    tcase_add_test(tests, a_fault_in_it_costs_only_its_line);
     tcase_add_test(tests, settings_are_read_as_people_type_them);
     tcase_add_loop_test(tests, a_bad_setting_is_named_with_its_value, 0, 12);
     tcase_add_loop_test(tests, the_longest_directory_decides_a_files_place, 0, 6);

@@ -21,3 +21,4 @@ void add_report_tests(TCase *tests);
 void add_ledger_tests(TCase *tests);
 void add_hang_tests(TCase *tests);
 void add_agent_tests(TCase *tests);
+void add_shared_tests(TCase *tests);

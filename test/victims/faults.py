@@ -57,7 +57,21 @@ def checkpoint():
             file["second"] = step
 
 
+def bare_checkpoint():
+    hdf5, identifier = ctypes.CDLL("libhdf5_serial.so"), ctypes.c_int64
+    hdf5.H5Fcreate.restype = identifier
+    for step in (1, 2):
+        file = hdf5.H5Fcreate(b"state.h5", 2, identifier(), identifier())
+        try:
+            if step == 2:
+                update_density()
+        finally:
+            hdf5.H5Fclose(identifier(file))
+
+
 def fail():
+    if HOW == "bare-checkpoint":
+        bare_checkpoint()
     if HOW == "hook":
         sys.excepthook = lambda *_: world.Abort(3)
     if HOW == "thread":

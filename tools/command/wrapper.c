@@ -7,6 +7,9 @@
 
 #include "common/path.h"
 
+#define ITSELF "(\\$0|\\$\\{0|BASH_SOURCE)"
+#define FOLDER "${FTSHIM_SCRIPT_FOLDER}"
+
 enum { MOST_LINES = 10000, LONGEST_LINE = 8192 };
 
 static const char *replace(const char *text, const char *pattern, const char *replacement)
@@ -27,11 +30,9 @@ static const char *replace(const char *text, const char *pattern, const char *re
 static const char *simplify(const char *line)
 {
     line = replace(line, "(^|[ \t])#.*|\r", "");
-    line = replace(line,
-                   "\\$\\((cd [^;&]*)?(dirname "
-                   ")[^;&]*(\\$0|\\$\\{0|BASH_SOURCE)[^)]*\\)(\"?\\))*([^)]*pwd[^)]*\\))?|`dirname "
-                   "[^`]*\\$0[^`]*`|\\$\\{0%/\\*\\}",
-                   "${FTSHIM_SCRIPT_FOLDER}");
+    line = replace(line, "\\$\\(cd [^;&]*" ITSELF "[^;&]*[;&]+ *pwd[^)]*\\)", FOLDER);
+    line = replace(line, "\\$\\(dirname [^)]*" ITSELF "[^)]*\\)(\"?\\))*", FOLDER);
+    line = replace(line, "`dirname [^`]*" ITSELF "[^`]*`|\\$\\{0%/\\*\\}", FOLDER);
     line = replace(line, "\\$\\(+[^)]*\\)+|`[^`]*`|\\$[@*0-9]|\\$\\{[@*0-9][^}]*\\}", "");
     return replace(line, "[0-9]?[<>]+&? *[^ ]*|[`()]|(^| )[{}]( |$)", " ");
 }
@@ -53,6 +54,9 @@ static bool assign(struct ft_wrapper *wrapper, const char *word, int number)
 static void take_command(struct ft_wrapper *wrapper, const char *command, int number)
 {
     wordexp_t words;
+
+    /* The value of an assignment is not split. */
+    setenv("IFS", strcspn(command, "=") < strcspn(command, " \t") ? "" : " \t\n", true);
 
     if (wordexp(replace(command, "\\$\\{?LD_PRELOAD[^ \"}]*\\}?", "libftshim.so"), &words,
                 WRDE_NOCMD) != 0)
