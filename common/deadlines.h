@@ -33,6 +33,7 @@
 #define FT_WAIT_MOVE            FT_SECOND              /* a handler may have interrupted a lock's holder */
 #define FT_WAIT_ROOM            (5 * FT_SECOND)        /* a rank that has died gives no journal up */
 #define FT_WAIT_TRACE           (FT_SECOND / 10)       /* a letter is worth sending without its stack */
+#define FT_WAIT_PARTING         FT_SECOND              /* a meeting may have failed over a death that is not yet known */
 #define FT_WAIT_MEETING(T)      (2 * FT_WAIT_START(T)) /* a rank may flush a parallel file without the others */
 #define FT_WAIT_COLLECTIVE(T)   FT_AT_MOST(FT_SECOND, (T) / 3) /* one of HDF5's may need the rank that failed */
 #define FT_WAIT_OTHER_EXITS     (FT_SECOND / 4)        /* if all exit, HDF5 can still close a parallel file */

@@ -149,7 +149,8 @@ static int take_name(const char *temporary, const char *name)
 static int finish(const char *temporary, struct ft_publication *publication, const char *backup,
                   struct ft_error *error)
 {
-    if (ft_io_sync_parent(publication->destination, error) < 0)
+    if ((*backup || publication->supersedes || !publication->syncs_later) &&
+        ft_io_sync_parent(publication->destination, error) < 0)
         return -1;
     if (*backup && expendable(backup, publication->destination, publication->supersedes))
         ft_sys_unlink(backup);

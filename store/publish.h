@@ -12,6 +12,7 @@ struct ft_publication {
     const char *name;
     const char *if_taken; /* a suffix to use rather than displace a file; or NULL */
     bool never_displaces; /* not even an empty file; ERROR's code is then EEXIST */
+    bool syncs_later;     /* the caller syncs the folder, unless a file had to be moved */
     uint64_t supersedes;  /* the fingerprint of an earlier copy of ours, which need not be kept */
     /* Results: */
     char destination[PATH_MAX];

@@ -116,6 +116,13 @@ check-causes check-site check-slow check-minute check-parallel check-restart che
 check-install: test-programs
 	test/run test/install
 
+$(T)/counter.so: test/scale/counter.c | $(T)
+	$(CC) $(TEST_FLAGS) -shared -fPIC -o $@ $<
+$(T)/scale-hosts: build/obj/test/scale/hosts.o $(SHARED_TOOLS) | $(T)
+	$(LINK) -o $@ $(sources) $(JANSSON_LIBS)
+check-scale: all $(T)/counter.so $(T)/scale-hosts
+	test/run test/scale/scale.py
+
 check-packages: test-programs bundle
 	test/packages/prepare
 	test/run test/packages

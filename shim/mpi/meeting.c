@@ -62,10 +62,15 @@ static bool tell(int rank, const struct word *word)
                        ft_abi.private_comm) == 0;
 }
 
+static bool is_being_rescued(void)
+{
+    return ft_rank.slot->stop != ft_rank.slot->resume;
+}
+
 /* The time that a rescue takes does not count: the others may only be stopped. */
 static bool is_overdue(struct ft_stopwatch *watch)
 {
-    if (ft_rank.slot->stop != ft_rank.slot->resume)
+    if (is_being_rescued())
         *watch = (struct ft_stopwatch){0};
     return ft_stopwatch_read(watch) > FT_WAIT_MEETING(ft_rank_timeout());
 }
@@ -103,6 +108,12 @@ static void give_up(void)
     for (const struct ft_circle *circle = circles; circle; circle = circle->next)
         for (int i = 0; i < circle->count; i++)
             tell(circle->neighbours[i], &(struct word){0});
+    /* The reason may be that a rank has died. Its rescue needs the journals that are dropped next.
+     */
+    for (int64_t start = ft_now();
+         ft_now() - start <
+         (is_being_rescued() ? FT_WAIT_MEETING(ft_rank_timeout()) : FT_WAIT_PARTING);)
+        ft_sleep(10 * FT_MILLISECOND);
 }
 
 static bool confer(const struct ft_circle *circle, uint64_t topic, uint64_t *numbers,

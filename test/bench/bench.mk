@@ -1,4 +1,4 @@
-BENCHMARKS = $(addprefix $(T)/bench-,calls.mpich calls.openmpi writer parallel hub)
+BENCHMARKS = $(addprefix $(T)/bench-,calls.mpich calls.openmpi writer parallel hub latency.so)
 
 $(BENCHMARKS): | $(T)
 $(T)/bench-calls.%: test/bench/calls.c
@@ -7,9 +7,11 @@ $(T)/bench-writer: test/bench/writer.c
 	mpicc.mpich $(TEST_FLAGS) -O2 -o $@ $< $(SERIAL)
 $(T)/bench-parallel: test/bench/parallel.c
 	mpicc.mpich $(TEST_FLAGS) -O2 -o $@ $< $(PARALLEL)
+$(T)/bench-latency.so: test/bench/latency.c
+	$(CC) $(TEST_FLAGS) -shared -fPIC -o $@ $<
 $(T)/bench-hub: build/obj/test/bench/hub.o $(SHARED_TOOLS) $(GUARDIAN)
 	$(LINK) -o $@ $(sources) $(JANSSON_LIBS)
 
 # ONLY names some of the groups in bench.py.
 bench: test-programs $(BENCHMARKS)
-	test/bench/bench.py $(ONLY)
+	python3 -B test/bench/bench.py $(ONLY)

@@ -85,10 +85,10 @@ int main(int argc, char **argv)
         struct ft_stack stack = {.ranks = {&(int64_t){i}, 1}, .call = "MPI_Allreduce"};
 
         await(&links[i], FT_SAYS_RESCUE);
-        ft_link_send(&links[i], &(struct ft_message){.type = FT_SAYS_DONE,
-                                                     .number = 1,
-                                                     .files = {&file, 1},
-                                                     .stacks = {&stack, 1}});
+        ft_link_send(&links[i],
+                     &(struct ft_message){.type = FT_SAYS_DONE,
+                                          .number = 1,
+                                          .results = {.files = {&file, 1}, .stacks = {&stack, 1}}});
     }
     for (int i = 0; i < count; i++)
         await(&links[i], FT_SAYS_RELEASE);

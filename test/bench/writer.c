@@ -1,7 +1,8 @@
 /* writer HOW PATH SIZE: the jobs that bench.py times. Rank 0 prints figures on its standard output.
  *
- *   append, overwrite   SIZE steps of 1 MB, each computed, written and flushed; prints the seconds
+ *   append, overwrite, recreate   SIZE steps of 16 MB, each flushed; prints the best one's seconds
  *   bytes, objects, files   makes that many, and then the last rank prints the time and aborts
+ *   wait, wait-files    makes that many bytes or files, and aborts when its input ends
  *   changes             makes SIZE bytes, and then obeys its input: c changes 1% and flushes,
  *                       r closes, copies and reopens, a aborts
  *   idle                prints the seconds in MPI_Init and MPI_Finalize, and its resident kilobytes
@@ -68,46 +69,80 @@ static void fill(const char *path, long blocks)
         write_block(dataset, block);
 }
 
-static void time_steps(const char *path, long steps, int appends)
+static void time_steps(const char *path, long steps, const char *how)
 {
-    hsize_t chunk = BLOCK, length = BLOCK, unlimited = H5S_UNLIMITED;
+    enum { STEP = 16 * BLOCK };
+    static double step_values[STEP];
+    hsize_t count = STEP, unlimited = H5S_UNLIMITED;
+    hid_t memory = H5Screate_simple(1, &count, NULL);
     hid_t layout = H5Pcreate(H5P_DATASET_CREATE);
-    double start;
+    int appends = strcmp(how, "append") == 0, recreates = strcmp(how, "recreate") == 0;
+    double best = 1e9;
 
+    memset(step_values, 1, sizeof step_values);
     /* A virtual machine's first touch of a page costs far more than anything measured here. */
-    fill(path, 2 * steps);
+    fill(path, 16 * (appends ? steps + 2 : 4));
     H5Dclose(dataset);
     H5Fclose(file);
     unlink(path);
-    fill(path, 1);
-    H5Pset_chunk(layout, 1, &chunk);
+    fill(path, 16);
+    H5Pset_chunk(layout, 1, &count);
     if (appends)
         dataset =
-            H5Dcreate2(file, "series", H5T_NATIVE_DOUBLE, H5Screate_simple(1, &length, &unlimited),
+            H5Dcreate2(file, "series", H5T_NATIVE_DOUBLE, H5Screate_simple(1, &count, &unlimited),
                        H5P_DEFAULT, layout, H5P_DEFAULT);
-    start = now();
-    for (long step = 0; step < steps; step++, length += BLOCK) {
+    H5Fflush(file, H5F_SCOPE_LOCAL);
+    for (long step = 0; step < steps; step++) {
+        hsize_t offset = appends ? step * STEP : 0;
+        double start = now(), seconds;
+        hid_t space;
+
+        if (recreates) {
+            H5Dclose(dataset);
+            H5Fclose(file);
+            create(path, 16);
+        }
         if (appends)
-            H5Dset_extent(dataset, &length);
-        write_block(dataset, appends ? step : 0);
+            H5Dset_extent(dataset, &(hsize_t){offset + STEP});
+        space = H5Dget_space(dataset);
+        H5Sselect_hyperslab(space, H5S_SELECT_SET, &offset, NULL, &count, NULL);
+        if (H5Dwrite(dataset, H5T_NATIVE_DOUBLE, memory, space, H5P_DEFAULT, step_values) < 0)
+            exit(90);
         H5Fflush(file, H5F_SCOPE_LOCAL);
+        seconds = now() - start;
+        if (step > 0 && seconds < best) /* the first replaces nothing that was closed */
+            best = seconds;
     }
-    say(now() - start);
+    say(best);
 }
 
-static void make_many(const char *path, long count, int files)
+static void make_objects(const char *path, long count)
 {
     hid_t scalar = H5Screate(H5S_SCALAR);
-    char name[4096];
+    char name[40];
 
     create(path, 0);
     for (long i = 0; i < count; i++) {
-        snprintf(name, sizeof name, "%s%ld", files ? path : "object", i);
-        if (files)
-            create(name, 0);
-        else
-            H5Dclose(H5Dcreate2(file, name, H5T_NATIVE_INT, scalar, H5P_DEFAULT, H5P_DEFAULT,
-                                H5P_DEFAULT));
+        snprintf(name, sizeof name, "object%ld", i);
+        H5Dclose(
+            H5Dcreate2(file, name, H5T_NATIVE_INT, scalar, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+    }
+}
+
+static void make_files(const char *path, long count)
+{
+    hid_t space = H5Screate_simple(1, &(hsize_t){8192}, NULL);
+    char name[4096];
+
+    for (long i = 0; i < count; i++) {
+        snprintf(name, sizeof name, i ? "%s%ld" : "%s", path, i);
+        file = H5Fcreate(name, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);
+        dataset = H5Dcreate2(file, "values", H5T_NATIVE_DOUBLE, space, H5P_DEFAULT, H5P_DEFAULT,
+                             H5P_DEFAULT);
+        if (H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) < 0)
+            exit(90);
+        H5Dclose(dataset);
+        H5Fclose(file);
     }
 }
 
@@ -167,16 +202,25 @@ int main(int argc, char **argv)
         MPI_Finalize();
         return rank == 0 && printf("%f %ld\n", now() - start, resident) < 0;
     }
-    if (strcmp(how, "append") == 0 || strcmp(how, "overwrite") == 0) {
-        time_steps(argv[2], size, how[0] == 'a');
+    if (strcmp(how, "append") == 0 || strcmp(how, "overwrite") == 0 ||
+        strcmp(how, "recreate") == 0) {
+        time_steps(argv[2], size, how);
         return MPI_Finalize();
     }
-    if (rank == 0 && strcmp(how, "bytes") == 0)
+    if (rank == 0 && (strcmp(how, "bytes") == 0 || strcmp(how, "wait") == 0))
         fill(argv[2], size >> 20);
     else if (rank == 0 && strcmp(how, "changes") == 0)
         obey_input(argv[2], size >> 20);
+    else if (rank == 0 && strstr(how, "files"))
+        make_files(argv[2], size);
     else if (rank == 0)
-        make_many(argv[2], size, how[0] == 'f');
+        make_objects(argv[2], size);
+    if (strcmp(how, "wait") == 0)
+        H5Fflush(file, H5F_SCOPE_LOCAL);
+    if (strncmp(how, "wait", 4) == 0) {
+        say(now());
+        getchar();
+    }
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == ranks - 1) {
         say(now() + 0.02); /* early, or Hydra may drop it */

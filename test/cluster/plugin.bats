@@ -14,7 +14,7 @@ setup_file() {
     cp -r "$ROOT"/build/{bin,lib,libexec} "$BUILT/actor.mpich" "$SITE"
     mkdir "$SITE"/{private,spool}
     chmod -R a+rX "$SITE"
-    echo "optional $SITE/libexec/ftshim/spank.so default=on timeout=8 mistake" >"$SITE/plugstack.conf"
+    echo "optional $SITE/libexec/ftshim/spank.so default=on timeout=5 mistake" >"$SITE/plugstack.conf"
     printf 'AutoBasePath=true\nBasePath=%s\n' "$SITE/private" >"$SITE/job_container.conf"
     start_slurm KillOnBadExit=1 JobContainerType=job_container/tmpfs PrologFlags=Contain
 }
@@ -80,7 +80,7 @@ ends_with() {
     eventually lists_file
     kill -STOP "$(guardian)"
     kill -KILL "$(guardian)" # this Slurm follows only a step's descendants
-    slurm scancel --signal=KILL "$ID"
+    slurm scancel --signal=KILL "$ID.0"
     ends_with killed 3
 }
 
@@ -89,9 +89,9 @@ ends_with() {
     eventually lists_file
     stuck=$(guardian)
     kill -STOP "$stuck"
-    slurm scancel --signal=KILL "$ID"
+    slurm scancel --signal=KILL "$ID.0"
     PATIENCE=30 eventually queue_is_empty
-    kill -KILL "$stuck" || true
+    eventually test ! -e "/proc/$stuck/exe"
     said "the rescue did not finish within the site's limit"
 }
 

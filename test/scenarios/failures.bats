@@ -113,7 +113,7 @@ crosses() {
 @test "the report and the lines say who failed, and what was saved" {
     job 0: create "$CASE" steps 5 all: barrier 1: segv all: barrier
     said "^ftshim: rank 1 on .* died of SIGSEGV"
-    said "^ftshim:   #0 .*/actor.mpich\+0x"
+    said "^ftshim:   #0 +segv at process.c:[0-9]+"
     said "^ftshim: saved $CASE as $WORK/case.h5"
     same "$(report '[.format, .ranks, .command[1], .cause.code, .files[0].rank, .files[0].commit, .files[0].displaced] | @json')" \
         '[1,2,"0:",null,0,"ftshim",null]'

@@ -77,7 +77,7 @@ then_abort=(all: barrier 1: abort 42 all: barrier)
         job 0: create "$FAST/a.tmp" create "$CASE" steps 5 shell "echo hello >'$FAST/logs/run.log'" "${then_abort[@]}"
     holds case.h5 5
     same "$(cat logs/run.log)" hello
-    state_is "flushed unverified"
+    state_is "unverified flushed"
     ftshim recover
 }
 

@@ -81,7 +81,7 @@ fortran() {
 @test "stripped static HDF5: a closed file is sound, and an open one is labelled unverified" {
     ACTOR=$BUILT/actor-stripped job 0: create "$FAST/a.h5" steps 2 close create "$CASE" steps 3 flush abort 42
     state_is "closed unverified"
-    report '.files[1].reason' | grep "statically linked"
+    report '.files[] | select(.state == "unverified") | .reason' | grep "statically linked"
     holds a.h5 2
     holds case.h5 3
 }

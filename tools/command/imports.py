@@ -1,7 +1,7 @@
 """Run by `ftshim doctor` in the user's interpreter, from 3.8 on: what would a script import?
 
-The arguments are the script, or -m and a module. Nothing of theirs is imported or run. Each line of
-the output is `extension PATH`, `missing NAME`, `error TEXT` or `cut` for a search that was too long.
+The arguments are the script, or -m and a module. Nothing of theirs is imported or run. Each line
+of the output is `extension PATH`, `missing NAME`, `error TEXT`, or `cut` for too long a search.
 """
 
 import ast
@@ -75,7 +75,9 @@ def visit(name: str) -> "list[str]":
 
 def start(arguments: "list[str]") -> "list[str]":
     is_module = arguments[0] == "-m"
-    sys.path.insert(0, os.getcwd() if is_module else os.path.dirname(os.path.realpath(arguments[0])))
+    sys.path.insert(
+        0, os.getcwd() if is_module else os.path.dirname(os.path.realpath(arguments[0]))
+    )
     script = ast.parse(f"import {arguments[1]}") if is_module else parse(arguments[0])
     for statement in script.body:
         if isinstance(statement, (ast.Import, ast.ImportFrom)):

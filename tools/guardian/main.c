@@ -1,5 +1,6 @@
 /* Started by a rank, as common/protocol.h describes. Not for users. */
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -150,6 +151,8 @@ int main(void)
         return 2;
     }
     detach();
+    mallopt(M_ARENA_MAX, 1);               /* what one thread frees is then there for the next */
+    mallopt(M_MMAP_THRESHOLD, 128 * 1024); /* and a long list goes back at once */
     ft_log_level = job->settings.log;
     ft_guardian.wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     ft_host_name(host);

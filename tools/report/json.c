@@ -9,6 +9,7 @@
 #include "common/sys.h"
 #include "tools/support/values.h"
 
+#define LONG_TEXT 32768
 #define TIME_FORM "%Y-%m-%dT%H:%M:%SZ"
 #define LARGEST_FILE (1024 * FT_MEBIBYTE)
 
@@ -81,7 +82,14 @@ static json_t *write_list(const struct ft_member *member, struct list list)
     return array;
 }
 
-static json_t *write_object(const struct ft_schema *schema, const char *value)
+/* A list that the struct owns can be long, and so can only its items. */
+static bool is_long(const struct ft_member *member)
+{
+    return member->type == FT_JSON_OBJECT && (member->form & FT_JSON_KEPT_LIST) == FT_JSON_LIST;
+}
+
+/* With LEAVES_LONG, such lists are empty, and only hold their place. */
+static json_t *write_members(const struct ft_schema *schema, const char *value, bool leaves_long)
 {
     const char *rest = schema->rest ? *(const char *const *)(value + schema->rest) : NULL;
     json_t *unknown = rest ? json_loads(rest, 0, NULL) : NULL;
@@ -89,9 +97,10 @@ static json_t *write_object(const struct ft_schema *schema, const char *value)
 
     for (const struct ft_member *member = schema->members; member->key; member++) {
         const void *field = value + member->offset;
-        json_t *written = member->form & FT_JSON_LIST
-                              ? write_list(member, *(const struct list *)field)
-                              : write_item(member, field);
+        json_t *written =
+            leaves_long && is_long(member) && ((const struct list *)field)->count ? json_array()
+            : member->form & FT_JSON_LIST ? write_list(member, *(const struct list *)field)
+                                          : write_item(member, field);
 
         if (written || ((member->form & FT_JSON_ALWAYS) && !json_object_get(unknown, member->key)))
             json_object_set_new_nocheck(object, member->key,
@@ -102,6 +111,11 @@ static json_t *write_object(const struct ft_schema *schema, const char *value)
     json_object_update_missing(object, unknown);
     json_decref(unknown);
     return object;
+}
+
+static json_t *write_object(const struct ft_schema *schema, const char *value)
+{
+    return write_members(schema, value, false);
 }
 
 /* Returns whether ITEM, which may be NULL, is what the member should be. */
@@ -195,6 +209,77 @@ void ft_json_free(const struct ft_schema *schema, void *value)
             FT_CLEAR(*(struct list *)((char *)value + member->offset));
 }
 
+static const struct ft_member *long_list(const struct ft_schema *schema, const char *key)
+{
+    for (const struct ft_member *member = schema->members; key && member->key; member++)
+        if (is_long(member) && strcmp(member->key, key) == 0)
+            return member;
+    return NULL;
+}
+
+/* Jansson's tree takes ten times the struct, so a long list is taken an item at a time. */
+struct scan {
+    const char *at, *end;
+};
+
+static bool skip(struct scan *scan, char mark)
+{
+    while (scan->at < scan->end && *scan->at && strchr(" \t\r\n", *scan->at))
+        scan->at++;
+    return scan->at < scan->end && *scan->at == mark && ++scan->at;
+}
+
+static json_t *next_value(struct scan *scan)
+{
+    json_error_t place;
+    json_t *value = json_loadb(scan->at, scan->end - scan->at,
+                               JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, &place);
+
+    scan->at += value ? place.position : 0;
+    return value;
+}
+
+static bool scan_list(struct scan *scan, const struct ft_member *member, struct list *list)
+{
+    for (json_t *item; (!list->count || skip(scan, ',')) && (item = next_value(scan));
+         json_decref(item)) {
+        list->items = ft_list_grow(list->items, list->count, item_size(member));
+        read_item(member, list->items + list->count++ * item_size(member), item);
+    }
+    return skip(scan, ']');
+}
+
+/* Returns false, with nothing to free, if the text is not plainly an object. */
+static bool parse_in_parts(const struct ft_schema *schema, char *value, struct scan scan)
+{
+    char *lists = memset(ft_list_grow(NULL, 0, schema->size), 0, schema->size);
+    json_t *others = json_object();
+    bool well = skip(&scan, '{');
+
+    do {
+        json_t *key = well ? next_value(&scan) : NULL;
+        const struct ft_member *member = long_list(schema, json_string_value(key));
+
+        well = json_is_string(key) && skip(&scan, ':');
+        if (well && member && skip(&scan, '['))
+            well = scan_list(&scan, member, (struct list *)(lists + member->offset));
+        else if (well)
+            well = json_object_set_new(others, json_string_value(key), next_value(&scan)) == 0;
+        json_decref(key);
+    } while (well && skip(&scan, ','));
+    well = well && skip(&scan, '}') && !skip(&scan, '\0') && scan.at == scan.end;
+    if (well)
+        read_object(schema, value, others);
+    for (const struct ft_member *member = schema->members; well && member->key; member++)
+        if (is_long(member))
+            memcpy(value + member->offset, lists + member->offset, sizeof(struct list));
+    if (!well)
+        ft_json_free(schema, lists);
+    json_decref(others);
+    free(lists);
+    return well;
+}
+
 static bool parse(const struct ft_schema *schema, void *value, const char *text, size_t length,
                   json_error_t *problem)
 {
@@ -230,7 +315,9 @@ int ft_json_load(const struct ft_schema *schema, void *value, const char *path,
     else if (!(text = malloc(status.st_size + 1)) ||
              (count = ft_io_read(fd, text, status.st_size, 0)) < 0)
         result = ft_error_set(error, errno, "cannot read %s", path);
-    else if (!parse(schema, value, text, count, &problem))
+    else if (!(count > LONG_TEXT &&
+               parse_in_parts(schema, value, (struct scan){text, text + count})) &&
+             !parse(schema, value, text, count, &problem))
         result = ft_error_set(error, 0, "%s is %s%s", path, count ? "corrupt: " : "empty",
                               count ? problem.text : "");
     if (result < 0)
@@ -251,9 +338,55 @@ static char *print(json_t *document, size_t flags)
     return text;
 }
 
+/* It frees VALUE. In JSON, a newline is never part of a text. */
+static void print_indented(FILE *stream, json_t *value, const char *before, const char *indent)
+{
+    char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_INDENT(1));
+    char *rest = text;
+
+    fputs(before, stream);
+    for (const char *line; (line = strsep(&rest, "\n"));)
+        fprintf(stream, "%s%s", line, rest ? indent : "");
+    json_decref(value);
+    free(text);
+}
+
+static void print_in_parts(FILE *stream, const struct ft_schema *schema, const char *value)
+{
+    json_t *object = write_members(schema, value, true);
+    const char *before = "{\n ";
+    const char *key;
+    json_t *part;
+
+    json_object_foreach(object, key, part)
+    {
+        const struct ft_member *member = long_list(schema, key);
+        struct list list =
+            member ? *(const struct list *)(value + member->offset) : (struct list){0};
+
+        print_indented(stream, json_string(key), before, "");
+        if (!list.count)
+            print_indented(stream, json_incref(part), ": ", "\n ");
+        for (size_t i = 0; i < list.count; i++)
+            print_indented(stream, write_item(member, list.items + i * item_size(member)),
+                           i ? ",\n  " : ": [\n  ", "\n  ");
+        fputs(list.count ? "\n ]" : "", stream);
+        before = ",\n ";
+    }
+    fputs(json_object_size(object) ? "\n}\n" : "{}\n", stream);
+    json_decref(object);
+}
+
 char *ft_json_print(const struct ft_schema *schema, const void *value, bool one_line)
 {
-    return print(write_object(schema, value), one_line ? JSON_COMPACT : JSON_INDENT(1));
+    char *text = NULL;
+    size_t size;
+    FILE *stream = one_line ? NULL : open_memstream(&text, &size);
+
+    if (!stream)
+        return print(write_object(schema, value), JSON_COMPACT);
+    print_in_parts(stream, schema, value);
+    return fclose(stream) == 0 ? text : print(write_object(schema, value), JSON_COMPACT);
 }
 
 char *ft_json_print_list(const struct ft_schema *schema, const void *items, size_t count)

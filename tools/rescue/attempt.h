@@ -3,6 +3,7 @@
 
 #include "store/record.h"
 #include "store/view.h"
+#include "tools/rescue/lanes.h"
 #include "tools/rescue/rescue.h"
 
 /* What is known of the ranks of an open parallel file. Zeroed, it is that of any other file. */
@@ -14,7 +15,8 @@ struct ft_writers {
 
 struct ft_attempt {
     struct ft_rescue *rescue;
-    const char *stem; /* NULL for an included file */
+    struct ft_lane *lane; /* NULL unless other attempts run beside it */
+    const char *stem;     /* NULL for an included file */
     struct ft_record record;
     int fd;
     struct ft_view view;
@@ -29,7 +31,8 @@ struct ft_attempt {
 };
 
 /* file.c: all that is done for the file with this record. */
-void ft_attempt_run(struct ft_rescue *rescue, const char *stem, const struct ft_record *record);
+void ft_attempt_run(struct ft_rescue *rescue, struct ft_lane *lane, const char *stem,
+                    const struct ft_record *record);
 
 /* And what is done for it after every file has had that. */
 void ft_attempt_follow_up(struct ft_rescue *rescue, const char *stem,

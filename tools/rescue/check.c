@@ -12,11 +12,13 @@ enum { MOST_HANGS = 4, LATER_SHARE = 20 };
 
 int ft_attempt_sync_and_verify(struct ft_attempt *attempt, int fd, const char *path)
 {
-    struct ft_verifier *verifier = &attempt->rescue->verifier;
-    int64_t patience =
-        FT_WAIT_VERIFIER(attempt->rescue->timeout) / (verifier->hangs ? LATER_SHARE : 1);
-    bool asks = attempt->stem && !attempt->entry.raw && verifier->hangs < MOST_HANGS;
+    struct ft_verifier *verifier = ft_lane_verifier(attempt->lane, attempt->rescue);
+    int hangs = attempt->rescue->verifier.hangs;
+    int64_t patience = FT_WAIT_VERIFIER(attempt->rescue->timeout) / (hangs ? LATER_SHARE : 1);
+    bool asks = attempt->stem && !attempt->entry.raw && hangs < MOST_HANGS;
     int failure;
+
+    ft_lane_leave(attempt->lane);
 
     if (asks)
         ft_verifier_ask(verifier, path, FT_VERIFY_WALK, attempt->record.hdf5_version);
@@ -30,6 +32,7 @@ int ft_attempt_sync_and_verify(struct ft_attempt *attempt, int fd, const char *p
         strcpy(attempt->answer.reason,
                attempt->entry.raw ? "it is raw external storage" : "HDF5 hung on other files");
     }
+    ft_lane_return(attempt->lane);
     return failure ? ft_error_set(&attempt->error, failure, "cannot write %s", path) : 0;
 }
 

@@ -13,7 +13,9 @@
 #include "tools/rescue/attempt.h"
 #include "tools/rescue/records.h"
 
-static int take_name(struct ft_attempt *attempt, const char *temporary, const char *name)
+/* A mirror is removed as soon as it has its name. */
+static int take_name(struct ft_attempt *attempt, const char *temporary, const char *name,
+                     bool is_mirror)
 {
     const struct ft_entry *earlier = &attempt->earlier;
     bool provisional = attempt->rescue->occasion == FT_ON_SUSPICION;
@@ -26,15 +28,23 @@ static int take_name(struct ft_attempt *attempt, const char *temporary, const ch
     char full_name[PATH_MAX];
     struct ft_publication publication = {
         .name = full_name,
+        .syncs_later = attempt->lane && !is_mirror,
         .if_taken = provisional          ? ".saved"
                     : !sound && !*suffix ? ".unverified"
                                          : NULL,
         .supersedes = supersede ? strtoull(earlier->fingerprint, NULL, 16) : 0,
     };
 
-    if (ft_path_extend(full_name, name, suffix, 0, &attempt->error) < 0 ||
-        ft_publish(temporary, &publication, &attempt->error) < 0)
+    int result;
+
+    ft_lane_leave(attempt->lane);
+    result = ft_path_extend(full_name, name, suffix, 0, &attempt->error) < 0
+                 ? -1
+                 : ft_publish(temporary, &publication, &attempt->error);
+    ft_lane_return(attempt->lane);
+    if (result < 0)
         return -1;
+    ft_lane_sync_later(attempt->lane, name);
     if (supersede && strcmp(earlier->destination, publication.destination) != 0 &&
         ft_attempt_copy_stands(earlier))
         unlink(earlier->destination);
@@ -48,7 +58,7 @@ static int take_name(struct ft_attempt *attempt, const char *temporary, const ch
 
 static int finish_mirror(struct ft_attempt *attempt, struct ft_mirror *mirror, const char *name)
 {
-    ft_verifier_start(&attempt->rescue->verifier);
+    ft_verifier_start(ft_lane_verifier(attempt->lane, attempt->rescue));
     if (ft_mirror_stage(mirror, &attempt->view, attempt->stem, &attempt->error) < 0 ||
         ft_attempt_sync_and_verify(attempt, mirror->data_fd, mirror->data_path) < 0)
         return -1;
@@ -57,7 +67,7 @@ static int finish_mirror(struct ft_attempt *attempt, struct ft_mirror *mirror, c
     fchmod(mirror->data_fd, attempt->record.mode | S_IRUSR | S_IWUSR);
     if (ft_mirror_commit(mirror, &attempt->error) < 0)
         return -1;
-    return take_name(attempt, mirror->data_path, name);
+    return take_name(attempt, mirror->data_path, name, true);
 }
 
 static bool publish_mirror(struct ft_attempt *attempt, const char *name)
@@ -87,17 +97,22 @@ static bool publish_mirror(struct ft_attempt *attempt, const char *name)
 
 static int copy_to(struct ft_attempt *attempt, const char *temporary, char digest[FT_DIGEST_SIZE])
 {
+    mode_t mode = attempt->record.mode | S_IRUSR | S_IWUSR;
     int result;
     int fd;
 
-    unlink(temporary); /* left by an attempt that was cut off */
-    fd =
-        ft_sys_open(temporary, O_RDWR | O_CREAT | O_EXCL, attempt->record.mode | S_IRUSR | S_IWUSR);
-    if (fd < 0)
-        return ft_error_set(&attempt->error, errno, "cannot create %s", temporary);
     if (attempt->stem)
-        ft_verifier_start(&attempt->rescue->verifier);
-    result = ft_copy_whole(&attempt->view, fd, temporary, digest, &attempt->error);
+        ft_verifier_start(ft_lane_verifier(attempt->lane, attempt->rescue));
+    ft_lane_leave(attempt->lane);
+    fd = ft_sys_open(temporary, O_RDWR | O_CREAT | O_EXCL, mode);
+    if (fd < 0 && errno == EEXIST &&
+        unlink(temporary) == 0) /* left by an attempt that was cut off */
+        fd = ft_sys_open(temporary, O_RDWR | O_CREAT | O_EXCL, mode);
+    result = fd < 0 ? ft_error_set(&attempt->error, errno, "cannot create %s", temporary)
+                    : ft_copy_whole(&attempt->view, fd, temporary, digest, &attempt->error);
+    ft_lane_return(attempt->lane);
+    if (fd < 0)
+        return -1;
     if (result == 0)
         result = ft_attempt_sync_and_verify(attempt, fd, temporary);
     if (ft_sys_close(fd) < 0 && result == 0)
@@ -130,7 +145,7 @@ int ft_attempt_copy(struct ft_attempt *attempt)
         result = copy_to(attempt, temporary, digest);
     while (result == 0 && ft_attempt_step_back(attempt));
     if (result == 0)
-        result = take_name(attempt, temporary, name);
+        result = take_name(attempt, temporary, name, false);
     if (result < 0)
         unlink(temporary);
     else

@@ -245,10 +245,15 @@ void ft_attempt_follow_up(struct ft_rescue *rescue, const char *stem,
     ft_io_close(&attempt.fd);
 }
 
-void ft_attempt_run(struct ft_rescue *rescue, const char *stem, const struct ft_record *record)
+void ft_attempt_run(struct ft_rescue *rescue, struct ft_lane *lane, const char *stem,
+                    const struct ft_record *record)
 {
-    struct ft_attempt attempt = {
-        .rescue = rescue, .stem = stem, .record = *record, .fd = -1, .view.segment_fd = -1};
+    struct ft_attempt attempt = {.rescue = rescue,
+                                 .lane = lane,
+                                 .stem = stem,
+                                 .record = *record,
+                                 .fd = -1,
+                                 .view.segment_fd = -1};
     int result;
 
     ft_attempt_begin(&attempt);

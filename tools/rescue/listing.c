@@ -111,6 +111,25 @@ static bool lacks_sound_copy(struct ft_rescue *rescue, const char *source)
            !ft_entry_is_sound(ft_entries_find(rescue->files, rescue->host->host, source));
 }
 
+/* Files of one urgency. */
+struct batch {
+    struct ft_rescue *rescue;
+    const struct item *items;
+    bool are_mirrors;
+};
+
+static void save_item(struct ft_lane *lane, size_t number, void *context)
+{
+    const struct batch *batch = context;
+    const struct item *item = &batch->items[number];
+    struct ft_record record;
+    struct ft_error ignored;
+
+    if ((!batch->are_mirrors || lacks_sound_copy(batch->rescue, item->path)) &&
+        ft_record_load(item->stem, &record, &ignored) == 0)
+        ft_attempt_run(batch->rescue, lane, item->stem, &record);
+}
+
 static void save_listed(struct listing *listing, bool are_mirrors)
 {
     struct ft_record record;
@@ -122,10 +141,15 @@ static void save_listed(struct listing *listing, bool are_mirrors)
         settle_names(listing);
         qsort(listing->records.items, listing->records.count, sizeof(struct item), compare_urgency);
     }
-    FT_EACH (item, listing->records)
-        if ((!are_mirrors || lacks_sound_copy(listing->rescue, item->path)) &&
-            ft_record_load(item->stem, &record, &error) == 0)
-            ft_attempt_run(listing->rescue, item->stem, &record);
+    for (size_t first = 0, end = 0; first < listing->records.count; first = end) {
+        const struct item *items = listing->records.items;
+
+        while (end < listing->records.count &&
+               (are_mirrors || items[end].urgency == items[first].urgency))
+            end++;
+        ft_lanes_run(listing->rescue, end - first, save_item,
+                     &(struct batch){listing->rescue, items + first, are_mirrors});
+    }
     FT_EACH (item, listing->records)
         if (item->urgency == OPEN && !are_mirrors && listing->rescue->occasion != FT_ON_SUSPICION &&
             ft_record_load(item->stem, &record, &error) == 0)

@@ -15,13 +15,22 @@ static bool claim(struct ft_attempt *attempt, const char *name)
     uint64_t claimant = XXH3_64bits_withSeed(record->path, strlen(record->path),
                                              XXH3_64bits(record->host, strlen(record->host)));
 
+    char name_of_claim[17];
+    char holder[17];
+    bool is_ours;
+
+    snprintf(name_of_claim, sizeof name_of_claim, "%016lx", key);
+    snprintf(holder, sizeof holder, "%016lx", claimant);
     if (ft_map_get(&rescue->names, key))
         return ft_map_get(&rescue->names, key) == claimant;
-    if (rescue->occasion != FT_ON_REQUEST &&
-        !ft_report_claim(rescue->folder, ft_format("%016lx", key), ft_format("%016lx", claimant)))
-        return false;
     ft_map_set(&rescue->names, key, claimant);
-    return true;
+    ft_lane_leave(attempt->lane);
+    is_ours =
+        rescue->occasion == FT_ON_REQUEST || ft_report_claim(rescue->folder, name_of_claim, holder);
+    ft_lane_return(attempt->lane);
+    if (!is_ours)
+        ft_map_set(&rescue->names, key, 0);
+    return is_ours;
 }
 
 int ft_attempt_choose_name(struct ft_attempt *attempt, char *path)

@@ -12,7 +12,7 @@
 
 static int publish(struct ft_attempt *attempt, int fd, struct ft_error *error)
 {
-    struct ft_verifier *verifier = &attempt->rescue->verifier;
+    struct ft_verifier *verifier = &attempt->rescue->verifier; /* no other lane runs meanwhile */
     char own[PATH_MAX];
     char name[PATH_MAX];
     struct ft_publication publication = {.name = name};

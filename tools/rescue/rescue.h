@@ -37,10 +37,10 @@ struct ft_rescue {
     struct ft_texts problems; /* what was refused */
     bool unfinished;          /* another attempt could save more */
 
-    struct ft_verifier verifier;
-    struct ft_map names;    /* the destinations taken so far, and by whom */
-    struct ft_map mirrored; /* the paths that have a mirror */
-    struct ft_map present;  /* those that the program still has, if `knows_present` */
+    struct ft_verifier verifier; /* its `hangs` are those of every lane's */
+    struct ft_map names;         /* the destinations taken so far, and by whom */
+    struct ft_map mirrored;      /* the paths that have a mirror */
+    struct ft_map present;       /* those that the program still has, if `knows_present` */
     bool knows_present;
     FT_LIST(, struct ft_home) homes; /* one for each protected file on the fast path */
     struct ft_stopwatch waited;      /* for other hosts' ranks, by all files together */

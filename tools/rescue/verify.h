@@ -1,5 +1,5 @@
 /* Asking HDF5 whether it can read a file. A damaged file can crash or hang HDF5, so that happens in
- * another program, ftshim-verifier, which forks for each file. */
+ * another program, ftshim-verifier, which reads in a child. */
 #pragma once
 
 #include <limits.h>

@@ -1,11 +1,15 @@
 #include "tools/slurm/finish.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <sched.h>
 #include <signal.h>
+#include <slurm/slurm.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "common/base.h"
@@ -81,6 +85,51 @@ static void pass_on(int fd)
         slurm_spank_log("%s%s", strncmp(line, "ftshim: ", 8) == 0 ? "" : "ftshim: ", line);
 }
 
+static bool is_of_step(long pid, spank_t spank)
+{
+    char path[64], job[40], step[40];
+    uint32_t job_id = 0, step_id = 0;
+    char *variable = NULL;
+    size_t size = 0;
+    int found = 0;
+    FILE *stream;
+
+    spank_get_item(spank, S_JOB_ID, &job_id);
+    spank_get_item(spank, S_JOB_STEPID, &step_id);
+    snprintf(job, sizeof job, "SLURM_JOB_ID=%u", job_id);
+    snprintf(step, sizeof step, "SLURM_STEP_ID=%u", step_id);
+    snprintf(path, sizeof path, "/proc/%ld/environ", pid);
+    stream = fopen(path, "re");
+    if (!stream)
+        return false;
+    while (getdelim(&variable, &size, '\0', stream) > 0)
+        found += strcmp(variable, job) == 0 ||
+                 (step_id != SLURM_BATCH_SCRIPT && strcmp(variable, step) == 0);
+    free(variable);
+    fclose(stream);
+    return found == (step_id == SLURM_BATCH_SCRIPT ? 1 : 2);
+}
+
+/* Without control groups, Slurm does not know of a guardian, and would wait for the output that it
+ * holds until the node is drained. */
+static void end_guardians(spank_t spank, uid_t user)
+{
+    glob_t programs = {0};
+
+    glob("/proc/[0-9]*/exe", GLOB_NOSORT, NULL, &programs);
+    for (size_t i = 0; i < programs.gl_pathc; i++) {
+        long pid = strtol(programs.gl_pathv[i] + strlen("/proc/"), NULL, 10);
+        char program[PATH_MAX] = "";
+        struct stat status;
+
+        if (lstat(programs.gl_pathv[i], &status) == 0 && status.st_uid == user &&
+            readlink(programs.gl_pathv[i], program, sizeof program - 1) > 0 &&
+            strstr(program, "/ftshim-guardian") && is_of_step(pid, spank))
+            kill((pid_t)pid, SIGKILL);
+    }
+    globfree(&programs);
+}
+
 /* One that is stuck in a file system cannot be waited for, even once it has been killed. */
 bool ft_finish_rescue(spank_t spank, int mounts, int64_t patience)
 {
@@ -99,6 +148,7 @@ bool ft_finish_rescue(spank_t spank, int mounts, int64_t patience)
     ft_io_close(&errand.output);
     if (child > 0 && !ended) {
         kill(-child, SIGKILL);
+        end_guardians(spank, errand.user);
         slurm_spank_log(
             "ftshim: the rescue did not finish within the site's limit; run `ftshim recover`");
     }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -82,25 +83,52 @@ static struct ft_answer examine_classic(int fd)
     return (struct ft_answer){.finding = FT_FOUND_SOUND};
 }
 
-static void examine(const struct ft_question *question)
+static struct ft_answer examine(const struct ft_question *question)
 {
     int fd = ft_sys_open(question->path, O_RDONLY, 0);
     struct ft_answer answer = {.finding = FT_FOUND_UNKNOWN,
                                .reason = "the verifier cannot open it"};
 
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    superblock = (struct ft_superblock){0};
     if (ft_classic_version(fd))
         answer = examine_classic(fd);
     else if (fd >= 0 && ft_superblock_find_in_file(fd, &superblock) >= 0)
         answer = ft_walk(question, refer);
-    ft_io_close_from(STDERR_FILENO + 1); /* the asker may next look for other openers */
-    tell(&answer);
-    _exit(0);
+    ft_io_close(&fd);
+    return answer;
+}
+
+/* Shared with the child that does the reading. */
+struct desk {
+    struct ft_question question;
+    bool is_open;  /* it has yet to be answered */
+    bool is_first; /* of this child's, so no earlier file can be to blame */
+};
+
+/* A child goes on for as long as it finds files sound. Anything else only a fresh one may say. */
+static void serve(struct desk *desk)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    for (desk->is_first = true;; desk->is_first = false) {
+        struct ft_answer answer = examine(&desk->question);
+
+        if (answer.finding != FT_FOUND_SOUND && !desk->is_first)
+            _exit(0);
+        if (answer.finding != FT_FOUND_SOUND)
+            ft_io_close_from(STDERR_FILENO + 1); /* the asker may next look for other openers */
+        desk->is_open = false;
+        tell(&answer);
+        if (answer.finding != FT_FOUND_SOUND ||
+            recv(STDIN_FILENO, &desk->question, sizeof desk->question, 0) != sizeof desk->question)
+            _exit(0);
+        desk->is_open = true;
+    }
 }
 
 int main(void)
 {
-    struct ft_question question;
+    struct desk *desk =
+        mmap(NULL, sizeof *desk, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
     /* The program's own choices are not for this HDF5, and its lock is no obstacle. */
     setenv("HDF5_USE_FILE_LOCKING", "FALSE", true);
@@ -108,18 +136,24 @@ int main(void)
     unsetenv("HDF5_VOL_CONNECTOR");
     prctl(PR_SET_DUMPABLE, false);
     H5open();
-    while (recv(STDIN_FILENO, &question, sizeof question, 0) == sizeof question) {
+    while (desk != MAP_FAILED &&
+           (desk->is_open || recv(STDIN_FILENO, &desk->question, sizeof desk->question, 0) ==
+                                 sizeof desk->question)) {
         struct ft_answer answer = {.finding = FT_FOUND_UNKNOWN,
                                    .reason = "the verifier was killed"};
-        pid_t child = fork();
         int status = -1;
+        pid_t child;
 
+        desk->is_open = desk->is_first = true;
+        child = fork();
         if (child == 0)
-            examine(&question);
-        if (child > 0 && waitpid(child, &status, 0) == child && status == 0)
+            serve(desk);
+        if (child > 0 && waitpid(child, &status, 0) == child && (!desk->is_open || !desk->is_first))
             continue;
+        desk->is_open = false;
         if (child > 0 && WIFSIGNALED(status) && WTERMSIG(status) != SIGKILL) {
-            answer.finding = ft_walk_may_be_newer(&question) ? FT_FOUND_UNKNOWN : FT_FOUND_DAMAGED;
+            answer.finding =
+                ft_walk_may_be_newer(&desk->question) ? FT_FOUND_UNKNOWN : FT_FOUND_DAMAGED;
             snprintf(answer.reason, sizeof answer.reason, "HDF5 crashed while reading it");
         }
         tell(&answer);

@@ -226,6 +226,7 @@ static hid_t open_file(const char *path)
 {
     H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    hid_t file;
 
     /* Each object is seen once, so a large cache would only take memory. */
     H5Pset_fapl_sec2(access);
@@ -235,7 +236,10 @@ static hid_t open_file(const char *path)
     cache.decr_mode = H5C_decr__off;
     cache.incr_mode = H5C_incr__off;
     H5Pset_mdc_config(access, &cache);
-    return H5Fopen(path, H5F_ACC_RDONLY, access);
+    H5Pset_fclose_degree(access, H5F_CLOSE_STRONG);
+    file = H5Fopen(path, H5F_ACC_RDONLY, access);
+    H5Pclose(access);
+    return file;
 }
 
 struct ft_answer ft_walk(const struct ft_question *question, ft_refer *refer)
@@ -249,9 +253,15 @@ struct ft_answer ft_walk(const struct ft_question *question, ft_refer *refer)
     H5Eset_auto2(H5E_DEFAULT, on_error, &walk);
     file = open_file(question->path);
     if (file >= 0) {
-        H5Pget_file_space_strategy(H5Fget_create_plist(file), &strategy, &persistent, &threshold);
+        hid_t creation = H5Fget_create_plist(file);
+
+        H5Pget_file_space_strategy(creation, &strategy, &persistent, &threshold);
+        H5Pclose(creation);
         VISIT(file, H5_INDEX_NAME, H5_ITER_NATIVE, visit, &walk, H5O_INFO_BASIC);
     }
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    if (file >= 0 && !walk.answer.finding)
+        H5Fclose(file);
     walk.answer.persistent_free_space = persistent;
     if (!walk.answer.finding)
         walk.answer.finding = FT_FOUND_SOUND;
