@@ -25,6 +25,7 @@ common_setup() {
 }
 
 common_teardown() {
+    grep -lsZF "$HERE/" /var/tmp/.ftshim-*.run | xargs -0 rm -f || true
     local pid mount
     if [ -n "$JOB" ]; then
         for pid in $(job_pids); do kill -KILL "$pid" 2>/dev/null || true; done

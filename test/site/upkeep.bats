@@ -19,7 +19,9 @@ source "$BATS_TEST_DIRNAME/helpers.bash"
     run -0 as "$BOB" ftshim recover --local
     same "$output" ""
     mv "$HERE/two" "$HERE/unmounted"
-    run -1 as $user env -u TMPDIR SLURM_JOB_ID=1 "$TREE/bin/ftshim" recover --local
+    run -0 as $user env -u TMPDIR SLURM_JOB_ID=1 "$TREE/bin/ftshim" recover --local
+    [[ $output != *two* ]] # a later job's output is no place for it
+    run -1 as $user env -u TMPDIR "$TREE/bin/ftshim" recover --local
     printed "cannot reach $HERE/two/"
     holds "$HERE/one/one.h5" 3
     mv "$HERE/unmounted" "$HERE/two"
