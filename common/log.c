@@ -8,6 +8,7 @@
 #include "common/base.h"
 
 enum ft_log_level ft_log_level = FT_LOG_INFO;
+_Atomic bool ft_log_went_unheard;
 
 /* mbrtowc would need a locale, and the locale belongs to the program. */
 size_t ft_text_character(const char *text)
@@ -70,8 +71,11 @@ void ft_log(enum ft_log_level level, const char *format, ...)
     length = strlen(line);
     line[length++] = '\n';
     /* One write of at most PIPE_BUF, so lines from several processes never interleave. */
-    while (syscall(SYS_write, STDERR_FILENO, line, length) < 0 && errno == EINTR)
-        continue;
+    while (syscall(SYS_write, STDERR_FILENO, line, length) < 0)
+        if (errno != EINTR) {
+            ft_log_went_unheard = true;
+            break;
+        }
     errno = saved;
 }
 

@@ -7,6 +7,7 @@
 enum ft_log_level { FT_LOG_QUIET, FT_LOG_INFO, FT_LOG_DEBUG };
 
 extern enum ft_log_level ft_log_level;
+extern _Atomic bool ft_log_went_unheard; /* a line could not be written */
 
 /* Whether ft_log_level lets lines of LEVEL through. */
 static inline bool ft_log_shows(enum ft_log_level level)

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "store/segment.h"
+#include "store/window.h"
 
 struct ft_journal;
 
@@ -27,6 +28,7 @@ struct ft_journal_segment {
     struct ft_segment_header header;
     struct ft_blockset saved;
     uint64_t allocated; /* how long the segment's file is */
+    struct ft_window window;
 };
 
 struct ft_journal {

@@ -29,11 +29,11 @@ static int commit_in_place(struct ft_journal *journal, struct ft_segment_header 
         return -1;
     ft_blockset_clear(&segment->saved);
     /* Pages that the next step will fill again are cheaper kept than freed. */
-    if (segment->allocated > HEADER_SIZE &&
-        (durable || (header.commit.flags & FT_COMMIT_CLOSED) ||
-         segment->allocated > 4 * previous.end + SPACE_STEP) &&
-        ft_sys_ftruncate(segment->fd, HEADER_SIZE) == 0)
-        segment->allocated = HEADER_SIZE;
+    if (segment->allocated > HEADER_SIZE && (durable || (header.commit.flags & FT_COMMIT_CLOSED) ||
+                                             segment->allocated > 4 * previous.end + SPACE_STEP))
+        ft_journal_cut(segment, HEADER_SIZE);
+    else
+        ft_window_widen(&segment->window, segment->fd, previous.end);
     return 0;
 }
 

@@ -13,6 +13,9 @@
 int ft_journal_write_header(struct ft_journal_segment *segment);
 int ft_journal_write_failure(const struct ft_journal *journal, struct ft_error *error);
 
+/* Gives back the space after LENGTH. Returns whether it could. */
+bool ft_journal_cut(struct ft_journal_segment *segment, uint64_t length);
+
 /* Makes SEGMENT, which is not in use, the current one. */
 int ft_journal_create_segment(struct ft_journal *journal, struct ft_journal_segment *segment,
                               struct ft_segment_header header, struct ft_error *error);

@@ -1,6 +1,7 @@
 /* Saving old bytes before they change. */
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/io.h"
 #include "common/sys.h"
@@ -24,45 +25,61 @@ static enum ft_fault make_room(struct ft_journal *journal, struct ft_journal_seg
     return FT_FAULT_NONE;
 }
 
-static enum ft_fault write_entry(struct ft_journal *journal, struct ft_journal_segment *segment,
-                                 struct ft_range run, struct ft_undo *undo)
+/* Makes the entry at ENTRY, from a read of COUNT bytes. */
+static bool compose(const struct ft_journal *journal, const struct ft_segment_header *header,
+                    struct ft_undo undo, char *entry, uint64_t count)
 {
-    struct ft_segment_header *header = &segment->header;
-    uint64_t length = ft_min(run.end, header->commit.length) - run.start;
-    enum ft_fault fault = make_room(journal, segment, header->end + sizeof *undo + length);
-
-    FT_INVARIANT("store 3", ft_invariant_is_unsaved(segment, run));
-    if (fault)
-        return fault;
     errno = EIO;
-    if (ft_io_read(journal->data_fd, undo + 1, run.end - run.start, run.start) < (ssize_t)length)
-        return FT_FAULT_JOURNAL_IO;
-    undo->offset = run.start;
-    undo->length = length;
-    undo->checksum = ft_undo_checksum(header, undo);
-    if (ft_io_write(segment->fd, undo, sizeof *undo + length, header->end) < 0 ||
-        ft_blockset_add(&segment->saved, run) < 0)
-        return FT_FAULT_JOURNAL_IO;
-    header->end += sizeof *undo + length;
-    ft_progress += length;
-    return FT_FAULT_NONE;
+    if (ft_io_read(journal->data_fd, entry + sizeof undo, count, undo.offset) <
+        (ssize_t)undo.length)
+        return false;
+    memcpy(entry, &undo, sizeof undo);
+    undo.checksum = ft_undo_checksum(header, entry, undo.length);
+    memcpy(entry, &undo, sizeof undo);
+    return true;
+}
+
+/* Whole blocks are read to a block boundary, in case the file is open with O_DIRECT. */
+static bool write_through_buffer(const struct ft_journal *journal,
+                                 const struct ft_journal_segment *segment, struct ft_undo undo,
+                                 uint64_t count)
+{
+    static char *_Atomic spare;
+    char *buffer = atomic_exchange(&spare, NULL);
+    bool written;
+
+    if (!buffer)
+        buffer = aligned_alloc(FT_BLOCK, FT_BLOCK + FT_UNDO_LONGEST);
+    if (!buffer)
+        return false;
+    written = compose(journal, &segment->header, undo, buffer + FT_BLOCK - sizeof undo, count) &&
+              ft_io_write(segment->fd, buffer + FT_BLOCK - sizeof undo, sizeof undo + undo.length,
+                          segment->header.end) == 0;
+    free(atomic_exchange(&spare, buffer));
+    return written;
 }
 
 static enum ft_fault append_entry(struct ft_journal *journal, struct ft_journal_segment *segment,
                                   struct ft_range run)
 {
-    static char *_Atomic spare;
-    char *buffer = atomic_exchange(&spare, NULL);
-    enum ft_fault fault;
+    struct ft_segment_header *header = &segment->header;
+    struct ft_undo undo = {.offset = run.start,
+                           .length = ft_min(run.end, header->commit.length) - run.start};
+    uint64_t end = header->end + sizeof undo + undo.length;
+    enum ft_fault fault = make_room(journal, segment, end);
+    bool is_in_window;
 
-    /* The entry's bytes start on a block boundary, in case the file is open with O_DIRECT. */
-    if (!buffer)
-        buffer = aligned_alloc(FT_BLOCK, FT_BLOCK + FT_UNDO_LONGEST);
-    if (!buffer)
+    FT_INVARIANT("store 3", ft_invariant_is_unsaved(segment, run));
+    if (fault)
+        return fault;
+    is_in_window = end <= segment->window.length &&
+                   compose(journal, header, undo, segment->window.bytes + header->end, undo.length);
+    if (!(is_in_window || write_through_buffer(journal, segment, undo, run.end - run.start)) ||
+        ft_blockset_add(&segment->saved, run) < 0)
         return FT_FAULT_JOURNAL_IO;
-    fault = write_entry(journal, segment, run, (struct ft_undo *)(buffer + FT_BLOCK) - 1);
-    free(atomic_exchange(&spare, buffer));
-    return fault;
+    header->end = end;
+    ft_progress += undo.length;
+    return FT_FAULT_NONE;
 }
 
 static enum ft_fault save_into(struct ft_journal *journal, struct ft_journal_segment *segment,

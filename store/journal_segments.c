@@ -21,6 +21,15 @@ int ft_journal_write_failure(const struct ft_journal *journal, struct ft_error *
     return ft_error_set(error, errno, "cannot write the journal %s", journal->stem);
 }
 
+bool ft_journal_cut(struct ft_journal_segment *segment, uint64_t length)
+{
+    ft_window_close(&segment->window);
+    if (ft_sys_ftruncate(segment->fd, (off_t)length) < 0)
+        return false;
+    segment->allocated = length;
+    return true;
+}
+
 static void unlink_segment(const char *stem, int index)
 {
     char path[PATH_MAX];
@@ -35,11 +44,12 @@ static void set_fault(struct ft_journal *journal, struct ft_journal_segment *seg
                       enum ft_fault fault)
 {
     segment->header.fault = fault;
-    segment->header.end = segment->allocated = HEADER_SIZE;
+    segment->header.end = HEADER_SIZE;
     if (ft_journal_write_header(segment) == 0)
-        ft_sys_ftruncate(segment->fd, HEADER_SIZE);
-    else if (ft_sys_ftruncate(segment->fd, 0) < 0)
+        ft_journal_cut(segment, HEADER_SIZE);
+    else if (!ft_journal_cut(segment, 0))
         unlink_segment(journal->stem, (int)(segment - journal->segments));
+    segment->allocated = HEADER_SIZE;
 }
 
 void ft_journal_retire(struct ft_journal *journal, struct ft_journal_segment *segment)
@@ -85,9 +95,8 @@ void ft_journal_trim(struct ft_journal *journal)
 {
     struct ft_journal_segment *segment = journal->current;
 
-    if (segment->allocated > segment->header.end &&
-        ft_sys_ftruncate(segment->fd, (off_t)segment->header.end) == 0)
-        segment->allocated = segment->header.end;
+    if (segment->allocated > segment->header.end)
+        ft_journal_cut(segment, segment->header.end);
 }
 
 int ft_journal_create_segment(struct ft_journal *journal, struct ft_journal_segment *segment,
@@ -219,6 +228,7 @@ int ft_journal_resume(struct ft_journal *journal, const char *stem, int data_fd,
 void ft_journal_close(struct ft_journal *journal)
 {
     EACH_SEGMENT (segment, journal) {
+        ft_window_close(&segment->window);
         ft_io_close(&segment->fd);
         ft_blockset_free(&segment->saved);
     }

@@ -126,10 +126,13 @@ int ft_segment_find(const char *stem, uint64_t before, struct ft_segment_header 
     return found >= 0 ? found : ft_error_set(error, ENOENT, "cannot open %s.undo0", stem);
 }
 
-uint64_t ft_undo_checksum(const struct ft_segment_header *header, const struct ft_undo *undo)
+uint64_t ft_undo_checksum(const struct ft_segment_header *header, const void *entry,
+                          uint64_t length)
 {
+    const size_t skipped = offsetof(struct ft_undo, offset);
+
     /* Mixing in the commit keeps an entry left from an earlier one from passing. */
-    return XXH3_64bits(&undo->offset, sizeof *undo - sizeof undo->checksum + undo->length) ^
+    return XXH3_64bits((const char *)entry + skipped, sizeof(struct ft_undo) - skipped + length) ^
            header->epoch ^ header->commit.number;
 }
 
@@ -151,7 +154,7 @@ int ft_undo_read(int fd, const char *path, const struct ft_segment_header *heade
         return ft_error_set(error, errno, "cannot read %s", path);
     if (count < (ssize_t)wanted)
         return ft_error_set(error, 0, "%s is truncated", path);
-    if (!plausible || (checked && undo->checksum != ft_undo_checksum(header, undo)))
+    if (!plausible || (checked && undo->checksum != ft_undo_checksum(header, undo, undo->length)))
         return ft_error_set(error, 0, "%s is corrupt at byte %lu", path, position);
     return 0;
 }

@@ -91,7 +91,9 @@ void ft_segment_seal(struct ft_segment_header *header);
 int ft_segment_find(const char *stem, uint64_t before, struct ft_segment_header *header,
                     struct ft_error *error);
 
-uint64_t ft_undo_checksum(const struct ft_segment_header *header, const struct ft_undo *undo);
+/* Of the entry at ENTRY, which need not be aligned, and has LENGTH old bytes. */
+uint64_t ft_undo_checksum(const struct ft_segment_header *header, const void *entry,
+                          uint64_t length);
 
 /* Reads the entry at POSITION. If CHECKED, UNDO has room for the bytes, which are read too. */
 int ft_undo_read(int fd, const char *path, const struct ft_segment_header *header,

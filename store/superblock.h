@@ -7,6 +7,7 @@
 
 #define FT_HDF5_SIGNATURE "\211HDF\r\n\032\n"
 #define FT_HDF5_SIGNATURE_LENGTH 8
+#define FT_SUPERBLOCK_START 48 /* has the flags in every version, and any checksum */
 
 struct ft_superblock {
     uint64_t offset; /* of the signature: the size of the user block */

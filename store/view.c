@@ -324,8 +324,9 @@ bool ft_view_differs(struct ft_view *view)
 
         differs = ft_view_read(view, then, range, &ignored) < 0 ||
                   ft_io_read(view->data_fd, now, length, range.start) != (ssize_t)length;
-        if (superblock < length)
-            memcpy(now + superblock, then + superblock, ft_min(48, length - superblock));
+        if (view->is_hdf5 && superblock < length)
+            memcpy(now + superblock, then + superblock,
+                   ft_min(FT_SUPERBLOCK_START, length - superblock));
         differs = differs || memcmp(then, now, length) != 0;
     }
     ft_blockset_free(&blocks);

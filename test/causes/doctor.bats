@@ -37,9 +37,9 @@ has_remedies() { same "$(grep -A1 -E '^(problem|note) ' <<<"$output" | grep -c '
 @test "a shell wrapper, however it finds its binary" {
     mkdir "my tools"
     cp "$BUILT/actor.mpich" "my tools/solver.bin"
-    for lines in 'exec "$(dirname "$0")/solver.bin" "$@"' 'exec "${0%/*}"/solver.bin "$@" 2>&1' \
+    for text in 'exec "$(dirname "$0")/solver.bin" "$@"' 'exec "${0%/*}"/solver.bin "$@" 2>&1' \
         $'HERE=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)\nexport PATH="$HERE:$PATH" LD_PRELOAD="$LD_PRELOAD:x.so"\nmpiexec -n $1 \\\n  solver.bin # run it'; do
-        printf '#!/bin/bash\ntouch ran; X=$(touch ran) Y=`touch ran`\n%s\n' "$lines" >"my tools/solver"
+        printf '#!/bin/bash\ntouch ran; X=$(touch ran) Y=`touch ran`\n%s\n' "$text" >"my tools/solver"
         run -0 ftshim doctor "my tools/solver"
         printed "^ok +it starts $WORK/my tools/solver.bin"
         printed "^ok +MPI: the MPICH ABI"

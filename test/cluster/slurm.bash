@@ -49,6 +49,6 @@ queue_is_empty() { [ -z "$(slurm squeue -h)" ]; }
 stop_slurm() {
     local daemon pid
     for daemon in slurmd slurmctld munged; do
-        pid=$(cat "$BATS_FILE_TMPDIR/$daemon.pid") && kill "$pid" && eventually is_dead "$pid" || true
+        if pid=$(cat "$BATS_FILE_TMPDIR/$daemon.pid") && kill "$pid"; then eventually is_dead "$pid" || true; fi
     done
 }

@@ -6,6 +6,7 @@ source "$BATS_TEST_DIRNAME/slurm.bash"
 
 setup_file() {
     unshare --net true 2>/dev/null || skip "it needs root, for Slurm's daemons"
+    # shellcheck disable=SC2119  # with the epilog
     start_slurm
 }
 

@@ -19,6 +19,15 @@ flushed_at_3=(grid-steps 3 grid-flush grid-steps 4)
     done
 }
 
+@test "a file that had only been opened again is left with no flag set" {
+    for path in case.h5 "$CASE"; do
+        use mpich
+        fails all: grid-with latest grid-create "$path" grid-steps 3 grid-close grid-open "$path" barrier 1: raise 9 0: raise 9
+        holds case.h5 3
+        holds "$path" 3
+    done
+}
+
 @test "a rollback in place can be undone" {
     use mpich
     fails all: grid-create case.h5 grid-steps 3 grid-flush grid-steps 1 0: shell "cp case.h5 $HERE/found" raise 9 1: idle

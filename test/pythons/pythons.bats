@@ -22,6 +22,7 @@ tells_exceptions() {
             "größe $(at faults.py "the wait"),gather_norm $(at faults.py "the caller"),<module> faults.py:$(wc -l <"$ROOT/test/victims/faults.py")"
         fails "$version" crash
         tells "died of SIGSEGV" "update_density at .*/$(at faults.py "the crash")$"
+        # shellcheck disable=SC2016  # jq's own variable
         same "$(report '.cause.backtrace[-1] as $entry | [.names[] | select(.frame == $entry) | .line // empty] | length')" 0
         FTSHIM_HANG_TIMEOUT=0.2 fails "$version" bare-checkpoint
         tells "restart from $WORK/state.h5.previous"

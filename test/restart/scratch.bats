@@ -58,6 +58,12 @@ in_scratch() {
     done
 }
 
+@test "and where only the opening had changed it" {
+    job 0: with v3 create "$CASE" steps 3 close open "$CASE" raise 9 1: idle
+    cmp "$CASE" case.h5
+    holds "$CASE" 3
+}
+
 @test "recover makes it sound too, and what that takes out can be had back" {
     start 0: width 200000 create "$CASE" steps 3 flush steps 2 mark ready all: idle
     await ready

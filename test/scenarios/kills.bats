@@ -27,6 +27,16 @@ KILL_ZERO='kill -KILL $(cat zero)'
     done
 }
 
+# As one is that has much memory to give back, or files open on a network.
+@test "a rank that is slow to die is not said to have started another program" {
+    start 0: create "$CASE" steps 3 flush all: barrier 1: mark one all: idle
+    await one
+    /usr/bin/python3 "$ROOT/test/victims/undertaker.py" "$(cat one)" case.h5
+    finish
+    cause_is killed 1
+    holds case.h5 3
+}
+
 # Where the guardian sees both deaths at once it must not guess.
 @test "a rank that the launcher kills in turn is never blamed" {
     FTSHIM_COMMITS=program job 0: create "$CASE" steps 3 flush steps 2 all: barrier 1: raise 9 all: idle

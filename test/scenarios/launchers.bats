@@ -54,3 +54,10 @@ protected() {
     grep -- --no-remove asked
     run -1 grep -w libunwind-dev asked
 }
+
+@test "run repeats what the guardian said after Open MPI had stopped listening" {
+    replace_verifier "sleep 0.5; exec '$ROOT/build/libexec/ftshim/ftshim-verifier'"
+    command_job ftshim run -- mpiexec.openmpi -n 1 "$BUILT/actor.openmpi" 0: create "$CASE" steps 3 flush raise 9
+    said "^ftshim: rank 0 .* was killed"
+    same "$(grep -c '^ftshim: saved .*case.h5' "$OUT") $(grep -c '^ftshim: report: ' "$OUT")" "1 1"
+}

@@ -109,9 +109,9 @@ sabotaged() {
 }
 
 @test "a slow copy that makes progress is not cut off" {
-    FTSHIM_TIMEOUT=1 start 0: width 3000000 create "$CASE" steps 1 flush mark ready all: await go 1: abort 42 all: barrier
+    FTSHIM_TIMEOUT=1 start 0: width 6000000 create "$CASE" steps 1 flush mark ready all: await go 1: abort 42 all: barrier
     await ready
-    tamper "$(guardian)" pwrite64 delay_enter=100ms # for each of 24 MB
+    tamper "$(guardian)" pwrite64 delay_enter=200ms # for each of 46 MB, four at a time
     began=$SECONDS
     touch go
     finish

@@ -52,8 +52,9 @@ mirrors() { [ "$(grep -c 'mirrored commit' "$OUT")" -ge 4 ]; }
 
 # Not a parallel one: without ftshim too, ROMIO's writes from several hosts stall on MooseFS.
 @test "files in place are rolled back" {
-    FTSHIM_FLUSH_INTERVAL=0 job all: with salt create "rank%d.h5" steps 3 flush steps 2 barrier 1: raise 9 all: idle
+    FTSHIM_COMMITS=program job all: with salt create "rank%d.h5" steps 3 flush steps 2 barrier 1: raise 9 all: idle
     eventually run_is_over
+    same "$(report .cause.kind)" killed
     all_hold 3
 }
 

@@ -39,6 +39,7 @@ source "$BATS_TEST_DIRNAME/helpers.bash"
 
 @test "a skipped program runs as without ftshim, whatever the other settings" {
     for globs in "other, actor.*" "$TREE/" "*/tree/act*"; do
+        # shellcheck disable=SC2016  # for the actor's shell
         FTSHIM_SKIP=$globs FTSHIM_TIMEOUT=soon job 0: create "$CASE" shell 'cat /proc/$PPID/task/*/comm >threads' abort 42
         same "$STATUS $(ls -A) $(grep -cx ftshim threads)" "42 threads 0"
         silent

@@ -178,6 +178,32 @@ START_TEST(a_copy_keeps_holes)
     ck_assert_int_le(status.st_blocks * 512, 2 << 20);
 }
 
+static void overwrite_all(void)
+{
+    ck_assert_int_eq(
+        ft_journal_save(&model.journal, (struct ft_range){0, model.now.length}, &error), 0);
+}
+
+START_TEST(kept_pages_are_filled_with_no_write_but_never_past_a_cut)
+{
+    struct ft_view view;
+    uint64_t before;
+
+    model_start(_i, disk_fast, UINT64_MAX);
+    overwrite_all();
+    model_commit(0);
+    if (_i % 2)
+        ft_journal_trim(&model.journal);
+    before = disk_bytes_written();
+    overwrite_all();
+    ck_assert_int_eq(disk_bytes_written() - before > model.now.length, _i % 2);
+    model_change();
+    ck_assert_int_eq(ft_view_open(&view, model.stem, model.fd, FT_VIEW_LATEST, &error), 0);
+    expect_commit(&view);
+    ft_view_close(&view);
+    model_stop();
+}
+
 START_TEST(the_superblock_checksum_is_lookup3)
 {
     ck_assert_uint_eq(ft_superblock_checksum((const uint8_t *)"Four score and seven years ago", 30),
@@ -194,6 +220,7 @@ void add_journal_tests(TCase *tests)
     tcase_add_loop_test(tests, a_spoiled_journal_is_refused_by_name_but_a_torn_tail_is_ignored, 0,
                         8);
     tcase_add_test(tests, a_commit_costs_the_same_in_a_file_of_any_size);
+    tcase_add_loop_test(tests, kept_pages_are_filled_with_no_write_but_never_past_a_cut, 0, 4);
     tcase_add_test(tests, a_copy_keeps_holes);
     tcase_add_test(tests, the_superblock_checksum_is_lookup3);
 }

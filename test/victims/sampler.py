@@ -18,6 +18,7 @@ backend = emcee.backends.HDFBackend(sys.argv[1])
 numpy.random.seed(1)
 sampler = emcee.EnsembleSampler(32, 5, lambda place: -0.5 * place @ place, backend=backend)
 done = backend.iteration
+print("starting after step", done, flush=True)
 state = backend.get_last_sample() if done else numpy.random.randn(32, 5)
 start = time.perf_counter()
 for step, _ in enumerate(sampler.sample(state, iterations=int(sys.argv[2]) - done)):

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "common/deadlines.h"
-#include "common/path.h"
 #include "common/kernel.h"
+#include "common/path.h"
 #include "tools/support/process.h"
 
 FT_EMBED(ft_imports_script, "tools/command/imports.py");

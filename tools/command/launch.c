@@ -15,9 +15,11 @@
 #include "common/path.h"
 #include "tools/command/preload.h"
 #include "tools/command/recovery.h"
+#include "tools/report/describe.h"
 #include "tools/report/folders.h"
 #include "tools/report/manifest.h"
 #include "tools/report/report.h"
+#include "tools/report/story.h"
 
 static const int forwarded[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM};
 
@@ -194,6 +196,16 @@ static void await_remote_guardians(const char *folder, int64_t timeout)
     }
 }
 
+static void tell_again(const struct ft_run *run, const char *folder)
+{
+    ft_log_info("%s", ft_describe_cause(run->cause));
+    ft_story_log(run);
+    ft_describe_log_files(run);
+    FT_EACH (problem, run->problems)
+        ft_log_info("%s", *problem);
+    ft_log_info("report: %s/" FT_REPORT, folder);
+}
+
 static void settle(struct ft_launch *launch, const char *folder, bool may_recover, int64_t timeout)
 {
     struct ft_error error;
@@ -211,6 +223,8 @@ static void settle(struct ft_launch *launch, const char *folder, bool may_recove
             ? folder
             : NULL;
     launch->failed = launch->folder && (!well || launch->run.outcome == FT_RUN_FAILED);
+    if (launch->failed && launch->run.unheard && launch->run.cause && !in_launcher)
+        tell_again(&launch->run, folder);
 }
 
 static bool skips_any(const struct ft_settings *settings, struct ft_texts arguments)

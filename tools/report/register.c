@@ -4,9 +4,9 @@
 #include <glob.h>
 #include <string.h>
 
+#include "common/base.h"
 #include "common/hash.h"
 #include "common/host.h"
-#include "common/base.h"
 #include "common/io.h"
 #include "common/path.h"
 #include "common/sys.h"

@@ -149,6 +149,7 @@ void ft_report_overlay(struct ft_run *run, const struct ft_run *news)
         run->cause = news->cause;
     run->ended = news->ended ? news->ended : run->ended;
     run->exec = news->exec ? news->exec : run->exec;
+    run->unheard |= news->unheard;
     if (news->files.count)
         ft_entries_merge(&run->files, news->files);
     if (news->companions.count)

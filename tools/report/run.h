@@ -145,6 +145,7 @@ struct ft_run {
     struct ft_entries files, companions;
     struct ft_leftovers left_behind;
     bool in_scratch; /* the work directory is itself lost with the job */
+    bool unheard;    /* the launcher had stopped listening when the failure was told */
     struct ft_stacks stacks;
     struct ft_modules modules; /* those of the frames that have a build id */
     struct ft_sources names;

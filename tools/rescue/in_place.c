@@ -10,11 +10,20 @@
 #include "tools/rescue/attempt.h"
 #include "tools/support/process.h"
 
+/* The opening itself may be the only change since the commit. */
+static bool is_left_open(const struct ft_attempt *attempt)
+{
+    struct ft_superblock own;
+
+    return attempt->view.superblock.left_open ||
+           (ft_superblock_find_in_file(attempt->fd, &own) > 0 && own.left_open);
+}
+
 static bool differs_from_view(struct ft_attempt *attempt)
 {
     struct stat status;
 
-    return attempt->view.entry_count || attempt->view.superblock.left_open ||
+    return attempt->view.entry_count || is_left_open(attempt) ||
            ((attempt->view.weave || attempt->view.is_previous) &&
             ft_view_differs(&attempt->view)) ||
            ft_sys_fstat(attempt->fd, &status) < 0 ||
@@ -154,10 +163,25 @@ static bool is_newer_than_run(const struct ft_attempt *attempt)
            ft_nanoseconds(status.st_mtim) > seen + FT_WAIT_HEARTBEAT;
 }
 
+static int mend_superblock(struct ft_attempt *attempt)
+{
+    struct ft_view *view = &attempt->view;
+    uint64_t offset = view->superblock.offset;
+    struct ft_range start = {offset, ft_min(offset + FT_SUPERBLOCK_START, view->length)};
+    char bytes[FT_SUPERBLOCK_START];
+
+    if (!view->is_hdf5)
+        return 0;
+    if (ft_view_read(view, bytes, start, &attempt->error) < 0)
+        return -1;
+    return ft_io_write(attempt->fd, bytes, start.end - offset, offset) < 0
+               ? ft_error_set(&attempt->error, errno, "cannot write it")
+               : 0;
+}
+
 static int mend_source(struct ft_attempt *attempt, int record_fd)
 {
     struct ft_view *view = &attempt->view;
-    const struct ft_superblock *superblock = &view->superblock;
 
     if (ft_view_open(view, attempt->stem, attempt->fd, attempt->entry.commits + 2,
                      &attempt->error) < 0)
@@ -170,10 +194,7 @@ static int mend_source(struct ft_attempt *attempt, int record_fd)
     if (attempt->entry.source_unsound)
         return 0;
     if (!ft_view_differs(view))
-        return ft_io_write(attempt->fd, superblock->cleared, superblock->cleared_length,
-                           superblock->offset) < 0
-                   ? ft_error_set(&attempt->error, errno, "cannot write it")
-                   : 0;
+        return mend_superblock(attempt);
     if (roll_back(attempt, undone_stem(attempt)) < 0)
         return -1;
     if (attempt->entry.state == FT_FILE_ROLLED_BACK)

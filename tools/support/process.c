@@ -16,21 +16,25 @@
 
 struct ft_process ft_process_examine(pid_t pid)
 {
-    enum { STATE = 3, FLAGS = 9, THREADS = 20, BIRTH = 22, EXITING = 4 };
+    enum { STATE = 3, FLAGS = 9, THREADS = 20, BIRTH = 22, PENDING = 31 };
+    enum { EXITING = 0x4, SIGNALED = 0x400 };
     char path[64];
     char text[1024];
-    const char *fields[BIRTH + 1] = {0};
+    const char *fields[PENDING + 1] = {0};
     const char *at;
 
     snprintf(path, sizeof path, "/proc/%d/stat", pid);
     at = ft_io_read_text(path, text, sizeof text) ? strrchr(text, ')') : NULL;
-    for (int field = STATE; at && field <= BIRTH; field++)
+    for (int field = STATE; at && field <= PENDING; field++)
         if ((at = strchr(at, ' ')))
             fields[field] = ++at;
     if (!at)
         return (struct ft_process){0};
     return (struct ft_process){.alive = !(strtoul(fields[FLAGS], NULL, 10) & EXITING) ||
                                         strtol(fields[THREADS], NULL, 10) > 1,
+                               .doomed =
+                                   (strtoul(fields[FLAGS], NULL, 10) & (EXITING | SIGNALED)) ||
+                                   (strtoul(fields[PENDING], NULL, 10) & 1UL << (SIGKILL - 1)),
                                .suspended = strchr("Tt", *fields[STATE]),
                                .birth = strtoll(fields[BIRTH], NULL, 10)};
 }

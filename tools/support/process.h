@@ -8,7 +8,8 @@
 #include "common/layout.h"
 
 struct ft_process {
-    bool alive; /* and not in the middle of exiting */
+    bool alive;  /* and not in the middle of exiting */
+    bool doomed; /* it has been killed, however long its end may take */
     bool suspended;
     int64_t birth; /* with the id, this names one process until the next boot */
 };

@@ -66,6 +66,7 @@ static void await_death(const struct ft_local *rank)
 void *ft_deaths_watch(void *argument)
 {
     struct ft_local *rank = argument;
+    struct ft_process process;
     bool alone;
 
     ask_to_wake_promptly();
@@ -83,10 +84,12 @@ void *ft_deaths_watch(void *argument)
         alone &= !contested;
     }
     rank->first_to_die = alone;
-    for (int i = 0; (rank->replaced = ft_process_examine(rank->pid).alive) && i < 200 &&
-                    rank->slot->phase != FT_PHASE_EXITING;
-         i++)
+    process = ft_process_examine(rank->pid);
+    for (int i = 0; process.alive && i < 200 && rank->slot->phase != FT_PHASE_EXITING; i++) {
         ft_sleep(FT_MILLISECOND);
+        process = ft_process_examine(rank->pid);
+    }
+    rank->replaced = process.alive && !process.doomed;
     rank->dead = true;
     ft_guardian_wake();
     return NULL;

@@ -237,6 +237,8 @@ static void conclude(void)
         ft_log_info("%s", *problem);
     if (first && is_ours && current.recorded)
         ft_log_info("report: %s/" FT_REPORT, ft_guardian.folder);
+    if (first && is_ours && ft_log_went_unheard)
+        ft_guardian_report(&(struct ft_run){.unheard = true}, NULL);
     ft_run_free(news);
     news->ended = 0;
     current.policies_ended = !first || ft_guardian.job.settings.policies.count == 1 ||
