@@ -5,7 +5,6 @@
 #include <linux/magic.h>
 
 #include "common/base.h"
-#include "common/hash.h"
 #include "common/io.h"
 #include "common/path.h"
 #include "common/sys.h"
@@ -132,7 +131,7 @@ uint64_t ft_undo_checksum(const struct ft_segment_header *header, const void *en
     const size_t skipped = offsetof(struct ft_undo, offset);
 
     /* Mixing in the commit keeps an entry left from an earlier one from passing. */
-    return XXH3_64bits((const char *)entry + skipped, sizeof(struct ft_undo) - skipped + length) ^
+    return ft_stored_hash((const char *)entry + skipped, sizeof(struct ft_undo) - skipped + length) ^
            header->epoch ^ header->commit.number;
 }
 

@@ -7,9 +7,16 @@
 #include "common/hash.h"
 #include "common/io.h"
 
+static uint64_t hash(const void *bytes, size_t length)
+{
+    return XXH3_64bits(bytes, length);
+}
+
+uint64_t (*ft_stored_hash)(const void *bytes, size_t length) = hash;
+
 static uint64_t checksum(const struct ft_stored *header)
 {
-    return XXH3_64bits(header + 1, header->size - sizeof *header);
+    return hash(header + 1, header->size - sizeof *header);
 }
 
 void ft_stored_seal(struct ft_stored *header, const char *magic, size_t size)

@@ -15,6 +15,9 @@ struct ft_stored {
     uint64_t checksum; /* XXH3-64 of the header's bytes after this field */
 };
 
+/* XXH3-64, for the old bytes in an entry. A program may put a faster one here as it starts. */
+extern uint64_t (*ft_stored_hash)(const void *bytes, size_t length);
+
 /* Fills in the start of a header of SIZE bytes. */
 void ft_stored_seal(struct ft_stored *header, const char *magic, size_t size);
 

@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "common/base.h"
-#include "common/hash.h"
 #include "common/io.h"
 #include "common/kernel.h"
 #include "common/path.h"
@@ -24,7 +23,7 @@ void ft_strand_seal(struct ft_strand_header *header)
 uint64_t ft_strand_checksum(const struct ft_strand_header *header,
                             const struct ft_strand_entry *entry)
 {
-    return XXH3_64bits(&entry->commit, sizeof *entry - sizeof entry->checksum +
+    return ft_stored_hash(&entry->commit, sizeof *entry - sizeof entry->checksum +
                                            entry->cells.length * entry->cells.count) ^
            header->epoch ^ header->first;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <elf.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <ucontext.h>
 
@@ -41,4 +42,9 @@ static inline uintptr_t ft_arch_place(const ucontext_t *context)
 static inline const uintptr_t *ft_arch_stack(const ucontext_t *context)
 {
     return (const uintptr_t *)context->uc_mcontext.sp;
+}
+
+static inline bool ft_arch_is_wide(void)
+{
+    return false;
 }

@@ -9,6 +9,7 @@
  *   not returned. Compilers find a frame from no others.
  * - FT_ARCH_SIGNAL_CONTEXT, _INFO: where those lie in the kernel's frame for a signal.
  * - ft_arch_stack, ft_arch_place: a context's stack pointer, and its instruction.
+ * - ft_arch_is_wide: whether it can run wide_hash.c.
  */
 #pragma once
 

@@ -1,7 +1,9 @@
 /* x86-64; processor.h says what each name is for. */
 #pragma once
 
+#include <cpuid.h>
 #include <elf.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <ucontext.h>
 
@@ -42,4 +44,16 @@ static inline uintptr_t ft_arch_place(const ucontext_t *context)
 static inline const uintptr_t *ft_arch_stack(const ucontext_t *context)
 {
     return (const uintptr_t *)context->uc_mcontext.gregs[REG_RSP];
+}
+
+static inline bool ft_arch_is_wide(void)
+{
+    enum { SAVES_SSE_AND_AVX = 6 };
+    unsigned eax, ebx, ecx, edx;
+
+    if (!__get_cpuid(1, &eax, &ebx, &ecx, &edx) || !(ecx & bit_OSXSAVE))
+        return false;
+    __asm__ volatile("xgetbv" : "=a"(eax), "=d"(edx) : "c"(0));
+    return (eax & SAVES_SSE_AND_AVX) == SAVES_SSE_AND_AVX &&
+           __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ebx & bit_AVX2);
 }

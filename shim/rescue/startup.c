@@ -9,6 +9,7 @@
 #include "common/layout.h"
 #include "common/log.h"
 #include "common/path.h"
+#include "shim/arch/wide_hash.h"
 #include "shim/core/lifetime.h"
 #include "shim/files/descriptors.h"
 #include "shim/files/written.h"
@@ -27,6 +28,7 @@
 #include "shim/rescue/takeover.h"
 #include "shim/rescue/unwind.h"
 #include "shim/signal/failure.h"
+#include "store/stored.h"
 
 static char first_directory[PATH_MAX];
 static atomic_flag turn = ATOMIC_FLAG_INIT;
@@ -153,6 +155,8 @@ static void protect(void)
 {
     struct ft_error error;
 
+    if (ft_arch_is_wide())
+        ft_stored_hash = ft_wide_hash;
     ft_rank.pid = getpid();
     if (!ft_unwind_load())
         ft_startup_warn_once("libunwind.so.8 is not installed, so ftshim cannot flush files; "

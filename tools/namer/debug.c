@@ -1,7 +1,10 @@
 #include "tools/namer/debug.h"
 
 #include <dwarf.h>
+#include <fnmatch.h>
 #include <string.h>
+
+#include "common/path.h"
 
 enum { LONGEST_NAME = 500, MOST_INLINED = 16 };
 
@@ -87,6 +90,15 @@ static const char *function_name(Dwarf_Die *function, const char *symbol)
     return readable(name ? name : symbol ? symbol : "?");
 }
 
+/* It is in every stack, and unpacking its debugging information takes longer than most rescues. */
+static bool is_libc(Dwfl_Module *module)
+{
+    const char *name =
+        ft_path_base(dwfl_module_info(module, NULL, NULL, NULL, NULL, NULL, NULL, NULL));
+
+    return fnmatch("libc.so.*", name, 0) == 0 || fnmatch("libc-2.*", name, 0) == 0;
+}
+
 struct ft_sources ft_debug_names(Dwfl_Module *module, Dwarf_Addr address)
 {
     const char *symbol = symbol_at(module, address);
@@ -94,7 +106,7 @@ struct ft_sources ft_debug_names(Dwfl_Module *module, Dwarf_Addr address)
     Dwarf_Die path[MOST_INLINED];
     Dwarf_Files *files = NULL;
     Dwarf_Addr bias = 0;
-    Dwarf_Die *unit = unit_at(module, address, &bias);
+    Dwarf_Die *unit = is_libc(module) ? NULL : unit_at(module, address, &bias);
     Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
     const char *file = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
     int number = 0;
