@@ -6,7 +6,7 @@ import sys
 
 import failing
 import healthy
-from method import FAST, WORK, clear
+from method import FAST, TRASH, WORK, clear
 
 USUAL = healthy.GROUPS + failing.GROUPS
 GROUPS = {group.__name__: group for group in USUAL + failing.BY_NAME_ONLY}
@@ -17,5 +17,5 @@ try:
         clear()
         group()
 finally:
-    shutil.rmtree(FAST)
-    shutil.rmtree(WORK)
+    for folder in (FAST, WORK, TRASH):
+        shutil.rmtree(folder, ignore_errors=True)

@@ -15,6 +15,7 @@ from method import (
     MB,
     WORK,
     clear,
+    discard,
     environment,
     fact,
     figure_in,
@@ -55,7 +56,7 @@ def copy_and_sync(copier='cp "$0"/*.h5* .', **settings):
         == "done\n"
     )
     seconds = time.monotonic() - start
-    shutil.rmtree(WORK / "copies")
+    discard(WORK / "copies")
     return seconds
 
 
@@ -83,7 +84,7 @@ def latency():
             return copy_and_sync(
                 'for file in "$0"/*.h5*; do dd if="$file" of="${file##*/}" bs=1M; done', **slow
             )
-        shutil.rmtree(WORK / "snapshot", ignore_errors=True)
+        discard(WORK / "snapshot")
         os.sync()
         command = (
             f"LD_PRELOAD={slow['LD_PRELOAD']}",

@@ -18,7 +18,7 @@ import time
 
 HERE = pathlib.Path(__file__).resolve().parent
 BUILD = HERE.parents[1] / "build"
-WORK = BUILD / "bench"
+WORK, TRASH = BUILD / "bench", BUILD / "bench-trash"
 FAST = pathlib.Path(tempfile.mkdtemp(prefix="ftshim-bench-", dir="/dev/shm"))
 CASE = FAST / "case.h5"
 PRELOAD = os.environ.get("BENCH_PRELOAD", str(BUILD / "lib/libftshim.so"))
@@ -30,9 +30,18 @@ def environment(shim, **settings):
     return os.environ | extra | {"LD_PRELOAD": PRELOAD if shim else ""}
 
 
+def discard(folder):
+    """For minutes after many files have been deleted, ext4 can be slow to make new ones."""
+    if len(list(folder.glob("*"))) > 50:
+        TRASH.mkdir(exist_ok=True)
+        folder.rename(tempfile.mkdtemp(dir=TRASH))
+    shutil.rmtree(folder, ignore_errors=True)
+
+
 def clear():
+    discard(WORK)
+    shutil.rmtree(FAST)
     for folder in (WORK, FAST):
-        shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
     os.sync()
 

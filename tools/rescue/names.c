@@ -1,10 +1,34 @@
 /* Giving each of a run's files a name of its own. */
+#include <fcntl.h>
 #include <string.h>
 
 #include "common/hash.h"
+#include "common/io.h"
 #include "common/path.h"
 #include "tools/report/report.h"
 #include "tools/rescue/attempt.h"
+
+/* A job's only host has no rival, so all its claims go in one file, as pairs of hashes. */
+static void seek_roll(struct ft_rescue *rescue)
+{
+    const char *path = ft_format("%s/claims/roll", rescue->folder);
+    struct ft_error ignored;
+    uint64_t pair[2];
+    long whole = 0;
+    int fd;
+
+    rescue->has_sought_roll = true;
+    if (rescue->is_only_host)
+        ft_io_make_parents(path, false, &ignored);
+    fd = ft_io_open_own(path, O_RDWR | (rescue->is_only_host ? O_CREAT : 0), &ignored);
+    if (fd < 0 || !(rescue->roll = fdopen(fd, "r+"))) {
+        ft_io_close(&fd);
+        return;
+    }
+    for (; fread(pair, sizeof pair, 1, rescue->roll); whole += sizeof pair)
+        ft_map_set(&rescue->names, pair[0], pair[1]);
+    fseek(rescue->roll, whole, SEEK_SET);
+}
 
 /* Other hosts claim names through the run's folder. A snapshot is one process's alone. */
 static bool claim(struct ft_attempt *attempt, const char *name)
@@ -19,14 +43,19 @@ static bool claim(struct ft_attempt *attempt, const char *name)
     char holder[17];
     bool is_ours;
 
-    snprintf(name_of_claim, sizeof name_of_claim, "%016lx", key);
-    snprintf(holder, sizeof holder, "%016lx", claimant);
+    if (!rescue->has_sought_roll && rescue->occasion != FT_ON_REQUEST)
+        seek_roll(rescue);
     if (ft_map_get(&rescue->names, key))
         return ft_map_get(&rescue->names, key) == claimant;
     ft_map_set(&rescue->names, key, claimant);
+    if (rescue->roll && fwrite((uint64_t[]){key, claimant}, 2 * sizeof key, 1, rescue->roll))
+        fflush(rescue->roll);
+    if (rescue->roll || rescue->occasion == FT_ON_REQUEST)
+        return true;
+    snprintf(name_of_claim, sizeof name_of_claim, "%016lx", key);
+    snprintf(holder, sizeof holder, "%016lx", claimant);
     ft_lane_leave(attempt->lane);
-    is_ours =
-        rescue->occasion == FT_ON_REQUEST || ft_report_claim(rescue->folder, name_of_claim, holder);
+    is_ours = ft_report_claim(rescue->folder, name_of_claim, holder);
     ft_lane_return(attempt->lane);
     if (!is_ours)
         ft_map_set(&rescue->names, key, 0);

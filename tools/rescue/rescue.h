@@ -2,6 +2,8 @@
  * always publishes a file's last commit. */
 #pragma once
 
+#include <stdio.h>
+
 #include "tools/report/manifest.h"
 #include "tools/rescue/verify.h"
 
@@ -24,6 +26,7 @@ struct ft_rescue {
     const char *target;             /* the directory to publish in */
     const struct ft_manifest *host; /* whose files to take */
     int64_t timeout;
+    bool is_only_host;
     struct ft_entries earlier;   /* from earlier rescues of this run; borrowed */
     const struct ft_run *before; /* has their companions and leftovers; or NULL */
     void (*on_saved)(void);      /* called once the protected files are safe; or NULL */
@@ -39,8 +42,10 @@ struct ft_rescue {
 
     struct ft_verifier verifier; /* its `hangs` are those of every lane's */
     struct ft_map names;         /* the destinations taken so far, and by whom */
-    struct ft_map mirrored;      /* the paths that have a mirror */
-    struct ft_map present;       /* those that the program still has, if `knows_present` */
+    bool has_sought_roll;        /* of names; see names.c */
+    FILE *roll;
+    struct ft_map mirrored; /* the paths that have a mirror */
+    struct ft_map present;  /* those that the program still has, if `knows_present` */
     bool knows_present;
     FT_LIST(, struct ft_home) homes; /* one for each protected file on the fast path */
     struct ft_stopwatch waited;      /* for other hosts' ranks, by all files together */

@@ -14,6 +14,10 @@ void ft_rescue_end(struct ft_rescue *rescue)
     FT_CLEAR(rescue->problems);
     FT_CLEAR(rescue->homes);
     ft_map_clear(&rescue->names);
+    if (rescue->roll)
+        fclose(rescue->roll);
+    rescue->roll = NULL;
+    rescue->has_sought_roll = false;
     ft_map_clear(&rescue->mirrored);
     ft_map_clear(&rescue->present);
 }

@@ -45,6 +45,7 @@ static void run_policies(enum ft_occasion occasion, struct ft_run *news)
                                .target = ft_guardian.job.settings.work_dir,
                                .host = &host,
                                .timeout = ft_guardian_timeout(),
+                               .is_only_host = !ft_guardian.job.many_hosts,
                                .earlier = earlier.files,
                                .before = &earlier,
                                .on_saved = occasion == FT_ON_FAILURE ? drain_ranks : NULL,

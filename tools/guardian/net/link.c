@@ -51,6 +51,15 @@ static bool make_room(struct ft_link *link, struct ft_link_buffer *buffer, size_
     return true;
 }
 
+/* The results for many files come in one burst. */
+static void give_back(struct ft_link_buffer *buffer)
+{
+    if (buffer->start < buffer->end || buffer->capacity < 16 * LONGEST_UNTRUSTED)
+        return;
+    free(buffer->bytes);
+    *buffer = (struct ft_link_buffer){0};
+}
+
 static void flush(struct ft_link *link)
 {
     struct ft_link_buffer *out = &link->out;
@@ -63,6 +72,7 @@ static void flush(struct ft_link *link)
         out->start += count;
     else if (errno != EAGAIN && errno != EINTR)
         out->start = out->end;
+    give_back(out);
 }
 
 static void send_line(struct ft_link *link, const char *line)
@@ -142,6 +152,7 @@ bool ft_link_receive(struct ft_link *link, struct ft_message *message)
     bool whole = line && ft_json_parse(&ft_message_schema, message, line, strlen(line));
 
     link->broken |= line && !whole;
+    give_back(&link->in);
     return whole;
 }
 
