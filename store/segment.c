@@ -131,7 +131,8 @@ uint64_t ft_undo_checksum(const struct ft_segment_header *header, const void *en
     const size_t skipped = offsetof(struct ft_undo, offset);
 
     /* Mixing in the commit keeps an entry left from an earlier one from passing. */
-    return ft_stored_hash((const char *)entry + skipped, sizeof(struct ft_undo) - skipped + length) ^
+    return ft_stored_hash((const char *)entry + skipped,
+                          sizeof(struct ft_undo) - skipped + length) ^
            header->epoch ^ header->commit.number;
 }
 

@@ -24,7 +24,7 @@ uint64_t ft_strand_checksum(const struct ft_strand_header *header,
                             const struct ft_strand_entry *entry)
 {
     return ft_stored_hash(&entry->commit, sizeof *entry - sizeof entry->checksum +
-                                           entry->cells.length * entry->cells.count) ^
+                                              entry->cells.length * entry->cells.count) ^
            header->epoch ^ header->first;
 }
 

@@ -2,10 +2,10 @@
 #include <unistd.h>
 
 #include "common/io.h"
-#include "store/copy.h"
 #include "store/mirror.h"
 #include "test/unit/model.h"
 #include "test/unit/units.h"
+#include "tools/support/whole.h"
 
 static struct content seen;
 static struct ft_error error;

@@ -1,4 +1,4 @@
-"""undertaker.py PID FILE: kills the process, and holds up the end of its first thread until FILE exists."""
+"""undertaker.py PID FILE: kills a process, and holds up its first thread until FILE exists."""
 
 import ctypes
 import os

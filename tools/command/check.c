@@ -8,12 +8,12 @@
 #include "common/path.h"
 #include "common/sys.h"
 #include "store/classic.h"
-#include "store/copy.h"
 #include "tools/command/command.h"
 #include "tools/command/rescued.h"
 #include "tools/command/terminal.h"
 #include "tools/report/report.h"
 #include "tools/rescue/verify.h"
+#include "tools/support/whole.h"
 
 struct finding {
     const char *path, *state, *reason, *repaired;

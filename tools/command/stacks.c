@@ -139,7 +139,7 @@ void ft_stacks_print_live(const struct ft_run *run, const char *folder)
 {
     struct groups groups = {0};
     struct ft_error error;
-    struct ft_run answer;
+    struct ft_run answer = {0};
 
     if (ft_report_check_owner(folder, &error) < 0 || ask(run, folder, &answer, &error) < 0) {
         ft_say("\nWhere its ranks are is not known: %s.", error.text);

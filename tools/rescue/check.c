@@ -29,8 +29,8 @@ int ft_attempt_sync_and_verify(struct ft_attempt *attempt, int fd, const char *p
         attempt->entry.storage = verifier->storage;
     } else if (attempt->stem) {
         attempt->answer = (struct ft_answer){.finding = FT_FOUND_UNKNOWN};
-        strcpy(attempt->answer.reason,
-               attempt->entry.raw ? "it is raw external storage" : "HDF5 hung on other files");
+        snprintf(attempt->answer.reason, sizeof attempt->answer.reason, "%s",
+                 attempt->entry.raw ? "it is raw external storage" : "HDF5 hung on other files");
     }
     ft_lane_return(attempt->lane);
     return failure ? ft_error_set(&attempt->error, failure, "cannot write %s", path) : 0;

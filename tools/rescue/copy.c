@@ -7,11 +7,11 @@
 #include "common/log.h"
 #include "common/path.h"
 #include "common/sys.h"
-#include "store/copy.h"
 #include "store/mirror.h"
 #include "store/publish.h"
 #include "tools/rescue/attempt.h"
 #include "tools/rescue/records.h"
+#include "tools/support/whole.h"
 
 /* A mirror is removed as soon as it has its name. */
 static int take_name(struct ft_attempt *attempt, const char *temporary, const char *name,

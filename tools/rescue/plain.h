@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "store/copy.h"
+#include "tools/support/whole.h"
 
 struct ft_plain {
     char temporary[PATH_MAX]; /* whole and synced, for ft_publish */

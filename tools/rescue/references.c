@@ -146,8 +146,10 @@ static bool place_numbered(struct linker *linker, const struct ft_entry *entry, 
     char *glob = strdupa(ft_references_resolve(entry->source, name));
     bool placed = true;
 
-    for (char *mark = glob; (mark = strstr(mark, "%b"));)
-        memcpy(mark, "?*", 2);
+    for (char *mark = glob; (mark = strstr(mark, "%b"));) {
+        mark[0] = '?';
+        mark[1] = '*';
+    }
     FT_EACH (other, linker->saved)
         if (fnmatch(glob, (*other)->source, FNM_PATHNAME) == 0)
             placed &= place_target(linker, *other, at,
@@ -214,6 +216,7 @@ void ft_references_link(const struct ft_run *run, const char *work_dir, struct f
     for (size_t i = 0; i < FT_COUNT(lists); i++)
         FT_EACH (entry, lists[i])
             if (*entry->destination && !entry->provisional && entry->state != FT_FILE_DAMAGED) {
+                /* NOLINTNEXTLINE(bugprone-sizeof-expression): its items are pointers */
                 FT_APPEND(linker.saved, entry);
                 ft_map_set(&linker.sources, ft_key(ft_format("%s:%s", entry->host, entry->source)),
                            (uintptr_t)entry);

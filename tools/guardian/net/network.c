@@ -41,8 +41,8 @@ static void list_addresses(struct ft_hub_address *list)
 /* Port 0 is any free one. */
 static int listen_on(uint16_t port)
 {
-    union address any = {
-        .v6 = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = htons(port)}};
+    in_port_t number = htons(port);
+    union address any = {.v6 = {.sin6_family = AF_INET6, .sin6_port = number}};
     int fd = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
     if (fd >= 0) {
