@@ -133,22 +133,37 @@ void ft_requests_forget(struct ft_thread *self, ft_word request)
     erase(entry);
 }
 
+/* A poll is mostly for the same requests as the last. Storing them again would queue behind the
+ * program's own stores, and keep its cache misses from overlapping. */
+static bool is_awaited(int count, ft_word requests, bool any)
+{
+    ft_word differences = 0;
+
+    if (count != awaited.count || any != awaited.any)
+        return false;
+    for (int i = 0; i < count; i++)
+        differences |= awaited.handles[i] ^ ft_abi_handle_at(requests, i);
+    return !differences;
+}
+
 ft_word ft_requests_await(struct ft_thread *self, int count, ft_word requests, bool any,
                           ft_word statuses)
 {
     if (!ft_ledger_kept_by(self))
         return statuses;
-    awaited.count = 0;
-    if (!used || !requests)
-        return statuses;
-    if (count > MOST_AWAITED) {
-        ft_rank_lose_track();
+    if (!used || !requests || count > MOST_AWAITED) {
+        awaited.count = 0;
+        if (used && requests)
+            ft_rank_lose_track();
         return statuses;
     }
-    for (int i = 0; i < count; i++)
-        awaited.handles[i] = ft_abi_handle_at(requests, i);
-    awaited.count = count;
-    awaited.any = any;
+    if (!is_awaited(count, requests, any)) {
+        awaited.count = 0;
+        for (int i = 0; i < count; i++)
+            awaited.handles[i] = ft_abi_handle_at(requests, i);
+        awaited.count = count;
+        awaited.any = any;
+    }
     return wildcards && statuses == ft_abi.status_ignore ? (ft_word)awaited.statuses : statuses;
 }
 
