@@ -114,3 +114,14 @@ then_abort=(all: barrier 1: abort 42 all: barrier)
     same "$STATUS" 0
     said "too few file descriptors"
 }
+
+@test "many files are saved side by side, and a broken one among them spoils no other" {
+    job all: width 10 0: create "$CASE" steps 2 close shell "dd if=/dev/zero of='$CASE' bs=1 seek=48 count=900 conv=notrunc" \
+        all: shell "mkdir -p '$FAST/a' '$FAST/b'" 0: many "$FAST/a" 12 1: many "$FAST/b" 12 "${then_abort[@]}"
+    same "$(report '[.files[].state] | group_by(.) | map("\(length) \(.[0])") | join(", ")')" "1 damaged, 24 flushed"
+    for number in {0..11}; do
+        holds "file$number.h5" 1
+        holds "file$number.rank1.h5" 1
+    done
+    report '.files[] | "\(.xxh128)  \(.destination)"' | xxh128sum --check --quiet
+}

@@ -72,6 +72,19 @@ KILL_ZERO='kill -KILL $(cat zero)'
     same "$(report '.files[0].commit')" ftshim
 }
 
+# Each journal's header has the time of its commit.
+committed_together() {
+    for journal in "$FAST"/.ftshim-*/*.undo0; do od -An -tu8 -w24 -j32 -N24 "$journal"; done |
+        awk '$1 > 1 { times[++count] = $3 } END { exit !(count == 2 && (times[1] - times[2]) ^ 2 < 1e8 ^ 2) }'
+}
+
+@test "ranks that began their files at different times come to be flushed together" {
+    local steps=()
+    for _ in {1..1000}; do steps+=(steps 1 barrier sleep 0.02); done
+    FTSHIM_FLUSH_INTERVAL=1 start 1: sleep 0.5 all: width 10 create "$FAST/rank%d.h5" "${steps[@]}"
+    eventually committed_together
+}
+
 @test "a rank in one long call is flushed during it, and keeps its HDF5 errors" {
     ACTOR=$BUILT/actor-parallel
     FTSHIM_FLUSH_INTERVAL=0.05 start 0: create "$CASE" steps 5 keep-error send 1 recv 1 1: await go barrier recv 0 raise 9

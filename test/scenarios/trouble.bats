@@ -58,8 +58,8 @@ sabotaged() {
 }
 
 @test "a full work directory, and recovery once there is room" {
-    small_disk "$WORK" 1m
-    job 0: width 200000 create "$CASE" steps 5 all: barrier 1: abort 42 all: barrier
+    small_disk "$WORK" 8m
+    job 0: width 2500000 create "$CASE" steps 5 all: barrier 1: abort 42 all: barrier # several streams meet the end
     same "$STATUS" 42
     said "could not save $CASE: .*No space left"
     said "run .ftshim recover. on"
@@ -67,7 +67,7 @@ sabotaged() {
     same "$(ls -A)" .ftshim
     grep -q '"ended": true' "$(folder)"/hosts/*.json
     state_is lost
-    mount -o remount,size=10m "$WORK"
+    mount -o remount,size=50m "$WORK"
     ftshim recover
     holds case.h5 5
 }

@@ -3,6 +3,7 @@
 
 #include "common/io.h"
 #include "store/mirror.h"
+#include "store/publish.h"
 #include "test/unit/model.h"
 #include "test/unit/units.h"
 #include "tools/support/whole.h"
@@ -178,6 +179,26 @@ START_TEST(a_copy_keeps_holes)
     ck_assert_int_le(status.st_blocks * 512, 2 << 20);
 }
 
+START_TEST(several_streams_give_one_copy_and_one_digest)
+{
+    enum { LENGTH = (20 << 20) + 1234 };
+    int from = open(disk_path(disk_fast, "large"), O_RDWR | O_CREAT, 0600);
+    int to = open(disk_path(disk_work, "copy"), O_RDWR | O_CREAT, 0600);
+    unsigned *numbers = malloc(LENGTH);
+    char digests[2][FT_DIGEST_SIZE];
+    struct ft_view view;
+
+    for (unsigned i = 0; i < LENGTH / sizeof i; i++)
+        numbers[i] = i;
+    ck_assert_int_eq(write(from, numbers, LENGTH), LENGTH);
+    free(numbers);
+    ck_assert_int_eq(ft_view_open_as_found(&view, from, &error), 0);
+    ck_assert_int_eq(ft_copy_whole(&view, to, "copy", digests[0], &error), 0);
+    ck_assert_int_eq(ft_copy_whole(&view, -1, "", digests[1], &error), 0);
+    ck_assert_str_eq(digests[0], digests[1]);
+    ck_assert(ft_publish_same_content(from, to, LENGTH));
+}
+
 static void overwrite_all(void)
 {
     ck_assert_int_eq(
@@ -222,5 +243,6 @@ void add_journal_tests(TCase *tests)
     tcase_add_test(tests, a_commit_costs_the_same_in_a_file_of_any_size);
     tcase_add_loop_test(tests, kept_pages_are_filled_with_no_write_but_never_past_a_cut, 0, 4);
     tcase_add_test(tests, a_copy_keeps_holes);
+    tcase_add_test(tests, several_streams_give_one_copy_and_one_digest);
     tcase_add_test(tests, the_superblock_checksum_is_lookup3);
 }
