@@ -243,6 +243,15 @@ VERB(keep_error)
 }
 
 /* many FOLDER COUNT: files that all stay open. */
+/* Every rank goes on writing a file of its own. */
+VERB(toil)
+{
+    for (;; usleep(20000)) {
+        database_step(&database);
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+}
+
 VERB(many)
 {
     for (long i = 0; i < number(arguments[1]); i++) {
@@ -256,6 +265,7 @@ VERB(many)
 
 const struct verb storage_verbs[] = {
     {"with", 1, with},
+    {"toil", 0, toil},
     {"width", 1, width},
     {"create", 1, create},
     {"open", 1, open_file},

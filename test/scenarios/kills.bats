@@ -79,9 +79,7 @@ committed_together() {
 }
 
 @test "ranks that began their files at different times come to be flushed together" {
-    local steps=()
-    for _ in {1..1000}; do steps+=(steps 1 barrier sleep 0.02); done
-    FTSHIM_FLUSH_INTERVAL=1 start 1: sleep 0.5 all: width 10 create "$FAST/rank%d.h5" "${steps[@]}"
+    FTSHIM_FLUSH_INTERVAL=1 start 1: sleep 0.5 all: width 10 create "$FAST/rank%d.h5" toil
     eventually committed_together
 }
 
