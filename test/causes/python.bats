@@ -35,6 +35,16 @@ raised() {
     done
 }
 
+@test "a handler that breaks does not hide it, but one may replace it" {
+    python "$SCRIPT" broken-handler
+    headline_is "rank 1 on .* raised ValueError: density below zero \(its handler then raised TypeError at $(at faults.py "the slip"): .*colour"
+    tells "update_density at .*/$(at faults.py "the raise")$"
+    python "$SCRIPT" replaced
+    headline_is "rank 1 on .* raised OSError: no solution$"
+    python "$SCRIPT" after-lookup
+    headline_is "rank 1 on .* raised ValueError: density below zero$"
+}
+
 @test "one that has been dealt with is no cause" {
     python "$SCRIPT" recovered
     tells "called MPI_Abort with code 4" "fail at .*/$(at faults.py "the abort")$"

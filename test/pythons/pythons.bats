@@ -8,7 +8,7 @@ PYTHONS=$ROOT/build/pythons
 fails() { program "$PYTHONS/$1/bin/python" "$ROOT/test/victims/faults.py" "$2" libmpich.so.12; }
 
 tells_exceptions() {
-    for how in raise handled hook; do
+    for how in raise handled hook broken-handler; do
         FTSHIM_HANG_TIMEOUT=0.2 fails "$1" $how
         tells "rank 1 on .* raised ValueError: density below zero" "update_density at .*/$(at faults.py "the raise")$"
     done

@@ -78,11 +78,20 @@ def fail():
         threading.Thread(target=time.sleep, args=(999,)).start()
     if HOW == "checkpoint":
         checkpoint()
+    if HOW == "after-lookup":
+        try:
+            {}["density"]
+        except KeyError:
+            update_density()
     try:
         update_density()  # the call
     except Exception:
         if HOW in ("handled", "stuck"):
             world.Abort(3)
+        if HOW == "broken-handler":
+            print("failed", colour="red")  # the slip
+        if HOW == "replaced":
+            raise OSError("no solution")  # noqa: B904
         if HOW != "recovered":
             raise
     world.Abort(4)  # the abort
