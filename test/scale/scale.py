@@ -14,6 +14,9 @@ import time
 
 BUILD = pathlib.Path(__file__).resolve().parents[2] / "build"
 SETTLING, STEADY = 12, 8
+# On a host's share. Many guardians on few cores take longer, and keep their heartbeats meanwhile.
+# Quadratic growth would be tenfold.
+LEEWAY = 1.5
 
 
 def measure(hosts, order, root):
@@ -76,7 +79,7 @@ def main(few, many):
     for order in ("succeed", "abort", "kill"):
         (small, quiet), (large, busy) = in_scratch(few, order), in_scratch(many, order)
         judge(
-            all(b / many <= 1.25 * a / few for a, b in zip(small, large, strict=True)),
+            all(b / many <= LEEWAY * a / few for a, b in zip(small, large, strict=True)),
             f"{order}: operations and bytes grow linearly: {small} at {few}, {large} at {many}",
         )
         if order == "succeed":
