@@ -65,6 +65,14 @@ static void load_netcdf(struct ft_hdf5 *library, const struct ft_object *object)
     FT_NETCDF_CALLS(RESOLVE)
 }
 
+/* The sentinel may have gone to sleep with nothing to flush. */
+static void admit_loaded(void)
+{
+    count++;
+    if (ft_rank_is_this_process())
+        ft_slot_ring(ft_rank.slot);
+}
+
 /* The program's own flushes are then unseen, so with FTSHIM_COMMITS=program it is no help. */
 static void load_linked(const struct ft_object *program)
 {
@@ -79,7 +87,7 @@ static void load_linked(const struct ft_object *program)
         load(&libraries[count], program, symtab);
     ft_symtab_close(&symtab);
     if (symtab.count && libraries[count].usable && libraries[count].get_version)
-        count++;
+        admit_loaded();
     else
         free(symtab.functions);
 }
@@ -100,10 +108,10 @@ struct ft_hdf5 *ft_hdf5_at(uintptr_t address)
     if (!ft_hdf5_known_at(address) && count < FT_MOST_HDF5) {
         if (object.path[0] && !ft_object_symbol(&object, FT_HDF5_MARK)) {
             load_netcdf(&libraries[count], &object);
-            count++;
+            admit_loaded();
         } else if (object.path[0]) {
             load(&libraries[count], &object, (struct ft_symtab){0});
-            count++;
+            admit_loaded();
         } else {
             load_linked(&object);
         }
@@ -160,7 +168,6 @@ static void identify(struct ft_hdf5 *library)
         ft_log_info("warning: %s is HDF5 %u.%u, which ftshim cannot flush; files that are open at "
                     "a failure will be copied as they are",
                     library->object.path, version[0], version[1]);
-    ft_slot_ring(ft_rank.slot);
 }
 
 bool ft_hdf5_prepare(struct ft_hdf5 *library)
