@@ -79,6 +79,7 @@
 #define FT_WAIT_STALE_RECOVERY  (3600 * FT_SECOND) /* another host's may be copying terabytes */
 #define FT_WAIT_DEATH           (2 * FT_SECOND)   /* a script goes on while the last threads exit */
 #define FT_WAIT_TASK_END        (FT_SECOND / 2)   /* in a launcher, the job ends only with this task */
+#define FT_AGE_BLUR                   (2 * FT_SECOND)                     /* of a call's age, which a calm guardian samples */
 #define FT_WAIT_ANSWER                (3 * FT_HEARTBEAT)                  /* a live run looks for a question at each */
 #define FT_WAIT_ALL_NAMES             (60 * FT_SECOND)                    /* debugging information can take gigabytes */
 #define FT_WAIT_CHECK           (120 * FT_SECOND) /* one chunk can take long to decompress */

@@ -86,7 +86,7 @@ await() { eventually test -e "$1"; }
 same() { [ "$1" = "$2" ] || fail "got '$1', not '$2'"; }
 said() { grep -qE -- "$1" "$OUT" || fail "the job did not say: $1"; }
 # shellcheck disable=SC2154  # bats sets output
-printed() { grep -qE -- "$1" <<<"$output" || fail "the command did not print: $1"; }
+printed() { grep -qE -- "$1" <<<"$output" || fail "the command did not print: $1, but: $output"; }
 silent() { ! grep ftshim: "$OUT" || fail "ftshim spoke"; }
 # A process shows as a zombie while its other threads are still exiting.
 is_dead() { [ ! -e "/proc/$1" ] || [ "$(grep -cP '^(State:\tZ|Threads:\t1$)' "/proc/$1/status")" = 2 ]; }

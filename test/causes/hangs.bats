@@ -4,6 +4,7 @@
 source "$BATS_TEST_DIRNAME/helpers.bash"
 
 hangs() { FTSHIM_HANG_TIMEOUT=0.3 job "$@"; }
+shows() { run -0 ftshim report && printed "$1"; }
 
 @test "the rank that all wait for" {
     RANKS=4 hangs 1: idle 3: recv 2 all: allreduce
@@ -27,10 +28,19 @@ hangs() { FTSHIM_HANG_TIMEOUT=0.3 job "$@"; }
     await ready
     sleep 2.2
     run -0 ftshim report
-    printed "ranks 0,2 in MPI_Barrier for [12] s"
-    printed "rank 1 outside MPI, after MPI_Init, for [12] s"
+    printed "ranks 0,2 in MPI_Barrier for [1-4] s"
+    printed "rank 1 outside MPI, after MPI_Init, for [1-4] s"
     printed "ranks 0,2 wait in MPI_Barrier for rank 1"
     touch go
     finish
     same "$STATUS $(ls "$(folder)") $(cat "$OUT")" "0 report.json "
+}
+
+@test "ranks whose ages differ by less than they are known to stay on one line" {
+    RANKS=4 start 1: await go 2: sleep 1.2 3: sleep 4.5 mark ready all: barrier
+    await ready
+    eventually shows "rank 3 in MPI_Barrier for [0-2] s"
+    printed "ranks 0,2 in MPI_Barrier for [3-9] s"
+    touch go
+    finish
 }

@@ -162,7 +162,8 @@ beats_for() { [ "$(jq -r .voucher "$(folder)/hosts/$1.json")" = h1 ]; }
     await ready
     eventually beats_for h4
     touch -d -1hour "$(folder)/hosts/h4.json"
-    on head ftshim report | grep "ranks 0-3 outside MPI"
+    run -0 on head ftshim report
+    printed "ranks 0-3 outside MPI"
     on h4 kill -KILL "$(jq '.processes[0].pid' "$(folder)/hosts/h4.json")"
     eventually grep -q '"unheard"' "$(folder)/hosts/h1.json"
     same "$(find "$(folder)/hosts" -mmin +30 -name '*.json' -printf %f)" h4.json

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/deadlines.h"
@@ -135,11 +136,23 @@ static int ask(const struct ft_run *run, const char *folder, struct ft_run *answ
     return result < 0 ? ft_error_set(error, 0, "its guardian on %s did not answer", run->host) : 0;
 }
 
+/* The age of an earlier rank in the same place, if PLACE's cannot be told from it. */
+static int64_t common_age(struct ft_all_whereabouts *distinct, const struct ft_whereabouts *place)
+{
+    FT_EACH (other, *distinct)
+        if (other->inside == place->inside && strcmp(other->call, place->call) == 0 &&
+            llabs(other->lasted - place->lasted) <= FT_AGE_BLUR)
+            return other->lasted;
+    FT_APPEND(*distinct, *place);
+    return place->lasted;
+}
+
 void ft_stacks_print_live(const struct ft_run *run, const char *folder)
 {
     struct groups groups = {0};
     struct ft_error error;
     struct ft_run answer = {0};
+    struct ft_all_whereabouts distinct = {0};
 
     if (ft_report_check_owner(folder, &error) < 0 || ask(run, folder, &answer, &error) < 0) {
         ft_say("\nWhere its ranks are is not known: %s.", error.text);
@@ -148,8 +161,9 @@ void ft_stacks_print_live(const struct ft_run *run, const char *folder)
     FT_EACH (place, answer.whereabouts)
         add_rank(&groups, place->rank,
                  ft_format(place->inside ? "in %s for %s" : "outside MPI, after %s, for %s",
-                           place->call, ft_describe_duration(place->lasted)),
+                           place->call, ft_describe_duration(common_age(&distinct, place))),
                  (struct ft_sources){0});
+    FT_CLEAR(distinct);
     print_groups("The ranks", &groups);
     if ((int64_t)answer.whereabouts.count < run->ranks)
         printf("  %ld more did not answer\n", run->ranks - (int64_t)answer.whereabouts.count);
