@@ -11,7 +11,7 @@ from method import FAST, TRASH, WORK, clear
 USUAL = healthy.GROUPS + failing.GROUPS
 GROUPS = {group.__name__: group for group in USUAL + failing.BY_NAME_ONLY}
 
-print("| Work | Against | Measured | Spread | Limit | Met |\n|---|---|---|---|---|---|")
+print("| Work | Against | Measured | Quartiles | Limit | Met |\n|---|---|---|---|---|---|")
 try:
     for group in [GROUPS[name] for name in sys.argv[1:]] or USUAL:
         clear()

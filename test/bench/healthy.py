@@ -81,8 +81,8 @@ def applications():
         CASE.unlink()
         return float(re.search(r"Loop time of (\S+)", output)[1])
 
-    row("NetPIPE, 1 byte to 64 KB", "no shim", in_turns(netpipe, 11), 1.02)
-    timed_row("hpcc", "no shim", in_turns(hpcc, 11), 1.02)
+    row("NetPIPE, 1 byte to 64 KB", "no shim", in_turns(netpipe, 41), 1.02)
+    timed_row("hpcc", "no shim", in_turns(hpcc, 21), 1.02)
     if shutil.which("lmp"):
         row("LAMMPS", "no shim", in_turns(lammps, 9), 1.02)
     else:
@@ -111,7 +111,7 @@ def intel():
         assert len(rows) == 14 * len(names), output
         return statistics.geometric_mean(map(float, rows))
 
-    row("IMB-MPI1, 8 bytes to 64 KB", "no shim", in_turns(measure, 21), 1.02)
+    row("IMB-MPI1, 8 bytes to 64 KB", "no shim", in_turns(measure, 41), 1.02)
 
 
 def python():

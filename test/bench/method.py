@@ -1,8 +1,9 @@
 """How the benchmarks run jobs and compare them.
 
-A figure compares the best of runs that take turns, so a slow run on either side cannot flatter it.
-The spread is the middle half of the turn-by-turn figures. The fast path is /dev/shm, and the work
-directory is under build/. BENCH_PRELOAD puts another library in ftshim's place.
+A figure compares the best of runs that take turns, so slow runs cannot flatter it. One lucky run
+can, so a limit is met only if the median of the turn-by-turn figures meets it too. The spread is
+their quartiles. The fast path is /dev/shm, and the work directory is under build/. BENCH_PRELOAD
+puts another library in ftshim's place.
 """
 
 import contextlib
@@ -113,11 +114,11 @@ def row(work, against, pairs, limit, unit=None, pick=min):
     def compare(bare, ours):
         return (ours - bare) * unit[1] if unit else ours / bare
 
-    low, _, high = statistics.quantiles([compare(*pair) for pair in pairs], method="inclusive")
+    quartiles = statistics.quantiles([compare(*pair) for pair in pairs], method="inclusive")
     figure = compare(*map(pick, zip(*pairs, strict=True)))
     form = "{:+.2f} " + unit[0] if unit else "{:.3f}"
-    spread = f"{form.format(low)} to {form.format(high)}"
-    verdict = "yes" if figure <= limit else "no"
+    spread = ", ".join(map(form.format, quartiles))
+    verdict = ("no", "unclear", "yes")[(figure <= limit) + (quartiles[1] <= limit)]
     print_cells(work, against, form.format(figure), spread, form.format(limit), verdict)
 
 
