@@ -148,7 +148,9 @@ soak: test-programs
 	test/soak/soak.py whole 200
 	test/soak/soak.py mirror 200
 	test/soak/soak.py resume 100
+	test/soak/soak.py bare 300
 	test/soak/parallel.py kills 500
+	test/soak/parallel.py bare 100
 	test/soak/parallel.py healthy 200
 
 coverage: config.mk

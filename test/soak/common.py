@@ -27,6 +27,11 @@ def step_in(path, inspector="inspect"):
     return int(result.stdout) if result.returncode == 0 else None
 
 
+def is_exact_once_cleared(path, inspector="inspect"):
+    subprocess.run(["h5clear", "-s", path], capture_output=True, timeout=60)
+    return step_in(path, inspector) is not None
+
+
 def is_dead(pid):
     try:
         return ") Z " in pathlib.Path(f"/proc/{pid}/stat").read_text()

@@ -3,6 +3,7 @@
 
 kills     SIGKILL at a seeded random instant to one rank, to all, or to the guardian too; the file
           must equal one commit, no older than the last finished flush
+bare      the same without ftshim, to count how often `h5clear -s` leaves an exact file
 healthy   late ranks, subcommunicators and pending collectives, flushed every 10 ms; h5diff must
           find the files equal to those of the same job without ftshim
 """
@@ -15,7 +16,7 @@ import subprocess
 import sys
 import time
 
-from common import BUILD, eventually, is_dead, kill, run_rounds, step_in
+from common import BUILD, eventually, is_dead, is_exact_once_cleared, kill, run_rounds, step_in
 
 STACKS = [("mpich", ""), ("openmpi", "ompio"), ("mpich", ""), ("openmpi", "romio321")]
 LAYOUTS = ["plain", "independent", "latest,chunked,points", "gzip", "latest,gzip,metadata"]
@@ -51,18 +52,32 @@ def ranks_of(number):
     return 2 + number % 3
 
 
+def solver(number, path, flushes):
+    return (
+        f"all: grid-with {LAYOUTS[number % len(LAYOUTS)]} grid-width 24000"
+        f" grid-create {path} grid-solve 1 1 step"
+        f" grid-solve 1000000 {int(flushes)} {'step' if flushes else 'unflushed'}"
+    )
+
+
+def bare(root, number, chance):
+    work, found = root / "work", root / "fast/case.h5"
+    marks = [f"{rank}: mark {rank}.pid" for rank in range(ranks_of(number))]
+    job = start(root, number, " ".join([*marks, solver(number, found, True)]), shim=False)
+    eventually((work / "step").exists)
+    ranks = [int(mark.read_text()) for mark in sorted(work.glob("*.pid"))]
+    time.sleep(chance.uniform(0, 0.15))
+    kill(chance.choice([[chance.choice(ranks)], ranks]))
+    job.wait()
+    eventually(lambda: all(map(is_dead, ranks)))
+    return is_exact_once_cleared(found, "inspect-grid")
+
+
 def kills(root, number, chance):
-    """Returns whether the file as the kill left it was exact too, or None if it lay in place."""
     work, found = root / "work", root / "fast/case.h5"
     in_place, flushes = chance.random() < 0.3, chance.random() < 0.75
-    job = start(
-        root,
-        number,
-        f"all: grid-with {LAYOUTS[number % len(LAYOUTS)]} grid-width 24000"
-        f" grid-create {'case.h5' if in_place else found} grid-solve 1 1 step"
-        f" grid-solve 1000000 {int(flushes)} {'step' if flushes else 'unflushed'}",
-        flush_interval="10" if flushes else "0.01",
-    )
+    script = solver(number, "case.h5" if in_place else found, flushes)
+    job = start(root, number, script, flush_interval="10" if flushes else "0.01")
 
     def processes():
         listed = [json.loads(host.read_text()) for host in work.glob(".ftshim/*/hosts/*.json")]
@@ -86,10 +101,7 @@ def kills(root, number, chance):
     step, flushed = step_in(work / "case.h5", "inspect-grid"), int((work / "step").read_text())
     assert step is not None, "the file is not one commit"
     assert flushed <= step <= (flushed + 1 if flushes else step), f"{step}, after {flushed}"
-    if in_place:
-        return None
-    subprocess.run(["h5clear", "-s", found], capture_output=True, timeout=60)
-    return step_in(found, "inspect-grid") is not None
+    assert in_place or step_in(found, "inspect-grid") == step, "the source is not the same"
 
 
 def healthy(root, number, chance):
@@ -116,13 +128,12 @@ def healthy(root, number, chance):
 
 
 def main(kind, rounds, seed="1"):
-    results = run_rounds({"kills": kills, "healthy": healthy}[kind], rounds, seed)
+    results = run_rounds({"kills": kills, "bare": bare, "healthy": healthy}[kind], rounds, seed)
     if kind == "healthy":
         print(f"parallel: {rounds} of {rounds} healthy runs agree, with {sum(results)} flushes")
     else:
-        compared = [exact for exact in results if exact is not None]
-        print(f"parallel: {rounds} of {rounds} files exact", end="")
-        print(f"; cp and h5clear -s: {sum(compared)} of {len(compared)}")
+        exact = sum(results) if kind == "bare" else rounds
+        print(f"parallel {kind}: {exact} of {rounds} files exact")
 
 
 main(*sys.argv[1:])

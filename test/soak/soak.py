@@ -5,8 +5,7 @@ kills    SIGKILL to a worker or to rank 0
 whole    to every process, at once or in the middle of the rescue; then `ftshim recover`
 mirror   the same, and the fast path is deleted before `ftshim recover`
 resume   one job is killed ROUNDS times, and each time resumes from its rescued file
-
-It also counts how often `cp` and `h5clear -s` would have given an exact file.
+bare     kills without ftshim, to count how often `h5clear -s` leaves an exact file
 """
 
 import json
@@ -17,7 +16,7 @@ import subprocess
 import sys
 import time
 
-from common import BUILD, eventually, is_dead, kill, run_rounds, step_in
+from common import BUILD, eventually, is_dead, is_exact_once_cleared, kill, run_rounds, step_in
 
 LAYOUTS = [
     f"{version},{extra}" for extra in ("", "gzip", "user-block") for version in ("v0", "v2", "v3")
@@ -25,7 +24,7 @@ LAYOUTS = [
 
 
 class Job:
-    def __init__(self, root, script, **settings):
+    def __init__(self, root, script, shim=True, **settings):
         self.fast, self.work, self.marks = root / "fast", root / "work", root / "marks"
         for folder in (self.fast, self.marks):
             shutil.rmtree(folder, ignore_errors=True)
@@ -35,7 +34,8 @@ class Job:
         marks = f"0: mark {self.marks}/0 1: mark {self.marks}/1"
         words = f"{marks} {script}".format(fast=self.fast, step=self.marks / "step").split()
         environment = {f"FTSHIM_{name.upper()}": value for name, value in settings.items()}
-        environment |= {"LD_PRELOAD": str(BUILD / "lib/libftshim.so"), "TMPDIR": str(self.fast)}
+        environment["TMPDIR"] = str(self.fast)
+        environment["LD_PRELOAD"] = str(BUILD / "lib/libftshim.so") if shim else ""
         with open(root / "output", "w") as output:
             self.process = subprocess.Popen(
                 ["timeout", "120", "mpiexec.mpich", "-n", "2", BUILD / "test/actor.mpich", *words],
@@ -89,19 +89,24 @@ def solver(root, number, in_place=False, **settings):
     return job
 
 
-def plain_copy_is_exact(job):
-    copy = shutil.copy(job.fast / "case.h5", job.marks)
-    subprocess.run(["h5clear", "-s", copy], capture_output=True, timeout=60)
-    return step_in(copy) is not None
-
-
-def kills(root, number, chance):
-    job = solver(root, number, in_place=number % 10 == 9)
+def kill_a_rank(job, chance):
     time.sleep(chance.uniform(0, 0.05))
     kill([chance.choice(job.ranks())])
     job.process.wait()
+
+
+def bare(root, number, chance):
+    job = solver(root, number, shim=False)
+    kill_a_rank(job, chance)
+    return is_exact_once_cleared(job.fast / "case.h5")
+
+
+def kills(root, number, chance):
+    in_place = number % 10 == 9
+    job = solver(root, number, in_place)
+    kill_a_rank(job, chance)
     job.expect(job.mark("step"))
-    return plain_copy_is_exact(job) if number % 10 != 9 else None
+    assert in_place or step_in(job.fast / "case.h5") == step_in(job.work / "case.h5")
 
 
 def whole(root, number, chance):
@@ -150,11 +155,9 @@ def resume(root, number, chance):
 
 
 def main(kind, rounds, seed="1"):
-    run_round = {"kills": kills, "whole": whole, "mirror": mirror, "resume": resume}[kind]
-    copies = run_rounds(run_round, rounds, seed)
-    compared = [exact for exact in copies if exact is not None]
-    print(f"{kind}: {rounds} of {rounds} files exact", end="")
-    print(f"; cp and h5clear -s: {sum(compared)} of {len(compared)}" if compared else "")
+    kinds = {each.__name__: each for each in (kills, whole, mirror, resume, bare)}
+    results = run_rounds(kinds[kind], rounds, seed)
+    print(f"{kind}: {sum(results) if kind == 'bare' else rounds} of {rounds} files exact")
 
 
 main(*sys.argv[1:])
