@@ -120,17 +120,23 @@ has_commit_of() { rm -rf "$HERE/copy" && ftshim snapshot --output "$HERE/copy" &
     done
 }
 
+# grows_as_bare FLUSHES
+grows_as_bare() {
+    for PRELOAD in '' "$SHIM"; do
+        RANKS=1 job all: grid-create "$CASE" grid-solve 500 1 step grid-solve 1000 "$1" step heap \
+            grid-solve 4000 "$1" step heap grid-close
+        cat "$OUT" >>memory
+    done
+    mapfile -t sizes <memory
+    rm memory
+    echo "${sizes[*]}"
+    local extra=$((sizes[3] - sizes[2] - (sizes[1] - sizes[0])))
+    [ "${#sizes[@]}" = 4 ] && [ "${extra#-}" -lt 50 ]
+}
+
+# The bare job's own heap grows at one of two rates, as its addresses fall. Two runs must share one.
 @test "a rank's memory does not grow with its steps" {
     use mpich
-    for flushes in 0 1; do
-        for PRELOAD in '' "$SHIM"; do
-            RANKS=1 job all: grid-create "$CASE" grid-solve 500 1 step grid-solve 1000 $flushes step heap \
-                grid-solve 4000 $flushes step heap grid-close
-            cat "$OUT" >>memory
-        done
-        mapfile -t sizes <memory
-        rm memory
-        echo "${sizes[*]}"
-        [ $((sizes[3] - sizes[2] - (sizes[1] - sizes[0]))) -lt 50 ]
-    done
+    PATIENCE=50 eventually grows_as_bare 0
+    PATIENCE=50 eventually grows_as_bare 1
 }
