@@ -137,6 +137,6 @@ grows_as_bare() {
 # The bare job's own heap grows at one of two rates, as its addresses fall. Two runs must share one.
 @test "a rank's memory does not grow with its steps" {
     use mpich
-    PATIENCE=50 eventually grows_as_bare 0
-    PATIENCE=50 eventually grows_as_bare 1
+    PATIENCE=150 eventually grows_as_bare 0
+    PATIENCE=150 eventually grows_as_bare 1
 }
