@@ -28,8 +28,8 @@ shows() { run -0 ftshim report && printed "$1"; }
     await ready
     sleep 2.2
     run -0 ftshim report
-    printed "ranks 0,2 in MPI_Barrier for [1-4] s"
-    printed "rank 1 outside MPI, after MPI_Init, for [1-4] s"
+    printed "ranks 0,2 in MPI_Barrier for [12] s"
+    printed "rank 1 outside MPI, after MPI_Init, for [12] s"
     printed "ranks 0,2 wait in MPI_Barrier for rank 1"
     touch go
     finish
