@@ -242,7 +242,6 @@ VERB(keep_error)
         exit(94);
 }
 
-/* many FOLDER COUNT: files that all stay open. */
 /* Every rank goes on writing a file of its own. */
 VERB(toil)
 {
@@ -252,6 +251,7 @@ VERB(toil)
     }
 }
 
+/* many FOLDER COUNT: files that all stay open. */
 VERB(many)
 {
     for (long i = 0; i < number(arguments[1]); i++) {
