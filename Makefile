@@ -60,6 +60,7 @@ build/obj/%.o: %.c config.mk
 $(SHIM): EXTRA = -U_FORTIFY_SOURCE -fno-lto -fno-reorder-blocks-and-partition -fasynchronous-unwind-tables
 
 build/obj/shim/python/exception.o: shim/python/describe.py
+build/obj/shim/python/tables.o: shim/python/tables.py
 build/obj/tools/command/imports.o: tools/command/imports.py
 
 # The parts find each other by the ways between their folders. A configuration outside the prefix stays there.
@@ -112,7 +113,7 @@ build/libexec/ftshim/spank.so: $(call objects,tools/slurm common)
 	$(LINK) -shared -o $@ $^ -ldl
 build/libexec/ftshim/ftshim-guardian: $(call objects,tools/guardian) $(GUARDIAN) $(SHARED_TOOLS)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(JANSSON_LIBS) -ldl
+	$(LINK) -o $@ $^ $(JANSSON_LIBS) $(NETTLE_LIBS) -ldl
 build/libexec/ftshim/ftshim-verifier: $(call objects,tools/verifier) $(STORE)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(HDF5_LIBS) -ldl

@@ -9,6 +9,7 @@ AC_PROG_CC
 FT_PLATFORM
 FT_MODULE([XXHASH], [libxxhash], [libxxhash-dev])
 FT_MODULE([JANSSON], [jansson], [libjansson-dev])
+FT_MODULE([NETTLE], [nettle], [nettle-dev])
 FT_MODULE([DW], [libdw], [libdw-dev])
 FT_MODULE([ELF], [libelf], [libelf-dev])
 FT_MODULE([HDF5], [hdf5-serial hdf5], [libhdf5-dev])

@@ -27,6 +27,16 @@ static inline uint64_t ft_max(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
+/* Of more than 8 bytes, it gives the lower ones. */
+static inline uint64_t ft_little_endian(const uint8_t *bytes, size_t count)
+{
+    uint64_t value = 0;
+
+    while (count--)
+        value = value << 8 | bytes[count];
+    return value;
+}
+
 static inline int64_t ft_nanoseconds(struct timespec time)
 {
     return time.tv_sec * FT_SECOND + time.tv_nsec;

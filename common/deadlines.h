@@ -41,6 +41,8 @@
 #define FT_WAIT_FLUSH_ROOM(T)   (T)                    /* HDF5 does not survive a failed flush */
 #define FT_WAIT_STREAM           (20 * FT_MILLISECOND)  /* one that takes longer is probably locked */
 #define FT_WAIT_PYTHON                FT_SECOND                           /* another thread may keep the interpreter's lock */
+#define FT_WAIT_INTERPRETER     (FT_SECOND / 10)       /* a stopped thread that has Python's lock keeps it */
+#define FT_WAIT_EARLIER_RESCUE  (600 * FT_SECOND)      /* of a file that is being opened; that then gives way */
 #define FT_WAIT_KILL            (2 * FT_SECOND)        /* the launcher's, which sets the job's status */
 
 /* A guardian: */
@@ -78,6 +80,10 @@
 #define FT_WAIT_OFFLINE         (600 * FT_SECOND) /* stands for T where no job is waiting */
 #define FT_WAIT_STALE_RECOVERY  (3600 * FT_SECOND) /* another host's may be copying terabytes */
 #define FT_WAIT_DEATH           (2 * FT_SECOND)   /* a script goes on while the last threads exit */
+#define FT_WAIT_PASSER_BY       (FT_SECOND / 10)  /* for a process that has opened a file only to look */
+#define FT_WAIT_ALL_CLOSES      (10 * FT_SECOND)  /* for that and for deaths, over all of a rescue's files */
+#define FT_WAIT_NAME_LOCK       (10 * FT_SECOND)  /* it is held for one rename */
+#define FT_WAIT_UNSEEN_HOST     (30 * 86400 * FT_SECOND) /* no fast path keeps a dead job's files longer */
 #define FT_WAIT_TASK_END        (FT_SECOND / 2)   /* in a launcher, the job ends only with this task */
 #define FT_AGE_BLUR                   (2 * FT_SECOND)                     /* of a call's age, which a calm guardian samples */
 #define FT_WAIT_ANSWER                (3 * FT_HEARTBEAT)                  /* a live run looks for a question at each */

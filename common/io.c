@@ -95,12 +95,12 @@ ssize_t ft_io_send(int socket, const void *bytes, size_t length, int fd)
     return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-ssize_t ft_io_receive(int socket, void *bytes, size_t length, int *fd)
+ssize_t ft_io_receive(int socket, void *bytes, size_t length, int flags, int *fd)
 {
     union rights rights = {0};
     struct iovec data = {bytes, length};
     struct msghdr message = packet(&data, &rights);
-    ssize_t count = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    ssize_t count = recvmsg(socket, &message, flags | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 
     *fd = -1;
     if (count >= 0 && rights.header.cmsg_type == SCM_RIGHTS)
@@ -279,7 +279,7 @@ void ft_io_write_back(int fd, struct ft_writeback *state, uint64_t length, uint6
      * fsync must report, so the wait is on a second descriptor. */
     ft_sys_sync_file_range(fd, (off_t)state->marks[last], (off_t)(end - state->marks[last]),
                            SYNC_FILE_RANGE_WRITE);
-    if (state->marks[1] > state->marks[0]) {
+    if (state->marks[1] > state->marks[0] && !state->never_waits) {
         char name[FT_DESCRIPTOR_PATH];
         int twin = ft_sys_open(ft_path_of_descriptor(name, fd), O_RDONLY, 0);
         off_t start = (off_t)state->marks[0];

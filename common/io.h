@@ -23,7 +23,7 @@ int64_t ft_io_read_number(const char *path, const char *key);
 
 /* One packet with a descriptor, on a Unix socket. *FD is -1 if none came. */
 ssize_t ft_io_send(int socket, const void *bytes, size_t length, int fd);
-ssize_t ft_io_receive(int socket, void *bytes, size_t length, int *fd);
+ssize_t ft_io_receive(int socket, void *bytes, size_t length, int flags, int *fd);
 
 /* Closes *FD if it is open, and sets it to -1. Leaves errno alone. */
 void ft_io_close(int *fd);
@@ -55,6 +55,7 @@ int ft_io_check_private(const char *path, struct ft_error *error);
 
 /* Keeps the disk busy behind a long run of writes, so the last fsync has little left to do. */
 struct ft_writeback {
+    bool never_waits;   /* waiting takes a second descriptor */
     uint64_t unstarted; /* bytes written since write-back was last started */
     uint64_t marks[4];  /* where the latest starts ended, oldest first */
 };

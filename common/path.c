@@ -86,7 +86,7 @@ int ft_path_resolve(char *out, const char *path, struct ft_error *error)
 
 char *ft_path_of_descriptor(char name[FT_DESCRIPTOR_PATH], int fd)
 {
-    snprintf(name, FT_DESCRIPTOR_PATH, "/proc/self/fd/%d", fd);
+    snprintf(name, FT_DESCRIPTOR_PATH, "/proc/thread-self/fd/%d", fd);
     return name;
 }
 

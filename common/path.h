@@ -7,7 +7,7 @@
 
 #include "common/error.h"
 
-#define FT_DESCRIPTOR_PATH 32
+#define FT_DESCRIPTOR_PATH 40
 
 int ft_path_format(char *out, struct ft_error *error, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
@@ -25,7 +25,8 @@ const char *ft_path_below(const char *path, const char *directory);
 /* Like realpath, but the end of PATH need not exist yet. */
 int ft_path_resolve(char *out, const char *path, struct ft_error *error);
 
-/* The name under /proc by which FD can be opened again. Returns NAME. */
+/* The name under /proc by which this thread can open FD again, even after the main one has ended.
+ * Returns NAME. */
 char *ft_path_of_descriptor(char name[FT_DESCRIPTOR_PATH], int fd);
 
 /* The canonical path that FD's file has now. */

@@ -59,9 +59,9 @@ struct ft_job {
     bool lacks_fast_path; /* rank 0 has warned of it, so other hosts need not */
     int64_t started;
     char run[FT_RUN_SIZE];
-    char runs[FT_RUN_SIZE];          /* the folder in the work directory that has the run's */
-    char secret[FT_SECRET_SIZE];     /* proves a rank or a host to a guardian */
-    char hub_secret[FT_SECRET_SIZE]; /* proves the hub to a host */
+    char runs[FT_RUN_SIZE];      /* the folder in the work directory that has the run's */
+    char secret[FT_SECRET_SIZE]; /* proves a rank to its guardian, and hosts to each other */
+
     struct ft_hub_address hub;
     struct ft_settings settings;
 };
@@ -79,17 +79,19 @@ struct ft_hello {
 
 struct ft_welcome {
     bool accepted;
+    char file_log[128]; /* the path of the host's; empty if it has none */
     char runs[FT_RUN_SIZE];
     struct ft_hub_address hub;
     struct ft_error error;
 };
 
-/* What all of a host's journals take of one disk. Every tmpfs counts as the same disk. */
+/* What all of a host's journals take of one disk. */
 struct ft_disk {
     _Atomic uint64_t key;
     _Atomic int64_t entries;    /* bytes that can be given up */
     _Atomic int64_t records;    /* and those that stay */
     _Atomic uint32_t shortages; /* writes of the program's that found it full */
+    _Atomic bool is_memory;     /* it is a tmpfs */
 };
 
 struct ft_disks {
@@ -167,6 +169,8 @@ struct ft_words {
     char output[FT_OUTPUT_SIZE]; /* a ring, over which threads may race */
     int caught; /* the signal whose handler the failing thread is in; set before its trace is ready
                  */
+    _Atomic int stop_request; /* the last signal that asked it to stop, and that it handled */
+    _Atomic int64_t stop_requested_at;            /* by ft_now */
     struct ft_fields exception;                   /* its type and message, and then frames */
     struct ft_fields failing_frames, main_frames; /* Python's, beside the two traces */
 };
@@ -218,16 +222,6 @@ struct ft_activity {
     };
 };
 
-/* Files other than protected ones that the rank has opened for writing. Threads may race over it,
- * so a path is only a hint of where to look. */
-struct ft_written {
-    volatile uint32_t changes;
-    struct ft_written_file {
-        uint32_t openings;
-        char path[252]; /* absolute, but not canonical */
-    } all[128];
-};
-
 struct ft_slot {
     struct ft_activity activity;
     _Atomic uint64_t writes;      /* the program's, to protected files */
@@ -274,7 +268,7 @@ struct ft_slot {
     _Atomic uint32_t unprotected_length;
     char
         unprotected[65536]; /* for each file that has no record, its path and why, ending in NULs */
-    struct ft_written written;
+
     char call_names[12288];
 
     bool ledger_incomplete;

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/file_log.h"
 #include "common/kernel.h"
 #include "common/log.h"
 #include "common/path.h"
@@ -377,8 +378,8 @@ static size_t edit_distance(const char *typed, size_t length, const char *known)
 static bool is_known(const char *name, size_t length)
 {
     /* ftshim itself sets these. */
-    static const char *const provided[] = {PREFIX "REPORT", PREFIX "ATTEMPT", PREFIX "LAUNCH",
-                                           PREFIX "PREVIOUS_REPORT"};
+    static const char *const provided[] = {FT_FILE_LOG_VARIABLE, PREFIX "REPORT", PREFIX "ATTEMPT",
+                                           PREFIX "LAUNCH", PREFIX "PREVIOUS_REPORT"};
 
     for (size_t i = 0; i < FT_COUNT(table) + FT_COUNT(provided); i++) {
         const char *known = i < FT_COUNT(table) ? table[i].variable : provided[i - FT_COUNT(table)];

@@ -8,7 +8,7 @@ Release:        1%{?dist}
 Summary:        Saves the HDF5 files of MPI jobs that fail
 License:        Unspecified
 Source0:        %{name}-%{version}.tar.gz
-BuildRequires:  gcc-c++ make pkgconfig hdf5-devel jansson-devel xxhash-devel elfutils-devel
+BuildRequires:  gcc-c++ make pkgconfig hdf5-devel jansson-devel nettle-devel xxhash-devel elfutils-devel
 %if %{with slurm}
 BuildRequires:  slurm-devel
 %endif

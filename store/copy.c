@@ -11,6 +11,13 @@ static int write_failure(const char *path, struct ft_error *error)
     return ft_error_set(error, errno, "cannot write %s", path);
 }
 
+static int ask(const struct ft_guard *guard, bool changes, struct ft_error *error)
+{
+    return !guard || guard->allows(guard->context, changes)
+               ? 0
+               : ft_error_set(error, ECANCELED, "another process has opened it");
+}
+
 static int write_chunk(int fd, const char *buffer, struct ft_range range,
                        struct ft_writeback *writeback)
 {
@@ -21,7 +28,7 @@ static int write_chunk(int fd, const char *buffer, struct ft_range range,
 }
 
 static int save_blocks(struct ft_blockset *blocks, uint64_t length, struct ft_journal *journal,
-                       struct ft_error *error)
+                       const struct ft_guard *guard, struct ft_error *error)
 {
     enum { READS_AHEAD = 64 };
     struct ft_range run = {0};
@@ -36,7 +43,7 @@ static int save_blocks(struct ft_blockset *blocks, uint64_t length, struct ft_jo
                 posix_fadvise(journal->data_fd, (off_t)ahead.start,
                               (off_t)(ahead.end - ahead.start), POSIX_FADV_WILLNEED);
         }
-        if (ft_journal_save(journal, run, error) < 0)
+        if (ask(guard, false, error) < 0 || ft_journal_save(journal, run, error) < 0)
             return -1;
     }
     if (ft_journal_save(journal, (struct ft_range){length, UINT64_MAX}, error) < 0)
@@ -45,29 +52,31 @@ static int save_blocks(struct ft_blockset *blocks, uint64_t length, struct ft_jo
 }
 
 int ft_copy_blocks(struct ft_view *view, struct ft_blockset *blocks, struct ft_journal *journal,
-                   const char *path, struct ft_error *error)
+                   const struct ft_guard *guard, const char *path, struct ft_error *error)
 {
-    struct ft_writeback writeback = {0};
+    struct ft_writeback writeback = {.never_waits = guard};
     struct ft_range run = {0};
     uint64_t old_size = journal->size;
     int fd = journal->data_fd;
     char *buffer = malloc(FT_VIEW_CHUNK);
-    int result =
-        buffer ? save_blocks(blocks, view->length, journal, error) : write_failure(path, error);
+    int result = buffer ? save_blocks(blocks, view->length, journal, guard, error)
+                        : write_failure(path, error);
 
     while (result == 0 && ft_blockset_next(blocks, FT_VIEW_CHUNK, &run) &&
            run.start < view->length) {
         struct ft_range range = {run.start, ft_min(run.end, view->length)};
         int hole = ft_view_read(view, buffer, range, error);
 
-        if (hole < 0)
+        if (hole < 0 || ask(guard, true, error) < 0) {
             result = -1;
-        else if (!(hole && range.start >= old_size) && write_chunk(fd, buffer, range, &writeback))
+            break;
+        }
+        if (!(hole && range.start >= old_size) && write_chunk(fd, buffer, range, &writeback))
             result = write_failure(path, error);
         ft_journal_changed(journal, journal->size);
     }
     free(buffer);
-    if (result < 0)
+    if (result < 0 || ask(guard, true, error) < 0)
         return -1;
     if (ft_sys_ftruncate(fd, (off_t)view->length) < 0 ||
         (journal->options.durable && ft_sys_fsync(fd) < 0))

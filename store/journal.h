@@ -75,6 +75,14 @@ void ft_journal_drop(struct ft_journal *journal, enum ft_fault fault);
 uint64_t ft_journal_bytes(struct ft_journal *journal);
 void ft_journal_trim(struct ft_journal *journal);
 
+/* Whether a reader has pinned the last commit. */
+bool ft_journal_is_pinned(struct ft_journal *journal);
+/* False once something has deleted the last commit's segment. */
+bool ft_journal_is_stored(const struct ft_journal *journal);
+
+/* Closes the descriptors. The next call that needs them opens them again. */
+void ft_journal_rest(struct ft_journal *journal);
+
 /* Releases memory and descriptors. The stored journal stays. */
 void ft_journal_close(struct ft_journal *journal);
 

@@ -10,6 +10,15 @@ static bool claim(const struct ft_journal_segment *segment)
     return ft_sys_flock(segment->fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
 
+bool ft_journal_is_pinned(struct ft_journal *journal)
+{
+    ft_journal_wake(journal);
+    if (!claim(journal->current))
+        return true;
+    ft_sys_flock(journal->current->fd, LOCK_UN);
+    return false;
+}
+
 static int commit_in_place(struct ft_journal *journal, struct ft_segment_header header,
                            struct ft_error *error)
 {
@@ -77,6 +86,7 @@ int ft_journal_commit(struct ft_journal *journal, struct ft_commit commit, struc
 
     if (!cured_by(fault, commit.flags))
         return 0;
+    ft_journal_wake(journal);
     commit.number = commit.number ? commit.number : header.commit.number + 1;
     commit.time = commit.time ? commit.time : ft_wall_time();
     commit.length = journal->size;
@@ -105,6 +115,7 @@ int ft_journal_flag(struct ft_journal *journal, uint32_t flags, struct ft_error 
 {
     struct ft_segment_header *header = &journal->current->header;
 
+    ft_journal_wake(journal);
     header->commit.flags = flags;
     if (!journal->options.stamped)
         header->touched = 0;

@@ -10,6 +10,9 @@
     for (struct ft_journal_segment *segment = (journal)->segments;                                 \
          segment < (journal)->segments + FT_SEGMENTS; segment++)
 
+/* Undoes ft_journal_rest. Where it cannot, writes fail as to a broken disk. */
+void ft_journal_wake(struct ft_journal *journal);
+
 int ft_journal_write_header(struct ft_journal_segment *segment);
 int ft_journal_write_failure(const struct ft_journal *journal, struct ft_error *error);
 

@@ -132,6 +132,7 @@ int ft_journal_save(struct ft_journal *journal, struct ft_range range, struct ft
     struct ft_journal_segment *current = journal->current;
     enum ft_fault fault = FT_FAULT_NONE;
 
+    ft_journal_wake(journal);
     journal->written = true;
     if (journal->options.durable)
         return save_durably(journal, range, error);
@@ -180,6 +181,7 @@ void ft_journal_changed(struct ft_journal *journal, uint64_t size)
     journal->size = size;
     if (!journal->options.stamped)
         return;
+    ft_journal_wake(journal);
     /* A durable journal's owner makes one long series of writes, with no save between them. */
     stamp(journal, journal->options.durable);
     ft_journal_write_header(journal->current);

@@ -9,6 +9,56 @@
 #include "store/changes.h"
 #include "store/invariants.h"
 
+/* Stands for a descriptor that is closed for now. It counts as in use, and no file has it. */
+#define RESTING INT_MAX
+
+static void rest(int *fd)
+{
+    if (*fd >= 0 && *fd != RESTING) {
+        ft_io_close(fd);
+        *fd = RESTING;
+    }
+}
+
+void ft_journal_rest(struct ft_journal *journal)
+{
+    if (!journal->current)
+        return;
+    EACH_SEGMENT (segment, journal)
+        rest(&segment->fd);
+    rest(&journal->changes_fd);
+}
+
+void ft_journal_wake(struct ft_journal *journal)
+{
+    struct ft_error ignored;
+    char path[PATH_MAX];
+    int fd;
+
+    EACH_SEGMENT (segment, journal)
+        if (segment->fd == RESTING &&
+            ft_segment_path(path, journal->stem, (int)(segment - journal->segments), &ignored) ==
+                0 &&
+            (fd = ft_sys_open(path, O_RDWR | O_NOFOLLOW, 0)) >= 0)
+            segment->fd = fd;
+    if (journal->changes_fd == RESTING &&
+        (fd = ft_changes_open(journal->stem, O_RDWR, &ignored)) >= 0)
+        journal->changes_fd = fd;
+}
+
+bool ft_journal_is_stored(const struct ft_journal *journal)
+{
+    struct ft_error ignored;
+    char path[PATH_MAX];
+    struct stat status;
+
+    if (journal->current->fd != RESTING)
+        return ft_sys_fstat(journal->current->fd, &status) < 0 || status.st_nlink;
+    return ft_segment_path(path, journal->stem, (int)(journal->current - journal->segments),
+                           &ignored) < 0 ||
+           ft_sys_lstat(path, &status) == 0 || errno != ENOENT;
+}
+
 int ft_journal_write_header(struct ft_journal_segment *segment)
 {
     FT_INVARIANT("store 2", ft_invariant_is_written(segment));
@@ -77,6 +127,7 @@ void ft_journal_drop(struct ft_journal *journal, enum ft_fault fault)
     enum ft_fault before = journal->current->header.fault;
     bool outlasts = ft_fault_cure(before) != FT_CURE_COMMIT && ft_fault_cure(fault) != FT_CURE_NONE;
 
+    ft_journal_wake(journal);
     ft_journal_retire_older(journal);
     set_fault(journal, journal->current, outlasts ? before : fault);
 }
@@ -95,6 +146,7 @@ void ft_journal_trim(struct ft_journal *journal)
 {
     struct ft_journal_segment *segment = journal->current;
 
+    ft_journal_wake(journal);
     if (segment->allocated > segment->header.end)
         ft_journal_cut(segment, segment->header.end);
 }
@@ -165,6 +217,15 @@ void ft_journal_remove(const char *stem)
         ft_sys_unlink(path);
 }
 
+static int64_t time_of_last_write(int fd)
+{
+    struct stat status;
+
+    return ft_sys_fstat(fd, &status) == 0 && status.st_mtim.tv_sec > 0
+               ? ft_nanoseconds(status.st_mtim)
+               : ft_wall_time();
+}
+
 int ft_journal_begin(struct ft_journal *journal, const char *stem, int data_fd,
                      struct ft_journal_options options, uint64_t epoch, enum ft_fault fault,
                      struct ft_error *error)
@@ -175,7 +236,7 @@ int ft_journal_begin(struct ft_journal *journal, const char *stem, int data_fd,
             .epoch = epoch,
             .commit = {.number = 1, .length = journal->size, .time = ft_wall_time()},
             .end = HEADER_SIZE,
-            .touched = options.stamped ? ft_wall_time() : 0,
+            .touched = options.stamped ? time_of_last_write(data_fd) : 0,
             .size = journal->size,
             .fault = fault,
         };

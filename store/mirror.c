@@ -80,6 +80,7 @@ static int find_differences(const struct ft_mirror *mirror, const struct ft_view
     if (shared && ft_changes_collect(source_stem, have->commit.number, shared, blocks, error) < 0)
         return -1;
     result = ft_blockset_add(blocks, (struct ft_range){shared, view->length}) |
+             ft_view_add_patch(view, blocks) |
              ft_blockset_add(blocks, (struct ft_range){superblock->offset, superblock->offset + 1});
     while (ft_blockset_next(touched, UINT64_MAX, &run)) /* by an update that was cut off */
         result |= ft_blockset_add(blocks, run);
@@ -103,7 +104,7 @@ int ft_mirror_stage(struct ft_mirror *mirror, struct ft_view *view, const char *
         return 0;
     result = find_differences(mirror, view, source_stem, &blocks, error);
     if (result == 0)
-        result = ft_copy_blocks(view, &blocks, &mirror->journal, mirror->data_path, error);
+        result = ft_copy_blocks(view, &blocks, &mirror->journal, NULL, mirror->data_path, error);
     ft_blockset_free(&blocks);
     return result;
 }

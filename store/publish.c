@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base.h"
+#include "common/deadlines.h"
 #include "common/hash.h"
 #include "common/io.h"
 #include "common/path.h"
@@ -12,17 +13,18 @@
 
 enum { MOST_BACKUPS = 100000, MOST_ROUNDS = 1000 };
 
+uint64_t ft_publish_fingerprint_of(const struct stat *status)
+{
+    int64_t facts[] = {(int64_t)status->st_ino, status->st_size, ft_nanoseconds(status->st_mtim)};
+
+    return XXH3_64bits(facts, sizeof facts) | 1;
+}
+
 uint64_t ft_publish_fingerprint(const char *path)
 {
     struct stat status;
-    int64_t facts[3];
 
-    if (ft_sys_lstat(path, &status) < 0)
-        return 0;
-    facts[0] = (int64_t)status.st_ino;
-    facts[1] = status.st_size;
-    facts[2] = ft_nanoseconds(status.st_mtim);
-    return XXH3_64bits(facts, sizeof facts) | 1;
+    return ft_sys_lstat(path, &status) < 0 ? 0 : ft_publish_fingerprint_of(&status);
 }
 
 bool ft_publish_same_content(int left, int right, uint64_t length)
@@ -125,6 +127,71 @@ static bool is_anothers(const struct stat *status, const char *temporary)
            ours.st_uid != status->st_uid;
 }
 
+/* A job script's closing `cp` of the failed job's file is new, but no newer result. */
+static bool is_newer_result(const char *name, const struct stat *theirs, const char *temporary,
+                            const struct ft_publication *publication)
+{
+    int64_t written = ft_nanoseconds(theirs->st_mtim);
+    struct stat ours;
+    bool is_copy;
+    int fd;
+
+    if (!publication->yields_to_newer || ft_sys_lstat(temporary, &ours) < 0 ||
+        written <= ft_nanoseconds(ours.st_mtim) || written > ft_wall_time() + FT_CLOCK_SKEW ||
+        expendable(name, temporary, publication->supersedes))
+        return false;
+    fd = publication->source ? ft_sys_open(name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0) : -1;
+    is_copy = fd >= 0 && ft_publish_same_content(fd, *publication->source, theirs->st_size);
+    ft_io_close(&fd);
+    return !is_copy;
+}
+
+/* A lock that stays the same for long is that of a publisher who was killed. */
+static int take_lock(const char *lock)
+{
+    struct ft_stopwatch held = {0};
+    uint64_t holder = 0;
+    int fd;
+
+    while ((fd = ft_sys_open(lock, O_WRONLY | O_CREAT | O_EXCL, 0600)) < 0 && errno == EEXIST) {
+        if (holder != ft_publish_fingerprint(lock))
+            held = (struct ft_stopwatch){0};
+        holder = ft_publish_fingerprint(lock);
+        if (ft_stopwatch_read(&held) > FT_WAIT_NAME_LOCK && ft_sys_unlink(lock) < 0 &&
+            errno != ENOENT)
+            return -1;
+        ft_sleep(FT_MILLISECOND + held.elapsed / 20);
+        ft_progress++;
+    }
+    if (fd < 0)
+        return -1;
+    ft_io_close(&fd);
+    return 0;
+}
+
+/* A rename replaces whatever has the name, so publishers take turns to look and to rename. */
+static int take_name_without_link(const char *temporary, const char *name)
+{
+    const char *base = ft_path_base(name);
+    struct ft_error ignored;
+    char lock[PATH_MAX];
+    struct stat status;
+    int failure;
+
+    errno = ENAMETOOLONG;
+    if (ft_path_format(lock, &ignored, "%.*s.ftshim-%016lx.lock", (int)(base - name), name,
+                       XXH3_64bits(base, strlen(base))) < 0 ||
+        take_lock(lock) < 0)
+        return -1;
+    if (ft_sys_lstat(name, &status) == 0)
+        failure = EEXIST;
+    else
+        failure = errno == ENOENT && ft_sys_rename(temporary, name) == 0 ? 0 : errno;
+    ft_sys_unlink(lock);
+    errno = failure;
+    return failure ? -1 : 0;
+}
+
 /* BeeGFS may make a symbolic link instead, which only reserves the name. NFS may say that a link
  * exists when it has just made it. */
 static int take_name(const char *temporary, const char *name)
@@ -137,13 +204,8 @@ static int take_name(const char *temporary, const char *name)
                    : ft_sys_rename(temporary, name);
     if (errno == EEXIST)
         return is_link_to(name, temporary) ? 0 : (errno = EEXIST, -1);
-    /* File systems without hard links refuse in many ways. The best that is left is to look first.
-     */
-    if (ft_sys_lstat(name, &status) == 0) {
-        errno = EEXIST;
-        return -1;
-    }
-    return errno == ENOENT ? ft_sys_rename(temporary, name) : -1;
+    /* File systems without hard links refuse in many ways. */
+    return take_name_without_link(temporary, name);
 }
 
 static int finish(const char *temporary, struct ft_publication *publication, const char *backup,
@@ -186,7 +248,8 @@ int ft_publish(const char *temporary, struct ft_publication *publication, struct
             !(publication->supersedes && ft_publish_fingerprint(name) == publication->supersedes))
             return ft_error_set(error, EEXIST, "cannot create %s", name);
         is_fixed = ft_sys_lstat(name, &status) == 0 &&
-                   (S_ISDIR(status.st_mode) || is_anothers(&status, temporary));
+                   (S_ISDIR(status.st_mode) || is_anothers(&status, temporary) ||
+                    is_newer_result(name, &status, temporary, publication));
         if (is_fixed && !suffix) {
             snprintf(spare, sizeof spare, spares ? ".rescued-%d" : ".rescued", spares + 1);
             spares++;

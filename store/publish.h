@@ -1,10 +1,11 @@
 /* Giving a finished file its name without ever losing what has that name, even against another
- * publisher. That takes link and rename. Without link, a rival of the same instant can be lost. */
+ * publisher. That takes rename, and link or else a lock beside the name. */
 #pragma once
 
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 #include "common/error.h"
 
@@ -14,7 +15,11 @@ struct ft_publication {
     bool never_displaces; /* not even an empty file; ERROR's code is then EEXIST */
     bool syncs_later;     /* the caller syncs the folder, unless a file had to be moved */
     uint64_t supersedes;  /* the fingerprint of an earlier copy of ours, which need not be kept */
-    /* Results: */
+    /* A file that was written later than this one keeps the name, unless it is only a copy of the
+     * start of the open file `source`. */
+    bool yields_to_newer;
+    const int *source; /* or NULL */
+                       /* Results: */
     char destination[PATH_MAX];
     char displaced[PATH_MAX]; /* empty if nothing was */
     uint64_t fingerprint;
@@ -25,6 +30,7 @@ int ft_publish(const char *temporary, struct ft_publication *publication, struct
 
 /* A number that changes when the file at PATH is replaced or written; 0 if there is none. */
 uint64_t ft_publish_fingerprint(const char *path);
+uint64_t ft_publish_fingerprint_of(const struct stat *status);
 
 /* Whether the first LENGTH bytes of two open files are the same. */
 bool ft_publish_same_content(int left, int right, uint64_t length);

@@ -36,7 +36,8 @@ int ft_record_open(const char *stem, int flags, struct ft_record *record, struct
     if (ft_stored_read(fd, path, MAGIC, &record->stored, fixed + 1, sizeof *record, error) == 0) {
         record->path[record->stored.size - fixed - 1] = '\0';
         record->boot[sizeof record->boot - 1] = record->host[sizeof record->host - 1] = '\0';
-        if (record->path[0] == '/' && record->name_offset < strlen(record->path))
+        if (record->path[0] == '/' &&
+            ft_max(record->name_offset, record->tree_offset) < strlen(record->path))
             return fd;
         ft_error_set(error, 0, "%s is corrupt: it names no file", path);
     }

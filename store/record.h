@@ -24,7 +24,9 @@ enum ft_record_flag {
         32768, /* it is being written anew, and the version before is not kept */
     FT_RECORD_RAW =
         65536, /* HDF5 has closed it without a signature: a dataset's external storage */
-    FT_RECORD_CLASSIC = 8192, /* classic netCDF, and not HDF5 */
+    FT_RECORD_BUFFERED_ROWS = 131072, /* PyTables may have held rows that the last flush lacks */
+    FT_RECORD_BUFFERED_DEFINITIONS = 262144, /* and netCDF, definitions */
+    FT_RECORD_CLASSIC = 8192,                /* classic netCDF, and not HDF5 */
     FT_RECORD_SELF_SYNCING =
         16384, /* open with NC_SHARE, so only a last flush or a close is kept */
     FT_RECORD_UNSEEN_FLUSHES = 4096, /* its HDF5 is linked into the program */
@@ -40,7 +42,7 @@ struct ft_record {
     uint32_t hdf5_version; /* the writer's: 1000 * major + minor, or 0 if unknown */
     uint32_t mode;
     uint32_t name_offset; /* where in `path` its name in the work directory begins */
-    uint32_t reserved;
+    uint32_t tree_offset; /* and where a second name, with its folders, does; 0 for none */
     char boot[FT_BOOT_SIZE];
     char host[FT_HOST_SIZE];
     char path[FT_RECORD_PATH_SIZE];

@@ -6,15 +6,13 @@
 #include "common/sys.h"
 #include "store/copy.h"
 
-bool ft_rollback_file_changed(const struct ft_segment_header *latest, const char *undone, int fd)
+bool ft_rollback_left_it(const char *undone, uint64_t epoch, int fd)
 {
     struct ft_segment_header ours;
     struct ft_error absent;
 
-    if (!ft_segment_file_changed(latest, fd))
-        return false;
-    return ft_segment_find(undone, FT_VIEW_LATEST, &ours, &absent) < 0 ||
-           ours.epoch != latest->epoch || ft_segment_file_changed(&ours, fd);
+    return ft_segment_find(undone, FT_VIEW_LATEST, &ours, &absent) >= 0 && ours.epoch == epoch &&
+           !ft_segment_file_changed(&ours, fd);
 }
 
 static int open_undone(struct ft_journal *journal, const struct ft_view *view, const char *undone,
@@ -34,7 +32,7 @@ static int open_undone(struct ft_journal *journal, const struct ft_view *view, c
 }
 
 int ft_rollback(struct ft_view *view, const char *undone, const char *path, bool durable,
-                struct ft_error *error)
+                const struct ft_guard *guard, struct ft_error *error)
 {
     struct ft_blockset blocks = {0};
     struct ft_journal journal;
@@ -46,7 +44,7 @@ int ft_rollback(struct ft_view *view, const char *undone, const char *path, bool
     if (ft_view_differences(view, &blocks) < 0)
         result = ft_error_set(error, ENOMEM, "cannot roll back %s", path);
     else
-        result = ft_copy_blocks(view, &blocks, &journal, path, error);
+        result = ft_copy_blocks(view, &blocks, &journal, guard, path, error);
     if (result == 0) {
         journal.options.durable = false; /* the series of writes has ended */
         ft_journal_changed(&journal, view->length);

@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <linux/magic.h>
 
 #include "common/base.h"
 #include "common/io.h"
 #include "common/path.h"
+#include "common/shared_disk.h"
 #include "common/sys.h"
 
 #define MAGIC "FTSHIMUJ"
@@ -40,6 +40,7 @@ static const struct {
     [FT_FAULT_UNSEEN_FLUSHES] = {FT_CURE_COMMIT,
                                  "the program's flushes are unseen, as with a static HDF5 or "
                                  "NC_SHARE, and a rollback could undo them"},
+    [FT_FAULT_DELETED] = {FT_CURE_COMMIT, "its journal was deleted while the job ran"},
     [FT_FAULT_RECREATED] =
         {FT_CURE_COMMIT,
          "it was being written anew, and there was no room to keep the version before"},
@@ -159,20 +160,23 @@ int ft_undo_read(int fd, const char *path, const struct ft_segment_header *heade
     return 0;
 }
 
-/* How much later than a write the file's modification time may be. A server stamps a write when
- * it arrives, and by its own clock. */
-static int64_t stamp_delay(int fd)
+/* How far a file's modification time may be from that of its last write. A server stamps a write
+ * when it arrives, and by its own clock. */
+static int64_t stamp_leeway(int fd)
 {
-    enum { XFS = 0x58465342, OVERLAY = 0x794c7630 }; /* which older headers lack */
-    static const uint32_t local[] = {EXT4_SUPER_MAGIC, XFS,    TMPFS_MAGIC, BTRFS_SUPER_MAGIC,
-                                     F2FS_SUPER_MAGIC, OVERLAY};
-    struct statfs status;
+    return ft_shared_disk_is_local(fd) ? 0 : 120 * FT_SECOND;
+}
 
-    if (ft_sys_fstatfs(fd, &status) == 0)
-        for (size_t i = 0; i < FT_COUNT(local); i++)
-            if ((uint32_t)status.f_type == local[i])
-                return 0;
-    return 120 * FT_SECOND;
+/* As by `cp -p` or rsync, which give it the time of the file that they copy. Before format 3,
+ * `touched` could be much later than the last write. */
+static bool was_overwritten_with_older(const struct ft_segment_header *header,
+                                       const struct stat *status, int fd)
+{
+    int64_t early = header->touched - FT_SECOND - ft_nanoseconds(status->st_mtim);
+    bool is_changed_since =
+        ft_nanoseconds(status->st_ctim) > header->touched + (header->writing ? FT_SECOND : 0);
+
+    return header->stored.format >= 3 && early > 0 && is_changed_since && early > stamp_leeway(fd);
 }
 
 bool ft_segment_file_changed(const struct ft_segment_header *header, int fd)
@@ -188,5 +192,5 @@ bool ft_segment_file_changed(const struct ft_segment_header *header, int fd)
         (uint64_t)status.st_size != header->size)
         return true;
     late = ft_nanoseconds(status.st_mtim) - header->touched - (header->writing ? FT_SECOND : 0);
-    return late > 0 && late > stamp_delay(fd);
+    return (late > 0 && late > stamp_leeway(fd)) || was_overwritten_with_older(header, &status, fd);
 }

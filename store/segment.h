@@ -14,8 +14,9 @@
 enum ft_author { FT_AUTHOR_PROGRAM = 0, FT_AUTHOR_FTSHIM = 1 };
 
 enum ft_commit_flag {
-    FT_COMMIT_CLOSED = 1, /* the program has closed the file */
-    FT_COMMIT_FINAL = 2,  /* the writer is stopped, and HDF5 holds nothing more */
+    FT_COMMIT_CLOSED = 1,    /* the program has closed the file */
+    FT_COMMIT_FINAL = 2,     /* the writer is stopped, and HDF5 holds nothing more */
+    FT_COMMIT_UNCHANGED = 4, /* and the last flush found nothing to add to the commit */
 };
 
 /* Why a segment proves nothing. The values are stored. */
@@ -43,6 +44,7 @@ enum ft_fault {
     FT_FAULT_SPREAD = 20,
     FT_FAULT_UNSEEN_FLUSHES = 21,
     FT_FAULT_RECREATED = 22, /* the commit is STEM.previous, for as long as that is there */
+    FT_FAULT_DELETED = 23,
 };
 
 /* What makes a journal good again after a fault. */

@@ -6,7 +6,7 @@
 
 #include "common/error.h"
 
-#define FT_STORE_FORMAT 2
+#define FT_STORE_FORMAT 3
 
 struct ft_stored {
     char magic[8];

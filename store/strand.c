@@ -164,6 +164,8 @@ void ft_strands_sweep(const char *directory)
             ft_sys_unlink(path);
         while (next_file(path, listing, directory, FT_STRAND_FENCE))
             ft_sys_unlink(path);
+        while (next_file(path, listing, directory, FT_STRAND_FINISHED))
+            ft_sys_unlink(path);
     }
     closedir(listing);
 }

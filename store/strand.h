@@ -80,6 +80,8 @@ int ft_strand_read_entry(int fd, const char *path, const struct ft_strand_header
 #define FT_STRAND_LAST "last"
 #define FT_STRAND_OLD "old"     /* becomes STEM.previous once every rank has written its part */
 #define FT_STRAND_FENCE "fence" /* a rescue has changed the file, to the commit that it names */
+#define FT_STRAND_FINISHED                                                                         \
+    "finished" /* with a hash of a host's name for EPOCH: its ranks write no more */
 int ft_strand_path(char *path, const char *directory, uint64_t epoch, const char *suffix,
                    struct ft_error *error);
 

@@ -6,15 +6,6 @@
 #include "common/io.h"
 #include "common/sys.h"
 
-static uint64_t little_endian(const uint8_t *bytes, size_t count)
-{
-    uint64_t value = 0;
-
-    while (count--)
-        value = value << 8 | bytes[count];
-    return value;
-}
-
 static uint32_t rotate(uint32_t word, int bits)
 {
     return word << bits | word >> (32 - bits);
@@ -29,7 +20,7 @@ uint32_t ft_superblock_checksum(const uint8_t *bytes, size_t length)
 
     for (;; bytes += 12, length -= 12) {
         for (size_t i = 0; i < 3 && 4 * i < length; i++)
-            state[i] += (uint32_t)little_endian(bytes + 4 * i, ft_min(4, length - 4 * i));
+            state[i] += (uint32_t)ft_little_endian(bytes + 4 * i, ft_min(4, length - 4 * i));
         if (length <= 12)
             break;
         for (size_t i = 0; i < FT_COUNT(mixing); i++) {
@@ -62,9 +53,14 @@ static void parse(struct ft_superblock *superblock, size_t count, uint64_t file_
     superblock->complete = version <= 3 && width >= 2 && width <= 16 && count >= length;
     if (!superblock->complete)
         return;
-    superblock->end = little_endian(bytes + base + 2 * width, ft_min(width, 8));
+    superblock->end = ft_little_endian(bytes + base + 2 * width, ft_min(width, 8));
     superblock->intact = !modern || ft_superblock_checksum(bytes, length - 4) ==
-                                        little_endian(bytes + length - 4, 4);
+                                        ft_little_endian(bytes + length - 4, 4);
+    if (modern && superblock->intact) {
+        superblock->address_size = width;
+        superblock->length_size = bytes[10];
+        superblock->extension = ft_little_endian(bytes + base + width, width);
+    }
     if (!superblock->intact || !(*flags & 5))
         return;
     superblock->left_open = version == 3;

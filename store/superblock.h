@@ -16,6 +16,9 @@ struct ft_superblock {
     bool intact;    /* complete, and its checksum, if it has one, is right */
     bool left_open; /* has a flag that makes HDF5 refuse the file */
     uint64_t end;   /* the length that the file should have, at least */
+    /* From version 2 on: the address of its extension, and the bytes in each address and length. */
+    uint64_t extension;
+    size_t address_size, length_size;
     /* The superblock's first bytes with no flag set. The length is 0 if none was. */
     uint8_t cleared[96];
     size_t cleared_length;

@@ -130,6 +130,16 @@ static bool is_hole(int fd, struct ft_range range)
            (uint64_t)status.st_size >= range.end;
 }
 
+static void lay_over(uint8_t *buffer, struct ft_range range, uint64_t offset, const uint8_t *bytes,
+                     size_t length)
+{
+    uint64_t start = ft_max(range.start, offset);
+    uint64_t end = ft_min(range.end, offset + length);
+
+    if (start < end)
+        memcpy(buffer + (start - range.start), bytes + (start - offset), end - start);
+}
+
 int ft_view_read(struct ft_view *view, void *buffer, struct ft_range range, struct ft_error *error)
 {
     const struct ft_superblock *superblock = &view->superblock;
@@ -153,9 +163,9 @@ int ft_view_read(struct ft_view *view, void *buffer, struct ft_range range, stru
         return -1;
     if (known < range.end)
         return ft_error_set(error, 0, "something else has cut the file short, at byte %lu", known);
-    for (size_t i = 0; i < superblock->cleared_length; i++)
-        if (superblock->offset + i >= range.start && superblock->offset + i < range.end)
-            ((uint8_t *)buffer)[superblock->offset + i - range.start] = superblock->cleared[i];
+    lay_over(buffer, range, superblock->offset, superblock->cleared, superblock->cleared_length);
+    lay_over(buffer, range, view->free_space.offset, view->free_space.bytes,
+             view->free_space.length);
     ft_progress += length;
     return hole && !undone;
 }
@@ -183,6 +193,18 @@ static int find_superblock(struct ft_view *view, struct ft_error *error)
         return -1;
     view->superblock = superblock;
     view->is_hdf5 = found;
+    return 0;
+}
+
+static int forget_free_space(struct ft_view *view, struct ft_error *error)
+{
+    struct ft_patch patch = {0};
+
+    if (view->is_hdf5 && !(view->header.commit.flags & FT_COMMIT_CLOSED) &&
+        ft_free_space_forget(read_for_search, &(struct search){view, error}, view->length,
+                             &view->superblock, &patch) < 0)
+        return -1;
+    view->free_space = patch;
     return 0;
 }
 
@@ -264,7 +286,9 @@ static int open_once(struct ft_view *view, const char *stem, int data_fd, uint64
         return 0;
     }
     view->length = header.commit.length;
-    return !view->weave && catch_up(view, error) < 0 ? -1 : find_superblock(view, error);
+    if ((!view->weave && catch_up(view, error) < 0) || find_superblock(view, error) < 0)
+        return -1;
+    return forget_free_space(view, error);
 }
 
 int ft_view_open(struct ft_view *view, const char *stem, int data_fd, uint64_t before,
@@ -284,6 +308,15 @@ int ft_view_open(struct ft_view *view, const char *stem, int data_fd, uint64_t b
     }
 }
 
+int ft_view_add_patch(const struct ft_view *view, struct ft_blockset *blocks)
+{
+    const struct ft_patch *patch = &view->free_space;
+
+    return patch->length ? ft_blockset_add(blocks, (struct ft_range){patch->offset,
+                                                                     patch->offset + patch->length})
+                         : 0;
+}
+
 int ft_view_differences(const struct ft_view *view, struct ft_blockset *blocks)
 {
     const struct ft_superblock *superblock = &view->superblock;
@@ -291,6 +324,8 @@ int ft_view_differences(const struct ft_view *view, struct ft_blockset *blocks)
     if (view->is_previous)
         return ft_blockset_add(blocks, (struct ft_range){0, view->length});
     if (view->weave && ft_weave_blocks(view->weave, blocks) < 0)
+        return -1;
+    if (ft_view_add_patch(view, blocks) < 0)
         return -1;
     for (size_t i = 0; i < view->entry_count; i++) {
         const struct ft_view_entry *entry = &view->entries[i];

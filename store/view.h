@@ -1,4 +1,5 @@
-/* A file as it was at one commit, with its open-for-writing flags cleared.
+/* A file as it was at one commit, with its open-for-writing flags cleared and its stale lists of
+ * free space forgotten.
  *
  * The owner may go on writing. A read takes the live bytes first and lays the undo entries over
  * them afterwards, so whatever changed under it is already in the journal.
@@ -8,6 +9,7 @@
 #include <limits.h>
 
 #include "common/base.h"
+#include "store/free_space.h"
 #include "store/segment.h"
 #include "store/superblock.h"
 #include "store/weave.h"
@@ -32,6 +34,7 @@ struct ft_view {
     uint64_t length;
     bool is_hdf5;
     struct ft_superblock superblock;
+    struct ft_patch free_space;    /* unless the file was closed */
     struct ft_view_entry *entries; /* by offset */
     size_t entry_count;
     size_t entry_capacity;
@@ -52,6 +55,9 @@ int ft_view_read(struct ft_view *view, void *buffer, struct ft_range range, stru
 
 /* Adds the blocks in which the live file may differ from the view. */
 int ft_view_differences(const struct ft_view *view, struct ft_blockset *blocks);
+
+/* Adds only those in which free space is forgotten. */
+int ft_view_add_patch(const struct ft_view *view, struct ft_blockset *blocks);
 
 /* Whether the live file really differs from the view, other than in its superblock. */
 bool ft_view_differs(struct ft_view *view);

@@ -25,6 +25,7 @@ static void describe(const struct ft_weave *weave, struct ft_segment_header *res
             result->fault = header->fault;
         result->touched = (int64_t)ft_max(result->touched, header->touched);
         result->writing |= header->writing;
+        result->stored.format = header->stored.format;
     }
     if (!weave->strands.whole)
         result->fault = FT_FAULT_STRAND_MISSING;

@@ -75,7 +75,7 @@ fail() {
 
 # Waits until a command succeeds.
 eventually() {
-    local deadline=$((SECONDS + ${PATIENCE:-20}))
+    local deadline=$((SECONDS + ${PATIENCE:-20} * ${SLOWNESS:-1}))
     until "$@" 2>/dev/null; do
         [ "$SECONDS" -lt "$deadline" ] || fail "never true: $*" || return
         sleep 0.02
@@ -110,6 +110,7 @@ job_pids() {
 guardian() { job_pids '.rank == null'; }
 lists_file() { grep -qs '"source"' "$(folder)"/hosts/*.json; }
 run_is_over() { [ ! -e "$(folder)/hosts" ]; }
+all_runs_are_over() { ! compgen -G "$WORK/.ftshim/*/hosts" >/dev/null; }
 
 # Kills the job's guardians and ranks so that none can act on another's death.
 kill_everything() {

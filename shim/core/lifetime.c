@@ -49,6 +49,8 @@ static void end_thread(void *record)
     self->stack_top = 0;
     self->python = NULL;
     self->id = 0;
+    if (self == ft_threads.main && ft_rank_is_this_process())
+        ft_slot_ring(ft_rank.slot); /* the sentinel may now be the last thread */
 }
 
 static void create_key(void)

@@ -35,6 +35,7 @@ struct ft_rank {
     struct ft_slot *slot;
     struct ft_disks *disks; /* the host's */
     char host[FT_HOST_SIZE];
+    char file_log[sizeof((struct ft_welcome *)0)->file_log];
     struct ft_job *job;
 };
 

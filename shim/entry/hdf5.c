@@ -1,7 +1,7 @@
 /* The wrapped HDF5 calls. Some make data durable. The others show which threads use HDF5, and stop
- * one at the door after a failure, or count changes to a parallel file. They are a courtesy: no
- * flush relies on their list being whole.
- */
+ * one at the door after a failure, or count changes to a parallel file. Its ranks flush it only
+ * when their counts agree, so every call that changes metadata must be here; test/signatures.py
+ * holds the list to HDF5's headers. */
 #include <stdlib.h>
 
 #include "shim/core/call.h"
@@ -65,8 +65,11 @@ static int after_mount(struct ft_hdf5 *library, ft_hid object, uint64_t writes, 
     return result;
 }
 
-/* None of these has more than seven arguments. */
-#define PARAMETERS ft_word a, ft_word b, ft_word c, ft_word d, ft_word e, ft_word f, ft_word g
+/* None of these has more than twelve arguments. */
+#define PARAMETERS                                                                                 \
+    ft_word a, ft_word b, ft_word c, ft_word d, ft_word e, ft_word f, ft_word g, ft_word h,        \
+        ft_word i, ft_word j, ft_word k, ft_word l
+#define ARGUMENTS a, b, c, d, e, f, g, h, i, j, k, l
 
 #define GATE(name, action)                                                                         \
     FT_EXPORT ft_hid name(PARAMETERS)                                                              \
@@ -76,11 +79,14 @@ static int after_mount(struct ft_hdf5 *library, ft_hid object, uint64_t writes, 
                                                                                                    \
         if (route.library)                                                                         \
             action;                                                                                \
-        return ((ft_hid(*)(PARAMETERS))route.function)(a, b, c, d, e, f, g);                       \
+        return ((ft_hid(*)(PARAMETERS))route.function)(ARGUMENTS);                                 \
     }
 
 #define EDIT(object) ft_identifiers_note_edit(route.library, (ft_hid)object, false)
 #define FREE(object) ft_identifiers_note_edit(route.library, (ft_hid)object, true)
+/* Of two locations, one may be 0 for "the same as the other". */
+#define EDIT_EITHER(object, other)                                                                 \
+    EDIT((ft_hdf5_id(route.library, (ft_hid)object) ? object : other))
 #define RESIZE(dataset, sizes)                                                                     \
     ft_identifiers_note_resize(route.library, (ft_hid)dataset, (const uint64_t *)sizes)
 
@@ -92,7 +98,7 @@ static int after_mount(struct ft_hdf5 *library, ft_hid object, uint64_t writes, 
         struct ft_route route = pass(&gate, __func__, FT_CALLER);                                  \
         uint64_t writes = ft_files_writes();                                                       \
         bool commits = (flushes) && ft_commits_begin();                                            \
-        int result = ((int (*)(PARAMETERS))route.function)(a, b, c, d, e, f, g);                   \
+        int result = ((int (*)(PARAMETERS))route.function)(ARGUMENTS);                             \
                                                                                                    \
         if (commits)                                                                               \
             ft_commits_end(FT_AUTHOR_PROGRAM, result < 0);                                         \
@@ -109,7 +115,7 @@ FT_EXPORT int H5Dwrite(PARAMETERS)
     int result;
 
     ft_thread_duty.wrote_together = 0;
-    result = ((int (*)(PARAMETERS))route.function)(a, b, c, d, e, f, g);
+    result = ((int (*)(PARAMETERS))route.function)(ARGUMENTS);
     if (ft_thread_duty.wrote_together)
         ft_pace_after_write(ft_thread_duty.wrote_together);
     return result;
@@ -118,20 +124,63 @@ FT_EXPORT int H5Dwrite(PARAMETERS)
 GATE(H5open, (void)0)
 GATE(H5Acreate1, EDIT(a))
 GATE(H5Acreate2, EDIT(a))
+GATE(H5Acreate_async, EDIT(d))
+GATE(H5Acreate_by_name, EDIT(a))
+GATE(H5Acreate_by_name_async, EDIT(d))
 GATE(H5Adelete, EDIT(a))
+GATE(H5Adelete_by_idx, EDIT(a))
+GATE(H5Adelete_by_name, EDIT(a))
+GATE(H5Arename, EDIT(a))
+GATE(H5Arename_async, EDIT(d))
+GATE(H5Arename_by_name, EDIT(a))
+GATE(H5Arename_by_name_async, EDIT(d))
 GATE(H5Awrite, EDIT(a))
+GATE(H5Awrite_async, EDIT(d))
 GATE(H5Dcreate1, EDIT(a))
 GATE(H5Dcreate2, EDIT(a))
 GATE(H5Dcreate_anon, EDIT(a))
+GATE(H5Dcreate_async, EDIT(d))
 GATE(H5Dextend, EDIT(a))
+GATE(H5Dformat_convert, EDIT(a))
 GATE(H5Dset_extent, RESIZE(a, b))
 GATE(H5Dset_extent_async, RESIZE(d, e))
+GATE(H5Dwrite_chunk, EDIT(a))
+GATE(H5Fformat_convert, EDIT(a))
+GATE(H5Fincrement_filesize, EDIT(a))
 GATE(H5Gcreate1, EDIT(a))
 GATE(H5Gcreate2, EDIT(a))
+GATE(H5Gcreate_anon, EDIT(a))
+GATE(H5Gcreate_async, EDIT(d))
+GATE(H5Glink, EDIT(a))
+GATE(H5Glink2, EDIT_EITHER(d, a))
+GATE(H5Gmove, EDIT(a))
+GATE(H5Gmove2, EDIT_EITHER(c, a))
+GATE(H5Gset_comment, EDIT(a))
 GATE(H5Gunlink, FREE(a))
+GATE(H5Lcopy, EDIT_EITHER(c, a))
+GATE(H5Lcreate_external, EDIT(c))
+GATE(H5Lcreate_hard, EDIT_EITHER(c, a))
+GATE(H5Lcreate_hard_async, EDIT_EITHER(f, d))
+GATE(H5Lcreate_soft, EDIT(b))
+GATE(H5Lcreate_soft_async, EDIT(e))
+GATE(H5Lcreate_ud, EDIT(a))
 GATE(H5Ldelete, FREE(a))
 GATE(H5Ldelete_async, FREE(d))
 GATE(H5Ldelete_by_idx, FREE(a))
+GATE(H5Ldelete_by_idx_async, FREE(d))
+GATE(H5Lmove, EDIT_EITHER(c, a))
+GATE(H5Ocopy, EDIT(c))
+GATE(H5Ocopy_async, EDIT(f))
+GATE(H5Odecr_refcount, FREE(a))
+GATE(H5Oincr_refcount, EDIT(a))
+GATE(H5Olink, EDIT(a))
+GATE(H5Oset_comment, EDIT(a))
+GATE(H5Oset_comment_by_name, EDIT(a))
+GATE(H5Rcreate, EDIT(b))
+GATE(H5Tcommit1, EDIT(a))
+GATE(H5Tcommit2, EDIT(a))
+GATE(H5Tcommit_anon, EDIT(a))
+GATE(H5Tcommit_async, EDIT(d))
 GATE(H5Dread, (void)0)
 GATE(H5Fcreate, (void)0)
 GATE(H5Fopen, (void)0)

@@ -75,8 +75,10 @@ function object_hooks(    lent) {
     }
     if (has("window"))
         after("ft_errors_window_created(newwin)")
-    if (has("opens"))
+    if (has("opens")) {
+        before("ft_mpiio_opening(comm, (const char *)name)")
         after("ft_mpiio_opened(comm, (const char *)name, (int)mode, newfile, FT_CALLER)")
+    }
     }
 
 # These see nested calls too. Returns what makes the call.

@@ -1,38 +1,80 @@
 /* The libc calls with which HDF5 reads, writes and syncs a file. */
 #include <errno.h>
+#include <sys/resource.h>
 
-#include "common/sys.h"
 #include "shim/files/descriptors.h"
-#include "shim/hdf5/library.h"
 #include "shim/lookup/libc.h"
 #include "shim/rescue/discovery.h"
+#include "shim/rescue/intercept.h"
 #include "shim/signal/shortage.h"
 #include "shim/signal/words.h"
 
-/* A full disk first cuts a write short, and only then refuses one. Journals may also have been
- * given up since it did. */
-static bool got_room(int fd, ssize_t result)
+static bool is_full(ssize_t result)
+{
+    return result < 0 && (errno == ENOSPC || errno == EDQUOT);
+}
+
+/* Another write at `ulimit -f` would raise SIGXFSZ. An OFFSET of -1 is the descriptor's position.
+ */
+static bool is_at_size_limit(int fd, off_t offset)
+{
+    struct rlimit size = {0};
+
+    syscall(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &size);
+    return (rlim_t)(offset < 0 ? syscall(SYS_lseek, fd, 0, SEEK_CUR) : offset) >= size.rlim_cur;
+}
+
+/* Whether a write that got only to OFFSET may have lacked room that journals take. */
+static bool is_worth_finishing(int fd, off_t offset, ssize_t result)
 {
     int saved = errno;
-    bool is_ours = (result >= 0 || errno == ENOSPC || errno == EDQUOT) && ft_shortage_disk(fd);
+    bool is_worth = (result >= 0 || is_full(result)) && result < INT_MAX / 2 &&
+                    ft_shortage_disk(fd) && !is_at_size_limit(fd, offset);
 
-    if (is_ours)
-        ft_shortage_relieve(fd);
     errno = saved;
-    return is_ours;
+    return is_worth;
+}
+
+/* A full disk first cuts a write short, and only then refuses one. A short write has other causes
+ * too, so only a refusal costs the journals. They may have been given up since it came. */
+static ssize_t perform_making_room(const struct ft_change *change)
+{
+    ssize_t result = ft_change_perform(change);
+
+    if (!is_full(result))
+        return result;
+    ft_shortage_relieve(change->fd);
+    return ft_change_perform(change);
+}
+
+/* Goes on with CHANGE, of which DONE bytes are written. Returns how many are then, or -1 for none.
+ */
+static ssize_t finish(const struct ft_change *change, size_t done)
+{
+    ssize_t result;
+
+    do {
+        struct ft_change rest = {change->fd, (const char *)change->bytes + done,
+                                 change->length - done, change->offset + (off_t)done,
+                                 change->at_position};
+
+        result = perform_making_room(&rest);
+        done += result < 0 ? 0 : result;
+    } while (
+        result > 0 && done < change->length &&
+        !is_at_size_limit(change->fd, change->at_position ? -1 : change->offset + (off_t)done));
+    return done ? (ssize_t)done : result;
 }
 
 static ssize_t change_other(const struct ft_change *change)
 {
     ssize_t result = ft_change_perform(change);
-    ssize_t done = result < 0 ? 0 : result;
+    size_t done = result < 0 ? 0 : result;
 
-    if (result != (ssize_t)change->length && result < INT_MAX / 2 && got_room(change->fd, result)) {
-        result = ft_change_perform(
-            &(struct ft_change){change->fd, (const char *)change->bytes + done,
-                                change->length - done, change->offset + done, change->at_position});
-        result = result >= 0 ? done + result : done ? done : -1;
-    }
+    if (result != (ssize_t)change->length &&
+        is_worth_finishing(change->fd, change->at_position ? -1 : change->offset + (off_t)done,
+                           result))
+        result = finish(change, done);
     if (result > 0 && (size_t)result == change->length)
         ft_discovery_after_write(change);
     return result;
@@ -40,26 +82,9 @@ static ssize_t change_other(const struct ft_change *change)
 
 static ssize_t intercept(const struct ft_change *change)
 {
-    struct ft_file *file = change->offset < 0 ? NULL : ft_descriptors_file(change->fd);
-    int cancellation;
-    ssize_t result;
-
-    if (!ft_rank.active) {
-        if (file)
-            ft_descriptors_note_child_write(change->fd);
-        return ft_change_perform(change);
-    }
-    if (!file)
-        return change_other(change);
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    ft_files_lock();
-    file = ft_descriptors_file(change->fd);
-    if (file && file->library)
-        ft_hdf5_note_use(file->library);
-    result = file ? ft_change_file(file, change) : ft_change_perform(change);
-    ft_files_unlock();
-    pthread_setcancelstate(cancellation, NULL);
-    return result;
+    if (change->offset >= 0 && ft_descriptors_file(change->fd))
+        return ft_intercept_change(change);
+    return ft_rank.active ? change_other(change) : ft_change_perform(change);
 }
 
 FT_EXPORT ssize_t write(int fd, const void *bytes, size_t length)
@@ -94,17 +119,19 @@ static ssize_t finish_parts(int fd, const struct iovec *parts, int count, off_t 
     size_t done = result < 0 ? 0 : result;
     size_t end = 0;
 
-    if (!ft_rank.active || (result < 0 && errno != ENOSPC && errno != EDQUOT))
+    if (!ft_rank.active || (result < 0 && !is_full(result)))
         return result;
     for (int i = 0; i < count; i++)
         end += parts[i].iov_len;
-    if (done == end || done >= INT_MAX / 2 || !got_room(fd, result))
+    if (done == end || !is_worth_finishing(fd, offset < 0 ? -1 : offset + (off_t)done, result))
         return result;
     for (end = 0; count-- > 0; parts++)
         if ((end += parts->iov_len) > done) {
-            result = ft_change_perform(&(struct ft_change){
-                fd, (const char *)parts->iov_base + parts->iov_len - (end - done), end - done,
-                offset + (off_t)done, offset < 0});
+            struct ft_change part = {fd,
+                                     (const char *)parts->iov_base + parts->iov_len - (end - done),
+                                     end - done, offset + (off_t)done, offset < 0};
+
+            result = is_at_size_limit(fd, offset < 0 ? -1 : part.offset) ? -1 : finish(&part, 0);
             if (result < 0 || (done += result) < end)
                 break;
         }
@@ -126,59 +153,26 @@ FT_EXPORT ssize_t pwritev(int fd, const struct iovec *parts, int count, off_t of
     return finish_parts(fd, parts, count, offset, FT_LIBC(pwritev)(fd, parts, count, offset));
 }
 
-static bool has_backlog(int fd)
-{
-    const struct ft_file *file = ft_descriptors_file(fd);
-
-    return file && file->backlog.first;
-}
-
-/* An OFFSET of -1 is the descriptor's position. A forked child has no lock, and needs none. */
-static ssize_t read_with_backlog(int fd, void *buffer, size_t length, off_t offset)
-{
-    off_t start = offset < 0 ? ft_sys_lseek(fd, 0, SEEK_CUR) : offset;
-    bool locks = ft_rank.active;
-    ssize_t count;
-
-    if (locks)
-        ft_files_lock();
-    count = ft_sys_pread(fd, buffer, length, start);
-    if (count >= 0 && has_backlog(fd))
-        count = (ssize_t)ft_backlog_correct(&ft_descriptors_file(fd)->backlog, start, buffer,
-                                            length, count);
-    if (count >= 0 && offset < 0)
-        ft_sys_lseek(fd, start + count, SEEK_SET);
-    if (locks)
-        ft_files_unlock();
-    return count;
-}
-
 FT_EXPORT ssize_t read(int fd, void *buffer, size_t length)
 {
-    return has_backlog(fd) ? read_with_backlog(fd, buffer, length, -1)
-                           : FT_LIBC(read)(fd, buffer, length);
+    return ft_intercept_has_backlog(fd) ? ft_intercept_read(fd, buffer, length, -1)
+                                        : FT_LIBC(read)(fd, buffer, length);
 }
 
 FT_EXPORT ssize_t pread(int fd, void *buffer, size_t length, off_t offset)
 {
-    return has_backlog(fd) && offset >= 0 ? read_with_backlog(fd, buffer, length, offset)
-                                          : FT_LIBC(pread)(fd, buffer, length, offset);
+    return ft_intercept_has_backlog(fd) && offset >= 0
+               ? ft_intercept_read(fd, buffer, length, offset)
+               : FT_LIBC(pread)(fd, buffer, length, offset);
 }
 
-/* The kernel reports a lost write once, so the file must not be called sound afterwards. */
 static int sync_file(int (*next)(int), int fd)
 {
     int result = next(fd);
-    int saved = errno;
 
-    if (result < 0 && saved != EINTR && saved != EINVAL && ft_descriptors_file(fd) &&
-        ft_rank_is_this_process()) {
-        ft_files_lock();
-        if (ft_descriptors_file(fd))
-            ft_file_fault(ft_descriptors_file(fd), FT_FAULT_WRITE_FAILED);
-        ft_files_unlock();
-    }
-    errno = saved;
+    if (result < 0 && errno != EINTR && errno != EINVAL && ft_descriptors_file(fd) &&
+        ft_rank_is_this_process())
+        ft_intercept_failed_sync(fd);
     return result;
 }
 

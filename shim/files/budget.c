@@ -1,6 +1,7 @@
 #include "shim/files/budget.h"
 
 #include "shim/files/file.h"
+#include "shim/files/headroom.h"
 
 /* Of the budget; that is a thousandth of the free space. */
 #define NEGLIGIBLE 250
@@ -18,7 +19,9 @@ bool ft_budget_allows(struct ft_journal *journal, uint64_t more)
 {
     struct ft_file *file = (struct ft_file *)((char *)journal - offsetof(struct ft_file, journal));
 
-    ft_file_settle(file);
+    ft_file_charge(file);
+    if (ft_journal_bytes(journal) + more + FT_BLOCK > ft_headroom_largest_file())
+        return false; /* the program may have lowered that since the journal began */
     return ft_state_has_room(file->state, more) ||
            (drop_previous(file) && ft_state_has_room(file->state, more));
 }
@@ -41,20 +44,16 @@ static bool shrink(struct ft_file *file)
     return file->charged < before;
 }
 
-bool ft_budget_give_way(const struct ft_disk *disk, enum ft_fault fault)
+bool ft_budget_give_way(const struct ft_disk *disk)
 {
     bool any = false;
 
     FT_EACH_FILE (file)
-        if (fault == FT_FAULT_DESCRIPTORS && file->journal.current) {
-            give_up(file, fault);
-            ft_file_stop_following(file);
-            any = true;
-        } else if (file->charged && file->state->disk == disk) {
+        if (file->charged && file->state->disk == disk) {
             drop_previous(file);
             shrink(file);
             if (file->charged)
-                give_up(file, fault);
+                give_up(file, FT_FAULT_JOURNAL_IO);
             any = true;
         }
     return any;
@@ -69,7 +68,7 @@ bool ft_budget_keep(void)
 
         if (state->shortages != state->disk->shortages) {
             state->shortages = state->disk->shortages;
-            ft_budget_give_way(state->disk, FT_FAULT_JOURNAL_IO);
+            ft_budget_give_way(state->disk);
         }
         while (file->charged && !ft_state_has_room(state, 0))
             if (!shrink(file) && !drop_previous(file))

@@ -7,8 +7,8 @@
 /* For a file's journal to ask before it grows. */
 bool ft_budget_allows(struct ft_journal *journal, uint64_t more);
 
-/* Gives up the journals on DISK, or with FT_FAULT_DESCRIPTORS all. False if none was left. */
-bool ft_budget_give_way(const struct ft_disk *disk, enum ft_fault fault);
+/* Gives up the journals on DISK. False if none was left. */
+bool ft_budget_give_way(const struct ft_disk *disk);
 
 /* Does so wherever the budget has shrunk or a write has found no room. Returns whether journals
  * still take enough to matter. */

@@ -2,10 +2,10 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "common/sys.h"
 #include "shim/files/budget.h"
+#include "shim/files/headroom.h"
 #include "shim/files/track.h"
 #include "shim/lookup/libc.h"
 #include "shim/signal/shortage.h"
@@ -31,19 +31,18 @@ bool ft_change_is_signature(const struct ft_change *change)
  * journal. */
 static ssize_t attempt(const struct ft_change *change, uint64_t end)
 {
-    struct rlimit limit;
+
     ssize_t result;
 
-    if (ft_thread_duty.is_flushing && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
-        end > limit.rlim_cur) {
+    if (ft_thread_duty.is_flushing && end > ft_headroom_largest_file()) {
         errno = EFBIG;
         return -1;
     }
     while ((result = ft_change_perform(change)) < 0 && !ft_thread_duty.is_flushing &&
            (errno == ENOSPC || errno == EDQUOT)) {
         int cause = errno;
-        bool freed = ft_budget_give_way(ft_shortage_disk(change->fd), FT_FAULT_JOURNAL_IO) ||
-                     ft_shortage_relieve(change->fd);
+        bool freed =
+            ft_budget_give_way(ft_shortage_disk(change->fd)) || ft_shortage_relieve(change->fd);
 
         errno = cause;
         if (!freed)
@@ -68,6 +67,7 @@ static ssize_t apply(struct ft_file *file, const struct ft_change *change, uint6
         size = change->length ? ft_max(size, start + result) : start;
     if (file->journal.current)
         ft_journal_changed(&file->journal, size);
+    ft_file_settle(file);
     /* Marking the file as open or closed is nothing to commit. */
     if (result > 0 && (size_t)result <= sizeof((struct ft_superblock *)0)->cleared &&
         ft_change_is_signature(change))

@@ -20,6 +20,16 @@ static void reclaim(struct ft_file *file)
     ft_record_unmark(file->stem, FT_FAULT_FOREIGN);
 }
 
+/* A last flush that wrote nothing leaves a commit which needs no more proof than it had. */
+static uint32_t flags_without_change(const struct ft_journal *journal, uint32_t flags)
+{
+    uint32_t before = journal->current->header.commit.flags;
+
+    if (!(flags & FT_COMMIT_FINAL))
+        return flags;
+    return before & FT_COMMIT_FINAL ? before : flags | FT_COMMIT_UNCHANGED;
+}
+
 void ft_commit_file(struct ft_file *file, enum ft_author author, uint32_t flags)
 {
     struct ft_journal *journal = &file->journal;
@@ -35,7 +45,7 @@ void ft_commit_file(struct ft_file *file, enum ft_author author, uint32_t flags)
         result = ft_journal_commit(journal, (struct ft_commit){.author = author, .flags = flags},
                                    &error);
     else if (flags)
-        result = ft_journal_flag(journal, flags, &error);
+        result = ft_journal_flag(journal, flags_without_change(journal, flags), &error);
     if (result < 0)
         ft_log_debug("%s keeps its older commit: %s", file->record.path, error.text);
     if (!flags && (file->record.flags & FT_RECORD_SELF_SYNCING))

@@ -4,6 +4,8 @@
 #include "common/log.h"
 #include "common/sys.h"
 #include "shim/core/threads.h"
+#include <fcntl.h>
+#include <sys/mman.h>
 
 static struct ft_file *first;
 
@@ -63,11 +65,19 @@ void ft_files_remove(struct ft_file *file)
     ft_rank.slot->open_files--;
 }
 
+static void give_up_claim(struct ft_file *file)
+{
+    ft_io_close(&file->record_fd);
+    if (file->claim)
+        munmap(file->claim, 1);
+    file->claim = NULL;
+}
+
 /* A forked child must not keep the claims alive. */
 void ft_files_forget(void)
 {
     FT_EACH_FILE (file)
-        ft_io_close(&file->record_fd);
+        give_up_claim(file);
     first = NULL;
 }
 
@@ -81,7 +91,7 @@ void ft_file_warn(const struct ft_file *file, const char *reason)
     warned = true;
 }
 
-void ft_file_settle(struct ft_file *file)
+void ft_file_charge(struct ft_file *file)
 {
     uint64_t bytes =
         ft_journal_bytes(&file->journal) + (file->journal.current ? file->previous_bytes : 0);
@@ -89,6 +99,37 @@ void ft_file_settle(struct ft_file *file)
     if (bytes != file->charged)
         file->state->disk->entries += (int64_t)(bytes - file->charged);
     file->charged = bytes;
+}
+
+void ft_file_settle(struct ft_file *file)
+{
+    ft_file_charge(file);
+    if (file->claim)
+        ft_journal_rest(&file->journal);
+}
+
+/* A mapping keeps a file open, and so keeps its lock, as a descriptor does. */
+void ft_file_spare_descriptors(struct ft_file *file)
+{
+    void *claim = mmap(NULL, 1, PROT_NONE, MAP_SHARED, file->record_fd, 0);
+
+    if (claim == MAP_FAILED)
+        return;
+    file->claim = claim;
+    ft_io_close(&file->record_fd);
+    ft_journal_rest(&file->journal);
+}
+
+bool ft_files_spare_descriptors(void)
+{
+    bool any = false;
+
+    FT_EACH_FILE (file)
+        if (file->record_fd >= 0 && !file->mpi_handle) {
+            ft_file_spare_descriptors(file);
+            any |= file->record_fd < 0;
+        }
+    return any;
 }
 
 void ft_file_drop_previous(struct ft_file *file, bool is_needed)
@@ -100,15 +141,15 @@ void ft_file_drop_previous(struct ft_file *file, bool is_needed)
         ft_sys_unlink(path);
     file->previous_bytes = 0;
     ft_file_flag(file, is_needed ? FT_RECORD_NO_PREVIOUS : 0, FT_RECORD_NO_PREVIOUS);
-    ft_file_settle(file);
+    ft_file_charge(file);
 }
 
 void ft_file_stop_following(struct ft_file *file)
 {
     if (file->journal.current)
         ft_journal_close(&file->journal);
+    give_up_claim(file);
     ft_file_settle(file);
-    ft_io_close(&file->record_fd);
 }
 
 void ft_file_fault(struct ft_file *file, enum ft_fault fault)
@@ -123,8 +164,16 @@ void ft_file_fault(struct ft_file *file, enum ft_fault fault)
 void ft_file_flag(struct ft_file *file, uint32_t set, uint32_t cleared)
 {
     uint32_t before = file->record.flags;
+    struct ft_record stored;
+    struct ft_error ignored;
+    int fd;
 
     file->record.flags = (before & ~cleared) | set;
-    if (file->record.flags != before && file->record_fd >= 0)
-        ft_record_write(file->record_fd, &file->record);
+    if (file->record.flags == before)
+        return;
+    fd = file->claim ? ft_record_open(file->stem, O_RDWR, &stored, &ignored) : file->record_fd;
+    if (fd >= 0)
+        ft_record_write(fd, &file->record);
+    if (file->claim)
+        ft_io_close(&fd);
 }

@@ -14,6 +14,8 @@ struct ft_file {
     int fd;        /* one of the program's descriptors */
     int openings;  /* how many it has */
     int record_fd; /* holds the claim; -1 while there is no journal */
+    void *claim;   /* or this mapping of the record holds it, and the journal is open only while in
+                      use */
     dev_t device;
     struct ft_hdf5 *library; /* NULL if ftshim cannot flush the file */
     char *opened_as;         /* the name that HDF5 knows it by; or NULL */
@@ -51,7 +53,9 @@ void ft_files_forget(void);
 void ft_files_add(struct ft_file *file);
 void ft_files_remove(struct ft_file *file);
 
-/* Call after anything that may have changed the journal's size. */
+/* Brings the disk's account up to date with the journal's size. */
+void ft_file_charge(struct ft_file *file);
+/* Call once the journal has been used. It also does the above. */
 void ft_file_settle(struct ft_file *file);
 
 void ft_file_fault(struct ft_file *file, enum ft_fault fault);
@@ -60,6 +64,11 @@ void ft_file_flag(struct ft_file *file, uint32_t set, uint32_t cleared);
 
 /* Deletes the version before. If the file is still being written anew, its record says so. */
 void ft_file_drop_previous(struct ft_file *file, bool is_needed);
+
+/* From now on, the file takes none of the program's descriptors between its uses. */
+void ft_file_spare_descriptors(struct ft_file *file);
+/* The same for all files. Returns whether that freed any. */
+bool ft_files_spare_descriptors(void);
 
 /* Closes the journal, and gives up the claim. */
 void ft_file_stop_following(struct ft_file *file);

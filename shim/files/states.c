@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <linux/magic.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 
@@ -13,6 +15,7 @@
 #include "shim/core/rank.h"
 #include "shim/files/headroom.h"
 #include "shim/signal/shortage.h"
+#include "shim/signal/written.h"
 #include "store/record.h"
 
 #define BUDGET_SHARE 4
@@ -38,6 +41,18 @@ static void name_state(struct ft_state *state, const char *path)
     slot->states_length += strlen(path) + 1;
 }
 
+/* The rank's children learn of the log from their environment. */
+static void start_file_log(void)
+{
+    static char setting[2 * PATH_MAX];
+    size_t used = snprintf(setting, sizeof setting, "%s", ft_rank.file_log);
+
+    for (int i = 0; i < places.fast_count && used < sizeof setting; i++)
+        used += snprintf(setting + used, sizeof setting - used, "\n%s", places.directories[i]);
+    ft_written_start(setting);
+    setenv(FT_FILE_LOG_VARIABLE, setting, true);
+}
+
 void ft_states_start(void)
 {
     char path[PATH_MAX];
@@ -47,11 +62,38 @@ void ft_states_start(void)
     for (int i = 0; i < places.count; i++)
         if (ft_place_state(path, places.directories[i], ft_rank.job->run, &ignored) == 0)
             name_state(&states[i], path);
+    start_file_log();
 }
 
 struct ft_place ft_states_place(const char *path)
 {
     return ft_place_of(&places, path);
+}
+
+size_t ft_states_tree_offset(const char *path, struct ft_place place)
+{
+    const char *below = place.fast < 0 ? NULL : ft_path_below(path, places.directories[place.fast]);
+    char current[PATH_MAX];
+
+    if (!below)
+        return 0;
+    if (getcwd(current, sizeof current) && ft_path_below(path, current) > below)
+        below = ft_path_below(path, current);
+    return below - path;
+}
+
+/* The host's tmpfs mounts are disks of their own, but share its memory. */
+static uint64_t memory_budget(const struct ft_disk *own, uint64_t own_bytes)
+{
+    uint64_t others = 0;
+    uint64_t budget;
+
+    for (const struct ft_disk *disk = ft_rank.disks->all;
+         disk < ft_rank.disks->all + FT_COUNT(ft_rank.disks->all); disk++)
+        if (disk != own && disk->is_memory)
+            others += disk->entries + disk->records;
+    budget = (ft_min(ft_cgroup_memory_room(), INT64_MAX) + own_bytes + others) / BUDGET_SHARE;
+    return budget - ft_min(budget, others);
 }
 
 bool ft_state_has_room(struct ft_state *state, uint64_t more)
@@ -64,9 +106,9 @@ bool ft_state_has_room(struct ft_state *state, uint64_t more)
         bool known = statfs(state->path, &disk) == 0;
         uint64_t room = known && disk.f_blocks ? disk.f_bavail * disk.f_bsize : INT64_MAX;
 
-        if (known && disk.f_type == TMPFS_MAGIC)
-            room = ft_min(room, ft_cgroup_memory_room());
         state->budget = (room + taken) / BUDGET_SHARE;
+        if (state->disk->is_memory)
+            state->budget = ft_min(state->budget, memory_budget(state->disk, taken));
         state->taken = taken;
         state->measured = ft_now();
     }

@@ -24,6 +24,11 @@ void ft_states_start(void);
 /* PATH is canonical. */
 struct ft_place ft_states_place(const char *path);
 
+/* Where in PATH, which is at PLACE, the part begins that a restart in the work directory would look
+ * for: below the current directory if that is on the fast path too, and else below the fast path.
+ */
+size_t ft_states_tree_offset(const char *path, struct ft_place place);
+
 /* Whether the file with this STATUS has a record, and under which STEM. */
 bool ft_states_find(char *stem, const struct stat *status);
 

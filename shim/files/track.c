@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/resource.h>
 
 #include "common/io.h"
 #include "common/kernel.h"
@@ -16,6 +15,7 @@
 #include "shim/files/headroom.h"
 #include "shim/python/exception.h"
 #include "shim/python/frames.h"
+#include "shim/signal/written.h"
 #include "store/classic.h"
 #include "store/superblock.h"
 
@@ -23,34 +23,30 @@ void ft_track_describe(struct ft_record *record, const char *path, struct ft_pla
 {
     snprintf(record->path, sizeof record->path, "%.*s", FT_RECORD_PATH_SIZE - 1, path);
     record->name_offset = (uint32_t)place.name_offset;
+    record->tree_offset = (uint32_t)ft_states_tree_offset(path, place);
     record->flags =
         (record->flags & ~FT_RECORD_IN_PLACE) | (place.fast < 0 ? FT_RECORD_IN_PLACE : 0);
 }
 
+/* A journal can be longer than its file, and must not raise SIGXFSZ. */
 static struct ft_journal_options options_for(const struct ft_file *file)
 {
     bool in_place = file->record.flags & FT_RECORD_IN_PLACE;
-    struct rlimit size = {RLIM_INFINITY, RLIM_INFINITY};
 
-    /* A journal can be longer than its file, and must not raise SIGXFSZ. */
-    getrlimit(RLIMIT_FSIZE, &size);
     return (struct ft_journal_options){
-        .limit = ft_min(ft_rank.job->settings.journal_limit, size.rlim_cur),
+        .limit = ft_min(ft_rank.job->settings.journal_limit, ft_headroom_largest_file()),
         .may_grow = ft_budget_allows,
-        .stamped = in_place,
+        .stamped = true,
         .mapped = !in_place && ft_rank.job->settings.sync_interval};
-}
-
-bool ft_track_has_header(int fd, bool classic)
-{
-    struct ft_superblock superblock;
-
-    return classic ? ft_classic_version(fd) : ft_superblock_find_in_file(fd, &superblock) > 0;
 }
 
 static bool has_header(const struct ft_file *file)
 {
-    return ft_track_has_header(file->fd, file->record.flags & FT_RECORD_CLASSIC);
+    struct ft_superblock superblock;
+
+    return file->record.flags & FT_RECORD_CLASSIC
+               ? ft_classic_version(file->fd)
+               : ft_superblock_find_in_file(file->fd, &superblock) > 0;
 }
 
 /* A file that was closed, and has not been touched since, goes on with its series of commits. */
@@ -109,6 +105,8 @@ static int follow(struct ft_file *file, enum ft_fault fault, struct ft_error *er
     }
     if (file->record_fd >= 0 && ft_record_write(file->record_fd, &file->record) < 0)
         return ft_error_set(error, errno, "cannot write %s.record", file->stem);
+    if (file->record_fd < 0 || strcmp(stored.path, file->record.path) != 0)
+        ft_written_log(FT_LOGGED_PROTECTED, file->record.path);
     if (file->record_fd < 0 &&
         (file->record_fd = ft_record_create(file->stem, &file->record, error)) < 0)
         return -1;
@@ -117,7 +115,7 @@ static int follow(struct ft_file *file, enum ft_fault fault, struct ft_error *er
     if (ft_fault_cure(fault) != FT_CURE_COMMIT && fault != FT_FAULT_STRANDS)
         ft_file_stop_following(file);
     else if (!lift_descriptors(file))
-        ft_budget_give_way(NULL, FT_FAULT_DESCRIPTORS);
+        ft_file_spare_descriptors(file);
     return 0;
 }
 
@@ -176,6 +174,7 @@ static int protect(struct ft_file *file, const char *path, struct ft_place place
     if (file->stem && follow(file, fault, error) == 0)
         return 0;
     ft_states_remove(stem); /* an older record would now describe the file wrongly */
+    ft_written_log(FT_LOGGED_DROPPED, path);
     return -1;
 }
 
@@ -213,9 +212,7 @@ struct ft_file *ft_track_open(int fd, struct ft_opener opener)
             known->openings++;
             return known;
         }
-    if (opener.path)
-        snprintf(path, sizeof path, "%s", opener.path);
-    else if (!ft_path_behind_descriptor(path, fd))
+    if (!ft_path_behind_descriptor(path, fd))
         return NULL;
     place = ft_states_place(path);
     file = place.excluded ? NULL : create(fd, &status, opener);
@@ -227,11 +224,49 @@ struct ft_file *ft_track_open(int fd, struct ft_opener opener)
     return NULL;
 }
 
+static bool has_lost_its_journal(const struct ft_file *file)
+{
+    return file->journal.current && !file->mpi_handle && !ft_journal_is_stored(&file->journal);
+}
+
+static void renew(struct ft_file *file)
+{
+    enum ft_fault fault = file->journal.current->header.fault;
+    bool is_at_commit = !fault && !file->journal.written && !file->inherited;
+    struct ft_error error;
+    struct stat status;
+
+    if (ft_sys_fstat(file->fd, &status) < 0 || !status.st_nlink) {
+        ft_track_drop(file);
+        return;
+    }
+    if (!is_at_commit && ft_fault_cure(fault) == FT_CURE_COMMIT)
+        fault = FT_FAULT_DELETED;
+    if (file->previous_bytes)
+        ft_file_drop_previous(file, true);
+    ft_file_stop_following(file);
+    if (ft_io_make_private(file->state->path, &error) < 0 || follow(file, fault, &error) < 0)
+        ft_file_warn(file, error.text);
+    file->journal.written = !is_at_commit;
+    file->checked = 0; /* a periodic flush is due */
+}
+
+void ft_track_renew(void)
+{
+    FT_EACH_FILE (file)
+        if (has_lost_its_journal(file))
+            renew(file);
+}
+
 static void commit_closed(struct ft_file *file)
 {
     struct ft_journal *journal = &file->journal;
     struct ft_error error;
 
+    if (has_lost_its_journal(file))
+        renew(file);
+    if (!file->stem)
+        return;
     if (!journal->current &&
         ft_journal_resume(journal, file->stem, file->fd, options_for(file), &error) < 0)
         return;
@@ -266,8 +301,10 @@ void ft_track_closed(struct ft_file *file, bool failed)
 void ft_track_drop(struct ft_file *file)
 {
     ft_file_stop_following(file);
-    if (file->stem)
+    if (file->stem) {
         ft_states_remove(file->stem);
+        ft_written_log(FT_LOGGED_DROPPED, file->record.path);
+    }
     free(file->stem);
     file->stem = NULL;
     file->guest = false;

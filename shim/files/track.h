@@ -12,14 +12,14 @@ struct ft_opener {
     enum ft_fault fault;
     struct ft_state *state; /* for a file with strands, where they are and what epoch they have */
     uint64_t identity;
-    const char *path; /* the name that it is about to get; or NULL */
 };
 
 /* Starts or goes on protecting FD's file. NULL if it is not to be. */
 struct ft_file *ft_track_open(int fd, struct ft_opener opener);
 
-/* Whether FD's file begins as an HDF5 file does, or with CLASSIC as a classic netCDF one. */
-bool ft_track_has_header(int fd, bool classic);
+/* Gives a new record and journal to each open file that has lost its own, as to a program that
+ * empties $TMPDIR. */
+void ft_track_renew(void);
 
 /* Call before one of the file's descriptors is closed: the last close is a commit. Afterwards say
  * whether it FAILED, which may free FILE. */

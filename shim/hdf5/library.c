@@ -46,15 +46,19 @@ static void *function_of(const struct ft_hdf5 *library, const char *name)
                                  : ft_object_symbol(&library->object, name);
 }
 
+static bool defines(const void *library, const char *name)
+{
+    return function_of(library, name) != NULL;
+}
+
 static void load(struct ft_hdf5 *library, const struct ft_object *object, struct ft_symtab linked)
 {
-    *library =
-        (struct ft_hdf5){.object = *object, .linked = linked, .bit = 1U << count, .usable = true};
-#define RESOLVE(type, name, ...)                                                                   \
-    library->usable &= (library->name = function_of(library, #name)) != NULL;
-#define RESOLVE_OPTIONAL(type, name, ...) library->name = function_of(library, #name);
-    FT_HDF5_CALLS(RESOLVE)
-    FT_HDF5_OPTIONAL_CALLS(RESOLVE_OPTIONAL)
+    *library = (struct ft_hdf5){.object = *object, .linked = linked, .bit = 1U << count};
+    library->usable = !ft_hdf5_missing_call(linked.count, defines, library);
+#define RESOLVE(type, name, ...) library->name = function_of(library, #name);
+    FT_HDF5_FLUSH_CALLS(RESOLVE)
+    FT_HDF5_SHARED_CALLS(RESOLVE)
+    FT_HDF5_OPTIONAL_CALLS(RESOLVE)
     library->get_version = function_of(library, FT_HDF5_MARK);
 }
 
@@ -62,7 +66,9 @@ static void load_netcdf(struct ft_hdf5 *library, const struct ft_object *object)
 {
     *library = (struct ft_hdf5){
         .object = *object, .bit = 1U << count, .version = 1, .usable = true, .is_netcdf = true};
-    FT_NETCDF_CALLS(RESOLVE)
+#define REQUIRE(type, name, ...)                                                                   \
+    library->usable &= (library->name = function_of(library, #name)) != NULL;
+    FT_NETCDF_CALLS(REQUIRE)
 }
 
 /* The sentinel may have gone to sleep with nothing to flush. */
@@ -86,7 +92,7 @@ static void load_linked(const struct ft_object *program)
     if (symtab.count)
         load(&libraries[count], program, symtab);
     ft_symtab_close(&symtab);
-    if (symtab.count && libraries[count].usable && libraries[count].get_version)
+    if (symtab.count && libraries[count].usable)
         admit_loaded();
     else
         free(symtab.functions);

@@ -4,6 +4,7 @@
  * the same safe points hold for it. It has only the calls of FT_NETCDF_CALLS. */
 #pragma once
 
+#include "common/hdf5_calls.h"
 #include "shim/core/threads.h"
 #include "shim/lookup/symtab.h"
 
@@ -16,37 +17,6 @@ enum {
     FT_H5F_ACC_RDWR = 1,
     FT_H5F_ACC_SWMR_WRITE = 0x20,
 };
-
-#define FT_HDF5_CALLS(X)                                                                           \
-    X(ft_hid, H5Dget_space, ft_hid)                                                                \
-    X(int, H5Eauto_is_v2, ft_hid, unsigned *)                                                      \
-    X(int, H5Eclose_stack, ft_hid)                                                                 \
-    X(int, H5Eget_auto2, ft_hid, void **, void **)                                                 \
-    X(ft_hid, H5Eget_current_stack, void)                                                          \
-    X(int, H5Eset_auto2, ft_hid, void *, void *)                                                   \
-    X(int, H5Eset_current_stack, ft_hid)                                                           \
-    X(int, H5Ewalk2, ft_hid, int, int (*)(unsigned, const void *, void *), void *)                 \
-    X(int, H5Fflush, ft_hid, int)                                                                  \
-    X(int, H5Fget_filesize, ft_hid, uint64_t *)                                                    \
-    X(ft_hid, H5Fget_access_plist, ft_hid)                                                         \
-    X(int, H5Fget_intent, ft_hid, unsigned *)                                                      \
-    X(int, H5Fget_mdc_config, ft_hid, void *)                                                      \
-    X(int, H5Fget_mdc_size, ft_hid, size_t *, size_t *, size_t *, int *)                           \
-    X(ssize_t, H5Fget_name, ft_hid, char *, size_t)                                                \
-    X(ssize_t, H5Fget_obj_count, ft_hid, unsigned)                                                 \
-    X(ssize_t, H5Fget_obj_ids, ft_hid, unsigned, size_t, ft_hid *)                                 \
-    X(int, H5Fget_vfd_handle, ft_hid, ft_hid, void **)                                             \
-    X(int, H5Fset_mdc_config, ft_hid, void *)                                                      \
-    X(int, H5Idec_ref, ft_hid)                                                                     \
-    X(ft_hid, H5Iget_file_id, ft_hid)                                                              \
-    X(int, H5Sget_simple_extent_dims, ft_hid, uint64_t *, uint64_t *)
-
-/* These are not in every version or build. */
-#define FT_HDF5_OPTIONAL_CALLS(X)                                                                  \
-    X(int, H5Eget_auto1, void **, void **)                                                         \
-    X(int, H5Eset_auto1, void *, void *)                                                           \
-    X(int, H5Pget_page_buffer_size, ft_hid, size_t *, unsigned *, unsigned *)                      \
-    X(int, H5is_library_threadsafe, unsigned *)
 
 #define FT_NETCDF_CALLS(X)                                                                         \
     X(int, count_NCList, void)                                                                     \
@@ -62,7 +32,7 @@ struct ft_hdf5 {
     struct ft_symtab linked;
     uint32_t bit;     /* in ft_thread.hdf5_used */
     uint32_t version; /* 1000 * major + minor */
-    bool usable;      /* of a known version, with all the calls below */
+    bool usable;      /* of a known version, with the calls that it needs */
     bool is_netcdf;
     bool thread_safe;
     struct ft_thread *_Atomic first_user;
@@ -73,7 +43,8 @@ struct ft_hdf5 {
     bool spreads_files; /* it has chosen the family, split, multi or subfiling driver */
     int (*get_version)(unsigned *, unsigned *, unsigned *);
 #define FT_HDF5_FIELD(type, name, ...) type (*name)(__VA_ARGS__);
-    FT_HDF5_CALLS(FT_HDF5_FIELD)
+    FT_HDF5_FLUSH_CALLS(FT_HDF5_FIELD)
+    FT_HDF5_SHARED_CALLS(FT_HDF5_FIELD)
     FT_HDF5_OPTIONAL_CALLS(FT_HDF5_FIELD)
     FT_NETCDF_CALLS(FT_HDF5_FIELD)
 };
@@ -99,8 +70,6 @@ struct ft_hdf5 *ft_hdf5_next(const struct ft_hdf5 *library);
 
 #define FT_EACH_HDF5(library)                                                                      \
     for (struct ft_hdf5 *library = NULL; (library = ft_hdf5_next(library));)
-
-#define FT_HDF5_MARK "H5get_libversion" /* a symbol that only HDF5 itself defines */
 
 #define FT_NETCDF_MARK "nc_inq_libvers"
 

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 int __open_2(const char *path, int flags);
+int __openat_2(int directory, const char *path, int flags);
 int __vfprintf_chk(FILE *stream, int level, const char *format, va_list arguments);
 int renameat2(int from_directory, const char *from, int to_directory, const char *to,
               unsigned flags);
@@ -24,7 +25,8 @@ void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));
     X(rename) X(renameat) X(unlink) X(unlinkat) X(remove) X(sigaction) X(signal) \
     X(pthread_create) X(_exit) X(quick_exit) X(longjmp) X(_longjmp) X(siglongjmp) \
     X(__longjmp_chk) X(read) X(pread) X(writev) X(pwritev) X(fsync) X(fdatasync) \
-    X(fwrite) X(fputs) X(fputc) X(vfprintf) X(__vfprintf_chk) X(perror)
+    X(fwrite) X(fputs) X(fputc) X(vfprintf) X(__vfprintf_chk) X(perror) \
+    X(openat) X(__openat_2) X(freopen)
 /* clang-format on */
 
 struct ft_libc {

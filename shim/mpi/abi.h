@@ -53,7 +53,7 @@ enum { FT_TAG_FAILURE = 32767, FT_TAG_ANSWER = 32766, FT_TAG_MEETING = 32765 };
     X(Cancel) X(Comm_get_parent) X(Irecv) X(Comm_free) X(Group_rank) X(Group_size)
 /* Only parallel files need these. */
 #define FT_MPI_FILE_CALLS(X) \
-    X(File_get_view) X(File_write_at) X(Get_count) X(Group_compare) X(Send) X(Type_free) \
+    X(File_get_view) X(Get_count) X(Group_compare) X(Send) X(Type_free) \
     X(Type_get_contents) X(Type_get_envelope) X(Type_get_extent_x) X(Type_get_true_extent_x) \
     X(Type_size_x) X(Wait)
 /* clang-format on */
@@ -72,6 +72,15 @@ extern struct ft_mpi ft_mpi;
 
 /* Fills in both. False if the program's MPI is of an unknown kind. */
 bool ft_abi_detect(void);
+
+/* Whether this rank's threads may be in MPI at the same time. */
+static inline bool ft_abi_calls_may_overlap(void)
+{
+    int level = ft_abi.thread_multiple;
+
+    ft_mpi.Query_thread(&level);
+    return level == ft_abi.thread_multiple;
+}
 
 static inline ft_word ft_abi_handle(ft_word argument)
 {

@@ -1,6 +1,7 @@
 #include "shim/parallel/alone.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -183,6 +184,7 @@ static void flush_as_copy(struct ft_parallel *parallel)
     sigset_t blocked;
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_DUMPABLE, false);
     sigfillset(&blocked);
     for (int signal = 1; signal < NSIG; signal++)
         if (ft_handler_is_for_fault(signal) || signal == SIGABRT) {
@@ -195,10 +197,40 @@ static void flush_as_copy(struct ft_parallel *parallel)
     leave_quietly(!flush_here(parallel));
 }
 
+static bool holds_memory_back_from_children(void)
+{
+    FILE *mappings = FT_LIBC(fopen)("/proc/thread-self/smaps", "re");
+    bool any = !mappings;
+    char line[256];
+
+    while (!any && fgets(line, sizeof line, mappings))
+        any = strncmp(line, "VmFlags:", strlen("VmFlags:")) == 0 && strstr(line, " dc");
+    if (mappings)
+        FT_LIBC(fclose)(mappings);
+    return any;
+}
+
+static bool has_memory_that_is(const char *key)
+{
+    char text[2048];
+    const char *line =
+        ft_io_read_text("/proc/thread-self/status", text, sizeof text) ? strstr(text, key) : NULL;
+
+    return !line || strtol(line + strlen(key), NULL, 10) != 0;
+}
+
+/* Network cards and GPUs pin memory. The kernel gives a child a second copy of all that at once,
+ * unless it is held back, and then the child may lack even its stack. */
+static bool can_be_copied(void)
+{
+    return !has_memory_that_is("VmPin:") && !has_memory_that_is("VmLck:") &&
+           !holds_memory_back_from_children();
+}
+
 /* A bare clone runs none of the program's fork handlers, and its end raises no SIGCHLD. */
 bool ft_alone_flush_copy(struct ft_parallel *parallel)
 {
-    pid_t copy = (pid_t)syscall(SYS_clone, 0, 0, 0, 0, 0);
+    pid_t copy = can_be_copied() ? (pid_t)syscall(SYS_clone, 0, 0, 0, 0, 0) : -1;
     struct ft_stopwatch idle = {0};
     uint64_t writes = 0;
     int status = -1;

@@ -7,7 +7,8 @@
 #include "shim/parallel/parallel.h"
 
 /* Every thread must be outside HDF5. The first leaves HDF5 believing in writes that never were, so
- * the file is fenced. The second is made by a copy of the process, and changes nothing here. */
+ * the file is fenced. The second is made by a copy of the process, and changes nothing here. It
+ * fails in a process that has pinned memory. */
 void ft_alone_flush(struct ft_parallel *parallel);
 bool ft_alone_flush_copy(struct ft_parallel *parallel);
 

@@ -45,16 +45,13 @@ bool ft_commits_begin(void)
     return ft_thread_duty.in_file_flush = true;
 }
 
-static bool is_pinned(const struct ft_file *file)
+static bool is_pinned(struct ft_file *file)
 {
-    int fd = file && file->journal.current ? file->journal.current->fd : -1;
+    bool pinned = file && file->journal.current && ft_journal_is_pinned(&file->journal);
 
-    if (fd < 0)
-        return false;
-    if (ft_sys_flock(fd, LOCK_EX | LOCK_NB) < 0)
-        return errno == EWOULDBLOCK;
-    ft_sys_flock(fd, LOCK_UN);
-    return false;
+    if (file)
+        ft_file_settle(file);
+    return pinned;
 }
 
 /* The last member to come sees all that was written, and the file does not shrink meanwhile. */

@@ -1,5 +1,6 @@
 #include "shim/parallel/halt.h"
 
+#include "common/shared_disk.h"
 #include "common/sys.h"
 #include "shim/parallel/alone.h"
 
@@ -53,6 +54,8 @@ void ft_halt_resume(void)
 
     ft_files_lock();
     FT_EACH_PARALLEL (parallel) {
+        if (ft_parallel_spans(parallel))
+            ft_shared_disk_revalidate_folder(parallel->state->path);
         parallel->open.fenced |=
             ft_strand_path(path, parallel->state->path, parallel->spinner.header.epoch,
                            FT_STRAND_FENCE, &ignored) == 0 &&

@@ -8,6 +8,7 @@
 #include "common/io.h"
 #include "common/kernel.h"
 #include "common/path.h"
+#include "common/shared_disk.h"
 #include "common/sys.h"
 #include "shim/files/headroom.h"
 #include "shim/files/names.h"
@@ -18,7 +19,7 @@
 
 /* What the members tell each other first. The last four are member 0's. A number and its complement
  * come back unchanged only if all have the same. */
-enum { FAULT, HOST, NOT_HOST, INODE, NOT_INODE, EPOCH, HOME, LENGTH, TIME };
+enum { FAULT, OVERLAP, HOST, NOT_HOST, INODE, NOT_INODE, EPOCH, HOME, LENGTH, TIME };
 
 /* A name may begin with that of a file system and a colon. If both readings exist, only MPI knows
  * which it has taken. */
@@ -117,6 +118,7 @@ static bool confer(struct ft_parallel *parallel, uint64_t *numbers)
         numbers[FAULT] = FT_FAULT_SPREAD;
     else if (parallel->circle.member == 0)
         propose(numbers, parallel->spinner.data_fd, &status);
+    numbers[OVERLAP] = ft_abi_calls_may_overlap();
     numbers[HOST] = XXH3_64bits(ft_rank.host, strlen(ft_rank.host));
     numbers[NOT_HOST] = ~numbers[HOST];
     numbers[INODE] = status.st_ino;
@@ -143,6 +145,9 @@ static bool begin_strand(struct ft_parallel *parallel, const uint64_t *numbers)
         .members = parallel->circle.members,
         .rank = ft_rank.number};
     memcpy(header->host, ft_rank.host, sizeof header->host);
+    parallel->open.calls_may_overlap = numbers[OVERLAP];
+    if (spans)
+        ft_shared_disk_read_through(parallel->spinner.data_fd);
     state = spans ? ft_states_spanning() : ft_states_with_key(numbers[HOME]);
     begun = state && ft_parallel_begin(parallel, state) == 0;
     ft_files_unlock();
@@ -217,8 +222,11 @@ void ft_opening_begin(ft_word comm, const char *name, ft_word handle, struct ft_
     }
     ft_files_unlock();
     if (parallel) {
-        parallel->open = (struct ft_opening){
-            .comm = ft_abi_handle(comm), .library = library, .opener = ft_thread_current};
+        parallel->open =
+            (struct ft_opening){.comm = ft_abi_handle(comm),
+                                .library = library,
+                                .opener = ft_thread_current,
+                                .region_depth = ft_objects_next_symbol("omp_get_level")};
         parallel->spinner.data_fd = fd;
         opener.fault = protect(parallel, handle, opener);
     }

@@ -1,11 +1,11 @@
 #include "shim/parallel/parallel.h"
 
 #include <stdlib.h>
-#include <sys/resource.h>
 
 #include "common/io.h"
 #include "common/log.h"
 #include "common/path.h"
+#include "common/shared_disk.h"
 #include "common/sys.h"
 #include "shim/files/headroom.h"
 
@@ -40,12 +40,8 @@ struct ft_parallel *ft_parallel_in_order(const struct ft_parallel *after)
 
 void ft_parallel_revalidate(struct ft_parallel *parallel)
 {
-    char name[FT_DESCRIPTOR_PATH];
-    int fd = ft_parallel_spans(parallel)
-                 ? ft_sys_open(ft_path_of_descriptor(name, parallel->spinner.data_fd), O_RDONLY, 0)
-                 : -1;
-
-    ft_io_close(&fd);
+    if (ft_parallel_spans(parallel))
+        ft_shared_disk_revalidate(parallel->spinner.data_fd);
 }
 
 struct ft_parallel *ft_parallel_take(void)
@@ -103,13 +99,14 @@ static bool may_grow(struct ft_spinner *spinner, uint64_t more)
     uint64_t others = ft_parallel_spans(parallel) ? parallel->circle.members - 1 : 0;
 
     ft_parallel_settle(parallel);
-    return ft_state_has_room(parallel->state, more + others * (parallel->charged + more));
+    return spinner->allocated + more <= ft_headroom_largest_file() &&
+           ft_state_has_room(parallel->state, more + others * (parallel->charged + more));
 }
 
 int ft_parallel_begin(struct ft_parallel *parallel, struct ft_state *state)
 {
     struct ft_spinner *spinner = &parallel->spinner;
-    struct rlimit size = {RLIM_INFINITY, RLIM_INFINITY};
+
     struct ft_error ignored;
     char path[PATH_MAX];
 
@@ -121,14 +118,14 @@ int ft_parallel_begin(struct ft_parallel *parallel, struct ft_state *state)
         if (!path_of(path, parallel) ||
             (spinner->fd = ft_io_open_own(path, O_RDWR | O_CREAT, &ignored)) < 0)
             return -1;
-        if (!ft_headroom_lift(&spinner->fd) || !ft_record_claim(spinner->fd) ||
+        ft_headroom_lift(&spinner->fd);
+        if (!ft_headroom_can_spare(spinner->fd) || !ft_record_claim(spinner->fd) ||
             (ft_parallel_spans(parallel) && ft_io_sync_parent(path, &ignored) < 0)) {
             remove_strand(parallel);
             return -1;
         }
     }
-    getrlimit(RLIMIT_FSIZE, &size);
-    spinner->limit = ft_min(ft_rank.job->settings.journal_limit, size.rlim_cur);
+    spinner->limit = ft_min(ft_rank.job->settings.journal_limit, ft_headroom_largest_file());
     spinner->may_grow = may_grow;
     return ft_spinner_begin(spinner);
 }

@@ -25,6 +25,7 @@ enum ft_topic {
     FT_TOPIC_CLOSE,
     FT_TOPIC_DUE,
     FT_TOPIC_ABLE,
+    FT_TOPIC_WRITTEN,
 };
 
 /* When the members next ask whether a periodic flush is due, by their count of collectives. */
@@ -45,6 +46,8 @@ struct ft_opening {
     ft_word comm;
     struct ft_hdf5 *library;
     struct ft_thread *opener;
+    bool calls_may_overlap;     /* some member has MPI_THREAD_MULTIPLE */
+    int (*region_depth)(void);  /* OpenMP's omp_get_level; or NULL */
     struct ft_file *file;       /* on member 0 */
     uint64_t lowest;            /* offset that the view can reach */
     bool has_view;              /* other than the plain one of bytes */
@@ -93,7 +96,7 @@ static inline uint64_t ft_parallel_topic(const struct ft_parallel *parallel, enu
     return parallel->spinner.header.epoch << 8 | topic;
 }
 
-/* Opens the file anew, which has a network file system look at what other hosts have written. */
+/* Has a network file system look at what other hosts have written. */
 void ft_parallel_revalidate(struct ft_parallel *parallel);
 
 /* The rest needs the lock. This takes one that is not in use, or returns NULL. */

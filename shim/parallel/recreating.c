@@ -23,8 +23,7 @@ void ft_recreating_keep(struct ft_parallel *parallel)
 
     ft_files_lock();
     kept = !header->fault && !parallel->open.written &&
-           ft_state_has_room(parallel->state, length) &&
-           ft_previous_fits(parallel->state, ft_min(part, length)) &&
+           ft_previous_fits(parallel->state, length, ft_min(part, length)) &&
            ft_strand_path(path, parallel->state->path, header->epoch, FT_STRAND_OLD, &ignored) == 0;
     ft_files_unlock();
     kept = all_could(parallel, FT_TOPIC_ROOM, kept) &&

@@ -121,17 +121,26 @@ static bool is_whole(const struct ft_write *write, int result)
            (ft_mpi.Type_size_x(write->type, &size) == 0 && !size);
 }
 
-/* In a flush of ftshim's each rank writes by itself, so that it can wait for room by itself. */
-static int write_patiently(const struct ft_write *write)
+/* HDF5 does not survive a failed flush, so one of ftshim's waits for room. The call stays the one
+ * that HDF5 made: an independent write in place of a collective one may need locks that the file
+ * system does not have. */
+static int write_patiently(int (*next)(ft_word, ft_word, ft_word, ft_word, ft_word, ft_word),
+                           struct ft_parallel *parallel, const struct ft_write *write)
 {
+    enum { FAILED, OUT_OF_TIME };
     struct ft_stopwatch watch = {0};
 
     for (;; ft_sleep(10 * FT_MILLISECOND)) {
-        int result = ft_mpi.File_write_at(write->file, write->offset, write->buffer,
-                                          (int)write->count, write->type, write->status);
+        int result = next(write->file, write->offset, write->buffer, write->count, write->type,
+                          write->status);
+        uint64_t numbers[FT_MEETING_NUMBERS] = {
+            [FAILED] = !is_whole(write, result),
+            [OUT_OF_TIME] = ft_stopwatch_read(&watch) > FT_WAIT_FLUSH_ROOM(ft_rank_timeout())};
 
-        if (is_whole(write, result) ||
-            ft_stopwatch_read(&watch) > FT_WAIT_FLUSH_ROOM(ft_rank_timeout()))
+        if (write->collective &&
+            !ft_agree(&parallel->circle, ft_parallel_topic(parallel, FT_TOPIC_WRITTEN), numbers))
+            return result;
+        if (!numbers[FAILED] || numbers[OUT_OF_TIME])
             return result;
     }
 }
@@ -152,8 +161,8 @@ int ft_writing_write(int (*next)(ft_word, ft_word, ft_word, ft_word, ft_word, ft
         secure(parallel, fault);
         errno = saved;
     }
-    result = parallel && ft_thread_duty.is_flushing && write->count <= INT_MAX
-                 ? write_patiently(write)
+    result = parallel && ft_thread_duty.is_flushing
+                 ? write_patiently(next, parallel, write)
                  : next(write->file, write->offset, write->buffer, write->count, write->type,
                         write->status);
     if (!parallel)

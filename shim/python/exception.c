@@ -1,5 +1,6 @@
 #include "shim/python/exception.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "shim/core/threads.h"
@@ -7,52 +8,26 @@
 #include "shim/python/interpreter.h"
 #include "shim/signal/failure.h"
 
-enum { AS_MODULE = 257, NO_ARGUMENTS = 4 };
+enum { NO_ARGUMENTS = 4 };
 
 FT_EMBED(ft_exception_script, "shim/python/describe.py");
 
-/* PyRun_String would make Python forget that it is to die of a KeyboardInterrupt. */
-static void *describe(bool may_be_handled)
-{
-    void *names = ft_python.PyDict_New();
-    void *code = names && ft_python.PyDict_SetItemString(names, "__builtins__",
-                                                         ft_python.PyEval_GetBuiltins()) == 0
-                     ? ft_python.Py_CompileString(ft_exception_script, "<ftshim>", AS_MODULE)
-                     : NULL;
-    void *ran = code ? ft_python.PyEval_EvalCode(code, names, names) : NULL;
-    void *argument = ran ? ft_python.PyLong_FromLong(may_be_handled) : NULL;
-    void *result = argument ? ft_python.PyObject_CallFunctionObjArgs(
-                                  ft_python.PyDict_GetItemString(names, "describe"), argument, NULL)
-                            : NULL;
-
-    ft_python.Py_DecRef(argument);
-    ft_python.Py_DecRef(ran);
-    ft_python.Py_DecRef(code);
-    ft_python.Py_DecRef(names);
-    return result;
-}
-
-/* With the interpreter's lock. */
+/* With the interpreter's lock. Another thread may get that meanwhile, and be the first to finish.
+ */
 static void note(bool may_be_handled)
 {
     struct ft_fields *fields = &ft_rank.slot->words.exception;
-    void *pending[3];
-    ssize_t length;
-    void *result;
-    char *bytes;
+    char *text = fields->length ? NULL : malloc(sizeof fields->text);
+    size_t length = text ? ft_python_call(ft_exception_script, "describe", may_be_handled, text,
+                                          sizeof fields->text)
+                         : 0;
 
-    if (fields->length)
-        return;
-    ft_python.PyErr_Fetch(&pending[0], &pending[1], &pending[2]);
-    result = describe(may_be_handled);
-    if (result && ft_python.PyBytes_AsStringAndSize(result, &bytes, &length) == 0 && length &&
-        !fields->length) {
-        memcpy(fields->text, bytes, ft_min(length, sizeof fields->text));
-        fields->length = ft_min(length, sizeof fields->text);
+    if (length && !fields->length) {
+        memcpy(fields->text, text, length);
+        fields->length = length;
         ft_failure_ring_guardian();
     }
-    ft_python.Py_DecRef(result);
-    ft_python.PyErr_Restore(pending[0], pending[1], pending[2]);
+    free(text);
 }
 
 static void *at_shutdown(void *self, void *arguments)

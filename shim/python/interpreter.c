@@ -41,3 +41,42 @@ bool ft_python_find(void)
     ft_rank.python_thread = ft_python.PyGILState_GetThisThreadState;
     return true;
 }
+
+/* PyRun_String would make Python forget that it is to die of a KeyboardInterrupt. */
+static void *run(const char *script, const char *function, long number)
+{
+    enum { AS_MODULE = 257 };
+    void *names = ft_python.PyDict_New();
+    void *code = names && ft_python.PyDict_SetItemString(names, "__builtins__",
+                                                         ft_python.PyEval_GetBuiltins()) == 0
+                     ? ft_python.Py_CompileString(script, "<ftshim>", AS_MODULE)
+                     : NULL;
+    void *ran = code ? ft_python.PyEval_EvalCode(code, names, names) : NULL;
+    void *argument = ran ? ft_python.PyLong_FromLong(number) : NULL;
+    void *result = argument ? ft_python.PyObject_CallFunctionObjArgs(
+                                  ft_python.PyDict_GetItemString(names, function), argument, NULL)
+                            : NULL;
+
+    ft_python.Py_DecRef(argument);
+    ft_python.Py_DecRef(ran);
+    ft_python.Py_DecRef(code);
+    ft_python.Py_DecRef(names);
+    return result;
+}
+
+size_t ft_python_call(const char *script, const char *function, long argument, char *out,
+                      size_t size)
+{
+    void *pending[3];
+    ssize_t length = 0;
+    void *result;
+    char *bytes;
+
+    ft_python.PyErr_Fetch(&pending[0], &pending[1], &pending[2]);
+    result = run(script, function, argument);
+    if (result && ft_python.PyBytes_AsStringAndSize(result, &bytes, &length) == 0)
+        memcpy(out, bytes, ft_min(length, size));
+    ft_python.Py_DecRef(result);
+    ft_python.PyErr_Restore(pending[0], pending[1], pending[2]);
+    return ft_min(length, size);
+}

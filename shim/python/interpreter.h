@@ -52,6 +52,11 @@ extern struct ft_python ft_python;
 /* Fills that in, and returns whether the program has Python 3.8 or later. */
 bool ft_python_find(void);
 
+/* Runs SCRIPT, and calls its FUNCTION with a number. The bytes that it returns go to OUT, as far as
+ * they fit. Returns their count, or 0 if it failed. The caller has the interpreter's lock. */
+size_t ft_python_call(const char *script, const char *function, long argument, char *out,
+                      size_t size);
+
 static inline bool ft_python_is_running(void)
 {
     return ft_python.minor && ft_python.Py_IsInitialized();

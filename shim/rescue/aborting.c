@@ -4,6 +4,7 @@
 #include "shim/core/threads.h"
 #include "shim/python/exception.h"
 #include "shim/python/interpreter.h"
+#include "shim/python/tables.h"
 #include "shim/signal/failure.h"
 
 static struct ft_thread *_Atomic asker;
@@ -18,6 +19,7 @@ void ft_aborting_ask_python(int code)
     asker = ft_thread_current;
     ft_slot_ring(ft_rank.slot);
     ft_exception_note_handled();
+    ft_tables_write_out_here();
     asker = NULL;
 }
 

@@ -4,16 +4,16 @@
 #include <string.h>
 
 #include "common/sys.h"
-#include "shim/files/budget.h"
 #include "shim/files/commit.h"
 #include "shim/files/descriptors.h"
 #include "shim/files/names.h"
 #include "shim/files/previous.h"
-#include "shim/files/written.h"
+#include "shim/files/rescued.h"
 #include "shim/hdf5/netcdf.h"
 #include "shim/lookup/libc.h"
 #include "shim/rescue/exit.h"
 #include "shim/signal/dispositions.h"
+#include "shim/signal/written.h"
 
 static uintptr_t early_openers[4096]; /* by descriptor */
 
@@ -81,29 +81,30 @@ void ft_discovery_adopt(void)
     }
 }
 
+bool ft_discovery_free_descriptors(void)
+{
+    int saved = errno;
+    bool freed = false;
+
+    if (saved == EMFILE && ft_rank_is_this_process() && !ft_dispositions_in_handler()) {
+        ft_files_lock();
+        freed = ft_files_spare_descriptors();
+        ft_files_unlock();
+    }
+    errno = saved;
+    return freed;
+}
+
 /* The truncation waits until the journal can hold what it would destroy. */
 static int open_for_hdf5(struct ft_hdf5 *library, const char *path, int flags, mode_t mode)
 {
     int saved = errno;
-    int fd = FT_LIBC(open)(path, flags & ~O_TRUNC, mode);
+    int fd = ft_rescued_open(path, flags & ~O_TRUNC, mode);
     int failure = fd < 0 ? errno : 0;
-    int twin = -1;
     struct stat status;
 
     prepare(library);
-    ft_files_lock();
-    if (failure == EMFILE && ft_budget_give_way(NULL, FT_FAULT_DESCRIPTORS)) {
-        fd = FT_LIBC(open)(path, flags & ~O_TRUNC, mode);
-        failure = fd < 0 ? errno : 0;
-    }
-    if (fd >= 0 && (flags & O_TRUNC)) {
-        ft_names_catch_up();
-        twin = ft_previous_exchange(fd, flags, opener_of(library, FT_FAULT_NONE, path), path);
-    }
-    ft_files_unlock();
-    if (twin >= 0)
-        fd = twin;
-    else if (fd >= 0)
+    if (fd >= 0)
         attach(fd, library, FT_FAULT_NONE, path);
     if (fd >= 0 && (flags & O_TRUNC) && ft_sys_fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
         status.st_size > 0 && truncate_protected(fd) < 0) {
@@ -125,9 +126,10 @@ int ft_discovery_open(uintptr_t caller, const char *path, int flags, mode_t mode
         library = ft_dispositions_in_handler() ? ft_hdf5_known_opener(caller) : ft_hdf5_at(caller);
     if (library)
         return open_for_hdf5(library, path, flags, mode);
-    fd = FT_LIBC(open)(path, flags, mode);
+    fd = !(flags & O_TRUNC) && ft_hdf5_known_opener(caller) ? ft_rescued_open(path, flags, mode)
+                                                            : FT_LIBC(open)(path, flags, mode);
     if ((flags & O_ACCMODE) != O_RDONLY)
-        ft_written_note_open(fd, path);
+        ft_written_note_open(fd);
     if (!ft_rank.pid && (unsigned)fd < FT_COUNT(early_openers))
         early_openers[fd] = writes ? caller : 0;
     return fd;
@@ -135,18 +137,18 @@ int ft_discovery_open(uintptr_t caller, const char *path, int flags, mode_t mode
 
 void ft_discovery_before_close(int fd)
 {
-    ft_written_note_close(fd);
+
     if (!ft_rank.pid && (unsigned)fd < FT_COUNT(early_openers))
         early_openers[fd] = 0;
 }
 
 /* HDF5's stdio driver writes from inside libc, where nothing can be seen. */
-void ft_discovery_after_fopen(uintptr_t caller, FILE *stream, const char *path, const char *mode)
+void ft_discovery_after_fopen(uintptr_t caller, FILE *stream, const char *mode)
 {
     int saved = errno;
 
     if (stream && strpbrk(mode, "wa+"))
-        ft_written_note_open(fileno(stream), path);
+        ft_written_note_open(fileno(stream));
 
     if (stream && strchr(mode, '+') && ft_rank_is_this_process() && ft_hdf5_at(caller))
         attach(fileno(stream), NULL, FT_FAULT_UNSEEN_DRIVER, NULL);
@@ -159,7 +161,7 @@ void ft_discovery_after_write(const struct ft_change *change)
     int saved = errno;
 
     if (ft_change_is_signature(change) && ft_rank_is_this_process() &&
-        ft_thread_current->position == FT_OUTSIDE &&
+        !ft_dispositions_in_handler() && ft_thread_current->position == FT_OUTSIDE &&
         (fcntl(change->fd, F_GETFL) & O_ACCMODE) == O_RDWR)
         attach(change->fd, NULL, FT_FAULT_UNSEEN_LIBRARY, NULL);
     errno = saved;

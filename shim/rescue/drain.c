@@ -11,7 +11,7 @@
 #include "shim/core/threads.h"
 #include "shim/files/descriptors.h"
 #include "shim/lookup/libc.h"
-#include "shim/lookup/objects.h"
+#include "shim/rescue/gfortran.h"
 
 /* glibc's list of streams, which it exports without a header. */
 void _IO_list_lock(void);
@@ -21,18 +21,17 @@ void *_IO_iter_end(void);
 void *_IO_iter_next(void *place);
 FILE *_IO_iter_file(void *place);
 
-/* gfortran's own flush of all units misses those of NEWUNIT, and stops at one that is locked. */
-enum { LOWEST_UNIT = -1000, HIGHEST_UNIT = 9999, MOST_STREAMS = 1024, MOST_WORKERS = 8 };
+enum { MOST_DESCRIPTORS = 8192, MOST_STREAMS = 1024, MOST_WORKERS = 8 };
+
+/* Each is a task of its own, so that a locked stream or unit holds up no other. */
 enum {
     FILE_STREAMS,
     OTHER_STREAMS,
-    FIRST_UNIT,
-    ALL_UNITS = FIRST_UNIT + HIGHEST_UNIT - LOWEST_UNIT + 1,
+    FIRST_DESCRIPTOR,
+    NUMBERED_UNITS = FIRST_DESCRIPTOR + MOST_DESCRIPTORS,
     TASKS
 };
 
-static struct ft_object runtimes[4];
-static int runtime_count;
 static _Atomic int next_task;
 static _Atomic uint32_t finished;
 
@@ -59,23 +58,16 @@ static void flush_streams(bool of_files)
     }
 }
 
-/* UNIT is NULL for all. Those from -9 to -1 are internal ones, which have no stream. */
-static void flush_unit(const int *unit)
-{
-    if (unit && *unit < 0 && *unit > -10)
-        return;
-    for (int i = 0; i < runtime_count; i++)
-        ((void (*)(const int *))ft_object_symbol(&runtimes[i], "_gfortran_flush_i4"))(unit);
-}
-
 static void *work(void *unused)
 {
     ft_thread_duty.is_sentinel = true;
     for (int task; (task = next_task++) < TASKS;)
-        if (task < FIRST_UNIT)
+        if (task < FIRST_DESCRIPTOR)
             flush_streams(task == FILE_STREAMS);
+        else if (task < NUMBERED_UNITS)
+            ft_gfortran_flush_descriptor(task - FIRST_DESCRIPTOR);
         else
-            flush_unit(task == ALL_UNITS ? NULL : &(int){task - FIRST_UNIT + LOWEST_UNIT});
+            ft_gfortran_flush_numbered();
     finished = true;
     ft_futex_wake(&finished);
     return unused;
@@ -99,7 +91,7 @@ static void *supervise(void *unused)
     ft_thread_duty.is_sentinel = true;
     for (uint32_t bell = slot->bell; !slot->drain; bell = slot->bell)
         ft_futex_wait(&slot->bell, bell, FT_SECOND);
-    runtime_count = ft_objects_defining("_gfortran_flush_i4", runtimes, FT_COUNT(runtimes));
+    ft_gfortran_find();
     for (int seen = 0;
          !finished && (seen != next_task || (seen < TASKS && workers < MOST_WORKERS));) {
         if (seen == next_task && ++workers)

@@ -11,6 +11,7 @@
 #include "shim/files/commit.h"
 #include "shim/files/descriptors.h"
 #include "shim/hdf5/netcdf.h"
+#include "shim/python/tables.h"
 #include "shim/signal/failure.h"
 #include "shim/signal/handlers.h"
 
@@ -130,18 +131,27 @@ static bool any_wanted(const struct round *round)
     return any;
 }
 
+/* A static HDF5 that lacks the call to ask with lacks the one that sets a page buffer too. */
+static bool has_page_buffer(const struct ft_hdf5 *library, ft_hid file)
+{
+    size_t bytes = 1;
+    unsigned shares[2];
+    ft_hid access;
+
+    if (!library->H5Pget_page_buffer_size)
+        return false;
+    access = library->H5Pclose ? ft_hdf5_id(library, library->H5Fget_access_plist(file)) : -1;
+    if (access >= 0) {
+        library->H5Pget_page_buffer_size(access, &bytes, &shares[0], &shares[1]);
+        library->H5Pclose(access);
+    }
+    return bytes != 0;
+}
+
 /* Plain flushes corrupt a file with a page buffer, and bloat a SWMR file. */
 static uint32_t hazards_of(const struct ft_hdf5 *library, ft_hid file, unsigned intent)
 {
-    ft_hid access = ft_hdf5_id(library, library->H5Fget_access_plist(file));
-    size_t page_buffer = library->version >= 1010;
-    unsigned shares[2];
-
-    if (access >= 0 && library->H5Pget_page_buffer_size)
-        library->H5Pget_page_buffer_size(access, &page_buffer, &shares[0], &shares[1]);
-    if (access >= 0)
-        library->H5Idec_ref(access);
-    return (page_buffer ? FT_RECORD_UNFLUSHED_PAGE_BUFFER : 0) |
+    return (has_page_buffer(library, file) ? FT_RECORD_UNFLUSHED_PAGE_BUFFER : 0) |
            (intent & FT_H5F_ACC_SWMR_WRITE ? FT_RECORD_UNFLUSHED_SWMR : 0);
 }
 
@@ -166,21 +176,47 @@ static bool take(const struct round *round, int fd, uint32_t hazards, bool for_g
     return wanted;
 }
 
+static void flush_and_commit(const struct round *round, ft_hid object, int fd)
+{
+    uint64_t writes = ft_files_writes();
+
+    if (round->library->H5Fflush(object, 0) >= 0)
+        ft_flush_commit(fd, writes, FT_AUTHOR_FTSHIM, round->flags);
+    else
+        ft_log_debug("rank %d could not flush descriptor %d", ft_rank.number, fd);
+}
+
 static void flush_file(const struct round *round, ft_hid file)
 {
     const struct ft_hdf5 *library = round->library;
     int fd = descriptor_of(library, file);
     unsigned intent = 0;
-    uint64_t writes;
 
-    if (!take(round, fd, 0, false) || library->H5Fget_intent(file, &intent) < 0 ||
-        !(intent & FT_H5F_ACC_RDWR) || !take(round, fd, hazards_of(library, file, intent), true))
-        return;
-    writes = ft_files_writes();
-    if (library->H5Fflush(file, 0) >= 0)
-        ft_flush_commit(fd, writes, FT_AUTHOR_FTSHIM, round->flags);
-    else
-        ft_log_debug("rank %d could not flush descriptor %d", ft_rank.number, fd);
+    if (take(round, fd, 0, false) && library->H5Fget_intent(file, &intent) >= 0 &&
+        (intent & FT_H5F_ACC_RDWR) && take(round, fd, hazards_of(library, file, intent), true))
+        flush_and_commit(round, file, fd);
+}
+
+/* A static HDF5 may lack the call that leads from an object to its file. The file is then known
+ * only by its name, and cannot be asked whether a healthy job would bear a flush. */
+static void flush_file_of(const struct round *round, ft_hid object)
+{
+    const struct ft_hdf5 *library = round->library;
+    char name[PATH_MAX];
+
+    if (library->H5Iget_file_id && library->H5Idec_ref) {
+        ft_hid file = ft_hdf5_id(library, library->H5Iget_file_id(object));
+
+        if (file >= 0) {
+            flush_file(round, file);
+            library->H5Idec_ref(file);
+        }
+    } else if (!round->healthy && library->H5Fget_name(object, name, sizeof name) > 0) {
+        int fd = descriptor_by_name(library, name);
+
+        if (take(round, fd, 0, true))
+            flush_and_commit(round, object, fd);
+    }
 }
 
 static void flush_through(const struct round *round, unsigned types)
@@ -189,14 +225,11 @@ static void flush_through(const struct round *round, unsigned types)
     ft_hid *objects = NULL;
     ssize_t count = any_wanted(round) ? ft_hdf5_list(library, types, &objects) : 0;
 
-    for (ssize_t i = 0; i < count && (types == FT_H5F_OBJ_FILE || any_wanted(round)); i++) {
-        ft_hid file = ft_hdf5_id(library, library->H5Iget_file_id(objects[i]));
-
-        if (file >= 0) {
-            flush_file(round, file);
-            library->H5Idec_ref(file);
-        }
-    }
+    for (ssize_t i = 0; i < count; i++)
+        if (types == FT_H5F_OBJ_FILE)
+            flush_file(round, objects[i]);
+        else if (any_wanted(round))
+            flush_file_of(round, objects[i]);
     free(objects);
 }
 
@@ -306,8 +339,22 @@ void ft_flush_forgo(const struct ft_hdf5 *library)
     ft_files_unlock();
 }
 
+/* Nothing tells which library above HDF5 a file is of, so all of the rank's get the same flags. */
+static void note_what_is_held_back(void)
+{
+    uint32_t flags = (ft_tables_may_hold_rows() ? FT_RECORD_BUFFERED_ROWS : 0) |
+                     (ft_objects_next_symbol(FT_NETCDF_MARK) ? FT_RECORD_BUFFERED_DEFINITIONS : 0);
+
+    ft_files_lock();
+    FT_EACH_FILE (file)
+        if (!(file->record.flags & FT_RECORD_CLASSIC))
+            ft_file_flag(file, flags, FT_RECORD_BUFFERED_ROWS);
+    ft_files_unlock();
+}
+
 void ft_flush_last(bool may_go_on)
 {
+    note_what_is_held_back();
     FT_EACH_HDF5 (library)
         if (library->usable && ft_rank.job->settings.commits == FT_COMMITS_ALL)
             run_round(&(struct round){library, FT_FLUSH_ALL,

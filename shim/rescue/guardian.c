@@ -20,6 +20,7 @@
 #include "common/layout.h"
 #include "common/sys.h"
 #include "shim/core/rank.h"
+#include "shim/files/headroom.h"
 #include "shim/lookup/libc.h"
 
 #define NOT_STARTED "the guardian did not start; run ftshim-guardian by hand to see why"
@@ -158,6 +159,13 @@ static int create_slot(struct ft_error *error)
     int fd = ft_kernel_memory_file("ftshim-slot");
     pthread_mutexattr_t attributes;
 
+    if (size > ft_headroom_largest_file()) {
+        ft_io_close(&fd);
+        return ft_error_set(
+            error, 0,
+            "`ulimit -f` allows less than the %zu bytes that a rank shares with its guardian",
+            size);
+    }
     ft_rank.slot = fd < 0 || ft_sys_ftruncate(fd, (off_t)size) < 0
                        ? MAP_FAILED
                        : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -193,7 +201,7 @@ static int receive_welcome(struct ft_error *error)
     while (poll(&guardian, 1, 100) <= 0)
         if (ft_stopwatch_read(&watch) > FT_WAIT_START(ft_rank_timeout()))
             return ft_error_set(error, 0, "the guardian did not answer");
-    count = ft_io_receive(ft_rank.guardian, &welcome, sizeof welcome, &disks);
+    count = ft_io_receive(ft_rank.guardian, &welcome, sizeof welcome, 0, &disks);
     ft_rank.disks = mmap(NULL, sizeof *ft_rank.disks, PROT_READ | PROT_WRITE, MAP_SHARED, disks, 0);
     ft_io_close(&disks);
     if (count != sizeof welcome || ft_rank.disks == MAP_FAILED)
@@ -202,6 +210,7 @@ static int receive_welcome(struct ft_error *error)
         *error = welcome.error;
         return FT_GUARDIAN_REFUSED;
     }
+    memcpy(ft_rank.file_log, welcome.file_log, sizeof ft_rank.file_log);
     if (ft_rank.number == 0) {
         ft_rank.job->hub = welcome.hub;
         memcpy(ft_rank.job->runs, welcome.runs, sizeof welcome.runs);

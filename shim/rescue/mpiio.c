@@ -1,7 +1,9 @@
 #include "shim/rescue/mpiio.h"
 
 #include <errno.h>
+#include <string.h>
 
+#include "shim/files/rescued.h"
 #include "shim/mpi/abi.h"
 #include "shim/parallel/opening.h"
 #include "shim/rescue/exit.h"
@@ -28,6 +30,23 @@ static bool has_static_hdf5(uintptr_t caller)
         has = ft_object_at(caller, &object) && ft_object_has_text(&object, "H5FDmpio.c");
     ft_files_unlock();
     return has;
+}
+
+/* MPI opens the file only once all ranks have come, so it is enough that one waits. A name may
+ * begin with that of a file system and a colon. */
+void ft_mpiio_opening(ft_word comm, const char *name)
+{
+    const char *colon = name ? strchr(name, ':') : NULL;
+    int saved = errno;
+    int member = -1;
+
+    if (name && ft_abi_handle(comm) != ft_abi.comm_null && ft_mpi.Comm_rank(comm, &member) == 0 &&
+        member == 0) {
+        ft_rescued_await(name);
+        if (colon)
+            ft_rescued_await(colon + 1);
+    }
+    errno = saved;
 }
 
 void ft_mpiio_opened(ft_word comm, const char *name, int mode, ft_word address, uintptr_t caller)

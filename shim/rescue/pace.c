@@ -79,6 +79,18 @@ static bool covers(struct ft_parallel *parallel, ft_word comm)
     return pace->known[place].covers = includes_members(parallel, comm);
 }
 
+/* Whether this thread's collectives count towards the next flush. Every member must count the same
+ * ones in the same order. Where MPI calls cannot overlap they do, whichever threads make them.
+ * Elsewhere only the thread that opened the file counts, and not in an OpenMP region, where any
+ * thread may be the one to make a call. */
+static bool is_counted_here(const struct ft_parallel *parallel)
+{
+    const struct ft_opening *open = &parallel->open;
+
+    return !open->calls_may_overlap ||
+           (open->opener == ft_thread_current && !(open->region_depth && open->region_depth() > 0));
+}
+
 void ft_pace_before(ft_word comm, enum ft_gathering gathering)
 {
     struct ft_parallel *owner = owner_of(ft_abi_handle(comm));
@@ -92,8 +104,7 @@ void ft_pace_before(ft_word comm, enum ft_gathering gathering)
     }
     /* Another rank may make this call on the thread that counts. */
     FT_EACH_PARALLEL (parallel)
-        if (gathering != FT_PASSES && parallel->open.opener != ft_thread_current &&
-            ft_parallel_spans(parallel) &&
+        if (gathering != FT_PASSES && !is_counted_here(parallel) && ft_parallel_spans(parallel) &&
             !(parallel->spinner.header.flags & FT_STRAND_UNORDERED)) {
             ft_files_lock();
             parallel->spinner.header.flags |= FT_STRAND_UNORDERED;
@@ -278,7 +289,7 @@ void ft_pace_after(ft_word comm, enum ft_gathering gathering)
     if (owner || gathering == FT_PASSES)
         return;
     for (struct ft_parallel *parallel = NULL; (parallel = ft_parallel_in_order(parallel));) {
-        if (parallel->open.opener != ft_thread_current || !covers(parallel, ft_abi_handle(comm)))
+        if (!is_counted_here(parallel) || !covers(parallel, ft_abi_handle(comm)))
             continue;
         note_gathering(parallel);
         parallel->open.pace.most_writes =
@@ -295,8 +306,7 @@ void ft_pace_after_write(ft_word file)
     struct ft_pace *pace = parallel ? &parallel->open.pace : NULL;
     int saved = errno;
 
-    if (pace && parallel->open.opener == ft_thread_current &&
-        ++pace->writes > 2 * pace->most_writes + USUAL_WRITES)
+    if (pace && is_counted_here(parallel) && ++pace->writes > 2 * pace->most_writes + USUAL_WRITES)
         count_call(parallel);
     errno = saved;
 }

@@ -13,10 +13,12 @@
 #include "shim/mpi/waits.h"
 #include "shim/parallel/halt.h"
 #include "shim/parallel/writing.h"
+#include "shim/python/tables.h"
 #include "shim/rescue/aborting.h"
 #include "shim/rescue/departure.h"
 #include "shim/rescue/drain.h"
 #include "shim/rescue/flush.h"
+#include "shim/rescue/last_thread.h"
 #include "shim/rescue/pace.h"
 #include "shim/rescue/periodic.h"
 #include "shim/rescue/safepoint.h"
@@ -117,6 +119,7 @@ static bool attend_files(void)
     if (!ft_files_try_lock())
         return true;
     ft_names_catch_up();
+    ft_track_renew();
     journalling = ft_budget_keep();
     journalling |= ft_parallel_keep_budget();
     journalling |= ft_writing_stamp();
@@ -138,7 +141,7 @@ static void stop_and_flush(void)
         sentinel.store_is_stuck |= thread->in_store && thread->failing;
     if (!sentinel.store_is_stuck)
         ft_halt_stop(outside_hdf5, is_ending());
-    if (outside_hdf5) {
+    if (outside_hdf5 && ft_tables_write_out()) {
         ft_flush_last(!is_our_failure() && ft_rank.slot->after_rescue == FT_JOB_GOES_ON);
         ft_halt_flush(is_ending());
     } else {
@@ -291,6 +294,7 @@ static int64_t attend_health(bool journalling)
     if (order != slot->saved && !waiting)
         answer(&slot->saved, order);
     leaving |= ft_aborting_watch();
+    leaving |= ft_last_thread_watch();
     if (slot->hush && !slot->hushed)
         let_go_of_output();
     if (slot->hushed && (slot->rescued || sentinel.alone))

@@ -12,7 +12,6 @@
 #include "shim/arch/wide_hash.h"
 #include "shim/core/lifetime.h"
 #include "shim/files/descriptors.h"
-#include "shim/files/written.h"
 #include "shim/lookup/libc.h"
 #include "shim/mpi/errors.h"
 #include "shim/mpi/exchange.h"
@@ -121,7 +120,6 @@ static void name_job(struct ft_job *job)
     snprintf(job->run + strlen(job->run), 5, "%04x", (uint16_t)(job->started % FT_SECOND >> 14));
     random_text(job->run + strlen(job->run), 8);
     random_text(job->secret, FT_SECRET_SIZE - 1);
-    random_text(job->hub_secret, FT_SECRET_SIZE - 1);
 }
 
 /* Rank 0 decides for everyone whether and how the job is protected. */
@@ -163,7 +161,7 @@ static void protect(void)
                              "only what the program flushes will be saved");
     ft_states_start();
     ft_descriptors_start();
-    ft_written_start();
+
     ft_rank_activate(true);
     ft_lifetime_start();
     memcpy(ft_rank.slot->call_names, ft_rank.call_names, ft_rank.call_names_size);

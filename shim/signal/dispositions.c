@@ -91,6 +91,10 @@ static void run_handler(const struct sigaction *action, int signal, siginfo_t *i
 
     if (signal == SIGABRT)
         ft_words_note_abort_message();
+    if ((signal == SIGTERM || signal == SIGINT || signal == SIGXCPU) && ft_rank_is_this_process()) {
+        ft_rank.slot->words.stop_requested_at = ft_now();
+        ft_rank.slot->words.stop_request = signal;
+    }
     ft_thread_duty.handling = outer ? outer : signal;
     running++;
     running_here++;

@@ -17,7 +17,7 @@ struct ft_disk *ft_shortage_disk(int fd)
     if (syscall(SYS_fstat, fd, &status) < 0 ||
         !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) || fstatfs(fd, &system) < 0)
         return NULL;
-    key = system.f_type == TMPFS_MAGIC ? UINT64_MAX : status.st_dev + 1;
+    key = status.st_dev + 1;
     for (size_t i = 0; i < FT_COUNT(ft_rank.disks->all); i++) {
         struct ft_disk *disk = &ft_rank.disks->all[i];
         uint64_t found = 0;
@@ -25,8 +25,10 @@ struct ft_disk *ft_shortage_disk(int fd)
         /* Only state directories get an account. */
         if (S_ISDIR(status.st_mode))
             atomic_compare_exchange_strong(&disk->key, &found, key);
-        if (disk->key == key)
+        if (disk->key == key) {
+            disk->is_memory = system.f_type == TMPFS_MAGIC;
             return disk;
+        }
     }
     return NULL;
 }

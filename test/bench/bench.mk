@@ -10,7 +10,7 @@ $(T)/bench-parallel: test/bench/parallel.c
 $(T)/bench-latency.so: test/bench/latency.c
 	$(CC) $(TEST_FLAGS) -shared -fPIC -o $@ $<
 $(T)/bench-hub: build/obj/test/bench/hub.o $(SHARED_TOOLS) $(GUARDIAN)
-	$(LINK) -o $@ $(sources) $(JANSSON_LIBS)
+	$(LINK) -o $@ $(sources) $(JANSSON_LIBS) $(NETTLE_LIBS)
 
 # ONLY names some of the groups in bench.py.
 bench: test-programs $(BENCHMARKS)

@@ -8,6 +8,7 @@
 
 #include "common/log.h"
 #include "tools/guardian/core/guardian.h"
+#include "tools/guardian/net/handshake.h"
 
 static int listen_on_loopback(struct sockaddr_in *address)
 {
@@ -65,14 +66,16 @@ int main(int argc, char **argv)
                              .folder = argv[1],
                              .base = {.format = 1, .run = "bench", .outcome = FT_RUN_RUNNING}};
     memset(ft_guardian.job.secret, 's', FT_SECRET_SIZE - 1);
-    memset(ft_guardian.job.hub_secret, 'h', FT_SECRET_SIZE - 1);
+
     ft_link_open(&links[0], ft_hub_start(FT_HUB_JOB, listen_on_loopback(&address)));
     links[0].trusted = true;
     for (int i = 1; i < count; i++) {
         ft_link_open(&links[i], socket(AF_INET, SOCK_STREAM, 0));
-        links[i].trusted = connect(links[i].fd, (struct sockaddr *)&address, sizeof address) == 0;
-        ft_link_greet(&links[i], ft_guardian.job.secret, name_of(i));
-        while (!ft_link_greeting(&links[i], ft_guardian.job.hub_secret))
+        if (connect(links[i].fd, (struct sockaddr *)&address, sizeof address) < 0)
+            return 1;
+        for (struct ft_handshake handshake = {0};
+             ft_handshake_as_host(&handshake, &links[i], ft_guardian.job.secret, name_of(i)),
+                                 !links[i].trusted;)
             pump(&links[i]);
         ft_link_send(&links[i], &(struct ft_message){.type = FT_SAYS_JOIN});
     }

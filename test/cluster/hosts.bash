@@ -6,7 +6,7 @@
 on() {
     local host=$1
     shift
-    nsenter --all --wd="$WORK" --target "$(cat "$HERE/pids/$host")" "$@"
+    nsenter --all --target "$(cat "$HERE/pids/$host")" env -C "$WORK" "$@"
 }
 
 add_host() {
@@ -36,6 +36,20 @@ add_node() {
     on "h$i" sh -ec "ip link add spare type bridge; ip link set spare up
                      ip address add 198.51.100.1/24 dev spare; ip address add 203.0.113.$i/32 dev spare
                      ip address add 192.0.2.$i/24 dev eth0; ip link set eth0 up"
+    [ -z "${NFS_EXPORT:-}" ] || mount_work "h$i"
+}
+
+# Under `make check-nfs`, this machine serves the work directory, and each node is a client of its own.
+serve_work() {
+    ip link delete to-head 2>/dev/null || true
+    ip link add to-head type veth peer name to-server netns "$(cat "$HERE/pids/head")"
+    ip address add 192.0.2.200/24 dev to-head
+    ip link set to-head up
+    on head ip link set to-server master eth0 up
+}
+
+mount_work() {
+    on "$1" busybox mount -t nfs4 -o "vers=4.2,addr=192.0.2.200,clientaddr=192.0.2.${1#h}" "192.0.2.200:${WORK#"$NFS_EXPORT"}" "$WORK"
 }
 
 make_cluster() {
@@ -44,6 +58,7 @@ make_cluster() {
     { echo 127.0.0.1 localhost && echo 192.0.2.100 head && printf '192.0.2.%d h%d\n' 1 1 2 2 3 3 4 4; } >"$HERE/names"
     add_host head
     on head sh -ec 'ip link add eth0 address 02:00:00:00:01:00 type bridge; ip address add 192.0.2.100/24 dev eth0; ip link set eth0 up'
+    [ -z "${NFS_EXPORT:-}" ] || serve_work
     for i in 1 2 3 4; do add_node "$i"; done
     export CLUSTER=$HERE/pids UCX_TLS=tcp,self UCX_NET_DEVICES=eth0
     HEAD=(nsenter --all --wd="$WORK" --target "$(cat "$HERE/pids/head")")
@@ -51,7 +66,7 @@ make_cluster() {
     OPEN_MPI=(mpiexec.openmpi --host "h1,h2,h3,h4" --mca plm_rsh_agent "$ROOT/test/cluster/remote-shell"
         --mca btl "tcp,self" --mca pml ob1 --mca btl_tcp_if_include eth0 --mca oob_tcp_if_include eth0)
     LAUNCHER=("${HEAD[@]}" "${HYDRA[@]}" -hosts "h1,h2,h3,h4")
-    RANKS=4 LIMIT=60
+    RANKS=4 LIMIT=$((60 * ${SLOWNESS:-1}))
 }
 
 # Everything in a host's network namespace was started by this test.

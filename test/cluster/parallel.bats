@@ -19,6 +19,7 @@ teardown() {
 afresh() { rm -rf ./* .ftshim; }
 only_report_is_left() { [ "$(ls -A "$(folder)")" = report.json ]; }
 recovers() { on head ftshim recover >"$HERE/recovery" && ! grep -q "still alive" "$HERE/recovery"; }
+recovers_with_doubt() { on head ftshim recover | grep "something else has changed it"; }
 pid_of() { job_pids ".rank == $1" | grep .; }
 
 # As if its heartbeat had stopped an hour ago, which spares the wait for that.
@@ -78,6 +79,63 @@ lose_host() {
     done
 }
 
+@test "each host's old bytes are those of the last commit, whatever it has cached" {
+    echo "cb_nodes 1" >"$HERE/one-aggregator"
+    for hints in /dev/null "$HERE/one-aggregator"; do
+        afresh
+        ROMIO_HINTS=$hints FTSHIM_COMMITS=program fails all: grid-create case.h5 grid-steps 1 grid-flush grid-steps 1 grid-flush \
+            grid-steps 1 grid-flush grid-steps 1 grid-flush grid-steps 1 barrier 2: raise 9 all: barrier
+        saved rolled-back 4
+    done
+}
+
+@test "the version before is whole, though each host copies a part that others wrote" {
+    fails all: grid-width 240000 grid-create case.h5 grid-steps 2 grid-flush grid-steps 1 grid-close grid-create case.h5 grid-steps 1 \
+        barrier 2: raise 9 all: barrier
+    saved rolled-back 3
+    holds case.h5.previous 3
+}
+
+# stall_host HOST: its locks stay, as those of a lost host do on NFS 3, and its heartbeat is an hour old.
+stall_host() {
+    mapfile -t STALLED < <(processes_on "$1")
+    kill -STOP "${STALLED[@]}"
+    touch -d -1hour "$(folder)/hosts/$1.json"
+}
+
+stalls_h3() {
+    start all: grid-create case.h5 grid-steps 2 grid-flush grid-steps 2 barrier 0: mark ready all: idle
+    await ready
+    eventually lists_file
+    stall_host h3
+    for host in h1 h2; do lose_host $host; done
+    cp case.h5 "$HERE/found"
+}
+
+@test "a silent host that still has its locks leaves a sound copy, and the file as it is" {
+    stalls_h3
+    eventually recovers
+    saved rolled-back 2 case.h5.rescued
+    cmp case.h5 "$HERE/found"
+    kill -KILL "${STALLED[@]}"
+    for pid in "${STALLED[@]}"; do eventually is_dead "$pid"; done
+    eventually recovers
+    saved rolled-back 2
+    [ ! -e case.h5.rescued ]
+}
+
+@test "a missing manifest does not prove its host's ranks dead" {
+    stalls_h3
+    rm "$(folder)/hosts/h3.json"
+    # A copy has no lock, as on a file system whose locks other hosts do not see.
+    strand=$(folder)/parallel/2-0.strand
+    cp "$strand" "$HERE/strand"
+    mv "$HERE/strand" "$strand"
+    run -1 on head ftshim recover
+    printed "rank 2 on h3 may still be writing it"
+    cmp case.h5 "$HERE/found"
+}
+
 @test "a rank that is stuck in a write is not waited for while Hydra waits for the rescue" {
     FTSHIM_TIMEOUT=4 start all: grid-create case.h5 grid-steps 2 grid-flush grid-steps 2 stuck-write stuck
     await stuck
@@ -108,4 +166,16 @@ lose_host() {
     run -1 on head ftshim recover
     report '.files[0].reason' | grep "one of its ranks is missing"
     cmp case.h5 "$HERE/found"
+}
+
+@test "a next job on NFS or any disk that the hosts share is not rolled back" {
+    start all: grid-create case.h5 grid-steps 2 grid-flush grid-steps 2 barrier 0: mark ready all: idle
+    await ready
+    eventually lists_file
+    first=$(folder)
+    kill_everything
+    fails all: grid-create case.h5 grid-steps 7 grid-close take-leave
+    PATIENCE=40 eventually recovers_with_doubt
+    holds case.h5 7
+    same "$(jq -r '.files[0].state' "$first/report.json")" unverified
 }

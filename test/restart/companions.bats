@@ -3,8 +3,7 @@
 
 source "$BATS_TEST_DIRNAME/helpers.bash"
 
-left_behind() { same "$(report '[.left_behind[].path | split("/")[-1]] | join(" ")')" "$1"; }
-lists_log() { grep -qs solver.log "$(folder)"/hosts/*.json; }
+left_behind() { same "$(report "[.left_behind[].path | select(startswith(\"$FAST/\")) | split(\"/\")[-1]] | join(\" \")")" "$1"; }
 
 @test "what the job changed in and under the folder comes along" {
     for way in "${WAYS[@]}"; do
@@ -21,15 +20,27 @@ lists_log() { grep -qs solver.log "$(folder)"/hosts/*.json; }
     done
 }
 
-@test "in a shared folder, only files of the same stem and those that are open" {
-    chmod 1777 "$FAST"
-    for way in "${WAYS[@]}"; do
-        LISTED=lists_log fails "$way" all: chdir "$FAST" 0: create case.h5 steps 2 flush put case.xdmf mesh put notes.txt closed \
-            shell "mkdir deep; echo stranger | tee other.txt >deep/case.txt" log solver.log line
-        files_are "case.h5 case.xdmf solver.log"
-        left_behind notes.txt
-        said "left behind on .*notes.txt \(7 bytes: its folder is shared"
+@test "another job's files are neither taken nor named, in a folder of any kind" {
+    for mode in 700 1777; do
+        chmod $mode "$FAST"
+        wipe
+        rm -rf ./* "$HERE"/{ready,go}
+        start all: chdir "$FAST" 0: create case.h5 steps 2 flush put notes.txt closed log solver.log line \
+            shell "mkdir draft; echo a >draft/a; mv draft deep; cp notes.txt copied; sed -i s/c/k/ copied" \
+            mark "$HERE/ready" await "$HERE/go" abort 42 1: idle
+        await "$HERE/ready"
+        echo stranger | tee "$FAST/case.log" "$FAST/other.txt"
+        touch "$HERE/go"
+        finish
+        eventually run_is_over
+        files_are "case.h5 copied deep/a notes.txt solver.log"
+        left_behind ''
     done
+}
+
+@test "Open MPI's own files are not left behind" {
+    MPI=openmpi OMPI_MCA_io=ompio fails abort all: raw-file raw.bin
+    same "$(report '[.left_behind[], .companions[]?] | length')" 0
 }
 
 @test "HDF5 files go first and then the smallest, up to the limit" {

@@ -154,7 +154,6 @@ int main(int argc, char **argv)
         .ranks = (int)strtol(argv[4], NULL, 10), .many_hosts = true, .started = ft_wall_time()};
     snprintf(shared->job.run, sizeof shared->job.run, "scale-%d", getpid());
     memset(shared->job.secret, 's', FT_SECRET_SIZE - 1);
-    memset(shared->job.hub_secret, 'h', FT_SECRET_SIZE - 1);
     setenv("FTSHIM_FAST_PATH", argv[3], true);
     must(ft_settings_read(&shared->job.settings, NULL, argv[2], &error) == 0);
     setenv("LD_PRELOAD", getenv("COUNTER"), true);

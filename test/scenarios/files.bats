@@ -89,11 +89,7 @@ then_abort=(all: barrier 1: abort 42 all: barrier)
     holds case.h5 7
 }
 
-@test "a file with persistent free space gets a note" {
-    job 0: with persistent create "$CASE" steps 5 "${then_abort[@]}"
-    holds case.h5 5
-    report '.files[0].notes[]' | grep h5repack
-}
+
 
 @test "the parts of a family file keep their names, and are not called sound" {
     job 0: with v0,family create "$FAST/part%d.h5" steps 5 close "${then_abort[@]}"
@@ -108,11 +104,11 @@ then_abort=(all: barrier 1: abort 42 all: barrier)
     holds file179.h5 1
 }
 
-@test "journals give way when the program runs short of descriptors" {
+@test "more open files than the hard limit leaves room to keep journals open for" {
     ulimit -n 256
-    job 0: width 10 many "$FAST" 180
-    same "$STATUS" 0
-    said "too few file descriptors"
+    job 0: width 10 many "$FAST" 180 "${then_abort[@]}"
+    same "$STATUS $(report '[.files[] | select(.state == "flushed" and .verified)] | length')" "42 180"
+    holds file179.h5 1
 }
 
 @test "many files are saved side by side, and a broken one among them spoils no other" {

@@ -50,8 +50,9 @@ source "$BATS_TEST_DIRNAME/../helpers.bash"
     printed "not verified"
     touch go
     finish
-    holds case.h5 5
-    said "\(flushed, not verified, "
+    holds case.h5 3
+    holds case.h5.unverified 5
+    said "\(rolled-back, not verified, .*what was written later is in $WORK/case.h5.unverified"
     same "$(report '.files[0].verified')" false
     report '.files[0].notes[]' | grep "its structure was not checked"
     for command in status report; do
@@ -63,7 +64,7 @@ source "$BATS_TEST_DIRNAME/../helpers.bash"
 @test "a verifier that hangs costs one deadline for all the files" {
     replace_verifier 'exec sleep 99'
     FTSHIM_TIMEOUT=4 LIMIT=10 job 0: width 10 many "$FAST" 20 abort 42
-    same "$STATUS $(report '[.files[] | select(.state == "flushed" and .verified == false)] | length')" "42 20"
+    same "$STATUS $(report '[.files[] | select(.state == "unverified" and (.reason | test("could not be verified")))] | length')" "42 20"
 }
 
 @test "the longest name, where it is taken, shared or not sound" {

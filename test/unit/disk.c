@@ -141,6 +141,7 @@ static void forget_nodes(void)
 static void rebuild(struct node *node, const char *path)
 {
     char child[PATH_MAX];
+    struct stat status;
     int fd;
 
     if (node->rebuilt[0]) {
@@ -150,6 +151,8 @@ static void rebuild(struct node *node, const char *path)
     } else if ((fd = open(path, O_WRONLY | O_CREAT, 0600)) >= 0) {
         if (node->length)
             (void)!write(fd, node->bytes, node->length);
+        if (fstat(node->fd, &status) == 0)
+            futimens(fd, (struct timespec[]){status.st_atim, status.st_mtim});
         close(fd);
     }
     snprintf(node->rebuilt, sizeof node->rebuilt, "%s", path);

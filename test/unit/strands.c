@@ -170,7 +170,8 @@ START_TEST(strands_give_the_last_commit_and_keep_it_while_pinned)
         if (round < 5)
             ft_view_close(&view);
     }
-    ck_assert_int_eq(ft_rollback(&view, disk_path(disk_fast, "undone/it"), "it", true, &error), 0);
+    ck_assert_int_eq(
+        ft_rollback(&view, disk_path(disk_fast, "undone/it"), "it", true, NULL, &error), 0);
     ck_assert(content_of_file(&seen, disk_path(disk_fast, "case.h5")));
     ck_assert(content_equals(&seen, &commits[view.header.commit.number % MODEL_COMMITS]));
     commit(false);

@@ -132,6 +132,7 @@ static const char *publishing(struct trial *trial)
     model_step();
     commit = model_committed(model.acknowledged);
     content_to_file(&precious, name);
+    utimensat(AT_FDCWD, name, (struct timespec[]){{1, 0}, {1, 0}}, 0); /* an older result */
     begin(trial);
     reported = rescue_all(true);
     end(trial);
@@ -191,7 +192,7 @@ static bool roll_back(void)
     struct ft_view view;
     bool done = ft_view_open(&view, model.stem, fd, FT_VIEW_LATEST, &error) == 0 &&
                 ft_rollback(&view, strdupa(disk_path(disk_work, "run/undone")), "case.h5", true,
-                            &error) == 0;
+                            NULL, &error) == 0;
 
     ft_view_close(&view);
     close(fd);

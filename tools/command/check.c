@@ -59,44 +59,62 @@ static const char *compare_with_report(struct subject *subject, bool *matched)
                               "it has changed since its rescue: the checksum is not the report's");
 }
 
-/* A name with %b stands for a series, of which the first must be there. */
-static bool is_in(const char *directory, const char *name)
+/* A name with %b stands for a series, of which the first must be there. Returns NULL if it is not.
+ */
+static const char *path_in(const char *directory, const char *name)
 {
     const char *mark = strstr(name, "%b");
+    const char *path = ft_format("%s/%s", directory, name);
 
-    return mark ? is_in(directory, ft_format("%.*s0%s", (int)(mark - name), name, mark + 2))
-                : access(ft_format("%s/%s", directory, name), F_OK) == 0;
+    if (mark)
+        return path_in(directory, ft_format("%.*s0%s", (int)(mark - name), name, mark + 2));
+    return access(path, F_OK) == 0 ? path : NULL;
 }
 
 /* HDF5 looks at an absolute name itself, under the prefixes in some VARIABLES, beside the file, and
  * in the current directory. */
-static bool can_be_found(const char *path, const char *name, const char *variables)
+static const char *find_target(const char *path, const char *name, const char *variables)
 {
     char directory[PATH_MAX];
     char variable[PATH_MAX];
     char beside[PATH_MAX];
+    const char *found = NULL;
 
-    if (name[0] == '/' && (is_in("", name) || strstr(variables, "EXTFILE")))
-        return is_in("", name);
+    if (name[0] == '/' && (path_in("", name + 1) || strstr(variables, "EXTFILE")))
+        return path_in("", name + 1);
     name = name[0] == '/' ? ft_path_base(name) : name;
     ft_path_parent(beside, path);
-    while (ft_list_next(&variables, " ", variable))
-        for (const char *list = ft_text(getenv(variable)); ft_list_next(&list, ":", directory);)
-            if (is_in(strncmp(directory, "${ORIGIN}", 9) == 0
-                          ? ft_format("%s%s", beside, directory + 9)
-                          : directory,
-                      name))
-                return true;
-    return is_in(beside, name) || is_in(".", name);
+    while (!found && ft_list_next(&variables, " ", variable))
+        for (const char *list = ft_text(getenv(variable));
+             !found && ft_list_next(&list, ":", directory);)
+            found = path_in(strncmp(directory, "${ORIGIN}", 9) == 0
+                                ? ft_format("%s%s", beside, directory + 9)
+                                : directory,
+                            name);
+    found = found ? found : path_in(beside, name);
+    return found ? found : path_in(".", name);
 }
 
-static bool has_dangling(struct subject *subject, struct ft_texts names, const char *variables)
+static bool is_damaged(const char *path)
 {
-    FT_EACH (name, names)
-        if (!can_be_found(subject->path, *name, variables)) {
-            ft_error_set(&subject->reason, 0, "it refers to %s, which is not there", *name);
+    ft_verifier_ask(&verifier, path, FT_VERIFY_WALK, 0);
+    return ft_verifier_answer(&verifier, FT_WAIT_CHECK).finding == FT_FOUND_DAMAGED;
+}
+
+/* The names of external storage are not those of HDF5 files. */
+static bool has_dangling(struct subject *subject, struct ft_texts names, bool are_storage)
+{
+    FT_EACH (name, names) {
+        const char *target =
+            find_target(subject->path, *name,
+                        are_storage ? "HDF5_EXTFILE_PREFIX" : "HDF5_VDS_PREFIX HDF5_EXT_PREFIX");
+
+        if (!target || (!are_storage && is_damaged(target))) {
+            ft_error_set(&subject->reason, 0, "it refers to %s, which is %s", *name,
+                         target ? "damaged" : "not there");
             return true;
         }
+    }
     return false;
 }
 
@@ -112,18 +130,18 @@ static const char *read_through(struct subject *subject)
     answer = ft_verifier_answer(&verifier, FT_WAIT_CHECK);
     if (answer.finding == FT_FOUND_DAMAGED)
         return because(subject, "corrupt", 0, answer.reason);
-    if (answer.finding == FT_FOUND_UNKNOWN && !matched)
+    if (answer.finding == FT_FOUND_UNKNOWN && !matched && answer.gap != FT_GAP_FILTER)
         return because(subject, "unreadable", 0, answer.reason);
     if (answer.finding == FT_FOUND_UNKNOWN)
-        ft_error_set(&subject->reason, 0, "it matches its report's checksum, but %s",
-                     answer.reason);
-    if (has_dangling(subject, verifier.references, "HDF5_VDS_PREFIX HDF5_EXT_PREFIX") ||
-        has_dangling(subject, verifier.storage, "HDF5_EXTFILE_PREFIX"))
+        ft_error_set(&subject->reason, 0, "%s%s",
+                     matched ? "it matches its report's checksum, but " : "", answer.reason);
+    if (has_dangling(subject, verifier.storage, true) ||
+        has_dangling(subject, verifier.references, false))
         return "dangling";
     if (subject->view.superblock.left_open)
         return because(subject, "left-open", 0,
                        "it is marked as open for writing; --repair clears the mark");
-    return "ok";
+    return answer.gap == FT_GAP_FILTER && !matched ? "unchecked" : "ok";
 }
 
 static const char *examine(struct subject *subject)
@@ -236,7 +254,8 @@ static int run(int argc, char **argv)
         struct finding found = check(argv[i], may_repair);
         const char *remark = found.repaired ? found.repaired : found.reason;
 
-        if (strcmp(found.state, "ok") != 0 && !found.repaired)
+        if (strcmp(found.state, "ok") != 0 && strcmp(found.state, "unchecked") != 0 &&
+            !found.repaired)
             status = FT_EXIT_TROUBLE;
         if (!as_json)
             ft_say("%s: %s%s%s", argv[i], found.state, *remark ? ": " : "", remark);

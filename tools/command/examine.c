@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/hdf5_calls.h"
 #include "common/path.h"
 #include "tools/command/findings.h"
 #include "tools/command/imports.h"
@@ -30,6 +31,27 @@ static bool check_mpi(const char *path)
     return true;
 }
 
+static bool defines(const void *path, const char *name)
+{
+    return ft_program_defines(path, name);
+}
+
+static void check_static_hdf5(const char *path)
+{
+    const char *missing = ft_hdf5_missing_call(true, defines, path);
+
+    if (!missing)
+        ft_finding(FT_NOTE, "link it with the shared HDF5 (h5cc -shlib) if that matters",
+                   "HDF5 is linked statically: serial files will be flushed and journalled, but "
+                   "the program's own flushes are not commits");
+    else
+        ft_finding(FT_PROBLEM,
+                   "use a copy that is not stripped, or link it with the shared HDF5 (h5cc -shlib)",
+                   "HDF5 is linked statically, and the program %s: closed files will be "
+                   "saved, but open ones only copied as unverified",
+                   defines(path, "H5open") ? ft_format("lacks %s", missing) : "is stripped");
+}
+
 static bool check_hdf5(const char *path)
 {
     const char *version = ft_program_defines(path, "H5get_libversion")
@@ -40,7 +62,8 @@ static bool check_hdf5(const char *path)
 
     if (!version)
         return false;
-    if (major == 2 || (major == 1 && *minor && strtol(minor + 1, NULL, 10) >= 8))
+    if ((major == 2 || (major == 1 && *minor && strtol(minor + 1, NULL, 10) >= 8)) &&
+        !ft_hdf5_missing_call(false, defines, path))
         ft_finding_ok("HDF5 %s (%s): files will be flushed, journalled and published", version,
                       path);
     else
@@ -117,17 +140,8 @@ static void check_binary(const struct ft_program *program)
                                           : "is linked statically");
     } else {
         check_libraries(program);
-        if (program->has_static_hdf5 && ft_program_defines(program->path, "H5Fget_obj_ids"))
-            ft_finding(
-                FT_NOTE, "link it with the shared HDF5 (h5cc -shlib) if that matters",
-                "HDF5 is linked statically: serial files will be flushed and journalled, but "
-                "the program's own flushes are not commits");
-        else if (program->has_static_hdf5)
-            ft_finding(
-                FT_PROBLEM,
-                "use a copy that is not stripped, or link it with the shared HDF5 (h5cc -shlib)",
-                "HDF5 is linked statically, and the program is stripped: closed files will be "
-                "saved, but open ones only copied as unverified");
+        if (program->has_static_hdf5)
+            check_static_hdf5(program->path);
         if (program->uses_mpi_io && !program->has_static_hdf5)
             ft_finding(FT_NOTE, "keep those off the fast path, or list them in FTSHIM_INCLUDE",
                        "it opens files through MPI-IO itself: those are not HDF5's, and are not "

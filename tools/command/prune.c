@@ -39,10 +39,15 @@ static const char *reason_to_keep(const char *folder, const struct ft_run *run)
 {
     const struct ft_entries lists[] = {run->files, run->companions};
     struct ft_manifests hosts = ft_manifests_load(folder);
-    const char *reason = ft_manifests_any_alive(hosts) ? "it is still alive"
-                         : hosts.count || run->outcome == FT_RUN_RUNNING
-                             ? "`ftshim recover` could still improve it"
-                             : NULL;
+    bool may_improve = run->outcome == FT_RUN_RUNNING;
+    const char *reason = NULL;
+
+    FT_EACH (host, hosts)
+        may_improve |= !ft_manifest_has_expired(host);
+    if (may_improve)
+        reason = "`ftshim recover` could still improve it";
+    if (ft_manifests_any_alive(hosts))
+        reason = "it is still alive";
 
     ft_manifests_free(&hosts);
     for (size_t i = 0; i < FT_COUNT(lists); i++)

@@ -65,7 +65,7 @@ static bool recover_registered(const char *folder)
     return false;
 }
 
-/* The epilog of one job must not wait for the user's others, nor tell of them. */
+/* The epilog of one job leaves the user's others alone. Its mounts may not even be theirs. */
 static bool is_of_this_job(const char *folder)
 {
     const char *job = getenv("SLURM_JOB_ID");
@@ -85,8 +85,9 @@ static int recover_local(void)
     int status = FT_EXIT_WELL;
 
     FT_EACH (folder, folders) {
-        if (is_of_this_job(*folder))
-            let_die(*folder, FT_WAIT_OFFLINE);
+        if (!is_of_this_job(*folder))
+            continue;
+        let_die(*folder, FT_WAIT_OFFLINE);
         if (!recover_registered(*folder))
             status = FT_EXIT_TROUBLE;
         fflush(stdout);

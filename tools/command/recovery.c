@@ -14,6 +14,7 @@
 #include "tools/report/folders.h"
 #include "tools/report/register.h"
 #include "tools/report/report.h"
+#include "tools/rescue/dependents.h"
 #include "tools/rescue/records.h"
 #include "tools/rescue/references.h"
 #include "tools/support/lock.h"
@@ -40,20 +41,30 @@ static bool is_alive(const struct ft_manifest *host)
     return alive;
 }
 
-/* Adds an entry for each file that the manifest lists, and of which nothing is to be found. */
+/* Whether this process has seen every journal that the host had. A login node, a container or a
+ * later job's private /tmp does not, and the manifest may be too old to list any file. */
+static bool has_seen_all(const struct ft_rescue *rescue)
+{
+    return rescue->host->local && rescue->has_seen_host && !rescue->unrecorded.count;
+}
+
+/* Adds an entry for each file of which nothing is to be found. */
 static void add_missing(struct ft_rescue *rescue)
 {
     const struct ft_manifest *host = rescue->host;
+    const char *reason =
+        host->local ? "its journal is gone from this host, or cannot be seen from here, and it has "
+                      "no mirror"
+                    : ft_format("its journal is on %s; run `ftshim recover` there", host->host);
+    bool has_state = false;
 
     FT_EACH (state, host->states)
-        if (host->local && access(*state, F_OK) == 0)
-            return;
+        has_state |= host->local && access(*state, F_OK) == 0;
     FT_EACH (file, host->protected)
-        ft_rescue_add_lost(
-            rescue, file,
-            host->local
-                ? "its journal is gone from this host, and it has no mirror"
-                : ft_format("its journal is on %s; run `ftshim recover` there", host->host));
+        if (!has_state)
+            ft_rescue_add_lost(rescue, file, reason);
+    FT_EACH (path, rescue->unrecorded)
+        ft_rescue_add_lost(rescue, &(struct ft_listed){.source = *path, .rank = -1}, reason);
 }
 
 static void replace_run(struct recovery *recovery, struct ft_run run)
@@ -112,14 +123,14 @@ static void recover_host(struct recovery *recovery, const struct ft_manifest *ho
     add_missing(&rescue);
     ft_rescue_tell(&rescue, &results);
     ft_run_add_results(&recovery->done, &results);
-    /* Journals and mirrors go only once the report tells where their files are. Another host's own
-     * disk may yet give more than its mirrors, so its manifest stays. */
+    /* Journals and mirrors go only once the report tells where their files are. A disk that was not
+     * seen may yet give more than the mirrors, so the manifest stays. */
     if (store(recovery, host, &results) && !rescue.unfinished) {
         ft_records_clean(recovery->folder, host->host,
                          host->local ? host->states : (struct ft_texts){0});
-        if ((host->local || !host->protected.count) && ft_manifest_remove(recovery->folder, host))
+        if (has_seen_all(&rescue) && ft_manifest_remove(recovery->folder, host))
             ft_references_take_posts(recovery->folder);
-        if (host->local)
+        if (has_seen_all(&rescue))
             ft_register_remove(recovery->folder);
     }
     ft_run_free(&results);
@@ -165,6 +176,7 @@ static bool tell_results(const struct recovery *recovery, bool to_stdout)
     const char *name = ft_path_base(recovery->folder);
     bool well = !recovery->done.problems.count;
 
+    ft_dependents_mark(recovery->done.files);
     FT_EACH (entry, recovery->done.files)
         tell(name, ft_describe_file(entry), to_stdout);
     tell(name, ft_describe_companions(&recovery->done), to_stdout);

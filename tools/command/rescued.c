@@ -18,6 +18,8 @@ static const char *caution_for(const struct ft_entry *entry)
     if (*entry->previous && entry->restart_from == entry->previous)
         text =
             ft_format("%s; it was being written anew, so restart from %s", text, entry->previous);
+    if (*entry->may_lack)
+        text = ft_format("%s; it may lack %s", text, entry->may_lack);
     FT_EACH (note, entry->notes)
         text = ft_format("%s; %s", text, *note);
     return ft_entry_is_sound(entry) && text == ft_file_state_words[entry->state] ? NULL : text;
@@ -80,7 +82,7 @@ struct ft_rescued ft_rescued_find(const char *path, const struct stat *status)
     struct ft_rescued found = {.digest = ""};
     char directory[PATH_MAX];
 
-    path = realpath(path, directory) ? ft_text_as_utf8(directory) : NULL;
+    path = realpath(path, directory) ? ft_text(directory) : NULL;
     for (char *slash; path && (slash = strrchr(directory, '/'));) {
         *slash = '\0';
         if (find_in(&found, *directory ? directory : "/", path, status))

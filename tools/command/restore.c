@@ -9,6 +9,7 @@
 #include "tools/command/runs.h"
 #include "tools/command/terminal.h"
 #include "tools/report/manifest.h"
+#include "tools/report/report.h"
 
 static int lines;
 
@@ -21,6 +22,18 @@ static void tell(bool well, const char *line)
         ft_log_always("%s", line);
 }
 
+/* A host keeps its manifest while `recover` has not seen all of its files. */
+static bool is_recovered(const char *folder)
+{
+    struct ft_error ignored;
+    struct ft_run run;
+    bool has_results = ft_report_load(&run, folder, &ignored) == 0 &&
+                       run.outcome == FT_RUN_FAILED && run.files.count;
+
+    ft_run_free(&run);
+    return has_results;
+}
+
 /* A run that is dying gets a moment, as a script's next line does not wait for the guardians. */
 static bool is_over(const char *folder)
 {
@@ -30,7 +43,7 @@ static bool is_over(const char *folder)
         bool unrescued = false;
 
         FT_EACH (host, hosts)
-            unrescued |= host->local && !host->ended;
+            unrescued |= host->local && !host->ended && !is_recovered(folder);
         ft_manifests_free(&hosts);
         if (!alive && !unrescued)
             return true;
@@ -53,7 +66,7 @@ static int run(int argc, char **argv)
     struct ft_error error;
     const char *folder;
     char to[PATH_MAX];
-    bool well;
+    struct ft_restored result;
 
     for (int option; (option = ft_command_option(argc, argv, options, false)) >= 0;)
         if (option == 'r')
@@ -67,10 +80,15 @@ static int run(int argc, char **argv)
     folder = ft_runs_find(optind < argc ? argv[optind] : ".");
     if (!folder || !is_over(folder))
         return FT_EXIT_TROUBLE;
-    well = ft_restore(&restore, folder);
+    result = ft_restore(&restore, folder);
+    if (restore.for_restart && !result.restart_files) {
+        ft_log_always("run %s has nothing to restart from%s", ft_path_base(folder),
+                      result.is_well ? ": it saved no protected file" : "");
+        return FT_EXIT_TROUBLE;
+    }
     if (!lines)
         ft_say("run %s has no file to restore", ft_path_base(folder));
-    return well ? FT_EXIT_WELL : FT_EXIT_TROUBLE;
+    return result.is_well ? FT_EXIT_WELL : FT_EXIT_TROUBLE;
 }
 
 static void describe_options(void)

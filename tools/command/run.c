@@ -175,17 +175,22 @@ static void tell_restored(bool well, const char *line)
     ft_log_info("%s%s", well ? "" : "warning: ", line);
 }
 
-/* The guardians restore on every host, within MPI_Init. A script may look here before that. */
-static void restore_for(const struct ft_launch *launch)
+/* The guardians restore on every host, within MPI_Init. A script may look here before that. Returns
+ * whether the next attempt can start. It would take a torn file for a sound one. */
+static bool restore_for(const struct ft_launch *launch)
 {
     char host[FT_HOST_SIZE];
+    struct ft_restore restore = {
+        .for_restart = true, .host = host, .rank = FT_NONE, .tell = tell_restored};
 
     ft_host_name(host);
-    ft_restore(
-        &(struct ft_restore){
-            .for_restart = true, .host = host, .rank = FT_NONE, .tell = tell_restored},
-        launch->folder);
+    if (ft_restore(&restore, launch->folder).leaves_unsound) {
+        ft_log_always(
+            "not restarting: the program would open a file that is not fit to restart from");
+        return false;
+    }
     setenv("FTSHIM_RESTORE_FROM", launch->folder, true);
+    return true;
 }
 
 static int exit_as(const struct ft_launch *launch)
@@ -234,8 +239,8 @@ static int run(int argc, char **argv)
             return exit_as(&launch);
         if (launch.folder)
             setenv("FTSHIM_PREVIOUS_REPORT", ft_format("%s/" FT_REPORT, launch.folder), true);
-        if (launch.folder && values[RESTORE])
-            restore_for(&launch);
+        if (launch.folder && values[RESTORE] && !restore_for(&launch))
+            return exit_as(&launch);
         ft_log_info("attempt %ld failed; starting attempt %ld of at most %ld", attempt, attempt + 1,
                     restarts.most + 1);
         ft_run_free(&launch.run);

@@ -14,6 +14,7 @@
 #include "tools/report/describe.h"
 #include "tools/report/folders.h"
 #include "tools/report/report.h"
+#include "tools/rescue/dependents.h"
 #include "tools/rescue/plain.h"
 #include "tools/rescue/references.h"
 #include "tools/rescue/rescue.h"
@@ -68,6 +69,7 @@ static bool take(const char *folder, struct ft_manifests hosts, const char *outp
         else
             (host->local ? ft_rescue_states : take_from_afar)(&rescue);
     }
+    ft_dependents_mark(rescue.files);
     ft_references_link(&(struct ft_run){.files = rescue.files}, output, &rescue.amended);
     ft_terminal_stop_progress();
     well = tell_results(&rescue);

@@ -132,7 +132,9 @@ const char *ft_describe_duration(int64_t nanoseconds)
 static const char *describe_previous(const struct ft_entry *entry)
 {
     if (!*entry->previous)
-        return "";
+        return entry->written_anew && !*entry->restart_from
+                   ? "; it was being written anew, and no closed version of it was kept"
+                   : "";
     if (entry->restart_from == entry->previous)
         return ft_format("; it was being written anew, so restart from %s, its last closed version",
                          entry->previous);
@@ -160,6 +162,8 @@ const char *ft_describe_file(const struct ft_entry *entry)
                          ? ft_format(", as of %s", ft_json_time(entry->as_of))
                          : "",
                      *entry->reason ? ": " : "", entry->reason);
+    if (*entry->may_lack)
+        text = ft_format("%s; it may lack %s", text, entry->may_lack);
     if (*entry->displaced)
         text = ft_format("%s; the file that had the name is now %s", text, entry->displaced);
     if (entry->took_out)
@@ -175,7 +179,7 @@ const char *ft_describe_file(const struct ft_entry *entry)
 static bool is_plain(const struct ft_entry *entry)
 {
     return ft_entry_is_sound(entry) && !ft_entry_is_unchecked(entry) && !entry->took_out &&
-           !*entry->previous;
+           !*entry->previous && !entry->written_anew && !*entry->may_lack;
 }
 
 const char *ft_describe_companions(const struct ft_run *news)

@@ -7,6 +7,7 @@
 #include "common/base.h"
 #include "common/io.h"
 #include "common/sys.h"
+#include "tools/report/escape.h"
 #include "tools/support/values.h"
 
 #define LONG_TEXT 32768
@@ -51,6 +52,8 @@ static json_t *write_item(const struct ft_member *member, const void *field)
     switch (member->type) {
     case FT_JSON_TEXT:
         return write_text(*(const char *const *)field);
+    case FT_JSON_PATH:
+        return write_text(ft_escape_path(*(const char *const *)field));
     case FT_JSON_COUNT:
         return *number ? json_integer(*number) : NULL;
     case FT_JSON_NUMBER:
@@ -130,6 +133,9 @@ static bool read_item(const struct ft_member *member, void *field, json_t *item)
     switch (member->type) {
     case FT_JSON_TEXT:
         *(const char **)field = ft_text(text);
+        return json_is_string(item);
+    case FT_JSON_PATH:
+        *(const char **)field = ft_unescape_path(text);
         return json_is_string(item);
     case FT_JSON_COUNT:
     case FT_JSON_NUMBER:

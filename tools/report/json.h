@@ -12,6 +12,7 @@
 
 enum ft_json_type {
     FT_JSON_TEXT,   /* a kept text; NULL is written as empty */
+    FT_JSON_PATH,   /* one that reads back exactly, even where it is not UTF-8 */
     FT_JSON_COUNT,  /* an int64_t, which is 0 when empty */
     FT_JSON_NUMBER, /* one that is FT_NONE when empty */
     FT_JSON_TIME,   /* a count of nanoseconds, written as "2026-12-25T17:00:00Z" */

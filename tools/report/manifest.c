@@ -14,8 +14,7 @@
 /* clang-format off */
 #define FT_SUBJECT struct ft_listed
 static const struct ft_schema file_schema = FT_SCHEMA(0,
-    FT_MEMBER(source, TEXT, 0), FT_MEMBER(rank, NUMBER, 0), FT_MEMBER(reason, TEXT, 0),
-    FT_MEMBER(open, FLAG, 0));
+    FT_MEMBER(source, PATH, 0), FT_MEMBER(rank, NUMBER, 0), FT_MEMBER(reason, TEXT, 0));
 #undef FT_SUBJECT
 
 #define FT_SUBJECT struct ft_listed_process
@@ -32,13 +31,14 @@ static const struct ft_schema unheard_schema = FT_SCHEMA(0,
 
 #define FT_SUBJECT struct ft_manifest
 static const struct ft_schema schema = FT_SCHEMA(0,
-    FT_MEMBER(host, TEXT, 0), FT_MEMBER(boot, TEXT, 0), FT_MEMBER(states, TEXT, FT_JSON_LIST),
-    FT_MEMBER(fast_path, TEXT, FT_JSON_LIST), FT_MEMBER(include, TEXT, 0),
+    FT_MEMBER(host, TEXT, 0), FT_MEMBER(boot, TEXT, 0), FT_MEMBER(states, PATH, FT_JSON_LIST),
+    FT_MEMBER(fast_path, PATH, FT_JSON_LIST), FT_MEMBER(include, PATH, 0),
     FT_MEMBER(keep_paths, FLAG, 0), FT_MEMBER(since, TIME, 0),
     FT_MEMBER(protected, OBJECT, FT_JSON_LIST, &file_schema),
     FT_MEMBER(unprotected, OBJECT, FT_JSON_LIST, &file_schema),
     FT_MEMBER(processes, OBJECT, FT_JSON_LIST, &process_schema), FT_MEMBER(written, OBJECT, FT_JSON_LIST, &file_schema), FT_MEMBER(began, COUNT, 0),
-    FT_MEMBER(exclude, TEXT, 0), FT_MEMBER(companion_limit, COUNT, 0), FT_MEMBER(whole_commits, FLAG, 0),
+    FT_MEMBER(exclude, PATH, 0), FT_MEMBER(companion_limit, COUNT, 0), FT_MEMBER(whole_commits, FLAG, 0),
+    FT_MEMBER(joined, COUNT, 0),
     FT_MEMBER(is_large, FLAG, 0),
     FT_MEMBER(voucher, TEXT, 0),
     FT_MEMBER(vouches, FLAG, 0),
@@ -79,6 +79,15 @@ bool ft_manifest_remove(const char *folder, const struct ft_manifest *host)
     return rmdir(ft_format("%s/hosts", folder)) == 0;
 }
 
+bool ft_manifest_has_expired(const struct ft_manifest *host)
+{
+    bool has_files = !host->local && host->protected.count;
+
+    FT_EACH (state, host->states)
+        has_files |= host->local && access(*state, F_OK) == 0;
+    return !host->error && !has_files && ft_wall_time() - host->seen > FT_WAIT_UNSEEN_HOST;
+}
+
 void ft_manifest_free(struct ft_manifest *manifest)
 {
     ft_json_free(&schema, manifest);
@@ -115,6 +124,7 @@ static void load(struct ft_manifests *hosts, const char *path)
     } else {
         host.seen = stat(path, &status) == 0 ? ft_nanoseconds(status.st_mtim) : 0;
         host.local = strcmp(host.host, name) == 0;
+        host.joined = host.joined ? host.joined : host.began;
     }
     FT_APPEND(*hosts, host);
 }

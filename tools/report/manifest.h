@@ -9,7 +9,6 @@ struct ft_listed {
     const char *source;
     int64_t rank;
     const char *reason; /* why it is not protected */
-    bool open;          /* of one that is only written */
 };
 
 struct ft_listed_process {
@@ -33,14 +32,14 @@ struct ft_manifest {
     struct ft_texts states, fast_path; /* directories */
     const char *include;
     bool keep_paths;
-    int64_t since; /* files that are older are not included */
-    int64_t began; /* nor are they companions; 0 in release 1's, which has none */
+    int64_t since;  /* files that are older are not included */
+    int64_t began;  /* nor are they companions; 0 in release 1's, which has none */
+    int64_t joined; /* when they called MPI_Init; it is `began` in a manifest that does not say */
     const char *exclude;
     int64_t companion_limit;
     bool whole_commits; /* FTSHIM_COMMITS=program */
     struct ft_listed_files protected, unprotected;
-    struct ft_listed_files
-        written; /* the fast path's other files that ranks have opened for writing */
+    struct ft_listed_files written; /* of format 2, whose hosts had no log of files */
     struct ft_listed_processes processes;
     bool busy, ended;
     bool is_large;       /* the job is, so its hosts post their news */
@@ -61,6 +60,8 @@ int ft_manifest_save(const struct ft_manifest *manifest, const char *folder,
                      struct ft_error *error);
 /* Those that it vouched for keep its last heartbeat. Returns whether it was the last. */
 bool ft_manifest_remove(const char *folder, const struct ft_manifest *host);
+/* Whether its host was last seen long ago, and nothing is known to be left there. */
+bool ft_manifest_has_expired(const struct ft_manifest *host);
 void ft_manifest_free(struct ft_manifest *manifest);
 
 struct ft_manifests ft_manifests_load(const char *folder);

@@ -262,8 +262,11 @@ static int merge_once(struct ft_run *run, const char *folder, const struct ft_ru
     take_posts(run, folder, &posts);
     ft_report_overlay(run, news);
     text = ft_json_print(&ft_run_schema, run, false);
-    /* Only a report that tells of saved files is worth the wait for a disk. */
-    result = ft_lock_commit(&lock, path, text, news->files.count || posts.count, error);
+    /* Only a report that tells of saved files is worth the wait for a disk. It stays so whatever
+     * the news is, since its journals may be gone. */
+    result = ft_lock_commit(
+        &lock, path, text,
+        run->files.count || run->companions.count || news->files.count || posts.count, error);
     free(text);
     FT_EACH (post, posts)
         if (result == 0)

@@ -36,7 +36,7 @@ const struct ft_schema ft_source_schema = FT_SCHEMA(REST,
 
 #define FT_SUBJECT struct ft_module
 const struct ft_schema ft_module_schema = FT_SCHEMA(REST,
-    FT_MEMBER(path,     TEXT, ALWAYS),
+    FT_MEMBER(path,     PATH, ALWAYS),
     FT_MEMBER(build_id, TEXT, ALWAYS));
 #undef FT_SUBJECT
 
@@ -74,24 +74,27 @@ const struct ft_schema ft_cause_schema = FT_SCHEMA(REST,
 
 #define FT_SUBJECT struct ft_entry
 const struct ft_schema ft_entry_schema = FT_SCHEMA(REST,
-    FT_MEMBER(rank, NUMBER, ALWAYS), FT_MEMBER(host, TEXT, ALWAYS), FT_MEMBER(source, TEXT, ALWAYS),
-    FT_MEMBER(destination, TEXT, ALWAYS), FT_MEMBER(state, WORD, ALWAYS, ft_file_state_words),
+    FT_MEMBER(rank, NUMBER, ALWAYS), FT_MEMBER(host, TEXT, ALWAYS), FT_MEMBER(source, PATH, ALWAYS),
+    FT_MEMBER(destination, PATH, ALWAYS), FT_MEMBER(state, WORD, ALWAYS, ft_file_state_words),
     FT_MEMBER(verified, ANSWER, 0), FT_MEMBER(commit, WORD, ALWAYS, committer_words),
     FT_MEMBER(as_of, TIME, ALWAYS), FT_MEMBER(bytes, NUMBER, ALWAYS),
-    FT_MEMBER(xxh128, TEXT, ALWAYS), FT_MEMBER(displaced, TEXT, ALWAYS), FT_MEMBER(previous, TEXT, ALWAYS), FT_MEMBER(restart_from, TEXT, 0), FT_MEMBER(previous_basis, TEXT, 0),
-    FT_MEMBER(relative, TEXT, 0), FT_MEMBER(references, TEXT, KEPT), FT_MEMBER(storage, TEXT, KEPT),
+    FT_MEMBER(xxh128, TEXT, ALWAYS), FT_MEMBER(displaced, PATH, ALWAYS), FT_MEMBER(previous, PATH, ALWAYS), FT_MEMBER(restart_from, PATH, 0), FT_MEMBER(previous_basis, TEXT, 0),
+    FT_MEMBER(relative, PATH, 0), FT_MEMBER(references, PATH, KEPT), FT_MEMBER(storage, PATH, KEPT),
+    FT_MEMBER(previous_xxh128, TEXT, 0), FT_MEMBER(written_anew, FLAG, 0), FT_MEMBER(in_tree, PATH, 0),
+    FT_MEMBER(may_lack, TEXT, 0), FT_MEMBER(own_state, WORD, 0, ft_file_state_words),
+    FT_MEMBER(source_fingerprint, TEXT, 0),
     FT_MEMBER(raw, FLAG, 0), FT_MEMBER(source_unsound, FLAG, 0),
     FT_MEMBER(reason, TEXT, 0),
     FT_MEMBER(notes, TEXT, KEPT), FT_MEMBER(as_found, OBJECT, 0, &ft_entry_schema),
     FT_MEMBER(took_out, FLAG, 0), FT_MEMBER(commits, NUMBER, 0), FT_MEMBER(basis, TEXT, 0),
-    FT_MEMBER(fingerprint, TEXT, 0), FT_MEMBER(undone, TEXT, 0), FT_MEMBER(mirrored, FLAG, 0),
+    FT_MEMBER(fingerprint, TEXT, 0), FT_MEMBER(undone, PATH, 0), FT_MEMBER(mirrored, FLAG, 0),
     FT_MEMBER(included, FLAG, 0), FT_MEMBER(provisional, FLAG, 0), FT_MEMBER(deferred, FLAG, 0),
     FT_MEMBER(recoverable, FLAG, 0), FT_MEMBER(withdrawn, FLAG, 0));
 #undef FT_SUBJECT
 
 #define FT_SUBJECT struct ft_leftover
 const struct ft_schema ft_leftover_schema = FT_SCHEMA(REST,
-    FT_MEMBER(host, TEXT, ALWAYS), FT_MEMBER(path, TEXT, ALWAYS), FT_MEMBER(bytes, NUMBER, ALWAYS),
+    FT_MEMBER(host, TEXT, ALWAYS), FT_MEMBER(path, PATH, ALWAYS), FT_MEMBER(bytes, NUMBER, ALWAYS),
     FT_MEMBER(reason, TEXT, ALWAYS));
 #undef FT_SUBJECT
 
@@ -123,9 +126,9 @@ const struct ft_schema ft_run_schema = FT_SCHEMA(REST,
     FT_MEMBER(whereabouts,     OBJECT, LIST, &ft_whereabouts_schema),
     FT_MEMBER(warnings, TEXT, LIST),
     FT_MEMBER(problems, TEXT, LIST), FT_MEMBER(silent_hosts, TEXT, LIST),
-    FT_MEMBER(exec, OBJECT, 0, &exec_schema), FT_MEMBER(attempt, COUNT, 0), FT_MEMBER(launch, TEXT, 0),
-    FT_MEMBER(previous_report, TEXT, 0), FT_MEMBER(batch_job, TEXT, 0), FT_MEMBER(error, TEXT, 0),
-    FT_MEMBER(last_seen, TIME, 0), FT_MEMBER(folder, TEXT, 0));
+    FT_MEMBER(exec, OBJECT, 0, &exec_schema), FT_MEMBER(attempt, COUNT, 0), FT_MEMBER(launch, PATH, 0),
+    FT_MEMBER(previous_report, PATH, 0), FT_MEMBER(batch_job, TEXT, 0), FT_MEMBER(error, TEXT, 0),
+    FT_MEMBER(last_seen, TIME, 0), FT_MEMBER(folder, PATH, 0));
 /* clang-format on */
 
 void ft_run_free(struct ft_run *run)
@@ -166,7 +169,7 @@ struct ft_entry ft_entry_new(int64_t rank, const char *host, const char *source)
     ft_json_blank(&ft_entry_schema, &entry);
     entry.rank = rank < 0 ? FT_NONE : rank;
     entry.host = ft_text_as_utf8(host);
-    entry.source = ft_text_as_utf8(source);
+    entry.source = ft_text(source);
     entry.state = FT_FILE_LOST;
     entry.verified = false;
     return entry;
@@ -175,7 +178,7 @@ struct ft_entry ft_entry_new(int64_t rank, const char *host, const char *source)
 struct ft_entry *ft_entries_find(struct ft_entries files, const char *host, const char *source)
 {
     host = ft_text_as_utf8(host);
-    source = ft_text_as_utf8(source);
+    source = ft_text(source);
     while (files.count--)
         if (files.items[files.count].source == source && files.items[files.count].host == host)
             return &files.items[files.count];

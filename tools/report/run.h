@@ -68,7 +68,14 @@ struct ft_entry {
     struct ft_texts notes;
     const struct ft_entry *as_found;
     const char *previous, *restart_from;
-    const char *previous_basis;          /* the fingerprint of what `previous` was copied from */
+    const char *previous_basis; /* the fingerprint of what `previous` was copied from */
+    const char *previous_xxh128;
+    bool written_anew; /* there was a version before, whether or not it is kept */
+    const char
+        *in_tree; /* its second name below the work directory, which has its folders; or empty */
+    const char *may_lack;                /* what a library above HDF5 may not have handed over */
+    enum ft_file_state own_state;        /* while a part that it refers to makes it unverified */
+    const char *source_fingerprint;      /* of the source, as the job or its rescue left it */
     const char *relative;                /* the source's path below its fast-path directory */
     struct ft_texts references, storage; /* the files that it names, as it names them */
     bool raw;                            /* external storage, which is not HDF5 */

@@ -95,6 +95,19 @@ const char *ft_story_place(const struct ft_run *run, const struct ft_stack *stac
     return ft_format(stack->inside ? "in %s" : "outside MPI, after %s", stack->call);
 }
 
+/* On a terminal, a tab would be shown as an escape. */
+static const char *with_spaces_for_tabs(const char *line, size_t length)
+{
+    char *copy = strndup(line, length);
+    const char *kept;
+
+    for (char *tab = copy; tab && (tab = strchr(tab, '\t'));)
+        *tab = ' ';
+    kept = ft_text(copy);
+    free(copy);
+    return kept;
+}
+
 struct ft_texts ft_story_lines(const char *text)
 {
     struct ft_texts lines = {0};
@@ -102,7 +115,7 @@ struct ft_texts ft_story_lines(const char *text)
     for (size_t length; *(text += strspn(text, "\r\n")); text += length) {
         length = strcspn(text, "\r\n");
         if (strspn(text, " \t") < length)
-            FT_APPEND(lines, ft_format("%.*s", (int)length, text));
+            FT_APPEND(lines, with_spaces_for_tabs(text, length));
     }
     FT_KEEP_LIST(lines);
     return lines;

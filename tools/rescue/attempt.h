@@ -9,8 +9,10 @@
 /* What is known of the ranks of an open parallel file. Zeroed, it is that of any other file. */
 struct ft_writers {
     bool parallel;
-    const char *at_large; /* says which may still write; or NULL */
-    bool doomed;          /* one will never go on, so the file can never be finished */
+    const char *at_large;   /* says which may still write; or NULL */
+    bool only_locks_remain; /* those at large are on silent hosts, as NFS 3 keeps a lost host's
+                               locks */
+    bool doomed;            /* one will never go on, so the file can never be finished */
 };
 
 struct ft_attempt {
@@ -19,6 +21,10 @@ struct ft_attempt {
     const char *stem;     /* NULL for an included file */
     struct ft_record record;
     int fd;
+    struct ft_hold
+        *hold;        /* which has `fd`; NULL unless the job has failed and the file is its own */
+    bool is_in_place; /* it is saved where it lies */
+    uint64_t fingerprint; /* of the file as it was judged, until the attempt changes it; then 0 */
     struct ft_view view;
     const char *doubt; /* why the view is only the bytes as found; or NULL */
     bool foreign;      /* something else has changed the file */
@@ -38,6 +44,14 @@ void ft_attempt_run(struct ft_rescue *rescue, struct ft_lane *lane, const char *
 void ft_attempt_follow_up(struct ft_rescue *rescue, const char *stem,
                           const struct ft_record *record);
 
+/* unrecorded.c: saves, as they are, the protected files at PATHS, which have no record. */
+void ft_attempt_unrecorded(struct ft_rescue *rescue, struct ft_texts paths);
+
+/* others.c. The view is of the last commit, or of the one that is being saved. */
+bool ft_attempt_was_changed_by_others(const struct ft_attempt *attempt);
+/* Where a rollback to COMMIT keeps what it undoes. */
+const char *ft_attempt_undone_stem(const struct ft_attempt *attempt, uint64_t commit);
+
 /* writers.c: finds that out, and waits a while for ranks on other hosts to stop. */
 void ft_attempt_await_writers(struct ft_attempt *attempt);
 
@@ -49,16 +63,20 @@ int ft_attempt_mend_in_place(struct ft_attempt *attempt);
  * writer is left. The attempt has the copy's entry, and no view yet. */
 void ft_attempt_mend_source(struct ft_attempt *attempt);
 
-/* previous.c: publishes the version before of a file that was being written anew, and then says in
- * the finished entry which to restart from. */
-void ft_attempt_save_previous(struct ft_attempt *attempt);
-void ft_attempt_choose_restart(struct ft_attempt *attempt);
+/* previous.c: publishes the version before of a file that was being written anew, and says in the
+ * file's entry which to restart from. Call it once the file itself has been dealt with. */
+void ft_attempt_save_previous(struct ft_rescue *rescue, const char *stem,
+                              const struct ft_record *record);
+/* Whether that version is one that an earlier job left open, and that no rescue made sound. */
+bool ft_attempt_previous_may_be_torn(struct ft_attempt *attempt);
 
 /* check.c: syncs FD, the file at PATH, while the verifier reads it. */
 int ft_attempt_sync_and_verify(struct ft_attempt *attempt, int fd, const char *path);
 
-/* If the verifier has rejected the view, moves it to the commit before. With none, the file as it
- * is found may still be better: something unseen may have written it. */
+/* Whether the view is a last flush of which the verifier could not say that it is sound. */
+bool ft_attempt_flush_is_unproved(const struct ft_attempt *attempt);
+/* If it is, or if the verifier has rejected the view, moves that to the commit before. With none,
+ * a rejected file may still be better as it is found: something unseen may have written it. */
 bool ft_attempt_step_back(struct ft_attempt *attempt);
 
 /* names.c: the path to publish under. It is the record's name, or a variant if another file of the
@@ -70,6 +88,8 @@ void ft_attempt_begin(struct ft_attempt *attempt);
 void ft_attempt_describe(struct ft_attempt *attempt, const char *destination);
 void ft_attempt_note(struct ft_attempt *attempt, const char *text);
 
+/* Records that the source is now as the rescue leaves it. */
+void ft_attempt_remember_source(struct ft_attempt *attempt);
 /* Names what a rescue of the view would publish. */
 const char *ft_attempt_basis(const struct ft_attempt *attempt);
 

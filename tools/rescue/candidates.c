@@ -1,18 +1,17 @@
 #include "tools/rescue/candidates.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <fts.h>
 #include <string.h>
-#include <sys/file.h>
 
 #include "common/io.h"
 #include "common/path.h"
 #include "common/place.h"
 #include "common/sys.h"
 #include "store/superblock.h"
+#include "tools/report/register.h"
+#include "tools/rescue/history.h"
 #include "tools/rescue/references.h"
 
 #define MOST_LOOKED_AT 1000000
@@ -21,77 +20,48 @@
 struct folder {
     const char *path, *target;
     int rank;
-    bool is_shared;
+    size_t tree_offset;
 };
 
 struct search {
     struct ft_rescue *rescue;
     FT_LIST(, struct folder) folders;
     struct ft_map places; /* of the folders in that list, by path */
-    struct ft_map stems;  /* the protected files' paths, without their endings */
-    struct ft_map known;  /* the paths that have been dealt with */
+
+    struct ft_map known; /* the paths that have been dealt with */
     struct ft_candidates found;
     long looked_at;
 };
 
-static bool is_not_the_programs(const char *name)
+/* PATH is below the fast path's directory. Any folder on the way may be the MPI library's. */
+static bool is_not_the_programs(const char *path)
 {
     static const char *const globs[] = {
         ".ftshim*",     "ompi.*.*",  "openmpi-sessions-*", "prte.*.*",        "prterun.*.*",
         "pmix.*.*",     "pmix-*",    "pmix_dstor_*",       "vader_segment.*", "sm_segment.*",
         "mpich_sh*",    "ucx_shm_*", "psm[23]_shm*",       "Intel_MPI_*",     "__KMP_*",
-        "*.locktest.*", ".*.shfp.*"};
+        "*.locktest.*", ".*.shfp.*", "*_cid-*.sm"};
+    const char *slash = strchr(path, '/');
 
     for (size_t i = 0; i < FT_COUNT(globs); i++)
-        if (fnmatch(globs[i], name, 0) == 0)
+        if (fnmatch(globs[i], path, FNM_PATHNAME | FNM_LEADING_DIR) == 0)
             return true;
-    return false;
-}
-
-/* The ranks of a live run hold a lock on its state directory. */
-static bool has_another_run(const struct ft_rescue *rescue, const char *path)
-{
-    const char *own = ft_format(FT_STATE_PREFIX "%s", ft_path_base(rescue->folder));
-    DIR *listing = opendir(path);
-    bool found = false;
-
-    for (const struct dirent *entry; listing && !found && (entry = readdir(listing));)
-        if (fnmatch(FT_STATE_PREFIX "*", entry->d_name, 0) == 0 &&
-            strcmp(entry->d_name, own) != 0) {
-            int fd = openat(dirfd(listing), entry->d_name,
-                            O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-
-            found = fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
-            ft_io_close(&fd);
-        }
-    if (listing)
-        closedir(listing);
-    return found;
-}
-
-static bool is_shared(const struct ft_rescue *rescue, const char *path)
-{
-    struct stat status;
-
-    return ft_sys_lstat(path, &status) < 0 || status.st_uid != geteuid() ||
-           (status.st_mode & (S_IWOTH | S_ISVTX)) || has_another_run(rescue, path);
+    return slash && is_not_the_programs(slash + 1);
 }
 
 static void add_home(struct search *search, const struct ft_home *home)
 {
-    const char *dot = strrchr(ft_path_base(home->source) + 1, '.');
+
     char target[PATH_MAX];
     char path[PATH_MAX];
 
     ft_path_parent(path, home->source);
     ft_path_parent(target, home->name);
-    ft_map_set(&search->stems,
-               ft_key(ft_format("%.*s", dot ? (int)(dot - home->source) : PATH_MAX, home->source)),
-               true);
+
     if (ft_map_get(&search->places, ft_key(path)))
         return;
-    FT_APPEND(search->folders, (struct folder){ft_text(path), ft_text(target), home->rank,
-                                               is_shared(search->rescue, path)});
+    FT_APPEND(search->folders,
+              (struct folder){ft_text(path), ft_text(target), home->rank, home->tree_offset});
     ft_map_set(&search->places, ft_key(path), search->folders.count);
 }
 
@@ -109,14 +79,6 @@ static const struct folder *folder_of(const struct search *search, const char *p
     return place && place <= search->folders.count ? &search->folders.items[place - 1] : NULL;
 }
 
-static bool has_stem(const struct search *search, const char *path)
-{
-    for (const char *dot = ft_path_base(path); (dot = strchr(dot + 1, '.'));)
-        if (ft_map_get(&search->stems, ft_key(ft_format("%.*s", (int)(dot - path), path))))
-            return true;
-    return false;
-}
-
 static enum ft_worth worth_of(const char *path)
 {
     int fd = ft_sys_open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
@@ -127,32 +89,44 @@ static enum ft_worth worth_of(const char *path)
     return memcmp(start, FT_HDF5_SIGNATURE, sizeof start) == 0 ? FT_WORTH_HDF5 : FT_WORTH_OTHER;
 }
 
-/* Only the user's own files count, and but for one that is referred to, only if the job changed
- * them. */
+static const char *name_in_tree(const struct search *search, const struct folder *folder,
+                                const char *path)
+{
+    const char *name = path + folder->tree_offset;
+    bool has_second_name = folder->tree_offset && folder->tree_offset < strlen(folder->path) &&
+                           name[0] != '.' && !search->rescue->host->keep_paths;
+
+    return has_second_name ? name : NULL;
+}
+
+/* A file that the job has opened for writing counts only if it has changed it. */
 static void consider(struct search *search, struct ft_candidate file)
 {
     const struct ft_manifest *host = search->rescue->host;
-    const struct folder *folder;
+    const char *relative = ft_rescue_relative(search->rescue, file.path);
+    const struct folder *folder = folder_of(search, file.path);
+    bool is_referred_to = file.name;
     struct stat status;
 
-    if (ft_sys_lstat(file.path, &status) < 0 || !S_ISREG(status.st_mode) ||
-        status.st_uid != geteuid() ||
-        (!file.name && ft_nanoseconds(status.st_mtim) < host->began) ||
-        !*ft_rescue_relative(search->rescue, file.path) ||
-        is_not_the_programs(ft_path_base(file.path)) ||
-        ft_map_get(&search->known, ft_key(ft_text_as_utf8(file.path))))
+    if (!*relative || is_not_the_programs(relative) ||
+        ft_map_get(&search->known, ft_key(file.path)) || ft_sys_lstat(file.path, &status) < 0 ||
+        !S_ISREG(status.st_mode) || status.st_uid != geteuid() ||
+        (!is_referred_to && ft_nanoseconds(status.st_mtim) < host->began))
         return;
-    ft_map_set(&search->known, ft_key(ft_text_as_utf8(file.path)), true);
+    ft_map_set(&search->known, ft_key(file.path), true);
     file.path = ft_text(file.path);
     file.bytes = status.st_size;
-    folder = folder_of(search, file.path);
     if (ft_place_is_excluded(host->exclude, file.path)) {
         file.name = NULL;
         file.reason = "it matches FTSHIM_EXCLUDE";
-    } else if (!file.name && !folder) {
+    } else if (ft_nanoseconds(status.st_mtim) > ft_history_end(search->rescue)) {
+        file.name = NULL;
+        file.reason = "it may have been written since the job ended";
+    } else if (!is_referred_to && !folder) {
         file.reason = "it is not beside a protected file; FTSHIM_INCLUDE would take it";
-    } else if (!file.name && !file.reason) {
+    } else if (!is_referred_to) {
         file.name = ft_format("%s/%s", folder->target, ft_path_below(file.path, folder->path));
+        file.in_tree = name_in_tree(search, folder, file.path);
         file.rank = folder->rank;
         file.worth = worth_of(file.path);
     }
@@ -175,23 +149,16 @@ static void add_targets(struct search *search, const struct ft_entry *entry, str
     }
 }
 
-static void walk(struct search *search, const struct folder *folder)
+/* PATH is a file's, or that of a folder which the job has renamed into place. */
+static void consider_written(struct search *search, const char *path)
 {
-    FTS *tree = fts_open((char *[]){(char *)folder->path, NULL},
+    FTS *tree = fts_open((char *[]){(char *)path, NULL},
                          FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV | FTS_NOSTAT, NULL);
 
     for (FTSENT *item; tree && (item = fts_read(tree)) && ++search->looked_at < MOST_LOOKED_AT;
-         ft_progress++) {
-        if (item->fts_level == 0 || item->fts_info == FTS_DP)
-            continue;
-        if (item->fts_info != FTS_D && (!folder->is_shared || has_stem(search, item->fts_path)))
+         ft_progress++)
+        if (item->fts_info != FTS_D && item->fts_info != FTS_DP)
             consider(search, (struct ft_candidate){.path = item->fts_path});
-        else if (item->fts_info == FTS_D &&
-                 (folder->is_shared || is_not_the_programs(item->fts_name) ||
-                  strcmp(item->fts_path, search->rescue->target) == 0 ||
-                  ft_map_get(&search->places, ft_key(item->fts_path))))
-            fts_set(tree, item, FTS_SKIP);
-    }
     if (tree)
         fts_close(tree);
 }
@@ -201,6 +168,7 @@ struct ft_candidates ft_candidates_find(struct ft_rescue *rescue)
     const struct ft_entries saved[] = {rescue->earlier, rescue->files};
     const char *host = ft_text_as_utf8(rescue->host->host);
     struct search search = {.rescue = rescue};
+    struct ft_file_log log = ft_register_read_log(rescue->folder);
 
     FT_EACH (home, rescue->homes)
         add_home(&search, home);
@@ -212,24 +180,22 @@ struct ft_candidates ft_candidates_find(struct ft_rescue *rescue)
         add_targets(&search, entry, entry->references);
         add_targets(&search, entry, entry->storage);
     }
-    FT_EACH (folder, search.folders)
-        walk(&search, folder);
-    for (int open = 1; open >= 0; open--)
-        FT_EACH (file, rescue->host->written)
-            if (file->open == open)
-                consider(&search,
-                         (struct ft_candidate){
-                             .path = file->source,
-                             .reason = open
-                                           ? NULL
-                                           : "its folder is shared; FTSHIM_INCLUDE would take it"});
+    FT_EACH (path, log.written)
+        consider_written(&search, *path);
+    FT_EACH (file, rescue->host->written)
+        consider_written(&search, file->source);
+    if (log.is_full)
+        ft_texts_add(&rescue->problems, ft_format("the job wrote more files on %s than its log "
+                                                  "holds, so the later ones are not known",
+                                                  host));
+    ft_register_free_log(&log);
     if (search.looked_at >= MOST_LOOKED_AT)
         ft_texts_add(&rescue->problems,
                      ft_format("the search for companions on %s stopped after %d files", host,
                                MOST_LOOKED_AT));
     FT_CLEAR(search.folders);
     ft_map_clear(&search.places);
-    ft_map_clear(&search.stems);
+
     ft_map_clear(&search.known);
     return search.found;
 }

@@ -10,6 +10,7 @@ struct ft_candidate {
     const char *path;
     const char *name; /* to copy it to; or NULL, and then the reason why not */
     const char *reason;
+    const char *in_tree; /* as in an entry; or NULL */
     int64_t rank, bytes;
     enum ft_worth worth;
 };

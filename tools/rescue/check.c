@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/deadlines.h"
+#include "common/shared_disk.h"
 #include "common/sys.h"
 #include "tools/rescue/attempt.h"
 
@@ -20,6 +21,8 @@ int ft_attempt_sync_and_verify(struct ft_attempt *attempt, int fd, const char *p
 
     ft_lane_leave(attempt->lane);
 
+    if (fd == attempt->fd && (attempt->record.flags & FT_RECORD_SPANS))
+        ft_shared_disk_forget(fd);
     if (asks)
         ft_verifier_ask(verifier, path, FT_VERIFY_WALK, attempt->record.hdf5_version);
     failure = ft_sys_fsync(fd) < 0 ? errno : 0;
@@ -49,24 +52,47 @@ static bool open_older(struct ft_attempt *attempt, struct ft_view *older)
     return false;
 }
 
-bool ft_attempt_step_back(struct ft_attempt *attempt)
+/* A last flush is made by a process that has just failed, so it counts only once it is verified. */
+bool ft_attempt_flush_is_unproved(const struct ft_attempt *attempt)
+{
+    uint32_t flags = attempt->view.header.commit.flags;
+    bool is_new_flush = (flags & FT_COMMIT_FINAL) && !(flags & FT_COMMIT_UNCHANGED);
+
+    return is_new_flush && !attempt->doubt && !attempt->entry.raw &&
+           attempt->answer.finding == FT_FOUND_UNKNOWN && !attempt->answer.gap;
+}
+
+static bool may_be_better_as_found(struct ft_attempt *attempt)
 {
     bool is_copied =
         !(attempt->record.flags & (FT_RECORD_IN_PLACE | FT_RECORD_MIRROR | FT_RECORD_MAYBE_PART));
+
+    return is_copied && attempt->rescue->occasion != FT_ON_REQUEST &&
+           ft_view_differs(&attempt->view);
+}
+
+bool ft_attempt_step_back(struct ft_attempt *attempt)
+{
+    bool is_unproved = ft_attempt_flush_is_unproved(attempt);
+    const char *reason = attempt->answer.reason;
     struct ft_error ignored;
     struct ft_view next;
 
-    if (attempt->answer.finding != FT_FOUND_DAMAGED || attempt->doubt)
+    if (!is_unproved && (attempt->answer.finding != FT_FOUND_DAMAGED || attempt->doubt))
         return false;
-    if (open_older(attempt, &next))
-        ft_attempt_note(
-            attempt, ft_format("a later commit failed verification: %s", attempt->answer.reason));
-    else if (is_copied && attempt->rescue->occasion != FT_ON_REQUEST &&
-             ft_view_differs(&attempt->view) &&
-             ft_view_open_as_found(&next, attempt->fd, &ignored) == 0)
+    if (open_older(attempt, &next)) {
+        ft_attempt_note(attempt, ft_format(is_unproved ? "its last flush could not be verified: %s"
+                                                       : "a later commit failed verification: %s",
+                                           reason));
+    } else if (is_unproved) {
+        attempt->doubt = ft_format("its last flush could not be verified: %s", reason);
+        return false;
+    } else if (may_be_better_as_found(attempt) &&
+               ft_view_open_as_found(&next, attempt->fd, &ignored) == 0) {
         attempt->doubt = "its last commit failed verification, so it was copied as it was found";
-    else
+    } else {
         return false;
+    }
     ft_view_close(&attempt->view);
     attempt->view = next;
     return true;

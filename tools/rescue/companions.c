@@ -42,7 +42,7 @@ static int take_free_name(const struct ft_plain *copy, const char *wanted,
                            0, error) < 0)
             return -1;
         if (ft_publish(copy->temporary, &publication, error) == 0) {
-            entry->destination = ft_text_as_utf8(name);
+            entry->destination = ft_text(name);
             entry->fingerprint = ft_format("%lx", publication.fingerprint);
             return 0;
         }
@@ -85,6 +85,7 @@ static int copy_file(struct ft_rescue *rescue, const struct ft_candidate *file,
     entry.bytes = status.st_size;
     entry.xxh128 = ft_text(copy.digest);
     entry.relative = ft_rescue_relative(rescue, file->path);
+    entry.in_tree = ft_text(file->in_tree);
     FT_APPEND(rescue->companions, entry);
     return 0;
 }
@@ -122,9 +123,8 @@ void ft_rescue_companions(struct ft_rescue *rescue)
         else if (is_limited)
             room -= file->bytes;
         if (file->reason)
-            FT_APPEND(left, (struct ft_leftover){ft_text_as_utf8(rescue->host->host),
-                                                 ft_text_as_utf8(file->path), ft_text(file->reason),
-                                                 file->bytes, NULL});
+            FT_APPEND(left, (struct ft_leftover){ft_text_as_utf8(rescue->host->host), file->path,
+                                                 ft_text(file->reason), file->bytes, NULL});
     }
     ft_leftovers_trim(&left);
     FT_EACH (file, left)

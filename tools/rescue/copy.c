@@ -29,6 +29,8 @@ static int take_name(struct ft_attempt *attempt, const char *temporary, const ch
     struct ft_publication publication = {
         .name = full_name,
         .syncs_later = attempt->lane && !is_mirror,
+        .yields_to_newer = attempt->rescue->occasion != FT_ON_REQUEST,
+        .source = &attempt->fd,
         .if_taken = provisional          ? ".saved"
                     : !sound && !*suffix ? ".unverified"
                                          : NULL,
@@ -53,6 +55,31 @@ static int take_name(struct ft_attempt *attempt, const char *temporary, const ch
                                    ? earlier->displaced
                                    : ft_text(publication.displaced);
     attempt->entry.provisional = provisional;
+    if (strcmp(publication.destination, full_name) != 0 && sound && !provisional)
+        ft_attempt_note(
+            attempt, ft_format("%s is a newer result, or not this user's file, and keeps its name",
+                               full_name));
+    return 0;
+}
+
+/* A copy has the time of the job's last write, by which a newer result is told from it. */
+static void give_time(const struct ft_attempt *attempt, int fd)
+{
+    struct stat status;
+
+    if (ft_sys_fstat(attempt->fd, &status) < 0)
+        return;
+    if (attempt->record.flags & FT_RECORD_MIRROR)
+        status.st_mtim = ft_timespec(attempt->view.header.commit.time);
+    futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, status.st_mtim});
+}
+
+/* The attempt is then made again, of the file as it is found. */
+static int check_source(struct ft_attempt *attempt)
+{
+    if (attempt->stem && !attempt->doubt && ft_attempt_was_changed_by_others(attempt))
+        return ft_error_set(&attempt->error, ESTALE,
+                            "something else changed it while it was copied");
     return 0;
 }
 
@@ -60,13 +87,15 @@ static int finish_mirror(struct ft_attempt *attempt, struct ft_mirror *mirror, c
 {
     ft_verifier_start(ft_lane_verifier(attempt->lane, attempt->rescue));
     if (ft_mirror_stage(mirror, &attempt->view, attempt->stem, &attempt->error) < 0 ||
-        ft_attempt_sync_and_verify(attempt, mirror->data_fd, mirror->data_path) < 0)
+        ft_attempt_sync_and_verify(attempt, mirror->data_fd, mirror->data_path) < 0 ||
+        check_source(attempt) < 0)
         return -1;
-    if (attempt->answer.finding == FT_FOUND_DAMAGED)
+    if (attempt->answer.finding == FT_FOUND_DAMAGED || ft_attempt_flush_is_unproved(attempt))
         return ft_error_set(&attempt->error, 0, "%s", attempt->answer.reason);
     fchmod(mirror->data_fd, attempt->record.mode | S_IRUSR | S_IWUSR);
     if (ft_mirror_commit(mirror, &attempt->error) < 0)
         return -1;
+    give_time(attempt, mirror->data_fd);
     return take_name(attempt, mirror->data_path, name, true);
 }
 
@@ -114,16 +143,56 @@ static int copy_to(struct ft_attempt *attempt, const char *temporary, char diges
     if (fd < 0)
         return -1;
     if (result == 0)
+        result = check_source(attempt);
+    give_time(attempt, fd);
+    if (result == 0)
         result = ft_attempt_sync_and_verify(attempt, fd, temporary);
     if (ft_sys_close(fd) < 0 && result == 0)
         result = ft_error_set(&attempt->error, errno, "cannot write %s", temporary);
     return result;
 }
 
+/* Publishes TEMPORARY, the last flush of FLUSH, beside the commit that ATTEMPT has gone back to. */
+static int set_flush_aside(struct ft_attempt *attempt, struct ft_attempt *flush,
+                           const char *temporary, const char *name)
+{
+    flush->view.weave = NULL; /* it has been closed */
+    flush->doubt = ft_format("its last flush could not be verified: %s", flush->answer.reason);
+    flush->has_better = true;
+    if (attempt->earlier.as_found)
+        flush->earlier = *attempt->earlier.as_found;
+    else
+        ft_json_blank(&ft_entry_schema, &flush->earlier);
+    if (take_name(flush, temporary, name, false) < 0) {
+        attempt->error = flush->error;
+        return -1;
+    }
+    attempt->entry.as_found = ft_keep(&flush->entry, sizeof flush->entry);
+    return 0;
+}
+
+/* Leaves the newest version that can be trusted in TEMPORARY. */
+static int stage(struct ft_attempt *attempt, const char *temporary, const char *name)
+{
+    for (;;) {
+        char digest[FT_DIGEST_SIZE];
+        struct ft_attempt rejected;
+
+        if (copy_to(attempt, temporary, digest) < 0)
+            return -1;
+        attempt->entry.xxh128 = ft_text(digest);
+        rejected = *attempt;
+        if (!ft_attempt_step_back(attempt))
+            return 0;
+        if (ft_attempt_flush_is_unproved(&rejected) &&
+            set_flush_aside(attempt, &rejected, temporary, name) < 0)
+            return -1;
+    }
+}
+
 int ft_attempt_copy(struct ft_attempt *attempt)
 {
     const char *run = ft_path_base(attempt->rescue->folder);
-    char digest[FT_DIGEST_SIZE];
     char directory[PATH_MAX];
     char temporary[PATH_MAX];
     char name[PATH_MAX];
@@ -131,6 +200,9 @@ int ft_attempt_copy(struct ft_attempt *attempt)
 
     if (ft_attempt_choose_name(attempt, name) < 0 ||
         ft_io_make_parents(name, true, &attempt->error) < 0)
+        return -1;
+    if (attempt->writers.only_locks_remain && (attempt->record.flags & FT_RECORD_IN_PLACE) &&
+        ft_path_extend(name, attempt->record.path, ".rescued", 0, &attempt->error) < 0)
         return -1;
     if (strcmp(name, attempt->record.path) == 0)
         return ft_error_set(&attempt->error, 0, "the copy would take the place of the file itself");
@@ -141,14 +213,12 @@ int ft_attempt_copy(struct ft_attempt *attempt)
                        attempt->record.identity,
                        attempt->rescue->occasion == FT_ON_REQUEST ? getpid() : 0) < 0)
         return -1;
-    do
-        result = copy_to(attempt, temporary, digest);
-    while (result == 0 && ft_attempt_step_back(attempt));
+    result = stage(attempt, temporary, name);
     if (result == 0)
         result = take_name(attempt, temporary, name, false);
-    if (result < 0)
+    if (result < 0) {
         unlink(temporary);
-    else
-        attempt->entry.xxh128 = ft_text(digest);
+        attempt->entry.xxh128 = ft_text("");
+    }
     return result;
 }

@@ -1,6 +1,18 @@
 /* What the report says of a file. */
+#include "common/sys.h"
 #include "store/publish.h"
 #include "tools/rescue/attempt.h"
+#include <string.h>
+
+/* With FTSHIM_FAST_PATH, its first name has its folders. Hidden ones are not the user's to look in.
+ */
+static const char *name_in_tree(const struct ft_rescue *rescue, const struct ft_record *record)
+{
+    const char *name = record->path + record->tree_offset;
+    bool has_folders = record->tree_offset && name[0] != '.' && strchr(name, '/');
+
+    return ft_text(has_folders && !rescue->host->keep_paths ? name : "");
+}
 
 void ft_attempt_begin(struct ft_attempt *attempt)
 {
@@ -15,6 +27,7 @@ void ft_attempt_begin(struct ft_attempt *attempt)
     attempt->entry = ft_entry_new(record->rank, record->host, record->path);
     attempt->entry.relative = ft_rescue_relative(attempt->rescue, record->path);
     attempt->entry.raw = record->flags & FT_RECORD_RAW;
+    attempt->entry.in_tree = name_in_tree(attempt->rescue, record);
 }
 
 void ft_attempt_note(struct ft_attempt *attempt, const char *text)
@@ -77,14 +90,26 @@ static void add_notes(struct ft_attempt *attempt)
     if (attempt->entry.storage.count && attempt->entry.state == FT_FILE_ROLLED_BACK)
         ft_attempt_note(attempt,
                         "its external storage is as it was last written, which may be later");
-    if (answer->persistent_free_space && attempt->entry.state != FT_FILE_CLOSED)
-        ft_attempt_note(
-            attempt, "it has persistent free space: copy it with h5repack before appending to it");
+
     if (answer->finding != FT_FOUND_SOUND)
         ft_attempt_note(attempt, ft_format("its structure %s: %s",
                                            answer->finding == FT_FOUND_DAMAGED ? "failed the check"
                                                                                : "was not checked",
                                            answer->finding ? answer->reason : attempt->doubt));
+}
+
+static const char *what_it_may_lack(uint32_t flags)
+{
+    static const char rows[] =
+        "the last rows that were appended to a table, which PyTables still held";
+    static const char definitions[] =
+        "netCDF definitions and attributes made since its last write of data";
+    bool lacks_rows = flags & FT_RECORD_BUFFERED_ROWS;
+    bool lacks_definitions = flags & FT_RECORD_BUFFERED_DEFINITIONS;
+
+    return ft_format("%s%s%s", lacks_rows ? rows : "",
+                     lacks_rows && lacks_definitions ? ", and " : "",
+                     lacks_definitions ? definitions : "");
 }
 
 static const char *fingerprint_of(const char *path)
@@ -103,27 +128,40 @@ const char *ft_attempt_basis(const struct ft_attempt *attempt)
                      attempt->view.weave ? ft_format(":%ld", commit->time) : "");
 }
 
+void ft_attempt_remember_source(struct ft_attempt *attempt)
+{
+    bool is_jobs = attempt->hold && !attempt->foreign;
+
+    attempt->entry.source_fingerprint =
+        is_jobs ? fingerprint_of(attempt->record.path) : ft_text("");
+}
+
 void ft_attempt_describe(struct ft_attempt *attempt, const char *destination)
 {
     const struct ft_commit *commit = &attempt->view.header.commit;
     bool damaged = attempt->answer.finding == FT_FOUND_DAMAGED;
-    enum ft_occasion occasion = attempt->rescue->occasion;
+
     struct ft_entry *entry = &attempt->entry;
 
-    entry->destination = ft_text_as_utf8(destination);
+    entry->destination = ft_text(destination);
     entry->fingerprint = fingerprint_of(destination);
     entry->state = state_of(attempt);
     entry->verified = attempt->answer.finding == FT_FOUND_SOUND;
     entry->bytes = (int64_t)attempt->view.length;
     entry->mirrored = attempt->record.flags & FT_RECORD_MIRROR;
     entry->source_unsound = ft_entry_is_sound(entry) && entry->state != FT_FILE_CLOSED &&
-                            (occasion == FT_ON_FAILURE || occasion == FT_ON_DEATH) &&
+                            ft_rescue_follows_failure(attempt->rescue) &&
                             !(attempt->record.flags & (FT_RECORD_IN_PLACE | FT_RECORD_MIRROR));
-    if (attempt->doubt || damaged) {
+    if (entry->state == FT_FILE_FLUSHED)
+        entry->may_lack = what_it_may_lack(attempt->record.flags);
+    if (attempt->view.is_previous && ft_entry_is_sound(entry))
+        entry->restart_from = entry->destination;
+    ft_attempt_remember_source(attempt);
+    if (attempt->doubt || damaged)
         entry->reason =
             ft_format("%s%s%s", attempt->doubt ? attempt->doubt : "",
                       attempt->doubt && damaged ? "; " : "", damaged ? attempt->answer.reason : "");
-    } else {
+    if (!attempt->doubt && entry->state != FT_FILE_DAMAGED) {
         entry->commit = commit->author == FT_AUTHOR_FTSHIM ? FT_BY_FTSHIM : FT_BY_PROGRAM;
         entry->as_of = commit->flags & FT_COMMIT_FINAL ? ft_wall_time() : commit->time;
         entry->commits = (int64_t)commit->number - 1;

@@ -1,14 +1,15 @@
 /* Saving a file where it lies. What a rollback undoes is kept in RUN/undone. */
 #include <errno.h>
-#include <sys/file.h>
 
-#include "common/deadlines.h"
 #include "common/io.h"
 #include "common/path.h"
 #include "common/sys.h"
+#include "store/publish.h"
 #include "store/rollback.h"
 #include "tools/rescue/attempt.h"
 #include "tools/support/process.h"
+
+static const char IN_USE[] = "another process has it open, so it was not rolled back";
 
 /* The opening itself may be the only change since the commit. */
 static bool is_left_open(const struct ft_attempt *attempt)
@@ -24,7 +25,7 @@ static bool differs_from_view(struct ft_attempt *attempt)
     struct stat status;
 
     return attempt->view.entry_count || is_left_open(attempt) ||
-           ((attempt->view.weave || attempt->view.is_previous) &&
+           ((attempt->view.weave || attempt->view.is_previous || attempt->view.free_space.length) &&
             ft_view_differs(&attempt->view)) ||
            ft_sys_fstat(attempt->fd, &status) < 0 ||
            (uint64_t)status.st_size != attempt->view.length;
@@ -44,22 +45,51 @@ static bool has_live_writer(const struct ft_attempt *attempt, int record_fd)
     return false;
 }
 
+static bool is_sole_opener(struct ft_attempt *attempt)
+{
+    struct ft_rescue *rescue = attempt->rescue;
+
+    return ft_hold_is_sole(&rescue->holds, attempt->hold, ft_path_base(rescue->folder));
+}
+
+/* Until its first change, the file must also be the one that was judged: another process may have
+ * come and gone while it had no lease. */
+static bool allows(void *context, bool changes)
+{
+    struct ft_attempt *attempt = context;
+
+    if (!is_sole_opener(attempt))
+        return false;
+    if (!changes)
+        return true;
+    if (attempt->fingerprint &&
+        attempt->fingerprint != ft_publish_fingerprint(attempt->record.path))
+        return false;
+    attempt->fingerprint = 0;
+    return true;
+}
+
 /* A writer that is stopped after its last flush needs only its flags cleared, and can bear that. */
+static bool has_only_flags_to_clear(const struct ft_attempt *attempt)
+{
+    return !attempt->writers.parallel && attempt->rescue->occasion == FT_ON_FAILURE &&
+           !attempt->doubt && (attempt->view.header.commit.flags & FT_COMMIT_FINAL) &&
+           !attempt->view.entry_count;
+}
+
 static const char *obstacle(struct ft_attempt *attempt, int record_fd)
 {
     const struct ft_writers *writers = &attempt->writers;
+    bool minds_writer = !has_only_flags_to_clear(attempt);
 
     if (writers->at_large)
         return ft_format("%s, so it was not rolled back", writers->at_large);
     if (writers->parallel && !writers->doomed)
         return "its ranks may yet go on, so it was not rolled back";
-    if (!writers->parallel && attempt->rescue->occasion == FT_ON_FAILURE && !attempt->doubt &&
-        (attempt->view.header.commit.flags & FT_COMMIT_FINAL) && !attempt->view.entry_count)
-        return NULL;
-    if (!writers->parallel && has_live_writer(attempt, record_fd))
+    if (minds_writer && !writers->parallel && has_live_writer(attempt, record_fd))
         return "its writer is still alive, so it was not rolled back";
-    if (ft_sys_flock(attempt->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
-        return "another process has it open, so it was not rolled back";
+    if ((minds_writer && ft_hold_meets_lock(attempt->hold)) || !is_sole_opener(attempt))
+        return IN_USE;
     return NULL;
 }
 
@@ -75,8 +105,10 @@ static bool took_anything_out(const struct ft_attempt *attempt, const char *undo
     return differs;
 }
 
-static int roll_back(struct ft_attempt *attempt, const char *undone)
+/* The error's code is ECANCELED if another process has opened the file meanwhile. */
+static int roll_back(struct ft_attempt *attempt)
 {
+    const char *undone = ft_attempt_undone_stem(attempt, attempt->view.header.commit.number);
     bool in_place = attempt->record.flags & FT_RECORD_IN_PLACE;
     struct ft_record record = attempt->record;
     int fd;
@@ -85,7 +117,8 @@ static int roll_back(struct ft_attempt *attempt, const char *undone)
         (fd = ft_record_create(undone, &record, &attempt->error)) < 0)
         return -1;
     ft_io_close(&fd);
-    if (ft_rollback(&attempt->view, undone, record.path, in_place, &attempt->error) < 0)
+    if (ft_rollback(&attempt->view, undone, record.path, in_place,
+                    &(struct ft_guard){allows, attempt}, &attempt->error) < 0)
         return -1;
     attempt->entry.undone = undone;
     /* The last flush of a parallel file only adds to it. */
@@ -96,40 +129,53 @@ static int roll_back(struct ft_attempt *attempt, const char *undone)
     return 0;
 }
 
-static const char *undone_stem(const struct ft_attempt *attempt)
+/* The verifier opens the file by its name, and so can anyone else meanwhile. */
+static void verify(struct ft_attempt *attempt)
 {
-    return ft_format("%s/undone/%lx-%lu", attempt->rescue->folder, attempt->record.identity,
-                     attempt->view.header.commit.number);
+    attempt->fingerprint = ft_publish_fingerprint(attempt->record.path);
+    ft_hold_admit_others(attempt->hold);
+    /* The kernel reports a lost write once, so another attempt would only seem to do better. */
+    if (ft_attempt_sync_and_verify(attempt, attempt->fd, attempt->record.path) < 0)
+        attempt->doubt = "its disk reported a failed write when it was synced";
+    if (attempt->fingerprint == ft_publish_fingerprint(attempt->record.path))
+        return;
+    attempt->answer = (struct ft_answer){.finding = FT_FOUND_UNKNOWN, .reason = "it was in use"};
+    attempt->doubt = attempt->doubt ? attempt->doubt
+                                    : "another process began to write it before it was verified";
+    attempt->foreign = true;
+}
+
+static bool needs_rollback(struct ft_attempt *attempt)
+{
+    return !attempt->foreign &&
+           (differs_from_view(attempt) || (attempt->view.weave && attempt->writers.at_large));
+}
+
+static void defer(struct ft_attempt *attempt, const char *reason)
+{
+    attempt->doubt = attempt->doubt ? attempt->doubt : reason;
+    attempt->answer = (struct ft_answer){0};
+    attempt->entry.deferred = attempt->rescue->unfinished = true;
 }
 
 static int mend(struct ft_attempt *attempt, int record_fd)
 {
-    const struct ft_segment_header *latest = &attempt->view.header;
-    const char *undone = undone_stem(attempt);
-    const char *blocked;
-    if ((!attempt->doubt || attempt->view.weave) &&
-        ft_rollback_file_changed(latest, undone, attempt->fd)) {
-        attempt->doubt =
-            "something else has changed it since the job wrote it, so it was not rolled back";
-        attempt->foreign = true;
-    }
     do {
-        if (!attempt->foreign &&
-            (differs_from_view(attempt) || (attempt->view.weave && attempt->writers.at_large))) {
-            blocked = obstacle(attempt, record_fd);
-            attempt->rescue->unfinished |= blocked != NULL;
-            if (blocked) {
-                attempt->doubt = attempt->doubt ? attempt->doubt : blocked;
-                return 0;
-            }
-            if (roll_back(attempt, undone) < 0)
+        const char *blocked = NULL;
+
+        if (needs_rollback(attempt) && !(blocked = obstacle(attempt, record_fd)) &&
+            roll_back(attempt) < 0) {
+            if (attempt->error.code != ECANCELED)
                 return -1;
+            blocked = attempt->fingerprint ? IN_USE
+                                           : "another process opened it while it was being rolled "
+                                             "back, so that was left unfinished";
         }
-        if (ft_attempt_sync_and_verify(attempt, attempt->fd, attempt->record.path) < 0) {
-            /* The kernel reports a lost write once, so another attempt would only seem to do
-             * better. */
-            attempt->doubt = "its disk reported a failed write when it was synced";
+        if (blocked) {
+            defer(attempt, blocked);
+            return 0;
         }
+        verify(attempt);
     } while (ft_attempt_step_back(attempt));
     if (attempt->view.weave) /* the fence hides the commits that were stepped back from */
         attempt->entry.basis = ft_attempt_basis(attempt);
@@ -141,7 +187,7 @@ int ft_attempt_mend_in_place(struct ft_attempt *attempt)
     struct ft_record record;
     char name[PATH_MAX];
     int record_fd = ft_record_open(attempt->stem, O_RDWR, &record, &attempt->error);
-    int result = record_fd < 0 ? -1 : mend(attempt, record_fd);
+    int result = record_fd < 0 && !attempt->foreign ? -1 : mend(attempt, record_fd);
 
     ft_io_close(&record_fd);
     /* Its name is then not given to a file from the fast path. */
@@ -149,53 +195,58 @@ int ft_attempt_mend_in_place(struct ft_attempt *attempt)
         ft_attempt_choose_name(attempt, name);
     if (result == 0)
         ft_attempt_describe(attempt, attempt->record.path);
-    attempt->entry.deferred = result == 0 && !attempt->answer.finding;
+    /* A copy that stood in for it is no longer needed. */
+    if (result == 0 && ft_entry_is_sound(&attempt->entry) && attempt->earlier.deferred &&
+        attempt->earlier.destination != attempt->earlier.source &&
+        ft_attempt_copy_stands(&attempt->earlier))
+        unlink(attempt->earlier.destination);
     return result;
 }
 
-/* Its journal does not record when it was written, but the guardian's heartbeat bounds that. */
-static bool is_newer_than_run(const struct ft_attempt *attempt)
-{
-    int64_t seen = attempt->rescue->host->seen;
-    struct stat status;
-
-    return seen && ft_sys_fstat(attempt->fd, &status) == 0 &&
-           ft_nanoseconds(status.st_mtim) > seen + FT_WAIT_HEARTBEAT;
-}
-
+/* The file keeps its time, by which a later attempt knows it for the job's. */
 static int mend_superblock(struct ft_attempt *attempt)
 {
     struct ft_view *view = &attempt->view;
     uint64_t offset = view->superblock.offset;
     struct ft_range start = {offset, ft_min(offset + FT_SUPERBLOCK_START, view->length)};
     char bytes[FT_SUPERBLOCK_START];
+    struct stat status;
 
     if (!view->is_hdf5)
         return 0;
     if (ft_view_read(view, bytes, start, &attempt->error) < 0)
         return -1;
-    return ft_io_write(attempt->fd, bytes, start.end - offset, offset) < 0
-               ? ft_error_set(&attempt->error, errno, "cannot write it")
-               : 0;
+    if (!allows(attempt, true))
+        return ft_error_set(&attempt->error, 0, "another process has opened it");
+    if (ft_sys_fstat(attempt->fd, &status) < 0 ||
+        ft_io_write(attempt->fd, bytes, start.end - offset, offset) < 0)
+        return ft_error_set(&attempt->error, errno, "cannot write it");
+    futimens(attempt->fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, status.st_mtim});
+    return 0;
 }
 
 static int mend_source(struct ft_attempt *attempt, int record_fd)
 {
     struct ft_view *view = &attempt->view;
+    const char *blocked;
 
+    attempt->fingerprint = ft_publish_fingerprint(attempt->record.path);
     if (ft_view_open(view, attempt->stem, attempt->fd, attempt->entry.commits + 2,
                      &attempt->error) < 0)
         return -1;
     if (view->header.fault || view->header.epoch != attempt->record.identity ||
         (int64_t)view->header.commit.number != attempt->entry.commits + 1 ||
-        is_newer_than_run(attempt))
+        ft_attempt_was_changed_by_others(attempt))
         return ft_error_set(&attempt->error, 0, "it has changed since it was copied");
-    attempt->entry.source_unsound = obstacle(attempt, record_fd) != NULL;
+    blocked = obstacle(attempt, record_fd);
+    if (blocked == IN_USE && attempt->rescue->occasion == FT_ON_DEATH)
+        return ft_error_set(&attempt->error, 0, "another process has it open");
+    attempt->entry.source_unsound = blocked != NULL;
     if (attempt->entry.source_unsound)
         return 0;
     if (!ft_view_differs(view))
         return mend_superblock(attempt);
-    if (roll_back(attempt, undone_stem(attempt)) < 0)
+    if (roll_back(attempt) < 0)
         return -1;
     if (attempt->entry.state == FT_FILE_ROLLED_BACK)
         ft_attempt_note(attempt, "its source was rolled back too; on its host, `ftshim snapshot "
@@ -212,5 +263,7 @@ void ft_attempt_mend_source(struct ft_attempt *attempt)
         ft_attempt_note(attempt,
                         ft_format("its source is not sound, so do not copy that over it: %s",
                                   attempt->error.text));
+    else
+        ft_attempt_remember_source(attempt);
     ft_io_close(&record_fd);
 }

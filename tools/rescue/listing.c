@@ -5,6 +5,7 @@
 #include "common/io.h"
 #include "common/path.h"
 #include "common/sys.h"
+#include "tools/report/register.h"
 #include "tools/rescue/attempt.h"
 #include "tools/rescue/records.h"
 
@@ -16,6 +17,7 @@ struct item {
     int64_t order; /* of its choice of a name */
     enum urgency urgency;
     int64_t changed; /* 0 if it is not there */
+    size_t tree_offset;
 };
 
 struct listing {
@@ -44,7 +46,8 @@ static struct item item_of(const char *stem, const struct ft_record *record)
         ft_text(record->path + record->name_offset),
         in_place ? -1 : record->rank,
         closed ? (in_place ? CLOSED_IN_PLACE : CLOSED) : (in_place ? OPEN_IN_PLACE : OPEN),
-        ft_sys_lstat(record->path, &status) == 0 ? ft_nanoseconds(status.st_mtim) : 0};
+        ft_sys_lstat(record->path, &status) == 0 ? ft_nanoseconds(status.st_mtim) : 0,
+        record->tree_offset};
 }
 
 static void list_record(const char *stem, void *context)
@@ -128,32 +131,74 @@ static void save_item(struct ft_lane *lane, size_t number, void *context)
     if ((!batch->are_mirrors || lacks_sound_copy(batch->rescue, item->path)) &&
         ft_record_load(item->stem, &record, &ignored) == 0)
         ft_attempt_run(batch->rescue, lane, item->stem, &record);
+    if (item->urgency != OPEN &&
+        !batch->are_mirrors) /* the source of an open one is mended later */
+        ft_holds_release(&batch->rescue->holds, item->path);
 }
 
-static void save_listed(struct listing *listing, bool are_mirrors)
+static void save_of_urgency(const struct listing *listing, enum urgency urgency)
+{
+    const struct item *first = NULL;
+    size_t count = 0;
+
+    FT_EACH (item, listing->records)
+        if (item->urgency == urgency && count++ == 0)
+            first = item;
+    ft_lanes_run(listing->rescue, count, save_item, &(struct batch){listing->rescue, first, false});
+}
+
+static bool is_open(const struct item *item)
+{
+    return item->urgency == OPEN || item->urgency == OPEN_IN_PLACE;
+}
+
+static void save_versions_before(const struct listing *listing, bool of_open_files)
 {
     struct ft_record record;
-    struct ft_error error;
+    struct ft_error ignored;
 
-    if (listing->records.count)
-        qsort(listing->records.items, listing->records.count, sizeof(struct item), compare_items);
-    if (listing->records.count && !are_mirrors) {
-        settle_names(listing);
-        qsort(listing->records.items, listing->records.count, sizeof(struct item), compare_urgency);
-    }
-    for (size_t first = 0, end = 0; first < listing->records.count; first = end) {
-        const struct item *items = listing->records.items;
-
-        while (end < listing->records.count &&
-               (are_mirrors || items[end].urgency == items[first].urgency))
-            end++;
-        ft_lanes_run(listing->rescue, end - first, save_item,
-                     &(struct batch){listing->rescue, items + first, are_mirrors});
-    }
     FT_EACH (item, listing->records)
-        if (item->urgency == OPEN && !are_mirrors && listing->rescue->occasion != FT_ON_SUSPICION &&
-            ft_record_load(item->stem, &record, &error) == 0)
+        if (is_open(item) == of_open_files && ft_rescue_follows_failure(listing->rescue) &&
+            ft_record_load(item->stem, &record, &ignored) == 0)
+            ft_attempt_save_previous(listing->rescue, item->stem, &record);
+}
+
+static void mend_sources(const struct listing *listing)
+{
+    struct ft_record record;
+    struct ft_error ignored;
+
+    FT_EACH (item, listing->records)
+        if (item->urgency == OPEN && ft_rescue_follows_failure(listing->rescue) &&
+            ft_record_load(item->stem, &record, &ignored) == 0)
             ft_attempt_follow_up(listing->rescue, item->stem, &record);
+}
+
+static void sort(struct listing *listing, int (*compare)(const void *, const void *))
+{
+    if (listing->records.count)
+        qsort(listing->records.items, listing->records.count, sizeof(struct item), compare);
+}
+
+/* The next job may be starting already, so every open file is held before any is saved. */
+static void save_listed(struct listing *listing)
+{
+    struct ft_rescue *rescue = listing->rescue;
+
+    FT_EACH (item, listing->records)
+        if (is_open(item) && ft_rescue_follows_failure(rescue))
+            ft_holds_take(&rescue->holds, item->path);
+    sort(listing, compare_items);
+    settle_names(listing);
+    sort(listing, compare_urgency);
+    save_of_urgency(listing, OPEN);
+    save_of_urgency(listing, OPEN_IN_PLACE);
+    save_versions_before(listing, true);
+    save_of_urgency(listing, CLOSED);
+    save_of_urgency(listing, CLOSED_IN_PLACE);
+    save_versions_before(listing, false);
+    mend_sources(listing);
+    ft_holds_release_all(&rescue->holds);
     FT_CLEAR(listing->records);
 }
 
@@ -183,7 +228,10 @@ static bool list_state(struct listing *listing, const char *path)
 void ft_rescue_states(struct ft_rescue *rescue)
 {
     struct listing listing = {.rescue = rescue};
+    struct ft_file_log log = ft_register_read_log(rescue->folder);
     bool found = false;
+    bool has_read_all;
+    struct ft_texts unrecorded = {0};
 
     FT_EACH (path, rescue->host->states)
         found |= list_state(&listing, *path);
@@ -191,15 +239,24 @@ void ft_rescue_states(struct ft_rescue *rescue)
     ft_records_each(ft_records_mirrors(rescue->folder, rescue->host->host), rescue->host->host,
                     note_mirror, &rescue->mirrored);
     /* A file with a mirror and no record is one that the program has deleted. */
-    rescue->knows_present = found && !rescue->unfinished;
+    has_read_all = !rescue->unfinished;
+    rescue->knows_present = found && has_read_all;
+    rescue->has_seen_host = found || log.is_found;
     FT_EACH (item, listing.records) {
         ft_map_set(&rescue->present, ft_key(item->path), true);
         if (item->order >= 0)
             FT_APPEND(rescue->homes,
                       (struct ft_home){item->path, ft_format("%s/%s", rescue->target, item->name),
-                                       (int)item->order});
+                                       (int)item->order, item->tree_offset});
     }
-    save_listed(&listing, false);
+    FT_EACH (path, log.protected)
+        if (has_read_all && !ft_map_get(&rescue->present, ft_key(*path)))
+            FT_APPEND(unrecorded, *path);
+    save_listed(&listing);
+    if (ft_rescue_follows_failure(rescue))
+        ft_attempt_unrecorded(rescue, unrecorded);
+    FT_CLEAR(unrecorded);
+    ft_register_free_log(&log);
 }
 
 void ft_rescue_mirrors(struct ft_rescue *rescue)
@@ -207,7 +264,10 @@ void ft_rescue_mirrors(struct ft_rescue *rescue)
     struct listing listing = {.rescue = rescue};
 
     ft_record_each(ft_records_mirrors(rescue->folder, rescue->host->host), list_record, &listing);
-    save_listed(&listing, true);
+    sort(&listing, compare_items);
+    ft_lanes_run(rescue, listing.records.count, save_item,
+                 &(struct batch){rescue, listing.records.items, true});
+    FT_CLEAR(listing.records);
 }
 
 void ft_rescue_from_afar(struct ft_rescue *rescue)
@@ -215,7 +275,7 @@ void ft_rescue_from_afar(struct ft_rescue *rescue)
     struct listing listing = {.rescue = rescue};
 
     list_state(&listing, ft_records_spanning(rescue->folder));
-    save_listed(&listing, false);
+    save_listed(&listing);
     ft_rescue_mirrors(rescue);
 }
 

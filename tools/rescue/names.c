@@ -30,6 +30,15 @@ static void seek_roll(struct ft_rescue *rescue)
     fseek(rescue->roll, whole, SEEK_SET);
 }
 
+/* A claim that the roll does not take gets a file of its own, as with many hosts. */
+static bool add_to_roll(struct ft_rescue *rescue, const char *name_of_claim, const uint64_t pair[2])
+{
+    if (!rescue->roll || ferror(rescue->roll) ||
+        access(ft_format("%s/claims/%s", rescue->folder, name_of_claim), F_OK) == 0)
+        return false;
+    return fwrite(pair, 2 * sizeof *pair, 1, rescue->roll) && fflush(rescue->roll) == 0;
+}
+
 /* Other hosts claim names through the run's folder. A snapshot is one process's alone. */
 static bool claim(struct ft_attempt *attempt, const char *name)
 {
@@ -48,11 +57,10 @@ static bool claim(struct ft_attempt *attempt, const char *name)
     if (ft_map_get(&rescue->names, key))
         return ft_map_get(&rescue->names, key) == claimant;
     ft_map_set(&rescue->names, key, claimant);
-    if (rescue->roll && fwrite((uint64_t[]){key, claimant}, 2 * sizeof key, 1, rescue->roll))
-        fflush(rescue->roll);
-    if (rescue->roll || rescue->occasion == FT_ON_REQUEST)
-        return true;
     snprintf(name_of_claim, sizeof name_of_claim, "%016lx", key);
+    if (rescue->occasion == FT_ON_REQUEST ||
+        add_to_roll(rescue, name_of_claim, (uint64_t[]){key, claimant}))
+        return true;
     snprintf(holder, sizeof holder, "%016lx", claimant);
     ft_lane_leave(attempt->lane);
     is_ours = ft_report_claim(rescue->folder, name_of_claim, holder);

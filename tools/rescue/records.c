@@ -1,8 +1,10 @@
 #include "tools/rescue/records.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "common/hash.h"
 #include "common/io.h"
 #include "common/path.h"
 #include "common/place.h"
@@ -72,6 +74,17 @@ static void empty(const char *directory, const char *host)
     rmdir(directory);
 }
 
+static const char *finished_mark(const char *folder, const char *host)
+{
+    return ft_format("%s/%016lx." FT_STRAND_FINISHED, ft_records_spanning(folder),
+                     XXH3_64bits(host, strlen(host)));
+}
+
+bool ft_records_host_has_finished(const char *folder, const char *host)
+{
+    return access(finished_mark(folder, host), F_OK) == 0;
+}
+
 void ft_records_clean(const char *folder, const char *host, struct ft_texts directories)
 {
     struct ft_error ignored;
@@ -81,6 +94,10 @@ void ft_records_clean(const char *folder, const char *host, struct ft_texts dire
             empty(*path, host);
     empty(ft_records_mirrors(folder, host), host);
     rmdir(ft_format("%s/mirror", folder));
-    if (ft_io_check_private(ft_records_spanning(folder), &ignored) == 0)
+    if (ft_io_check_private(ft_records_spanning(folder), &ignored) == 0) {
+        int mark = ft_io_open_own(finished_mark(folder, host), O_WRONLY | O_CREAT, &ignored);
+
+        ft_io_close(&mark);
         empty(ft_records_spanning(folder), host);
+    }
 }

@@ -20,5 +20,9 @@ void ft_records_set_mirrors_apart(const char *folder, const char *host);
 /* The state directory of the files whose ranks are on several hosts. */
 const char *ft_records_spanning(const char *folder);
 
+/* Whether HOST's were cleaned, which is done once its ranks are dead or sealed. It is known for as
+ * long as any file that spans hosts has a record. */
+bool ft_records_host_has_finished(const char *folder, const char *host);
+
 /* Deletes what the host keeps in the run's folder, and in these state DIRECTORIES. */
 void ft_records_clean(const char *folder, const char *host, struct ft_texts directories);

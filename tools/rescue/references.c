@@ -11,8 +11,11 @@
 #include "store/publish.h"
 #include "tools/report/folders.h"
 #include "tools/report/report.h"
+#include "tools/rescue/dependents.h"
 
-#define NOTE "it refers to " /* begins every note that is made here */
+/* Every note that is made here begins with one of these. */
+#define NOTE "it refers to "
+#define SECOND_NAME "its second name "
 
 enum { MOST_NOTES = 5, MOST_DEPTH = 16 };
 
@@ -41,6 +44,34 @@ const char *ft_references_resolve(const char *path, const char *name)
     return ft_format("%.*s", (int)used, resolved);
 }
 
+/* HDF5 also looks in the program's current directory, which only the end of a path can show. */
+static bool ends_with_name(const char *path, const char *name)
+{
+    const char *end = ft_references_resolve("/file", name);
+
+    return strlen(path) >= strlen(end) && strcmp(path + strlen(path) - strlen(end), end) == 0;
+}
+
+/* A name with %b stands for a numbered series. */
+static const char *glob_for_series(const char *path, const char *name)
+{
+    char *glob = strdupa(ft_references_resolve(path, name));
+
+    for (char *mark = glob; (mark = strstr(mark, "%b"));) {
+        mark[0] = '?';
+        mark[1] = '*';
+    }
+    return ft_text(glob);
+}
+
+bool ft_references_may_mean(const char *path, const char *name, const char *other)
+{
+    if (strstr(ft_path_base(name), "%b"))
+        return fnmatch(glob_for_series(path, name), other, FNM_PATHNAME) == 0;
+    return strcmp(ft_references_resolve(path, name), other) == 0 ||
+           (name[0] != '/' && ends_with_name(other, name));
+}
+
 static void note(struct linker *linker, const char *text)
 {
     if (linker->notes.count < MOST_NOTES)
@@ -62,28 +93,61 @@ static int make_link(const char *existing, const char *temporary)
     return symlink(ft_format("%s%s", up, existing + common), temporary);
 }
 
-/* What has the name, such as an earlier run's part, is moved aside as for any rescued file. */
-static bool give_name(struct linker *linker, const struct ft_entry *target, const char *name)
+/* What has the name is moved aside as for any rescued file, if it is older and MAY_DISPLACE. */
+static int link_as(const char *existing, const char *name, bool may_displace,
+                   struct ft_error *error)
 {
     const char *temporary = ft_references_resolve(name, ft_format(".ftshim-%d.link", getpid()));
-    struct ft_publication publication = {.name = name};
-    struct ft_error error = {0};
+    struct ft_publication publication = {
+        .name = name, .never_displaces = !may_displace, .yields_to_newer = true};
     struct stat both[2];
+    int result;
 
-    if (stat(target->destination, &both[0]) < 0 ||
+    if (stat(existing, &both[0]) < 0 ||
         (stat(name, &both[1]) == 0 && both[0].st_ino == both[1].st_ino &&
          both[0].st_dev == both[1].st_dev))
-        return true;
+        return 0;
     ft_progress++;
     ft_sys_unlink(temporary);
-    if (ft_io_make_parents(name, true, &error) == 0 &&
-        make_link(target->destination, temporary) < 0)
-        ft_error_set(&error, errno, "cannot create %s", name);
-    if (!*error.text && ft_publish(temporary, &publication, &error) == 0)
-        return true;
+    result = ft_io_make_parents(name, true, error);
+    if (result == 0 && make_link(existing, temporary) < 0)
+        result = ft_error_set(error, errno, "cannot create %s", name);
+    if (result == 0)
+        result = ft_publish(temporary, &publication, error);
+    if (result == 0 && strcmp(publication.destination, name) != 0) {
+        ft_sys_unlink(publication.destination);
+        result = ft_error_set(error, 0, "%s is newer, or not this user's file", name);
+    }
     ft_sys_unlink(temporary);
+    return result;
+}
+
+static bool give_name(struct linker *linker, const struct ft_entry *target, const char *name)
+{
+    struct ft_error error;
+
+    if (link_as(target->destination, name, true, &error) == 0)
+        return true;
     note(linker, ft_format("%s: %s", target->destination, error.text));
     return false;
+}
+
+/* Its first name is its base name, but a restart looks for it in its folder. Returns a note. */
+static const char *name_in_tree(struct linker *linker, const struct ft_entry *entry,
+                                bool may_displace)
+{
+    const char *name = ft_format("%s/%s", linker->work_dir, entry->in_tree);
+    uint64_t holder = ft_map_get(&linker->places, ft_key(name));
+    struct ft_error error;
+
+    if (holder && holder != (uintptr_t)entry)
+        return ft_format(SECOND_NAME "%s is another file's", name);
+    ft_map_set(&linker->places, ft_key(name), (uintptr_t)entry);
+    if (link_as(entry->destination, name, may_displace, &error) < 0 ||
+        (*entry->previous &&
+         link_as(entry->previous, ft_format("%s.previous", name), true, &error) < 0))
+        return ft_format(SECOND_NAME "could not be given: %s", error.text);
+    return ft_format(SECOND_NAME "is %s", name);
 }
 
 static bool place_targets(struct linker *linker, const struct ft_entry *entry, const char *at,
@@ -99,24 +163,18 @@ static bool place(struct linker *linker, const struct ft_entry *target, const ch
     return give_name(linker, target, name) && place_targets(linker, target, name, depth + 1);
 }
 
-/* HDF5 also looks in the program's current directory, which only the end of a path can show. */
 static const struct ft_entry *find_target(const struct linker *linker, const struct ft_entry *entry,
                                           const char *name)
 {
     const char *source = ft_references_resolve(entry->source, name);
-    const char *end = ft_references_resolve("/file", name);
     uint64_t found = ft_map_get(&linker->sources, ft_key(ft_format("%s:%s", entry->host, source)));
 
     found = found ? found : ft_map_get(&linker->sources, ft_key(source));
     if (found || name[0] == '/' || access(source, F_OK) == 0)
         return (const struct ft_entry *)found;
-    FT_EACH (other, linker->saved) {
-        const char *path = (*other)->source;
-
-        if (*other != entry && strlen(path) >= strlen(end) &&
-            strcmp(path + strlen(path) - strlen(end), end) == 0)
+    FT_EACH (other, linker->saved)
+        if (*other != entry && ends_with_name((*other)->source, name))
             return *other;
-    }
     return NULL;
 }
 
@@ -143,13 +201,9 @@ static bool place_target(struct linker *linker, const struct ft_entry *target, c
 static bool place_numbered(struct linker *linker, const struct ft_entry *entry, const char *at,
                            const char *name, int depth)
 {
-    char *glob = strdupa(ft_references_resolve(entry->source, name));
+    const char *glob = glob_for_series(entry->source, name);
     bool placed = true;
 
-    for (char *mark = glob; (mark = strstr(mark, "%b"));) {
-        mark[0] = '?';
-        mark[1] = '*';
-    }
     FT_EACH (other, linker->saved)
         if (fnmatch(glob, (*other)->source, FNM_PATHNAME) == 0)
             placed &= place_target(linker, *other, at,
@@ -197,15 +251,27 @@ static void link_entry(struct linker *linker, const struct ft_entry *entry,
                              in_tree)
                  : "files that cannot lie where it looks for them, so read it after `ftshim "
                    "restore`");
+    if (*entry->in_tree && (ft_entry_is_sound(entry) || entry->own_state)) {
+        const char *outcome = ft_text_as_utf8(name_in_tree(linker, entry, true));
+
+        place_targets(linker, entry, ft_format("%s/%s", linker->work_dir, entry->in_tree), 1);
+        FT_APPEND(linker->notes, outcome);
+    }
     noted.notes = (struct ft_texts){0};
     FT_EACH (text, entry->notes)
-        if (strncmp(*text, NOTE, strlen(NOTE)) != 0)
+        if (strncmp(*text, NOTE, strlen(NOTE)) != 0 &&
+            strncmp(*text, SECOND_NAME, strlen(SECOND_NAME)) != 0)
             FT_APPEND(noted.notes, *text);
     FT_EXTEND(noted.notes, linker->notes);
     FT_KEEP_LIST(noted.notes);
     FT_CLEAR(linker->notes);
     if (noted.notes.items != entry->notes.items)
         FT_APPEND(*changed, noted);
+}
+
+static bool is_saved(const struct ft_entry *entry)
+{
+    return *entry->destination && !entry->provisional && entry->state != FT_FILE_DAMAGED;
 }
 
 void ft_references_link(const struct ft_run *run, const char *work_dir, struct ft_entries *changed)
@@ -215,7 +281,7 @@ void ft_references_link(const struct ft_run *run, const char *work_dir, struct f
 
     for (size_t i = 0; i < FT_COUNT(lists); i++)
         FT_EACH (entry, lists[i])
-            if (*entry->destination && !entry->provisional && entry->state != FT_FILE_DAMAGED) {
+            if (is_saved(entry)) {
                 /* NOLINTNEXTLINE(bugprone-sizeof-expression): its items are pointers */
                 FT_APPEND(linker.saved, entry);
                 ft_map_set(&linker.sources, ft_key(ft_format("%s:%s", entry->host, entry->source)),
@@ -223,26 +289,38 @@ void ft_references_link(const struct ft_run *run, const char *work_dir, struct f
                 ft_map_set(&linker.sources, ft_key(entry->source), (uintptr_t)entry);
                 ft_map_set(&linker.places, ft_key(entry->destination), (uintptr_t)entry);
             }
-    FT_EACH (entry, linker.saved)
-        if ((*entry)->references.count || (*entry)->storage.count)
-            link_entry(&linker, *entry, changed);
+    FT_EACH (entry, run->files)
+        if (is_saved(entry) && (entry->references.count || entry->storage.count || *entry->in_tree))
+            link_entry(&linker, entry, changed);
+    FT_EACH (entry, run->companions)
+        if (*entry->in_tree)
+            name_in_tree(&linker, entry, false);
     FT_CLEAR(linker.saved);
     ft_map_clear(&linker.sources);
     ft_map_clear(&linker.places);
 }
 
-void ft_references_settle(struct ft_run *run, const char *folder)
+/* It frees NEWS. */
+static void store(struct ft_run *run, const char *folder, struct ft_run *news)
 {
     struct ft_error ignored;
-    struct ft_run news = {0};
     struct ft_run stored;
 
-    ft_references_link(run, ft_folders_work_dir(folder), &news.files);
-    if (news.files.count && ft_report_merge(&stored, folder, NULL, &news, &ignored) == 0) {
+    if (news->files.count && ft_report_merge(&stored, folder, NULL, news, &ignored) == 0) {
         ft_run_free(run);
         *run = stored;
     }
-    ft_run_free(&news);
+    ft_run_free(news);
+}
+
+void ft_references_settle(struct ft_run *run, const char *folder)
+{
+    struct ft_run news = {0};
+
+    ft_dependents_judge(run->files, &news.files);
+    store(run, folder, &news);
+    ft_references_link(run, ft_folders_work_dir(folder), &news.files);
+    store(run, folder, &news);
 }
 
 void ft_references_take_posts(const char *folder)

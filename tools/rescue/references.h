@@ -7,12 +7,17 @@
 /* Where NAME leads from the file at PATH, going by the text alone. */
 const char *ft_references_resolve(const char *path, const char *name);
 
-/* Gives each target among RUN's saved files a second name, where its referrer looks for it. Adds to
- * CHANGED the entries whose notes about that have changed. It can be repeated. */
+/* Whether NAME, in the file at PATH, can lead to the file at OTHER. */
+bool ft_references_may_mean(const char *path, const char *name, const char *other);
+
+/* Gives each target among RUN's saved files a second name, where its referrer looks for it, and
+ * each file that lay in a folder one in that folder. Adds to CHANGED the entries whose notes about
+ * that have changed. It can be repeated. */
 void ft_references_link(const struct ft_run *run, const char *work_dir, struct ft_entries *changed);
 
 /* Takes any posted news into the report of FOLDER, and then does the same. */
 void ft_references_take_posts(const char *folder);
 
-/* The same for a RUN that is the stored report of FOLDER, which is brought up to date. */
+/* The same for a RUN that is the stored report of FOLDER, which is brought up to date. Its entries
+ * are also judged by what they refer to. */
 void ft_references_settle(struct ft_run *run, const char *folder);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "tools/report/manifest.h"
+#include "tools/rescue/holds.h"
 #include "tools/rescue/verify.h"
 
 enum ft_occasion {
@@ -18,6 +19,21 @@ enum ft_occasion {
 struct ft_home {
     const char *source, *name; /* the second is its path in the target */
     int rank;
+    size_t tree_offset; /* as in its record */
+};
+
+/* A file that a run had open, some time between two others. */
+struct ft_open_file {
+    const char *path;
+    int64_t from, until;
+};
+
+/* What history.c has read so far. */
+struct ft_history {
+    int64_t end;
+    bool is_loaded;
+    struct ft_entries left_open; /* the latest run's first */
+    FT_LIST(, struct ft_open_file) unrecovered;
 };
 
 struct ft_rescue {
@@ -37,12 +53,16 @@ struct ft_rescue {
     struct ft_entries amended; /* earlier entries whose sources have now been made sound */
     struct ft_entries companions;
     struct ft_leftovers left_behind;
-    struct ft_texts problems; /* what was refused */
-    bool unfinished;          /* another attempt could save more */
+    struct ft_texts problems;   /* what was refused */
+    bool unfinished;            /* another attempt could save more */
+    struct ft_texts unrecorded; /* protected files whose records were not found */
+    bool has_seen_host;         /* it found a state directory, or the host's log of files */
 
     struct ft_verifier verifier; /* its `hangs` are those of every lane's */
     struct ft_map names;         /* the destinations taken so far, and by whom */
-    bool has_sought_roll;        /* of names; see names.c */
+    struct ft_holds holds;
+    struct ft_history history;
+    bool has_sought_roll; /* of names; see names.c */
     FILE *roll;
     struct ft_map mirrored; /* the paths that have a mirror */
     struct ft_map present;  /* those that the program still has, if `knows_present` */
@@ -50,6 +70,12 @@ struct ft_rescue {
     FT_LIST(, struct ft_home) homes; /* one for each protected file on the fast path */
     struct ft_stopwatch waited;      /* for other hosts' ranks, by all files together */
 };
+
+/* Whether the job has failed, so that the rescue may change its files. */
+static inline bool ft_rescue_follows_failure(const struct ft_rescue *rescue)
+{
+    return rescue->occasion == FT_ON_FAILURE || rescue->occasion == FT_ON_DEATH;
+}
 
 void ft_rescue_end(struct ft_rescue *rescue);
 

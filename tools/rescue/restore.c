@@ -1,10 +1,8 @@
 #include "tools/rescue/restore.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
-#include "common/base.h"
 #include "common/io.h"
 #include "common/path.h"
 #include "common/sys.h"
@@ -15,10 +13,20 @@
 
 enum { MOST_ATTEMPTS = 1000 };
 
-struct errand {
-    const char *from, *to;
-    const char *digest; /* that FROM had; or empty */
-    const char *spare;  /* TO may be moved aside if it is the same as this file; or NULL */
+/* A file as a rescue left it. Anything may have happened at its path since. */
+struct saved {
+    const char *path;
+    const char *digest;      /* or empty */
+    const char *fingerprint; /* or empty */
+    int64_t ended;           /* when its run did, for an older report that has neither */
+};
+
+struct progress {
+    const struct ft_restore *restore;
+    struct ft_restored result;
+    struct ft_map settled;      /* by source, the attempt that has dealt with the file */
+    struct ft_entries unusable; /* of the latest attempt that had each file */
+    const char *work_dir;
 };
 
 static bool are_same(const char *left, const char *right)
@@ -35,85 +43,200 @@ static bool are_same(const char *left, const char *right)
     return same;
 }
 
-/* Returns what was done, or NULL. */
-static const char *copy_back(struct errand errand, struct ft_error *error)
+static bool has_fingerprint(const char *path, const char *fingerprint)
 {
-    struct ft_publication publication = {.name = errand.to};
+    return *fingerprint && ft_publish_fingerprint(path) == strtoull(fingerprint, NULL, 16);
+}
+
+static bool is_at(const struct saved *saved, const char *path)
+{
+    int fd = has_fingerprint(path, saved->fingerprint)
+                 ? -1
+                 : ft_sys_open(path, O_RDONLY | O_NONBLOCK, 0);
+    char digest[FT_DIGEST_SIZE] = "";
+    struct ft_error ignored;
+    struct stat status;
+    struct ft_view view;
+    bool matches;
+
+    if (fd < 0 || ft_sys_fstat(fd, &status) < 0)
+        return has_fingerprint(path, saved->fingerprint);
+    view = ft_plain_view(fd, &status);
+    if (*saved->digest)
+        matches = ft_copy_whole(&view, -1, path, digest, &ignored) == 0 &&
+                  strcmp(digest, saved->digest) == 0;
+    else
+        matches = !*saved->fingerprint && ft_nanoseconds(status.st_mtim) < saved->ended + FT_SECOND;
+    ft_io_close(&fd);
+    return matches;
+}
+
+/* A later run's rescue moves it to NAME.~N~, if that has a file of the same name. Returns NULL if
+ * it is nowhere. */
+static const char *find(const struct saved *saved)
+{
+    struct ft_error ignored;
+    char backup[PATH_MAX];
+
+    if (is_at(saved, saved->path))
+        return saved->path;
+    for (int number = 1; *saved->digest || *saved->fingerprint; number++) {
+        if (ft_path_extend(backup, saved->path, ft_format(".~%d~", number), 0, &ignored) < 0 ||
+            access(backup, F_OK) < 0)
+            break;
+        if (is_at(saved, backup))
+            return ft_text(backup);
+    }
+    return NULL;
+}
+
+/* Whether the file at TO is just what the failed job left, of which ENTRY tells. */
+static bool is_as_left(const struct ft_entry *entry, const char *to)
+{
+    return entry && (has_fingerprint(to, entry->source_fingerprint) ||
+                     (has_fingerprint(entry->destination, entry->fingerprint) &&
+                      are_same(entry->destination, to)));
+}
+
+static int copy_back(const char *from, const char *digest, struct ft_publication *publication,
+                     struct ft_error *error)
+{
+    int fd = ft_io_open_own(from, O_RDONLY, error);
     struct ft_plain copy;
     struct ft_view view;
     struct stat status;
     int result;
-    int fd;
 
-    if (are_same(errand.from, errand.to))
-        return ft_format("%s is there already", errand.to);
-    publication.never_displaces = !errand.spare || !are_same(errand.spare, errand.to);
-    if (publication.never_displaces && ft_sys_lstat(errand.to, &status) == 0) {
-        ft_error_set(error, 0, "it is there, and differs from %s", errand.from);
-        return NULL;
-    }
-    fd = ft_io_open_own(errand.from, O_RDONLY, error);
     if (fd < 0)
-        return NULL;
+        return -1;
     ft_sys_fstat(fd, &status);
     view = ft_plain_view(fd, &status);
-    result = ft_plain_stage(&copy, &view, &status, errand.to, error);
+    result = ft_plain_stage(&copy, &view, &status, publication->name, error);
     ft_io_close(&fd);
     if (result < 0)
-        return NULL;
-    if (*errand.digest && strcmp(errand.digest, copy.digest) != 0)
-        result = ft_error_set(error, 0, "%s has changed since its rescue", errand.from);
+        return -1;
+    if (*digest && strcmp(digest, copy.digest) != 0)
+        result = ft_error_set(error, 0, "%s has changed since its rescue", from);
     else
-        result = ft_publish(copy.temporary, &publication, error);
+        result = ft_publish(copy.temporary, publication, error);
     ft_sys_unlink(copy.temporary);
-    return result < 0 ? NULL
-                      : ft_format("restored %s from %s%s%s", errand.to, errand.from,
-                                  *publication.displaced ? "; the half-written one is now " : "",
-                                  publication.displaced);
+    return result;
 }
 
-static bool run_errand(const struct ft_restore *restore, struct errand errand)
+static bool refuse(struct progress *progress, const char *to, const char *reason)
 {
-    struct ft_error error;
-    const char *done = errand.from == errand.to ? "" : copy_back(errand, &error);
+    progress->restore->tell(false, ft_format("did not restore %s: %s", to, reason));
+    progress->result.is_well = false;
+    return false;
+}
 
-    if (!done || *done)
-        restore->tell(done,
-                      done ? done : ft_format("did not restore %s: %s", errand.to, error.text));
-    return done;
+/* What is at TO is moved aside only if it is as the job of LATEST left it. LATEST may be NULL. */
+static bool put_back(struct progress *progress, struct saved saved, const char *to,
+                     const struct ft_entry *latest)
+{
+    struct ft_publication publication = {.name = to, .never_displaces = !is_as_left(latest, to)};
+    const char *from = find(&saved);
+    struct ft_error error;
+    struct stat status;
+
+    if (!from)
+        return refuse(progress, to,
+                      ft_format(access(saved.path, F_OK) == 0 ? "%s has changed since its rescue"
+                                                              : "%s is no longer there",
+                                saved.path));
+    if (strcmp(from, to) == 0 || are_same(from, to)) {
+        progress->restore->tell(true, ft_format("%s is there already", to));
+        return true;
+    }
+    if (publication.never_displaces && ft_sys_lstat(to, &status) == 0)
+        return refuse(progress, to, ft_format("it is there, and differs from %s", from));
+    if (copy_back(from, saved.digest, &publication, &error) < 0)
+        return refuse(progress, to, error.text);
+    progress->restore->tell(
+        true, ft_format("restored %s from %s%s%s", to, from,
+                        *publication.displaced ? "; the half-written one is now " : "",
+                        publication.displaced));
+    return true;
 }
 
 /* Release 1 did not record the tree, so there the name in the work directory stands for it. */
-static const char *place_of(const struct ft_restore *restore, const struct ft_entry *entry,
-                            const char *work_dir)
+static const char *place_of(const struct progress *progress, const struct ft_entry *entry)
 {
     const char *below =
-        *entry->relative ? entry->relative : ft_path_below(entry->destination, work_dir);
+        *entry->relative ? entry->relative : ft_path_below(entry->source, progress->work_dir);
 
-    return restore->to
-               ? ft_format("%s/%s", restore->to, below ? below : ft_path_base(entry->source))
-               : entry->source;
+    if (!progress->restore->to)
+        return entry->source;
+    if (!below)
+        below = ft_path_below(entry->destination, progress->work_dir);
+    return ft_format("%s/%s", progress->restore->to, below ? below : ft_path_base(entry->source));
 }
 
-static bool restore_entry(const struct ft_restore *restore, const struct ft_entry *entry,
-                          const char *to)
+static struct saved copy_of(const struct ft_entry *entry)
 {
-    bool stands =
-        ft_publish_fingerprint(entry->destination) == strtoull(entry->fingerprint, NULL, 16);
-    bool well = true;
+    return (struct saved){entry->destination, entry->xxh128, entry->fingerprint, 0};
+}
 
-    if (restore->for_restart && *entry->previous && entry->restart_from == entry->previous)
-        return run_errand(
-            restore, (struct errand){entry->previous, to, "", stands ? entry->destination : NULL});
-    if (*entry->previous && !restore->for_restart)
-        well = run_errand(restore,
-                          (struct errand){entry->previous, ft_format("%s.previous", to), "", NULL});
-    if (*entry->destination && entry->state != FT_FILE_DAMAGED)
-        return run_errand(restore, (struct errand){entry->destination, to, entry->xxh128, NULL}) &&
-               well;
-    restore->tell(false,
-                  ft_format("did not restore %s: it is %s", to, ft_file_state_words[entry->state]));
-    return false;
+static struct saved previous_of(const struct ft_entry *entry, const struct ft_run *run)
+{
+    return (struct saved){entry->previous, entry->previous_xxh128, "",
+                          run->ended ? run->ended : ft_wall_time()};
+}
+
+static const char *describe_state(const struct ft_entry *entry)
+{
+    return ft_format("it is %s%s%s", ft_file_state_words[entry->state], *entry->reason ? ": " : "",
+                     entry->reason);
+}
+
+/* One part of a family or split file cannot be verified, but has a commit like any other file. */
+static bool is_as_committed(const struct ft_entry *entry)
+{
+    return ft_entry_is_sound(entry) ||
+           (entry->state == FT_FILE_UNVERIFIED && entry->commit && !entry->own_state);
+}
+
+static void restore_as_saved(struct progress *progress, const struct ft_run *run,
+                             const struct ft_entry *entry, bool is_plain)
+{
+    const char *to = place_of(progress, entry);
+
+    if (*entry->previous)
+        put_back(progress, previous_of(entry, run), ft_format("%s.previous", to), NULL);
+    if (!*entry->destination || entry->state == FT_FILE_DAMAGED)
+        refuse(progress, to, describe_state(entry));
+    else if (put_back(progress, copy_of(entry), to, NULL) && !is_plain && !is_as_committed(entry))
+        progress->restore->tell(false, ft_format("do not trust %s: %s", to, describe_state(entry)));
+}
+
+static bool restarts_from_previous(const struct ft_entry *entry)
+{
+    return *entry->previous && entry->restart_from == entry->previous;
+}
+
+static bool can_restart_from(const struct ft_entry *entry)
+{
+    return restarts_from_previous(entry) ||
+           (is_as_committed(entry) && (!entry->written_anew || *entry->restart_from));
+}
+
+/* An earlier attempt's file in place has been written since, but its version before has not. */
+static void restore_for_restart(struct progress *progress, const struct ft_run *run,
+                                const struct ft_entry *entry, int attempt)
+{
+    const struct ft_entry *later = ft_entries_find(progress->unusable, entry->host, entry->source);
+    bool is_past = attempt > 1 && entry->source == entry->destination &&
+                   !(later && restarts_from_previous(entry));
+
+    if (!is_past && can_restart_from(entry)) {
+        ft_map_set(&progress->settled, ft_key(entry->source), attempt);
+        if (put_back(progress,
+                     restarts_from_previous(entry) ? previous_of(entry, run) : copy_of(entry),
+                     place_of(progress, entry), later ? later : entry))
+            progress->result.restart_files++;
+    } else if (attempt == 1) {
+        FT_APPEND(progress->unusable, *entry);
+    }
 }
 
 static bool is_wanted(const struct ft_restore *restore, const struct ft_entry *entry)
@@ -123,52 +246,74 @@ static bool is_wanted(const struct ft_restore *restore, const struct ft_entry *e
             restore->rank == (entry->rank == FT_NONE ? 0 : entry->rank));
 }
 
-/* LATER has the sources that a later attempt has saved. Of an earlier one, files in place are past.
- */
-static bool restore_run(const struct ft_restore *restore, const struct ft_run *run,
-                        const char *folder, struct ft_map *later, int attempt)
+/* A file that is copied as it is, with no journal, is PLAIN. */
+static void restore_entry(struct progress *progress, const struct ft_run *run,
+                          const struct ft_entry *entry, bool is_plain, int attempt)
 {
-    const struct ft_entries lists[] = {run->files, run->companions};
-    bool well = true;
+    uint64_t settled_by = ft_map_get(&progress->settled, ft_key(entry->source));
 
-    for (size_t i = 0; i < FT_COUNT(lists); i++)
-        FT_EACH (entry, lists[i]) {
-            uint64_t saved_by = ft_map_get(later, ft_key(entry->source));
-
-            if (saved_by && saved_by != (uint64_t)attempt)
-                continue;
-            if (*entry->destination || *entry->previous)
-                ft_map_set(later, ft_key(entry->source), attempt);
-            if (is_wanted(restore, entry) && (attempt == 1 || entry->source != entry->destination))
-                well &= restore_entry(restore, entry,
-                                      place_of(restore, entry, ft_folders_work_dir(folder)));
-        }
-    return well;
+    if (settled_by && settled_by != (uint64_t)attempt)
+        return;
+    if (!is_wanted(progress->restore, entry)) {
+        if (is_plain ? *entry->destination != '\0' : can_restart_from(entry))
+            ft_map_set(&progress->settled, ft_key(entry->source), attempt);
+    } else if (progress->restore->for_restart && !is_plain) {
+        restore_for_restart(progress, run, entry, attempt);
+    } else {
+        ft_map_set(&progress->settled, ft_key(entry->source), attempt);
+        restore_as_saved(progress, run, entry, is_plain);
+        progress->result.restart_files += entry->included;
+    }
 }
 
-bool ft_restore(const struct ft_restore *restore, const char *folder)
+static void refuse_unusable(struct progress *progress)
 {
-    struct ft_map later = {0};
+    FT_EACH (entry, progress->unusable) {
+        const char *to = place_of(progress, entry);
+        struct stat status;
+
+        if (ft_map_get(&progress->settled, ft_key(entry->source)) > 1)
+            continue;
+        refuse(progress, to,
+               is_as_committed(entry)
+                   ? "it was being written anew, and no closed version of it was kept"
+                   : describe_state(entry));
+        progress->result.leaves_unsound |= ft_sys_lstat(to, &status) == 0 && status.st_size > 0;
+    }
+}
+
+static const char *folder_before(const struct ft_run *run)
+{
+    char folder[PATH_MAX];
+
+    if (!*run->previous_report)
+        return NULL;
+    ft_path_parent(folder, run->previous_report);
+    return ft_text(folder);
+}
+
+struct ft_restored ft_restore(const struct ft_restore *restore, const char *folder)
+{
+    struct progress progress = {.restore = restore, .result.is_well = true};
     struct ft_error error;
     struct ft_run run;
-    bool well = true;
 
-    for (int attempt = 1; *folder && attempt <= MOST_ATTEMPTS; attempt++) {
+    for (int attempt = 1; folder && attempt <= MOST_ATTEMPTS; attempt++) {
         if (ft_report_check_owner(folder, &error) < 0 || ft_report_load(&run, folder, &error) < 0) {
             restore->tell(false, error.text);
-            well = false;
+            progress.result.is_well = false;
             break;
         }
-        well &= restore_run(restore, &run, folder, &later, attempt);
-        folder =
-            restore->for_restart
-                ? ft_format(
-                      "%.*s",
-                      (int)ft_max(ft_path_base(run.previous_report) - run.previous_report, 1) - 1,
-                      run.previous_report)
-                : "";
+        progress.work_dir = ft_folders_work_dir(folder);
+        FT_EACH (entry, run.files)
+            restore_entry(&progress, &run, entry, entry->included, attempt);
+        FT_EACH (entry, run.companions)
+            restore_entry(&progress, &run, entry, true, attempt);
+        folder = restore->for_restart ? folder_before(&run) : NULL;
         ft_run_free(&run);
     }
-    ft_map_clear(&later);
-    return well;
+    refuse_unusable(&progress);
+    FT_CLEAR(progress.unusable);
+    ft_map_clear(&progress.settled);
+    return progress.result;
 }

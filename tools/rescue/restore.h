@@ -14,5 +14,11 @@ struct ft_restore {
     void (*tell)(bool well, const char *line);
 };
 
-/* Returns whether all is well. */
-bool ft_restore(const struct ft_restore *restore, const char *folder);
+struct ft_restored {
+    bool is_well;
+    int restart_files;   /* that are in place for a restart, companions aside */
+    bool leaves_unsound; /* a file that is not fit to restart from lies where the program will look
+                          */
+};
+
+struct ft_restored ft_restore(const struct ft_restore *restore, const char *folder);

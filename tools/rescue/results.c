@@ -13,6 +13,10 @@ void ft_rescue_end(struct ft_rescue *rescue)
     FT_CLEAR(rescue->left_behind);
     FT_CLEAR(rescue->problems);
     FT_CLEAR(rescue->homes);
+    FT_CLEAR(rescue->unrecorded);
+    FT_CLEAR(rescue->history.left_open);
+    FT_CLEAR(rescue->history.unrecovered);
+    ft_holds_release_all(&rescue->holds);
     ft_map_clear(&rescue->names);
     if (rescue->roll)
         fclose(rescue->roll);
@@ -45,5 +49,5 @@ const char *ft_rescue_relative(const struct ft_rescue *rescue, const char *path)
         if (below && (!nearest || below > nearest))
             relative = nearest = below;
     }
-    return ft_text_as_utf8(relative);
+    return ft_text(relative);
 }

@@ -21,6 +21,9 @@ enum ft_finding {
     FT_FOUND_UNKNOWN, /* the verifier's HDF5 is too old, lacks a filter, or could not be run */
 };
 
+/* Why a file whose structure is right was not found sound. */
+enum ft_gap { FT_GAP_NONE, FT_GAP_FILTER, FT_GAP_LAST_VALUES };
+
 struct ft_question {
     enum ft_depth depth;
     uint32_t writer_version; /* as in a record */
@@ -29,7 +32,7 @@ struct ft_question {
 
 struct ft_answer {
     enum ft_finding finding;
-    bool persistent_free_space;
+    enum ft_gap gap;
     uint64_t bytes; /* read since the last message */
     char reason[400];
     char reference[1024]; /* with progress, the name of a file that this one refers to; or empty */

@@ -5,21 +5,28 @@
 #include "common/deadlines.h"
 #include "common/path.h"
 #include "tools/rescue/attempt.h"
+#include "tools/rescue/records.h"
 
-/* A guardian removes its manifest only once its ranks are dead or sealed. */
-static bool is_dead_by_manifest(const struct ft_strand_header *header, struct ft_manifests hosts)
+enum life { MAY_LIVE, HOST_IS_SILENT, IS_DEAD };
+
+/* A manifest can be missing because it could not be written, or because this host does not see it
+ * yet. So a host that has finished leaves word of that. */
+static enum life life_by_host(const struct ft_attempt *attempt,
+                              const struct ft_strand_header *header, struct ft_manifests hosts)
 {
     FT_EACH (host, hosts) {
         if (host->error)
-            return false;
-        if (strcmp(host->host, ft_text_as_utf8(header->host)) != 0 || !host->alive)
+            return MAY_LIVE;
+        if (strcmp(host->host, ft_text_as_utf8(header->host)) != 0)
             continue;
+        if (!host->alive)
+            return host->local || host->ended ? IS_DEAD : HOST_IS_SILENT;
         FT_EACH (process, host->processes)
             if (process->rank == header->rank && process->dead)
-                return true;
-        return false;
+                return IS_DEAD;
+        return MAY_LIVE;
     }
-    return true;
+    return ft_records_host_has_finished(attempt->rescue->folder, header->host) ? IS_DEAD : MAY_LIVE;
 }
 
 /* Returns whether there is anything to wait for. Other hosts' ranks die only after a round ends. */
@@ -32,6 +39,7 @@ static bool look(struct ft_attempt *attempt, const char *directory)
     struct ft_strands strands = ft_strands_load(directory, attempt->record.identity);
     struct ft_writers *writers = &attempt->writers;
     bool awaited = false;
+    bool any_is_heard = false; /* of those at large */
 
     ft_manifests_confirm(&hosts, attempt->rescue->folder);
 
@@ -40,27 +48,29 @@ static bool look(struct ft_attempt *attempt, const char *directory)
          member < strands.members + strands.count; member++) {
         const struct ft_strand_header *header = &member->header;
         bool stopped = header->flags & FT_STRAND_STOPPED;
-        bool dead =
-            member->path && !ft_strand_is_held(member->path) && is_dead_by_manifest(header, hosts);
+        enum life life = spans ? life_by_host(attempt, header, hosts) : IS_DEAD;
+        bool dead = member->path && life != MAY_LIVE && !ft_strand_is_held(member->path);
 
         writers->doomed |= dead || (header->flags & FT_STRAND_ENDING);
         if (member->path && !dead && (!stopped || header->writing)) {
             writers->at_large =
                 ft_format("rank %d on %s may still be writing it", header->rank, header->host);
             awaited |= !stopped || !in_round;
+            any_is_heard |= life != HOST_IS_SILENT;
         }
     }
+    writers->only_locks_remain = writers->at_large && !any_is_heard && strands.whole && !in_round;
     if (!strands.whole) /* its state says why */
         writers->at_large = "a rank may still be writing it";
     ft_strands_free(&strands);
     ft_manifests_free(&hosts);
-    return awaited && spans;
+    return awaited && spans && !writers->only_locks_remain;
 }
 
 void ft_attempt_await_writers(struct ft_attempt *attempt)
 {
     struct ft_rescue *rescue = attempt->rescue;
-    bool waits = rescue->occasion == FT_ON_FAILURE || rescue->occasion == FT_ON_DEATH;
+    bool waits = ft_rescue_follows_failure(rescue);
     struct ft_segment_header header;
     char directory[PATH_MAX];
     struct ft_error ignored;

@@ -1,5 +1,6 @@
 #include "tools/slurm/finish.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <sched.h>
@@ -8,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -23,56 +23,73 @@ struct errand {
     uid_t user;
     gid_t group, *groups;
     int group_count;
-    char *environment[8];
+    char job[40]; /* as a variable */
     int mounts, output;
 };
 
-/* Of the job's variables, only those that find the tools and the job. */
 static bool prepare(struct errand *errand, spank_t spank)
 {
-    static const char *const kept[] = {
-        "PATH=", "HOME=", "SLURM_JOB_ID=", "SLURM_CONF=", "HDF5_PLUGIN_PATH=", NULL};
-    char **environment = NULL;
     struct ft_error ignored;
-    size_t count = 0;
+    uint32_t job = 0;
 
-    if (ft_layout_find_from_library(errand->command, FT_COMMAND, FT_GUARDIAN, &ignored) < 0 ||
-        spank_get_item(spank, S_JOB_UID, &errand->user) != ESPANK_SUCCESS ||
-        spank_get_item(spank, S_JOB_GID, &errand->group) != ESPANK_SUCCESS ||
-        spank_get_item(spank, S_JOB_SUPPLEMENTARY_GIDS, &errand->groups, &errand->group_count) !=
-            ESPANK_SUCCESS ||
-        spank_get_item(spank, S_JOB_ENV, &environment) != ESPANK_SUCCESS)
+    if (spank_get_item(spank, S_JOB_ID, &job) != ESPANK_SUCCESS)
         return false;
-    for (; environment && *environment; environment++)
-        for (const char *const *name = kept; *name && count + 1 < FT_COUNT(errand->environment);
-             name++)
-            if (strncmp(*environment, *name, strlen(*name)) == 0)
-                errand->environment[count++] = *environment;
-    return true;
+    snprintf(errand->job, sizeof errand->job, "SLURM_JOB_ID=%u", job);
+    return ft_layout_find_from_library(errand->command, FT_COMMAND, FT_GUARDIAN, &ignored) == 0 &&
+           spank_get_item(spank, S_JOB_UID, &errand->user) == ESPANK_SUCCESS &&
+           spank_get_item(spank, S_JOB_GID, &errand->group) == ESPANK_SUCCESS &&
+           spank_get_item(spank, S_JOB_SUPPLEMENTARY_GIDS, &errand->groups, &errand->group_count) ==
+               ESPANK_SUCCESS;
 }
 
-/* slurmstepd has threads, so this makes only system calls. Nothing of root's may stay open. */
+/* Closes all but the standard three, with system calls alone. */
+static bool close_others(int listing)
+{
+    _Alignas(struct dirent64) char entries[4096];
+    long length;
+
+    while ((length = syscall(SYS_getdents64, listing, entries, sizeof entries)) > 0)
+        for (const char *at = entries; at < entries + length;
+             at += ((const struct dirent64 *)at)->d_reclen) {
+            int fd = (int)strtol(((const struct dirent64 *)at)->d_name, NULL, 10);
+
+            if (fd > STDERR_FILENO && fd != listing)
+                close(fd);
+        }
+    return length == 0;
+}
+
+static void give_up(const char *line)
+{
+    (void)!write(STDERR_FILENO, line, strlen(line));
+    _exit(126);
+}
+
+/* slurmstepd has threads, so this makes only system calls. Nothing of root's may stay open. The
+ * command runs outside the job's control group, so it gets none of the user's variables, which
+ * could make it run the user's code. Outside the job's mounts, it would see other files. */
 static void become_user(struct errand *errand)
 {
     char *arguments[] = {errand->command, "recover", "--local", NULL};
-    struct rlimit files = {0};
+    char *environment[] = {errand->job, "PATH=/usr/bin:/bin", NULL};
+    int listing;
     sigset_t none;
 
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     setsid();
-    if (errand->mounts >= 0)
-        setns(errand->mounts, CLONE_NEWNS);
     if (dup2(errand->output, STDOUT_FILENO) < 0 || dup2(errand->output, STDERR_FILENO) < 0 ||
-        dup2(open("/dev/null", O_RDONLY), STDIN_FILENO) < 0 || getrlimit(RLIMIT_NOFILE, &files) < 0)
+        dup2(open("/dev/null", O_RDONLY), STDIN_FILENO) < 0)
         _exit(126);
-    for (rlim_t fd = STDERR_FILENO + 1; fd < ft_min(files.rlim_cur, 16384); fd++)
-        close((int)fd);
-    if (syscall(SYS_setgroups, errand->group_count, errand->groups) == 0 &&
+    listing = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (errand->mounts >= 0 && setns(errand->mounts, CLONE_NEWNS) < 0)
+        give_up(
+            "the job's mounts cannot be joined, so nothing was recovered; run `ftshim recover`\n");
+    if (close_others(listing) && syscall(SYS_setgroups, errand->group_count, errand->groups) == 0 &&
         syscall(SYS_setresgid, errand->group, errand->group, errand->group) == 0 &&
         syscall(SYS_setresuid, errand->user, errand->user, errand->user) == 0 && chdir("/") == 0)
-        execve(errand->command, arguments, errand->environment);
-    _exit(126);
+        execve(errand->command, arguments, environment);
+    give_up("cannot start `ftshim recover`\n");
 }
 
 static void pass_on(int fd)

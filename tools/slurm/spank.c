@@ -38,8 +38,7 @@ static struct {
     bool is_finished;
     int steps;
     int passage[2]; /* by which the first task hands over the job's mounts */
-    int mounts;
-} plugin = {.patience = 45 * FT_SECOND, .steps = -1, .passage = {-1, -1}, .mounts = -1};
+} plugin = {.patience = 45 * FT_SECOND, .steps = -1, .passage = {-1, -1}};
 
 static bool take_switch(const char *word)
 {
@@ -158,16 +157,19 @@ HOOK(task_init)
     return 0;
 }
 
+/* With contain_spank, a hook runs in a child that shares slurmstepd's memory and not its
+ * descriptors. So each takes its own from the passage, and leaves the message there. */
 static void finish(spank_t spank)
 {
     int64_t start = ft_now();
+    int mounts;
 
     if (!plugin.is_on || plugin.is_finished || plugin.patience <= 0)
         return;
-    if (plugin.mounts < 0)
-        ft_io_receive(plugin.passage[0], &(char){0}, 1, &plugin.mounts);
-    plugin.is_finished = ft_finish_rescue(spank, plugin.mounts, plugin.patience);
+    ft_io_receive(plugin.passage[0], &(char){0}, 1, MSG_PEEK, &mounts);
+    plugin.is_finished = ft_finish_rescue(spank, mounts, plugin.patience);
     plugin.patience -= ft_now() - start;
+    ft_io_close(&mounts);
 }
 
 HOOK(task_exit)
@@ -193,6 +195,7 @@ HOOK(exit)
          is_extern(spank) && !lock_steps(spank, F_WRLCK) && ft_now() < end;)
         ft_sleep(20 * FT_MILLISECOND);
     ft_io_close(&plugin.steps);
-    ft_io_close(&plugin.mounts);
+    ft_io_close(&plugin.passage[0]);
+    ft_io_close(&plugin.passage[1]);
     return 0;
 }

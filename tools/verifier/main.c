@@ -78,6 +78,7 @@ static struct ft_answer examine_classic(int fd)
     if ((uint64_t)lseek(fd, 0, SEEK_END) < end)
         return (struct ft_answer){
             .finding = FT_FOUND_UNKNOWN,
+            .gap = FT_GAP_LAST_VALUES,
             .reason =
                 "it is shorter than its netCDF header says, so its last values read as zeros"};
     return (struct ft_answer){.finding = FT_FOUND_SOUND};

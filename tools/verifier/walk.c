@@ -70,8 +70,9 @@ static herr_t on_error(hid_t stack, void *data)
     H5Ewalk2(stack, H5E_WALK_UPWARD, read_error, walk);
     excused = !walk->certain && (ft_walk_may_be_newer(walk->question) ||
                                  (walk->unsupported && !walk->question->writer_version));
-    if (excused && walk->answer.finding)
+    if (excused && walk->answer.finding && !walk->answer.gap)
         return 0;
+    walk->answer.gap = FT_GAP_NONE;
     walk->answer.finding = excused ? FT_FOUND_UNKNOWN : FT_FOUND_DAMAGED;
     snprintf(walk->answer.reason, sizeof walk->answer.reason, "HDF5 %d.%d cannot read %.150s: %s",
              H5_VERS_MAJOR, H5_VERS_MINOR, walk->object, walk->detail);
@@ -161,15 +162,27 @@ static void read_slabs(hid_t dataset, hid_t type, hid_t space, hid_t layout)
     } while (axis >= 0);
 }
 
+/* Looking for a plug-in can fail, which says nothing of the file. */
+static bool has_filter(H5Z_filter_t filter)
+{
+    htri_t is_available;
+
+    H5E_BEGIN_TRY
+    is_available = H5Zfilter_avail(filter);
+    H5E_END_TRY;
+    return is_available > 0;
+}
+
 static bool has_filters(struct walk *walk, hid_t layout)
 {
     for (int i = 0; i < H5Pget_nfilters(layout); i++) {
         H5Z_filter_t filter = H5Pget_filter2(layout, i, NULL, NULL, NULL, 0, NULL, NULL);
 
-        if (H5Zfilter_avail(filter) > 0)
+        if (has_filter(filter))
             continue;
-        if (walk->answer.finding != FT_FOUND_DAMAGED) {
+        if (!walk->answer.finding) {
             walk->answer.finding = FT_FOUND_UNKNOWN;
+            walk->answer.gap = FT_GAP_FILTER;
             snprintf(walk->answer.reason, sizeof walk->answer.reason,
                      "%.150s needs filter %d, which is not installed here", walk->object, filter);
         }
@@ -245,24 +258,17 @@ static hid_t open_file(const char *path)
 struct ft_answer ft_walk(const struct ft_question *question, ft_refer *refer)
 {
     struct walk walk = {.refer = refer, .question = question, .object = "it"};
-    H5F_fspace_strategy_t strategy;
-    hbool_t persistent = false;
-    hsize_t threshold;
+
     hid_t file;
 
     H5Eset_auto2(H5E_DEFAULT, on_error, &walk);
     file = open_file(question->path);
-    if (file >= 0) {
-        hid_t creation = H5Fget_create_plist(file);
-
-        H5Pget_file_space_strategy(creation, &strategy, &persistent, &threshold);
-        H5Pclose(creation);
+    if (file >= 0)
         VISIT(file, H5_INDEX_NAME, H5_ITER_NATIVE, visit, &walk, H5O_INFO_BASIC);
-    }
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
     if (file >= 0 && !walk.answer.finding)
         H5Fclose(file);
-    walk.answer.persistent_free_space = persistent;
+
     if (!walk.answer.finding)
         walk.answer.finding = FT_FOUND_SOUND;
     return walk.answer;

@@ -29,7 +29,7 @@ void ft_admission_start(const struct ft_welcome *told)
 static int receive_hello(const struct ft_local *rank, struct ft_hello *hello)
 {
     int fd;
-    ssize_t count = ft_io_receive(rank->socket, hello, sizeof *hello, &fd);
+    ssize_t count = ft_io_receive(rank->socket, hello, sizeof *hello, 0, &fd);
     if (count != sizeof *hello || hello->slot_size != sizeof(struct ft_slot) || hello->rank < 0 ||
         hello->rank >= ft_guardian.job.ranks ||
         !ft_link_secret_matches(hello->secret, ft_guardian.job.secret))

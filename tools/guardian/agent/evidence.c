@@ -7,6 +7,7 @@
 #include "common/deadlines.h"
 #include "tools/guardian/agent/testimony.h"
 #include "tools/guardian/core/guardian.h"
+#include "tools/report/describe.h"
 
 /* The count of a second or two ago, since the kernel raises it just before the kill. */
 static bool memory_kill_is_recent(void)
@@ -76,11 +77,44 @@ static const struct ft_cause *silent_death(const struct ft_local *rank, bool out
     return ft_cause_keep(cause);
 }
 
+/* A launcher asks the others to stop once one rank has died, so it counts only if every rank that
+ * has died was asked. */
+static bool was_asked_to_stop(const struct ft_local *vanished)
+{
+    FT_EACH_RANK (rank)
+        if (rank->dying && !ft_ranks_has_succeeded(rank) && !rank->slot->words.stop_request)
+            return false;
+    return vanished->slot->words.stop_request && !vanished->replaced;
+}
+
+static const struct ft_cause *kill_after_request(const struct ft_local *rank)
+{
+    const struct ft_words *words = &rank->slot->words;
+    struct ft_cause cause = ft_cause_new(FT_CAUSE_TERMINATED, FT_NONE, ft_guardian.host);
+
+    cause.signal_number = words->stop_request;
+    cause.signal = ft_testimony_signal(words->stop_request);
+    cause.message = ft_format("the program caught that and was killed %s later",
+                              ft_describe_duration(ft_now() - words->stop_requested_at));
+    return ft_cause_keep(cause);
+}
+
 /* The first to die may be the slowest to be torn down, so its watcher is waited for. */
 static bool is_still_dying(void)
 {
     FT_EACH_RANK (rank)
         if (!rank->dead && rank->dying)
+            return true;
+    return false;
+}
+
+/* Open MPI asks the others to stop as soon as one has died, and they may be quicker to tell of it.
+ */
+static bool may_follow_a_death(const struct ft_failure *failure)
+{
+    FT_EACH_RANK (rank)
+        if (failure->from_outside && rank->dying && !rank->reported && !rank->slot->failure.ready &&
+            !ft_ranks_has_succeeded(rank) && (!rank->dead || rank->first_to_die))
             return true;
     return false;
 }
@@ -98,7 +132,7 @@ const struct ft_cause *ft_evidence_next_failure(void)
             rank->relay_reported = true;
             return declared(&slot->relayed);
         }
-        if (rank->reported)
+        if (rank->reported || (slot->failure.ready && may_follow_a_death(&slot->failure)))
             continue;
         if (slot->failure.ready && (!slot->failure.by_mailbox || rank->dying)) {
             rank->reported = true;
@@ -108,14 +142,18 @@ const struct ft_cause *ft_evidence_next_failure(void)
             vanished = rank;
     }
     FT_EACH_RANK (rank)
-        if (vanished && !rank->reported && rank->slot->failure.ready) {
+        if (vanished && !rank->reported && rank->slot->failure.ready &&
+            !may_follow_a_death(&rank->slot->failure)) {
             rank->reported = true;
             return declared(&rank->slot->failure);
         }
     if (!vanished || (!vanished->first_to_die && is_still_dying()))
         return NULL;
     vanished->reported = true;
-    return error_behind_kill() ? error_behind_kill() : silent_death(vanished, out_of_memory);
+    if (error_behind_kill())
+        return error_behind_kill();
+    return !out_of_memory && was_asked_to_stop(vanished) ? kill_after_request(vanished)
+                                                         : silent_death(vanished, out_of_memory);
 }
 
 static bool is_finishing(const struct ft_local *rank)

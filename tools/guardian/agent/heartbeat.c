@@ -8,7 +8,6 @@
 #include "common/io.h"
 #include "common/place.h"
 #include "tools/guardian/agent/ranks.h"
-#include "tools/guardian/agent/written.h"
 #include "tools/guardian/core/guardian.h"
 #include "tools/report/register.h"
 #include "tools/report/report.h"
@@ -21,6 +20,7 @@ static struct ft_places places;
 static _Atomic bool busy;
 static bool ended;
 static int64_t began; /* when the first rank here did */
+static const char *file_log = "";
 
 static _Atomic bool vouched, questioned;
 
@@ -43,8 +43,7 @@ static void add_rank(struct ft_manifest *host, const struct ft_local *rank)
     for (size_t at = 0; (text = ft_ranks_next_text(slot->unprotected, length, &at));)
         FT_APPEND(host->unprotected,
                   (struct ft_listed){text, rank->number,
-                                     ft_text(ft_ranks_next_text(slot->unprotected, length, &at)),
-                                     false});
+                                     ft_text(ft_ranks_next_text(slot->unprotected, length, &at))});
 }
 
 struct ft_manifest ft_heartbeat_describe(void)
@@ -55,6 +54,7 @@ struct ft_manifest ft_heartbeat_describe(void)
                                .keep_paths = settings->fast_path[0],
                                .since = ft_guardian.job.started - 60 * FT_SECOND,
                                .began = began,
+                               .joined = ft_guardian.job.started,
                                .exclude = settings->exclude,
                                .companion_limit = (int64_t)settings->companion_limit,
                                .whole_commits = settings->commits == FT_COMMITS_PROGRAM,
@@ -74,7 +74,7 @@ struct ft_manifest ft_heartbeat_describe(void)
                                   getpid(), ft_process_examine(getpid()).birth, FT_NONE, false});
     FT_EACH_RANK (rank)
         add_rank(&host, rank);
-    ft_written_list(&host.written, &places);
+
     return host;
 }
 
@@ -82,7 +82,7 @@ static void add_protected(const char *stem, const struct ft_record *record, void
 {
     (void)stem;
     FT_APPEND(((struct ft_manifest *)host)->protected,
-              (struct ft_listed){ft_text(record->path), record->rank, NULL, false});
+              (struct ft_listed){ft_text(record->path), record->rank, NULL});
 }
 
 static int write_file(struct ft_error *error)
@@ -108,7 +108,7 @@ static int write_file(struct ft_error *error)
 
 static uint64_t count_events(void)
 {
-    uint64_t events = busy + 2 * ft_written_digest(&places);
+    uint64_t events = busy;
 
     FT_EACH_RANK (rank)
         events += 2 * ((uint64_t)rank->slot->file_events + 1 + rank->slot->states_length);
@@ -207,9 +207,14 @@ int ft_heartbeat_start(struct ft_error *error)
     ft_places_init(&places, &ft_guardian.job.settings);
     result = write_file(error);
     if (result == 0)
-        ft_register_add(ft_guardian.folder);
+        file_log = ft_register_add(ft_guardian.folder);
     ft_guardian_thread(keep_fresh, NULL);
     return result;
+}
+
+const char *ft_heartbeat_file_log(void)
+{
+    return file_log;
 }
 
 void ft_heartbeat_busy(bool now)

@@ -1,5 +1,6 @@
 #include "tools/guardian/agent/testimony.h"
 
+#include <regex.h>
 #include <signal.h>
 #include <string.h>
 
@@ -74,6 +75,24 @@ static const char *whole_lines(const char *text)
     return text;
 }
 
+/* Open MPI writes the start of each line of its backtrace itself. The rest comes from inside libc,
+ * where the shim does not see it, so only the starts are here. The report has the stack. */
+static void remove_empty_frames(char *text)
+{
+    regex_t frame;
+    regmatch_t found;
+
+    if (!strstr(text, "] [ 0] ") ||
+        regcomp(&frame, "\\[[^][ ]+:[0-9]+\\] \\[ ?[0-9]+\\] (\\[|$)", REG_EXTENDED) != 0)
+        return;
+    while (regexec(&frame, text, 1, &found, 0) == 0) {
+        const char *rest = text + found.rm_eo - (text[found.rm_eo - 1] == '[');
+
+        memmove(text + found.rm_so, rest, strlen(rest) + 1);
+    }
+    regfree(&frame);
+}
+
 const char *ft_testimony_output(const struct ft_local *rank)
 {
     const struct ft_words *words = &rank->slot->words;
@@ -92,6 +111,8 @@ const char *ft_testimony_output(const struct ft_local *rank)
         used += length ? sprintf(valid + used, "%.*s", (int)length, at)
                        : sprintf(valid + used, "\\x%02x", (unsigned char)*at);
     }
+    remove_empty_frames(valid);
+    used = strlen(valid);
     return ft_text(used > FT_OUTPUT_SIZE ? whole_lines(valid + used - FT_OUTPUT_SIZE) : valid);
 }
 

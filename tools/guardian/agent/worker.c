@@ -8,6 +8,7 @@
 #include "tools/policy/policy.h"
 #include "tools/report/describe.h"
 #include "tools/report/report.h"
+#include "tools/rescue/dependents.h"
 #include "tools/rescue/records.h"
 
 static _Atomic bool busy;
@@ -72,6 +73,7 @@ static void report(struct ft_run *news, bool aloud)
 {
     bool stored = !(news->outcome || ft_run_has_results(news)) || ft_guardian_report(news, NULL);
 
+    ft_dependents_mark(news->files);
     if (aloud || unfinished)
         ft_describe_log_files(news);
     unfinished |= !stored && news->files.count;

@@ -32,13 +32,9 @@ void ft_peers_accept(int listener)
 
 void ft_peers_greet(struct ft_peer *peer)
 {
-    const char *host = ft_link_greeting(&peer->link, ft_guardian.job.secret);
-
-    if (!host)
-        return;
-    peer->host = ft_text(host);
-    peer->link.trusted = true;
-    ft_link_greet(&peer->link, ft_guardian.job.hub_secret, "");
+    ft_handshake_as_hub(&peer->handshake, &peer->link, ft_guardian.job.secret);
+    if (peer->link.trusted)
+        peer->host = peer->handshake.host;
 }
 
 void ft_peers_drop_strangers(void)

@@ -2,6 +2,7 @@
  * own host's. */
 #pragma once
 
+#include "tools/guardian/net/handshake.h"
 #include "tools/guardian/net/link.h"
 
 enum ft_hub_scope {
@@ -12,6 +13,7 @@ enum ft_hub_scope {
 
 struct ft_peer {
     struct ft_link link;
+    struct ft_handshake handshake;
     const char *host;
     bool joined;
     bool exited;

@@ -12,6 +12,7 @@
 #include "tools/report/names.h"
 #include "tools/report/report.h"
 #include "tools/report/story.h"
+#include "tools/rescue/dependents.h"
 
 /*          a failure:              every host is done or silent:
  *          order the rescue        write the report
@@ -230,6 +231,7 @@ static void conclude(void)
     is_ours = record();
     if (first && is_ours)
         explain(news);
+    ft_dependents_mark(news->files);
     ft_describe_log_files(news);
     if (first && news->files.count && ft_guardian.base.in_scratch)
         ft_log_info("warning: " FT_DESCRIBE_SCRATCH);

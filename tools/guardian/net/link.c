@@ -75,7 +75,7 @@ static void flush(struct ft_link *link)
     give_back(out);
 }
 
-static void send_line(struct ft_link *link, const char *line)
+void ft_link_send_line(struct ft_link *link, const char *line)
 {
     size_t length = strlen(line);
 
@@ -86,16 +86,11 @@ static void send_line(struct ft_link *link, const char *line)
     }
 }
 
-void ft_link_greet(struct ft_link *link, const char *secret, const char *host)
-{
-    send_line(link, ft_format("%s %s\n", secret, host));
-}
-
 void ft_link_send(struct ft_link *link, const struct ft_message *message)
 {
     char *line = ft_json_print(&ft_message_schema, message, true);
 
-    send_line(link, line);
+    ft_link_send_line(link, line);
     free(line);
 }
 
@@ -121,7 +116,7 @@ void ft_link_pump(struct ft_link *link)
     }
 }
 
-static char *take_line(struct ft_link *link)
+char *ft_link_take_line(struct ft_link *link)
 {
     struct ft_link_buffer *in = &link->in;
     char *end =
@@ -135,20 +130,9 @@ static char *take_line(struct ft_link *link)
     return line;
 }
 
-const char *ft_link_greeting(struct ft_link *link, const char *secret)
-{
-    char *host = take_line(link);
-    const char *given = strsep(&host, " ");
-
-    if (given && host && ft_link_secret_matches(given, secret))
-        return host;
-    link->broken |= given != NULL;
-    return NULL;
-}
-
 bool ft_link_receive(struct ft_link *link, struct ft_message *message)
 {
-    const char *line = take_line(link);
+    const char *line = ft_link_take_line(link);
     bool whole = line && ft_json_parse(&ft_message_schema, message, line, strlen(line));
 
     link->broken |= line && !whole;

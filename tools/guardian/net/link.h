@@ -1,6 +1,5 @@
 /* A connection between an agent and the hub: a message on each line. It never blocks.
- *
- * The first line each way is a greeting: a secret, and from the agent a space and its host. */
+ * The lines of handshake.h come first. */
 #pragma once
 
 #include <poll.h>
@@ -27,15 +26,15 @@ void ft_link_open(struct ft_link *link, int fd);
 void ft_link_close(struct ft_link *link);
 struct pollfd ft_link_poll(const struct ft_link *link);
 
-void ft_link_greet(struct ft_link *link, const char *secret, const char *host);
+/* LINE ends in a newline. */
+void ft_link_send_line(struct ft_link *link, const char *line);
 void ft_link_send(struct ft_link *link, const struct ft_message *message);
 
 /* Moves what the socket will take or has. */
 void ft_link_pump(struct ft_link *link);
 
-/* The host in the other end's greeting, until the next pump; NULL if none has come. One without
- * SECRET breaks the link. */
-const char *ft_link_greeting(struct ft_link *link, const char *secret);
+/* The next line, without its newline, until the next pump; NULL if none has come. */
+char *ft_link_take_line(struct ft_link *link);
 
 /* Takes the next whole message, which the caller frees, if there is one. */
 bool ft_link_receive(struct ft_link *link, struct ft_message *message);

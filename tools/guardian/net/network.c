@@ -7,6 +7,7 @@
 
 #include "common/deadlines.h"
 #include "common/io.h"
+#include "tools/guardian/net/handshake.h"
 #include "tools/guardian/net/link.h"
 
 enum { MOST_ADDRESSES = FT_COUNT(((struct ft_hub_address *)0)->addresses) };
@@ -97,7 +98,7 @@ static bool is_own(const struct ft_hub_address *own, const struct in6_addr *addr
     return false;
 }
 
-static int start_all(const struct ft_job *job, const char *host, struct ft_link *links)
+static int start_all(const struct ft_job *job, struct ft_link *links)
 {
     struct ft_hub_address own = {0};
     int count = 0;
@@ -108,25 +109,29 @@ static int start_all(const struct ft_job *job, const char *host, struct ft_link 
             if (allow_own || !is_own(&own, &job->hub.addresses[i]))
                 ft_link_open(&links[count++],
                              start_connecting(&job->hub.addresses[i], job->hub.port));
-    for (int i = 0; i < count; i++)
-        ft_link_greet(&links[i], job->secret, host);
+
     return count;
 }
 
-static bool is_welcomed(struct ft_link *link, const struct ft_job *job)
+static bool shakes_hands(struct ft_handshake *handshake, struct ft_link *link,
+                         const struct ft_job *job, const char *host)
 {
     ft_link_pump(link);
-    return ft_link_greeting(link, job->hub_secret);
+    ft_handshake_as_host(handshake, link, job->secret, host);
+    return link->trusted && !link->broken;
 }
 
 int ft_network_connect(const struct ft_job *job, const char *host)
 {
     struct ft_link links[MOST_ADDRESSES];
     struct pollfd polled[MOST_ADDRESSES];
-    int count = start_all(job, host, links);
+    struct ft_handshake handshakes[MOST_ADDRESSES] = {{0}};
+    int count = start_all(job, links);
     struct ft_stopwatch watch = {0};
     int found = -1;
 
+    for (int i = 0; i < count; i++)
+        ft_handshake_as_host(&handshakes[i], &links[i], job->secret, host);
     for (bool hope = true; hope && found < 0 && ft_stopwatch_read(&watch) < FT_WAIT_JOIN;) {
         hope = false;
         for (int i = 0; i < count; i++) {
@@ -135,7 +140,7 @@ int ft_network_connect(const struct ft_job *job, const char *host)
         }
         poll(polled, count, hope ? 100 : 0);
         for (int i = 0; i < count && found < 0; i++)
-            if (polled[i].revents && is_welcomed(&links[i], job)) {
+            if (polled[i].revents && shakes_hands(&handshakes[i], &links[i], job, host)) {
                 found = links[i].fd;
                 links[i].fd = -1;
             }
