@@ -15,6 +15,7 @@ enum ft_strand_flag {
     FT_STRAND_ENDING = 8,    /* and it never will */
     FT_STRAND_MIDWAY = 16,   /* it stopped with a write of HDF5's half done */
     FT_STRAND_UNMET = 32,    /* it has written alone since its last gathering */
+    FT_STRAND_LEAVING = 64,  /* it has begun to exit or to finalize with the file open */
 };
 
 /* How far a rank has got. Tallies show whether a last flush fits what the others have written. */

@@ -190,3 +190,25 @@ small_disk() {
     MOUNTS+=("$1")
     cd "$WORK" || return
 }
+
+# checkpoints VERB...: one rank of test/victims/checkpointer.c, until its run is over.
+checkpoints() {
+    RANKS=1 program "$BUILT/checkpointer" "$@"
+    eventually run_is_over
+}
+
+# checkpoints_until_killed VERB...: the same, but the job is then killed together with its guardian.
+checkpoints_until_killed() {
+    RANKS=1 start_program "$BUILT/checkpointer" "$@" idle
+    eventually said '^idle'
+    kill_everything
+}
+
+# checkpoint_is FILE U V: each of its two datasets has only that value.
+checkpoint_is() {
+    local name values=()
+    for name in u v; do
+        values+=("$(h5dump -d "/$name" -y -w 1 "$1" | grep -oP '^ *\K\d+(?=,?$)' | sort -u | xargs)")
+    done
+    same "${values[*]}" "$2 $3"
+}

@@ -21,6 +21,7 @@ SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
 
 TEST_PROGRAMS = $(addprefix $(T)/,units inspect actor-parallel actor-static actor-stripped exceptions logs netcdf sessions solver sparse \
     inspect-grid parallel-fortran parallel-netcdf doubter faults faults-cxx faults-fortran \
+    checkpointer checkpointer-static internal lockless.so bystander.mpich \
     healthy-parallel parallel-static two-libraries plugin.so profiler.so saboteur.so strange-mpi strange-hdf5.so \
     $(foreach mpi,$(BOTH),actor.$(mpi) grid.$(mpi) layouts.$(mpi) healthy.$(mpi) transparent.$(mpi) constants.$(mpi) \
         legacy-header.$(mpi) legacy-module.$(mpi) legacy-f08.$(mpi)))
@@ -54,6 +55,16 @@ $(T)/parallel-netcdf: test/victims/parallel_netcdf.c
 	mpicc.openmpi $(TEST_FLAGS) -o $@ $< -I$(shell pkg-config --variable=libdir netcdf-mpi)/netcdf/mpi/include -lnetcdf_mpi
 $(T)/logs: test/victims/logs.F90
 	mpif90.mpich -g -o $@ $<
+$(T)/internal: test/victims/internal.F90
+	mpif90.mpich -g -o $@ $<
+$(T)/bystander.%: test/victims/bystander.c
+	mpicc.$* $(TEST_FLAGS) -fopenmp -o $@ $< $(shell pkg-config --cflags --libs hdf5-$*)
+$(T)/checkpointer: test/victims/checkpointer.c
+	mpicc.mpich $(TEST_FLAGS) -o $@ $< $(SERIAL)
+$(T)/checkpointer-static: test/victims/checkpointer.c
+	mpicc.mpich $(TEST_FLAGS) -o $@ $< $(subst -lhdf5,-l:libhdf5.a,$(SERIAL)) -lcrypto -lcurl -lsz -lz -lm
+$(T)/stepd: test/victims/stepd.c | $(T)
+	$(CC) $(TEST_FLAGS) -rdynamic -o $@ $<
 $(T)/faults: test/victims/faults.c
 	mpicc.mpich $(TEST_FLAGS) -o $@ $<
 $(T)/faults-cxx: test/victims/faults.cpp
@@ -96,7 +107,7 @@ $(T)/sessions $(T)/sparse: $(T)/%: test/victims/%.c $(DATABASE)
 	mpicc.mpich $(TEST_FLAGS) -o $@ $(sources) $(SERIAL)
 $(T)/profiler.so: test/victims/profiler.c
 	mpicc.mpich $(TEST_FLAGS) -shared -fPIC -o $@ $<
-$(T)/saboteur.so: test/victims/saboteur.c
+$(T)/saboteur.so $(T)/lockless.so: $(T)/%.so: test/victims/%.c
 	$(CC) $(TEST_FLAGS) -shared -fPIC -o $@ $<
 $(T)/strange-hdf5.so: test/victims/strange_libraries.c
 	$(CC) $(TEST_FLAGS) -DHDF5 -shared -fPIC -o $@ $<
@@ -112,6 +123,8 @@ check: test-programs
 
 check-causes check-site check-slow check-minute check-owners check-parallel check-restart check-cluster check-shared: check-%: test-programs
 	test/run test/$*
+
+check-cluster: $(T)/stepd
 
 check-nfs: test-programs
 	test/nfs/prepare

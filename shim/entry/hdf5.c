@@ -1,6 +1,6 @@
 /* The wrapped HDF5 calls. Some make data durable. The others show which threads use HDF5, and stop
  * one at the door after a failure, or count changes to a parallel file. Its ranks flush it only
- * when their counts agree, so every call that changes metadata must be here; test/signatures.py
+ * when their counts agree, so every call that changes metadata must be here; test/edits.py
  * holds the list to HDF5's headers. */
 #include <stdlib.h>
 

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "common/cgroup.h"
 #include "common/deadlines.h"
 #include "common/io.h"
 #include "common/log.h"
@@ -210,20 +211,23 @@ static bool holds_memory_back_from_children(void)
     return any;
 }
 
-static bool has_memory_that_is(const char *key)
+/* In bytes; INT64_MAX if the kernel does not say. */
+static uint64_t memory_that_is(const char *key)
 {
     char text[2048];
     const char *line =
         ft_io_read_text("/proc/thread-self/status", text, sizeof text) ? strstr(text, key) : NULL;
 
-    return !line || strtol(line + strlen(key), NULL, 10) != 0;
+    return line ? 1024 * strtoull(line + strlen(key), NULL, 10) : INT64_MAX;
 }
 
 /* Network cards and GPUs pin memory. The kernel gives a child a second copy of all that at once,
- * unless it is held back, and then the child may lack even its stack. */
+ * unless it is held back, and then the child may lack even its stack. Not all pinned memory is
+ * counted as such, so there must also be room for a copy of everything. */
 static bool can_be_copied(void)
 {
-    return !has_memory_that_is("VmPin:") && !has_memory_that_is("VmLck:") &&
+    return !memory_that_is("VmPin:") && !memory_that_is("VmLck:") &&
+           memory_that_is("VmRSS:") < ft_cgroup_memory_room() / 2 &&
            !holds_memory_back_from_children();
 }
 

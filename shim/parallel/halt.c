@@ -1,5 +1,6 @@
 #include "shim/parallel/halt.h"
 
+#include "common/deadlines.h"
 #include "common/shared_disk.h"
 #include "common/sys.h"
 #include "shim/parallel/alone.h"
@@ -65,6 +66,41 @@ void ft_halt_resume(void)
     }
     stopped = false;
     ft_files_unlock();
+}
+
+void ft_halt_announce_leaving(void)
+{
+    ft_files_lock();
+    FT_EACH_PARALLEL (parallel)
+        if (parallel->circle.member != 0 && !stopped)
+            set_flags(parallel, FT_STRAND_LEAVING);
+    ft_files_unlock();
+}
+
+/* One that has closed the file has left its strand. */
+static bool have_others_announced(const struct ft_parallel *parallel)
+{
+    struct ft_strands strands =
+        ft_strands_load(parallel->state->path, parallel->spinner.header.epoch);
+    bool all = true;
+
+    for (size_t member = 1; member < strands.count; member++)
+        all &= !strands.members[member].path ||
+               (strands.members[member].header.flags & FT_STRAND_LEAVING);
+    ft_strands_free(&strands);
+    return all;
+}
+
+bool ft_halt_all_are_leaving(const struct ft_parallel *parallel)
+{
+    static struct ft_stopwatch waited; /* for all files together */
+
+    while (!have_others_announced(parallel)) {
+        if (ft_stopwatch_read(&waited) > FT_WAIT_OTHERS_LEAVING)
+            return false;
+        ft_sleep(FT_MILLISECOND + waited.elapsed / 2);
+    }
+    return true;
 }
 
 /* A copy may fail for lack of memory, or of pages that a network card has. A file that has every

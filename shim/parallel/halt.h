@@ -11,5 +11,10 @@ bool ft_halt_lock(const struct ft_parallel *parallel);
 void ft_halt_stop(bool outside_hdf5, bool ending);
 void ft_halt_resume(void);
 
+/* Says that this rank is on its way out, where HDF5 will close its files. */
+void ft_halt_announce_leaving(void);
+/* Whether every member of PARALLEL has said so, or does within a moment. */
+bool ft_halt_all_are_leaving(const struct ft_parallel *parallel);
+
 /* After that, with every thread outside HDF5: the last flushes. */
 void ft_halt_flush(bool ending);

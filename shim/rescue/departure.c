@@ -6,12 +6,28 @@
 #include "shim/core/lifetime.h"
 #include "shim/mpi/ledger.h"
 #include "shim/parallel/alone.h"
+#include "shim/parallel/halt.h"
 #include "shim/rescue/periodic.h"
 #include "shim/rescue/unwind.h"
 #include "shim/signal/failure.h"
 
 static struct ft_thread *_Atomic leaver;
 static _Atomic int exit_status;
+
+enum { MOST_WATCHED_MEMBERS = 64 }; /* each has a strand to be read */
+
+/* The last flush takes a copy of the process, which a healthy job must be spared. In one, all ranks
+ * come to MPI_Finalize. */
+static bool needs_last_flush(const struct ft_parallel *parallel)
+{
+    bool has_failed = ft_rank.is_exiting || ft_rank.slot->words.exception.length;
+
+    if (parallel->circle.member != 0 || parallel->circle.members == 1 ||
+        ft_rank.job->settings.commits != FT_COMMITS_ALL)
+        return false;
+    return has_failed ||
+           (parallel->circle.members <= MOST_WATCHED_MEMBERS && !ft_halt_all_are_leaving(parallel));
+}
 
 void ft_departure_begin(int status)
 {
@@ -23,10 +39,10 @@ void ft_departure_begin(int status)
     ft_files_unlock();
     if (!ft_rank.parallel_files || leaver)
         return;
+    ft_halt_announce_leaving();
     /* Once it is inside HDF5, it is too late for a last flush. */
     FT_EACH_PARALLEL (parallel)
-        if (parallel->circle.member == 0 && parallel->circle.members > 1 &&
-            ft_rank.job->settings.commits == FT_COMMITS_ALL && ft_unwind_here().outside_hdf5 &&
+        if (needs_last_flush(parallel) && ft_unwind_here().outside_hdf5 &&
             ft_periodic_has_hdf5_to_itself(parallel->open.library))
             ft_alone_flush_copy(parallel);
     if (status && ftrylockfile(stdout) == 0) { /* the exit may not get that far */

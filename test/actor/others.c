@@ -22,6 +22,11 @@ VERB(put)
     fclose(last_stream);
 }
 
+VERB(say)
+{
+    fprintf(stderr, "%s\n", arguments[0]);
+}
+
 /* As a thread has that crashes in the middle of fprintf. */
 VERB(lock_log)
 {
@@ -78,6 +83,11 @@ VERB(refer)
 }
 
 const struct verb other_verbs[] = {
-    {"log", 2, log_line}, {"put", 2, put},     {"lock-log", 0, lock_log},
-    {"part", 2, part},    {"refer", 3, refer}, {0},
+    {"log", 2, log_line},
+    {"put", 2, put},
+    {"lock-log", 0, lock_log},
+    {"part", 2, part},
+    {"refer", 3, refer},
+    {"say", 1, say},
+    {0},
 };

@@ -112,3 +112,23 @@ source "$BATS_TEST_DIRNAME/helpers.bash"
     cp case.h5 copy.h5
     same "$(ftshim check copy.h5)" "copy.h5: ok"
 }
+
+@test "a program that catches SIGTERM, and is then killed, was asked to stop" {
+    RANKS=1 start_program "$BUILT/checkpointer" catch create "$CASE" u 1 v 1 flush idle
+    eventually said '^idle'
+    eventually lists_file
+    pid=$(job_pids '.rank == 0')
+    kill -TERM "$pid"
+    await caught
+    kill -KILL "$pid"
+    finish
+    cause_is terminated null
+    tells "asked to stop by SIGTERM: the program caught that and was killed [0-9] s later"
+}
+
+@test "the last output has no empty frames of Open MPI's, and no escaped tabs" {
+    MPI=openmpi job 1: say $'step\t7' segv 0: barrier
+    tells "step 7"
+    report .cause.last_output | grep "End of error message"
+    run -1 grep -E '\[ ?[0-9]+\] \[' <<<"$(report .cause.last_output)"
+}

@@ -161,6 +161,9 @@ static int save(struct ft_attempt *attempt)
     if (needs_nothing(attempt))
         return 1;
     if (!attempt->foreign && ft_attempt_was_changed_by_others(attempt)) {
+        if (attempt->entry.basis == attempt->earlier.basis &&
+            ft_entry_is_sound(&attempt->earlier) && !attempt->earlier.provisional)
+            return 1; /* it was saved before its next owner came */
         attempt->doubt = attempt->is_in_place ? CHANGED ", so it was not rolled back" : CHANGED;
         if (take_as_found(attempt) < 0)
             return -1;

@@ -108,7 +108,10 @@ static bool took_anything_out(const struct ft_attempt *attempt, const char *undo
 /* The error's code is ECANCELED if another process has opened the file meanwhile. */
 static int roll_back(struct ft_attempt *attempt)
 {
-    const char *undone = ft_attempt_undone_stem(attempt, attempt->view.header.commit.number);
+    /* A step back to an earlier commit adds to what the first rollback has kept. */
+    const char *undone = *attempt->entry.undone
+                             ? attempt->entry.undone
+                             : ft_attempt_undone_stem(attempt, attempt->view.header.commit.number);
     bool in_place = attempt->record.flags & FT_RECORD_IN_PLACE;
     struct ft_record record = attempt->record;
     int fd;
