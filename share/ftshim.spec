@@ -30,7 +30,7 @@ from node-local disk, and the user is told why it died.
 %make_install
 
 %files
-%doc README.md docs/*.md share/examples
+%doc README.md CHANGELOG.md docs/*.md share/examples
 %{_bindir}/ftshim
 %{_libdir}/libftshim.so
 %{_libexecdir}/ftshim

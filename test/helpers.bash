@@ -64,9 +64,9 @@ finish() {
     [ "$STATUS" != 124 ] || fail "the job hung"
 }
 
-job() { start "$@" && finish; }
-program() { start_program "$@" && finish; }
-command_job() { start_command "$@" && finish; }
+job() { start "$@"; finish; }
+program() { start_program "$@"; finish; }
+command_job() { start_command "$@"; finish; }
 
 fail() {
     echo "$*" >&2
@@ -113,14 +113,19 @@ run_is_over() { [ ! -e "$(folder)/hosts" ]; }
 all_runs_are_over() { ! compgen -G "$WORK/.ftshim/*/hosts" >/dev/null; }
 
 # Kills the job's guardians and ranks so that none can act on another's death.
-kill_everything() {
+kill_processes() {
     local pids pid
-    eventually lists_file
     mapfile -t pids < <(job_pids)
     kill -STOP "${pids[@]}"
     kill -KILL "${pids[@]}" 2>/dev/null || true
     for pid in "${pids[@]}"; do eventually is_dead "$pid"; done
     finish
+}
+
+# The same, once the manifest has the job's file.
+kill_everything() {
+    eventually lists_file
+    kill_processes
 }
 
 # The commit number in the journal of the one protected file.
@@ -167,12 +172,17 @@ tamper() {
     eventually grep -q attached "$HERE/tampering"
 }
 
-# Makes a copy of the build, in $PRELOAD and $PATH, whose verifier is this shell text.
-replace_verifier() {
+# Has later jobs and commands use a copy of the build, in $HERE/tree.
+copy_build() {
     mkdir "$HERE/tree"
     cp -r "$ROOT"/build/{bin,lib,libexec} "$HERE/tree"
-    printf '#!/bin/sh\n%s\n' "$1" >"$HERE/tree/libexec/ftshim/ftshim-verifier"
     PRELOAD=$HERE/tree/lib/libftshim.so PATH=$HERE/tree/bin:$PATH
+}
+
+# The same, with this shell text for its verifier.
+replace_verifier() {
+    copy_build
+    printf '#!/bin/sh\n%s\n' "$1" >"$HERE/tree/libexec/ftshim/ftshim-verifier"
 }
 
 # Has later jobs run in a control group, $GROUP, with this much memory.
@@ -180,7 +190,7 @@ little_memory() {
     local limit=memory.max
     GROUP=/sys/fs/cgroup/ftshim-test-$$
     [ ! -d /sys/fs/cgroup/memory ] || GROUP=/sys/fs/cgroup/memory/ftshim-test-$$ limit=memory.limit_in_bytes
-    { mkdir "$GROUP" && echo "$1" >"$GROUP/$limit"; } 2>/dev/null || skip "it needs a memory control group of its own"
+    if ! mkdir "$GROUP" || ! echo "$1" >"$GROUP/$limit"; then skip "it needs a memory control group of its own"; fi 2>/dev/null
     # shellcheck disable=SC2016  # for the inner shell
     LAUNCHER=(sh -c 'echo $$ >"$0/cgroup.procs" && exec mpiexec.mpich "$@"' "$GROUP")
 }

@@ -14,12 +14,15 @@ BRIDGE = test/victims/bridge.c $(DATABASE)
 UNITS = $(wildcard test/unit/*.c) tools/command/hostfile.c shim/files/backlog.c \
         $(addprefix shim/,core/rank.c core/threads.c mpi/communicators.c mpi/ledger.c mpi/requests.c mpi/waits.c) \
         $(addprefix tools/guardian/,core/guardian.c agent/ranks.c agent/stages.c hub/deadlock.c hub/hangs.c) \
+        $(addprefix tools/guardian/net/,handshake.c link.c message.c) \
         $(filter-out %/sys.c %/verify.c,$(wildcard $(addsuffix /*.c,common store tools/support tools/report tools/rescue)))
+PARALLEL_UNITS = $(wildcard test/unit/parallel/*.c common/*.c store/*.c) \
+        $(filter-out shim/entry/% shim/rescue/%,$(wildcard shim/*/*.c))
 GRID = test/parallel/grid.c
 BOTH = mpich openmpi
 SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
 
-TEST_PROGRAMS = $(addprefix $(T)/,units inspect actor-parallel actor-static actor-stripped exceptions logs netcdf sessions solver sparse \
+TEST_PROGRAMS = $(addprefix $(T)/,units parallel-units inspect actor-parallel actor-static actor-stripped exceptions logs netcdf sessions solver sparse \
     inspect-grid parallel-fortran parallel-netcdf doubter faults faults-cxx faults-fortran \
     checkpointer checkpointer-static internal lockless.so bystander.mpich \
     healthy-parallel parallel-static two-libraries plugin.so profiler.so saboteur.so strange-mpi strange-hdf5.so \
@@ -37,7 +40,12 @@ $(T)/sanitized/%.o: %.c config.mk
 	@mkdir -p $(@D)
 	$(COMPILE) -DFT_TEST_BUILD -O1 $(SANITIZE) -c -o $@ $<
 $(T)/units: $(patsubst %.c,$(T)/sanitized/%.o,$(UNITS))
-	$(LINK) $(SANITIZE) -Wl,--wrap=clock_gettime,--wrap=nanosleep -o $@ $(sources) $(JANSSON_LIBS) -ldl $(shell pkg-config --libs check)
+	$(LINK) $(SANITIZE) -Wl,--wrap=clock_gettime,--wrap=nanosleep -o $@ $(sources) $(JANSSON_LIBS) $(NETTLE_LIBS) -ldl $(shell pkg-config --libs check)
+$(T)/parallel-units: $(patsubst %.c,$(T)/sanitized/%.o,$(PARALLEL_UNITS))
+	$(LINK) $(SANITIZE) -o $@ $(sources) -ldl $(shell pkg-config --libs check)
+# To this guardian, three ranks are a large job.
+$(T)/guardian-of-many: $(wildcard tools/guardian/*.c tools/guardian/*/*.[ch]) $(SHARED_TOOLS) | $(T)
+	$(LINK) $(LANGUAGE) $(CPPFLAGS) -DFT_LARGEST_SMALL_JOB=2 -o $@ $(sources) $(JANSSON_LIBS) $(NETTLE_LIBS) -ldl
 
 $(T)/inspect: test/actor/inspect.c $(DATABASE)
 	$(CC) $(TEST_FLAGS) -o $@ $(sources) $(SERIAL)
@@ -119,12 +127,12 @@ demo: all $(T)/actor.mpich $(T)/inspect
 	scripts/demo
 
 check: test-programs
-	test/run $(T)/units test/scenarios
+	test/run $(T)/units $(T)/parallel-units test/scenarios
 
 check-causes check-site check-slow check-minute check-owners check-parallel check-restart check-cluster check-shared: check-%: test-programs
 	test/run test/$*
 
-check-cluster: $(T)/stepd
+check-cluster: $(T)/stepd $(T)/guardian-of-many
 
 check-nfs: test-programs
 	test/nfs/prepare
@@ -163,15 +171,18 @@ check-harmless: test-programs
 	test/matrix/prepare
 	test/run test/harmless/healthy.py test/harmless/kills.py
 
+SOAK_PERCENT = 100
+rounds = $$(($(1) * $(SOAK_PERCENT) / 100))
+
 soak: test-programs
-	test/soak/soak.py kills 1000
-	test/soak/soak.py whole 200
-	test/soak/soak.py mirror 200
-	test/soak/soak.py resume 100
-	test/soak/soak.py bare 300
-	test/soak/parallel.py kills 500
-	test/soak/parallel.py bare 100
-	test/soak/parallel.py healthy 200
+	test/soak/soak.py kills $(call rounds,1000)
+	test/soak/soak.py whole $(call rounds,200)
+	test/soak/soak.py mirror $(call rounds,200)
+	test/soak/soak.py resume $(call rounds,100)
+	test/soak/soak.py bare $(call rounds,300)
+	test/soak/parallel.py kills $(call rounds,500)
+	test/soak/parallel.py bare $(call rounds,100)
+	test/soak/parallel.py healthy $(call rounds,200)
 
 coverage: config.mk
 	scripts/coverage

@@ -62,6 +62,7 @@ void ft_mailbox_send(void)
     letter.failure = slot->failure;
     letter.checksum = checksum_of(&letter.failure);
     post(0, FT_TAG_FAILURE, &letter, sizeof letter);
+    ft_log_debug("rank %d has written to the mailbox", ft_rank.number);
     while (answer != FINISHED && !(slot->released && !slot->hub_missed)) {
         if (receive(0, FT_TAG_ANSWER, &answer, 1) || progress != slot->progress)
             idle = (struct ft_stopwatch){0};

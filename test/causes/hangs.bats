@@ -4,7 +4,7 @@
 source "$BATS_TEST_DIRNAME/helpers.bash"
 
 hangs() { FTSHIM_HANG_TIMEOUT=0.3 job "$@"; }
-shows() { run -0 ftshim report && printed "$1"; }
+shows() { run -0 ftshim report || return; printed "$1"; }
 
 @test "the rank that all wait for" {
     RANKS=4 hangs 1: idle 3: recv 2 all: allreduce

@@ -19,6 +19,8 @@ all_hold() {
     for rank in 0 1 2 3; do holds "rank$rank.h5" "$1"; done
 }
 
+all_hosts_list_a_file() { [ "$(grep -l '"source"' "$(folder)"/hosts/*.json | wc -l)" = 4 ]; }
+
 all_flushed_or_committed() {
     for rank in 0 1 2 3; do "$BUILT/inspect" "rank$rank.h5" | grep -xE '3|5'; done
 }
@@ -219,4 +221,25 @@ beats_for() { [ "$(jq -r .voucher "$(folder)/hosts/$1.json")" = h1 ]; }
     said "leaving out host h1"
     holds case.h5 200
     [ "$("$BUILT/inspect" case.h5.~1~)" -gt 40 ]
+}
+
+@test "a large job's hosts post their news, and every value is saved" {
+    copy_build
+    cp "$BUILT/guardian-of-many" "$HERE/tree/libexec/ftshim/ftshim-guardian"
+    job "${everyone[@]}" 2: abort 42 all: recv 2
+    eventually run_is_over
+    cause_is abort 2
+    state_is "flushed flushed flushed flushed"
+    all_hold 5
+    rm -r ./* .ftshim
+    start "${everyone[@]}" 0: mark ready all: idle
+    await ready
+    eventually all_hosts_list_a_file
+    kill_everything
+    for host in h2 h3 h4; do on $host ftshim recover --local; done
+    same "$(find "$(folder)/news" -name '*.json' | wc -l)" 3
+    on h1 ftshim recover --local
+    state_is "rolled-back rolled-back rolled-back rolled-back"
+    all_hold 3
+    [ ! -e "$(folder)/news" ]
 }

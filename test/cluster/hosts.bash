@@ -55,7 +55,7 @@ mount_work() {
 make_cluster() {
     unshare --net --mount true 2>/dev/null || skip "it needs root, for namespaces"
     mkdir "$HERE/pids"
-    { echo 127.0.0.1 localhost && echo 192.0.2.100 head && printf '192.0.2.%d h%d\n' 1 1 2 2 3 3 4 4; } >"$HERE/names"
+    { echo 127.0.0.1 localhost; echo 192.0.2.100 head; printf '192.0.2.%d h%d\n' 1 1 2 2 3 3 4 4; } >"$HERE/names"
     add_host head
     on head sh -ec 'ip link add eth0 address 02:00:00:00:01:00 type bridge; ip address add 192.0.2.100/24 dev eth0; ip link set eth0 up'
     [ -z "${NFS_EXPORT:-}" ] || serve_work

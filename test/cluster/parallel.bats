@@ -18,7 +18,7 @@ teardown() {
 
 afresh() { rm -rf ./* .ftshim; }
 only_report_is_left() { [ "$(ls -A "$(folder)")" = report.json ]; }
-recovers() { on head ftshim recover >"$HERE/recovery" && ! grep -q "still alive" "$HERE/recovery"; }
+recovers() { on head ftshim recover >"$HERE/recovery" || return; ! grep -q "still alive" "$HERE/recovery"; }
 recovers_with_doubt() { on head ftshim recover | grep "something else has changed it"; }
 pid_of() { job_pids ".rank == $1" | grep .; }
 
@@ -106,7 +106,6 @@ stall_host() {
 stalls_h3() {
     start all: grid-create case.h5 grid-steps 2 grid-flush grid-steps 2 barrier 0: mark ready all: idle
     await ready
-    eventually lists_file
     stall_host h3
     for host in h1 h2; do lose_host $host; done
     cp case.h5 "$HERE/found"
@@ -171,9 +170,8 @@ stalls_h3() {
 @test "a next job on NFS or any disk that the hosts share is not rolled back" {
     start all: grid-create case.h5 grid-steps 2 grid-flush grid-steps 2 barrier 0: mark ready all: idle
     await ready
-    eventually lists_file
     first=$(folder)
-    kill_everything
+    kill_processes
     fails all: grid-create case.h5 grid-steps 7 grid-close take-leave
     PATIENCE=40 eventually recovers_with_doubt
     holds case.h5 7

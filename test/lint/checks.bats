@@ -73,3 +73,11 @@ refused_for() {
     run "$SCRIPTS/check-signal-safety" unsafe.o
     [ "$status $output" = "1 not safe in a signal handler: malloc" ]
 }
+
+@test "an assertion on the left of a double ampersand" {
+    printf '%s\n' "if a && b; then c 'd && e'; fi" '[[ a && b ]] # c && d' >fine.bats
+    "$SCRIPTS/check-assertions" fine.bats
+    printf '%s\n' 'a' 'same "it'"'"'s" b && c' >faulty.bats
+    run "$SCRIPTS/check-assertions" fine.bats faulty.bats
+    [ "$status $output" = "1 faulty.bats:2: a failure on the left of && would be ignored" ]
+}

@@ -39,7 +39,7 @@ bare() { PRELOAD='' RANKS=1 program "$BUILT/checkpointer" "$@"; }
         for n in 1 2; do SLURM_JOB_ID=$n checkpoints_until_killed create "$FAST/$n/case.h5" u "$n" v "$n" flush u 9; done
         for n in $order; do
             SLURM_JOB_ID=$n ftshim recover --local
-            [ "$n" != "${order% *}" ] || same "$(echo .ftshim/*/hosts | wc -w)" 1 # the other job's run is left alone
+            [ "$n" != "${order% *}" ] || same "$(find .ftshim -name hosts | wc -l)" 1 # the other job's run is left alone
         done
         checkpoint_is case.h5 2 2
     done
@@ -130,4 +130,5 @@ bare() { PRELOAD='' RANKS=1 program "$BUILT/checkpointer" "$@"; }
     touch "$HERE/go"
     finish
     holds moved.h5 2
+    same "$(report '.files[] | "\(.source) \(.state)"')" "$FAST/moved.h5 unverified"
 }

@@ -17,8 +17,8 @@ use() {
 }
 
 # Open MPI does not wait for the guardian.
-ends() { finish && eventually run_is_over; }
-fails() { start "$@" && ends; }
+ends() { finish; eventually run_is_over; }
+fails() { start "$@"; ends; }
 
 # saved STATE STEP [FILE]: the run has that one file.
 saved() {

@@ -23,7 +23,7 @@ source "$BATS_TEST_DIRNAME/helpers.bash"
     for stack in "${STACKS[@]}"; do
         for options in independent latest,chunked gzip latest,gzip,metadata metadata,points; do
             use "$stack" $options
-            [ "$path" = "$CASE" ] && path=case.h5 || path=$CASE
+            if [ "$path" = "$CASE" ]; then path=case.h5; else path=$CASE; fi
             RANKS=3 fails all: grid-with $options grid-create "$path" grid-steps 4 2: abort 42 all: barrier
             saved flushed 4
             same "$(report '.files[0] | "\(.took_out) \(.notes)"')" "null null"

@@ -10,7 +10,7 @@ completes() {
     same "$STATUS $(report .outcome) $(ls -A "$(folder)")$(find "$FAST" -name '.ftshim*')" "0 completed report.json"
 }
 
-has_commit_of() { rm -rf "$HERE/copy" && ftshim snapshot --output "$HERE/copy" && holds "$HERE/copy/case.h5" "$1"; }
+has_commit_of() { rm -rf "$HERE/copy"; ftshim snapshot --output "$HERE/copy" || return; holds "$HERE/copy/case.h5" "$1"; }
 
 @test "a program that never flushes keeps its steps through a SIGKILL" {
     for stack in "${STACKS[@]}"; do
@@ -131,12 +131,14 @@ grows_as_bare() {
     rm memory
     echo "${sizes[*]}"
     local extra=$((sizes[3] - sizes[2] - (sizes[1] - sizes[0])))
-    [ "${#sizes[@]}" = 4 ] && [ "${extra#-}" -lt 50 ]
+    same "${#sizes[@]}" 4
+    [ "${extra#-}" -lt 50 ]
 }
 
-# The bare job's own heap grows at one of two rates, as its addresses fall. Two runs must share one.
+# The bare job's own heap grows at one of two rates, as its addresses fall. So they are not left to chance.
 @test "a rank's memory does not grow with its steps" {
     use mpich
-    PATIENCE=150 eventually grows_as_bare 0
-    PATIENCE=150 eventually grows_as_bare 1
+    LAUNCHER=(setarch -R mpiexec.mpich)
+    grows_as_bare 0
+    grows_as_bare 1
 }

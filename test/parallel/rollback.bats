@@ -10,7 +10,7 @@ flushed_at_3=(grid-steps 3 grid-flush grid-steps 4)
     for stack in "${STACKS[@]}"; do
         for options in plain independent latest,chunked,points gzip latest,gzip,metadata; do
             use "$stack" $options
-            [ "$path" = "$CASE" ] && path=case.h5 || path=$CASE
+            if [ "$path" = "$CASE" ]; then path=case.h5; else path=$CASE; fi
             rank=$(((rank + 1) % 3))
             RANKS=3 fails all: grid-with $options grid-create "$path" "${flushed_at_3[@]}" $rank: raise 9 all: grid-steps 1
             saved rolled-back 3

@@ -3,7 +3,7 @@
 
 source "$BATS_TEST_DIRNAME/helpers.bash"
 
-afresh() { wipe && find "$WORK" -mindepth 1 -delete; }
+afresh() { wipe; find "$WORK" -mindepth 1 -delete; }
 
 restarts_from() {
     rm -rf "$HERE/restart"

@@ -5,7 +5,7 @@ source "$BATS_TEST_DIRNAME/helpers.bash"
 
 IN_FAST=(all: chdir FAST 0: shell "mkdir -p parts a b" all: barrier)
 
-refers() { fails "$1" "${IN_FAST[@]/FAST/$FAST}" "${@:2}" && wipe; }
+refers() { fails "$1" "${IN_FAST[@]/FAST/$FAST}" "${@:2}"; wipe; }
 
 @test "virtual datasets, external links and external storage read as they did" {
     for way in "${WAYS[@]}"; do

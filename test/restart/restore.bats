@@ -47,7 +47,7 @@ source "$BATS_TEST_DIRNAME/helpers.bash"
     for file in "$CASE" "$WORK/case.h5"; do
         fails abort 0: create "$file" steps 4 close create "$file" steps 1
         run -1 ftshim report
-        (cd / && eval "${lines[-1]}")
+        (cd / || exit; eval "${lines[-1]}")
         holds "$file" 4
         holds "$file.~1~" 1
     done

@@ -33,7 +33,9 @@ as_without() {
     as_without polls
 }
 
-make_large() { (ulimit -S -f unlimited && "$BUILT/checkpointer" create large.h5 close && truncate -s 24M large.h5); }
+@test "a signal handler may open and write files while the program allocates" { RANKS=1 as_without writes-in-handler; }
+
+make_large() { (ulimit -S -f unlimited; "$BUILT/checkpointer" create large.h5 close; truncate -s 24M large.h5); }
 
 @test "a parallel file that is larger than ulimit -f can be replaced" {
     make_large

@@ -16,7 +16,9 @@ KILL_ZERO='kill -KILL $(cat zero)'
     for victim in 0 1; do
         rm -rf .ftshim zero one
         FTSHIM_COMMITS=program start 0: create "$CASE" steps 3 flush steps 2 mark zero 1: mark one all: idle
-        await zero && await one && eventually lists_file
+        await zero
+        await one
+        eventually lists_file
         launcher=$(grep -oP '^PPid:\t\K.*' "/proc/$(cat one)/status")
         kill -STOP "$launcher"
         kill -KILL "$(job_pids ".rank == $victim")"
@@ -79,7 +81,8 @@ committed_together() {
 }
 
 @test "ranks that began their files at different times come to be flushed together" {
-    FTSHIM_FLUSH_INTERVAL=1 start 1: sleep 0.5 all: width 10 create "$FAST/rank%d.h5" toil
+    FTSHIM_FLUSH_INTERVAL=1 start all: width 10 0: create "$FAST/rank0.h5" mark zero toil \
+        1: await zero shell "'$ROOT/test/ticks' \$(cat zero) 2" create "$FAST/rank1.h5" toil
     eventually committed_together
 }
 
@@ -102,7 +105,7 @@ committed_together() {
 never_flushed() {
     local note=$1
     shift
-    FTSHIM_FLUSH_INTERVAL=0.02 job 0: "$@" mark zero recv 1 1: await zero sleep 0.6 shell "$KILL_ZERO" idle
+    FTSHIM_FLUSH_INTERVAL=0.02 job 0: "$@" mark zero recv 1 1: await zero shell "'$ROOT/test/ticks' \$(cat zero) 40" shell "$KILL_ZERO" idle
     holds case.h5 3
     same "$(report '.files[0].commit')" program
     [ -z "$note" ] || report '.files[0].notes[]' | grep "$note"

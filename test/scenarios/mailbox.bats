@@ -3,6 +3,9 @@
 
 source "$BATS_TEST_DIRNAME/../helpers.bash"
 
+# A command for rank 0. It waits for the letter, and then for the sentinel to ask that the mailbox be looked in.
+once_sent() { echo "until grep -q 'written to the mailbox' '$OUT'; do sleep 0.01; done; '$ROOT/test/ticks' \$PPID 2"; }
+
 # by_mailbox VERB...: the letter is found, under each MPI and in time, after those verbs.
 by_mailbox() {
     for MPI in mpich openmpi; do
@@ -17,16 +20,16 @@ by_mailbox() {
 }
 
 @test "one collective finds a letter that was sent long before" {
-    by_mailbox 1: mark sent abort 42 0: await sent sleep 0.5 broadcast idle
+    by_mailbox 1: abort 42 0: shell "$(once_sent)" broadcast idle
 }
 
 @test "and one that is behind other messages" {
-    by_mailbox 1: flood 0 50 mark sent abort 42 0: await sent sleep 1 broadcast idle
+    by_mailbox 1: flood 0 50 abort 42 0: shell "$(once_sent)" broadcast idle
 }
 
 @test "and one that comes over TCP" {
     OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_pml=ob1 \
-        by_mailbox 1: mark sent abort 42 0: await sent sleep 1 broadcast idle
+        by_mailbox 1: abort 42 0: shell "$(once_sent)" broadcast idle
 }
 
 @test "a letter reaches a rank 0 that is blocked already" {
@@ -34,7 +37,7 @@ by_mailbox() {
 }
 
 @test "without a guardian, one collective finds the letter, and the file is flushed for recover" {
-    FTSHIM_LOG=debug start 0: create "$CASE" steps 5 mark ready all: await go 1: mark sent abort 42 0: await sent sleep 2 broadcast idle
+    FTSHIM_LOG=debug start 0: create "$CASE" steps 5 mark ready all: await go 1: abort 42 0: shell "$(once_sent)" broadcast idle
     await ready
     eventually lists_file
     kill -KILL "$(guardian)"

@@ -41,9 +41,8 @@ as_expected() { ncdump case.nc | cmp - "$HERE/expected"; }
 @test "a classic file is flushed periodically, and a healthy job's is unchanged by it" {
     export FTSHIM_FLUSH_INTERVAL=0.005
     expect 2 well
-    # An idle sentinel wakes on the second. Unless the file wakes it, that will be too late.
-    sleep "$(printf '0.%03d' $((999 - 10#$(date +%3N))))"
-    netcdf 2 never,slow,kill
+    # The file is made just after the idle sentinel has gone to sleep for a second. Unless it wakes that, no flush comes in time.
+    FIRST="'$ROOT/test/ticks' \$PPID 1" netcdf 2 never,slow,kill
     state_is rolled-back
     as_expected
     netcdf 2 never,slow,reader

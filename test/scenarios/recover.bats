@@ -132,6 +132,14 @@ put_number() {
     holds b.h5 3
 }
 
+@test "and format 3" {
+    # A host was lost, and had mirrored a file in a folder.
+    tar --no-same-owner -xzf "$ROOT/test/formats/3.tar.gz"
+    ftshim recover
+    holds case.h5 12
+    holds ckpt/case.h5 12
+}
+
 @test "run sets the preload and its flags, and exits as the command did" {
     mkdir elsewhere
     command_job ftshim run --work-dir elsewhere --commits=Program -- mpiexec.mpich -n 2 "$BUILT/actor.mpich" \

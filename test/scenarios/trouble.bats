@@ -18,8 +18,8 @@ sabotaged() {
 }
 
 @test "the same, in place" { sabotaged nonsense case.h5; }
-@test "a last flush that hangs" { sabotaged hang && same "$STATUS" 42; }
-@test "a last flush that crashes" { sabotaged crash && same "$STATUS" 42; }
+@test "a last flush that hangs" { sabotaged hang; same "$STATUS" 42; }
+@test "a last flush that crashes" { sabotaged crash; same "$STATUS" 42; }
 @test "a kill in the middle of the last flush" { sabotaged kill; }
 
 @test "a crash inside HDF5 is not flushed" {

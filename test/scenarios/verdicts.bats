@@ -62,7 +62,7 @@ source "$BATS_TEST_DIRNAME/../helpers.bash"
     await ready
     kill_everything
     host=$(echo "$(folder)"/hosts/*.json)
-    jq '.host = "elsewhere"' "$host" >"$HERE/host" && mv "$HERE/host" "$host"
+    jq '.host = "elsewhere"' "$host" >"$HERE/host"; mv "$HERE/host" "$host"
     run -0 ftshim status
     printed " running "
     touch -d '20 seconds ago' "$host"

@@ -20,7 +20,7 @@ teardown() {
 }
 
 all_hold() { for rank in 0 1 2 3; do eventually holds "rank$rank.h5" "$1"; done; }
-afresh() { rm -rf ./* .ftshim && sleep 1.1; } # for the other clients' caches
+afresh() { rm -rf ./* .ftshim; sleep 1.1; } # for the other clients' caches
 all_listed() { [ "$(grep -l '"source"' "$(folder)"/hosts/*.json | wc -l)" = 4 ]; }
 mirrors() { [ "$(grep -c 'mirrored commit' "$OUT")" -ge 4 ]; }
 
@@ -77,7 +77,7 @@ mirrors() { [ "$(grep -c 'mirrored commit' "$OUT")" -ge 4 ]; }
     await ready
     eventually all_listed
     eventually mirrors
-    mirrored() { within head ftshim snapshot --output "$HERE/snapshot" && for rank in 0 1 2 3; do holds "$HERE/snapshot/rank$rank.h5" 3 || return; done; }
+    mirrored() { within head ftshim snapshot --output "$HERE/snapshot" || return; for rank in 0 1 2 3; do holds "$HERE/snapshot/rank$rank.h5" 3 || return; done; }
     eventually mirrored
     within head ftshim report | grep "ranks 0-3 outside MPI"
     mapfile -t pids < <(job_pids)

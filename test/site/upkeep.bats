@@ -9,10 +9,10 @@ source "$BATS_TEST_DIRNAME/helpers.bash"
     install -d -o $user "$HERE"/{one,two,three}
     launch_as $user
     for name in one two; do
-        WORK=$HERE/$name && cd "$WORK"
+        WORK=$HERE/$name; cd "$WORK"
         dead_run "$FAST/$name.h5"
     done
-    WORK=$HERE/three && cd "$WORK"
+    WORK=$HERE/three; cd "$WORK"
     start 0: create "$CASE" mark ready all: await go
     await ready
     cd /
@@ -32,7 +32,7 @@ source "$BATS_TEST_DIRNAME/helpers.bash"
     same "$STATUS $(report .outcome) $(find /var/tmp /tmp /dev/shm -maxdepth 1 -user $user)" "0 completed "
 }
 
-age() { jq '.started = "2020-01-01T00:00:00Z" | if .ended then .ended = .started else . end' "$(folder)/report.json" >"$HERE/aged" && cp "$HERE/aged" "$(folder)/report.json"; }
+age() { jq '.started = "2020-01-01T00:00:00Z" | if .ended then .ended = .started else . end' "$(folder)/report.json" >"$HERE/aged"; cp "$HERE/aged" "$(folder)/report.json"; }
 
 @test "prune removes only old runs that have ended, and no rescued file" {
     job "${FAILS[@]}"

@@ -262,6 +262,13 @@ static int quirky_link(const char *from, const char *to)
     return link(from, to) < 0 ? -1 : disk_quirks & LINK_ANSWERED_TWICE ? refuse(EEXIST) : 0;
 }
 
+static int quirky_rename(const char *from, const char *to)
+{
+    if (disk_quirks & SLOW_RENAMES)
+        usleep(200);
+    return rename(from, to);
+}
+
 static int quirky_flock(int fd, int operation)
 {
     int forbidden = operation & LOCK_EX ? O_RDONLY : operation & LOCK_SH ? O_WRONLY : -1;
@@ -300,7 +307,7 @@ STAND_IN(int, fcntl_lock, (int fd, int command, struct flock *lock),
 STAND_IN(int, flock, (int fd, int operation), quirky_flock(fd, operation))
 STAND_IN(int, mkdir, (const char *path, mode_t mode), mkdir(path, mode))
 STAND_IN(int, link, (const char *from, const char *to), quirky_link(from, to))
-STAND_IN(int, rename, (const char *from, const char *to), rename(from, to))
+STAND_IN(int, rename, (const char *from, const char *to), quirky_rename(from, to))
 STAND_IN(int, unlink, (const char *path), unlink(path))
 
 int ft_sys_close(int fd)

@@ -21,6 +21,7 @@ enum {
     LOCKS_NEED_ACCESS = 16,  /* NFS: exclusive for a writer, and shared for a reader */
     QUOTA_AT_CLOSE = 32,     /* in the work folder, writes seem to succeed */
     QUOTA_AT_ONCE = 64,
+    SLOW_RENAMES = 128, /* so that a rival publisher has time to get between two calls */
 };
 
 extern unsigned disk_quirks;

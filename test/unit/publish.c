@@ -70,6 +70,7 @@ START_TEST(rival_publishers_lose_no_copy)
     glob_t files;
     int status;
 
+    disk_quirks = _i ? LINK_REFUSED | SLOW_RENAMES : 0;
     for (int publisher = 0; publisher < 4; publisher++)
         if (fork() == 0)
             _exit(publish_many(publisher));
@@ -118,6 +119,6 @@ void add_publish_tests(TCase *tests)
 {
     tcase_add_test(tests, publishing_again_leaves_no_backup_wherever_it_is_cut_off);
     tcase_add_loop_test(tests, nothing_is_silently_overwritten, 0, 6);
-    tcase_add_test(tests, rival_publishers_lose_no_copy);
+    tcase_add_loop_test(tests, rival_publishers_lose_no_copy, 0, 2);
     tcase_add_test(tests, planted_links_are_not_followed);
 }

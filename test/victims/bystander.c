@@ -7,6 +7,7 @@
 #include <mpi.h>
 #include <omp.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,6 +22,7 @@
 #include <unistd.h>
 
 static int rank;
+static _Atomic int handled;
 static const char *argument;
 
 static hid_t create(const char *name, bool is_parallel)
@@ -124,6 +126,31 @@ static void polls(void)
         close(fd);
     }
     printf("%d refusals\n", refusals);
+}
+
+/* What it writes looks like the start of an HDF5 file. */
+static void write_in_handler(int number)
+{
+    int fd = open("from-handler", O_RDWR | O_CREAT | O_TRUNC, 0600);
+
+    if (write(fd, "\211HDF\r\n\032\n", 8) != 8 || close(fd) < 0)
+        _exit(number);
+    handled++;
+}
+
+static void writes_in_handler(void)
+{
+    hid_t file = create("open.h5", false);
+
+    signal(SIGALRM, write_in_handler);
+    ualarm(500, 500);
+    while (handled < 500) {
+        void *volatile block = malloc(50000); /* too large for the thread's own cache */
+
+        free(block);
+    }
+    ualarm(0, 0);
+    printf("closed with %d\n", H5Fclose(file));
 }
 
 /* The file is there already, and larger than `ulimit -f`. */
@@ -234,6 +261,7 @@ int main(int argc, char **argv)
     } habits[] = {{"main-thread-leaves", main_thread_leaves},
                   {"many-descriptors", many_descriptors},
                   {"watches", watches},
+                  {"writes-in-handler", writes_in_handler},
                   {"polls", polls},
                   {"replaces-large", replaces_large},
                   {"any-thread-reduces", any_thread_reduces},

@@ -51,6 +51,8 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     how = argv[3];
+    if (rank == 0 && getenv("FIRST"))
+        must(system(getenv("FIRST")));
     if (rank == 0)
         define(argv[1], argv[2][0]);
     for (size_t step = 0; step < (strstr(how, "twelve") ? 12 : 20); step++) {

@@ -9,6 +9,10 @@
 
 #include "tools/report/manifest.h"
 
+#ifndef FT_LARGEST_SMALL_JOB /* a test sets it, to take a large job's way with a few ranks */
+#define FT_LARGEST_SMALL_JOB 64
+#endif
+
 /* Set before any thread starts. */
 struct ft_guardian {
     struct ft_job job;
@@ -36,7 +40,7 @@ static inline int64_t ft_guardian_timeout(void)
 /* Its hosts must not each read or write what all the others have. */
 static inline bool ft_guardian_is_large(void)
 {
-    return ft_guardian.job.many_hosts && ft_guardian.job.ranks > 64;
+    return ft_guardian.job.many_hosts && ft_guardian.job.ranks > FT_LARGEST_SMALL_JOB;
 }
 
 static inline bool ft_guardian_is_under_hydra(void)
