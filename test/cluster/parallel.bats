@@ -25,7 +25,7 @@ pid_of() { job_pids ".rank == $1" | grep .; }
 # As if its heartbeat had stopped an hour ago, which spares the wait for that.
 lose_host() {
     remove_host "$1"
-    touch -d -1hour "$(folder)/hosts/$1.json"
+    touch -c -d -1hour "$(folder)/hosts/$1.json"
 }
 
 @test "a healthy job is flushed across hosts, and leaves only its report" {
@@ -100,13 +100,13 @@ lose_host() {
 stall_host() {
     mapfile -t STALLED < <(processes_on "$1")
     kill -STOP "${STALLED[@]}"
-    touch -d -1hour "$(folder)/hosts/$1.json"
+    touch -c -d -1hour "$(folder)/hosts/$1.json"
 }
 
 stalls_h3() {
     start all: grid-create case.h5 grid-steps 2 grid-flush grid-steps 2 barrier 0: mark ready all: idle
     await ready
-    stall_host h3
+    for host in h1 h2 h3; do stall_host $host; done
     for host in h1 h2; do lose_host $host; done
     cp case.h5 "$HERE/found"
 }
