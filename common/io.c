@@ -132,6 +132,13 @@ void ft_io_close_from(int first)
         closedir(listing);
 }
 
+int ft_io_open_when_free(const char *path)
+{
+    int fd = ft_sys_open(path, O_RDONLY | O_NONBLOCK, 0);
+
+    return fd < 0 && errno == EWOULDBLOCK ? ft_sys_open(path, O_RDONLY, 0) : fd;
+}
+
 int ft_io_open_own(const char *path, int flags, struct ft_error *error)
 {
     struct stat status;

@@ -31,6 +31,9 @@ void ft_io_close(int *fd);
 /* Closes every descriptor from FIRST on. */
 void ft_io_close_from(int first);
 
+/* Opens a user's file to read it. It waits for a rescue that has the file, but not for a FIFO. */
+int ft_io_open_when_free(const char *path);
+
 /* Opens one of ftshim's own files: a regular file of this user's, not behind a symbolic link. */
 int ft_io_open_own(const char *path, int flags, struct ft_error *error);
 

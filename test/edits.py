@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""edits.py COMPILER...: each call in that HDF5's headers is counted as an edit, or known to be none.
+"""edits.py COMPILER...: each call in that HDF5's headers counts as an edit, or is known as none.
 
 The ranks of a parallel file flush it only when they have made the same number of edits. One that is
 not counted lets them flush different metadata, and they then wait for each other for ever.

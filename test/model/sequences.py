@@ -1,12 +1,12 @@
 #!/usr/bin/python3
 """sequences.py [COUNT [FIRST-SEED]]: random things that users do, with real jobs and commands.
 
-A sequence runs, fails, kills and resubmits a program that checkpoints to one name, edits and removes
-files by hand, and calls recover, restore and prune. After each step:
+A sequence runs, fails, kills and resubmits a program that checkpoints to one name, edits and
+removes files by hand, and calls recover, restore and prune. After each step:
 
 - whatever a report has just called sound holds one of that job's commits;
 - the newest result is still under its name;
-- whatever `restore --for-restart` hands over is that run's, and whole if the run had a whole version.
+- whatever `restore --for-restart` hands over is that run's, and whole if it had a whole version.
 
 A version is the pair of values in the datasets u and v. No value is written twice.
 """
@@ -112,7 +112,9 @@ class World:
         for _ in range(self.random.randint(0 if ending != "well" else 1, 2)):
             version = (self.next_value(),) * 2
             job.words += ["u", version[0], "v", version[1]]
-            how = self.random.choice([["flush"], ["close", "create", path], ["close", "open", path]])
+            how = self.random.choice(
+                [["flush"], ["close", "create", path], ["close", "open", path]]
+            )
             if ending == "well":
                 how = ["flush"]
             job.words += how
@@ -259,7 +261,7 @@ class World:
     def leaving_name_alone(self, unless=False):
         before = bytes_of(self.name)
         yield
-        assert unless or before in (None, bytes_of(self.name)), "the newest result has lost its name"
+        assert unless or before in (None, bytes_of(self.name)), "the newest result lost its name"
 
     def recover(self):
         newest = self.rivals[-1] if self.rivals else None

@@ -81,3 +81,18 @@ use_parallel_file() { ACTOR=$BUILT/grid.openmpi INSPECT=$BUILT/inspect-grid; }
     ftshim recover
     checkpoint_is case.h5 1 1
 }
+
+@test "check waits for a file that a rescue holds" {
+    job 0: create case.h5 steps 2 close
+    # Like a rescue, this holds a lease until someone has asked for the file.
+    /usr/bin/python3 -c '
+import fcntl, pathlib, signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGIO])
+file = open("case.h5", "r+b")
+fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+pathlib.Path("held").touch()
+signal.sigtimedwait([signal.SIGIO], 20)' 3>&- &
+    await held
+    run -0 ftshim check case.h5
+    printed "case.h5: ok"
+}

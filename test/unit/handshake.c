@@ -11,6 +11,7 @@ static const char other[] = "ffffffffffffffffffffffffffffffff";
 struct end {
     struct ft_link link;
     struct ft_handshake handshake;
+    bool trusts;
     int wire;        /* where what it sends comes out */
     char sent[1024]; /* all of that */
 };
@@ -46,6 +47,8 @@ static void shake(struct end *host, const char *hosts_secret, struct end *hub,
         ft_handshake_as_hub(&hub->handshake, &hub->link, hubs_secret);
         carry(hub, host);
     }
+    host->trusts = host->link.trusted;
+    hub->trusts = hub->link.trusted;
     ft_link_close(&host->link);
     ft_link_close(&hub->link);
 }
@@ -57,7 +60,7 @@ START_TEST(two_that_know_the_secret_trust_each_other_and_never_send_it)
 
     shake(&host, secret, &hub, secret);
     ck_assert_str_eq(hub.handshake.host, "node7");
-    ck_assert(host.link.trusted && hub.link.trusted);
+    ck_assert(host.trusts && hub.trusts);
     ck_assert(!strstr(host.sent, secret) && !strstr(hub.sent, secret));
 }
 
@@ -67,7 +70,7 @@ START_TEST(a_wrong_hub_gets_no_proof)
     struct end hub;
 
     shake(&host, secret, &hub, other);
-    ck_assert(!host.link.trusted && !hub.link.trusted);
+    ck_assert(!host.trusts && !hub.trusts);
     ck_assert_ptr_eq(strchr(host.sent, '\n') + 1, host.sent + strlen(host.sent));
 }
 

@@ -52,13 +52,13 @@ static void add_group(hid_t file, int number)
 static void *finish_later(void *unused)
 {
     usleep(300000);
-    puts("the last thread has finished");
+    dprintf(STDOUT_FILENO, "the last thread has finished\n");
     return unused;
 }
 
 static void say_goodbye(void)
 {
-    puts("the exit handler ran");
+    dprintf(STDOUT_FILENO, "the exit handler ran\n");
 }
 
 static void main_thread_leaves(void)
@@ -84,7 +84,7 @@ static void many_descriptors(void)
     }
     while (sockets < 640 && socket(AF_UNIX, SOCK_DGRAM, 0) >= 0)
         sockets++;
-    printf("%d sockets\n", sockets);
+    dprintf(STDOUT_FILENO, "%d sockets\n", sockets);
 }
 
 static void watches(void)
@@ -107,7 +107,8 @@ static void watches(void)
         versions += was_told;
     }
     stat("watched.h5", &last);
-    printf("%d versions, %s inode\n", versions, first.st_ino == last.st_ino ? "one" : "another");
+    dprintf(STDOUT_FILENO, "%d versions, %s inode\n", versions,
+            first.st_ino == last.st_ino ? "one" : "another");
 }
 
 /* Rank 1 looks at the file, without ever waiting for it, while rank 0 writes it anew. */
@@ -125,7 +126,7 @@ static void polls(void)
         refusals += fd < 0 && errno != ENOENT;
         close(fd);
     }
-    printf("%d refusals\n", refusals);
+    dprintf(STDOUT_FILENO, "%d refusals\n", refusals);
 }
 
 /* What it writes looks like the start of an HDF5 file. */
@@ -150,7 +151,7 @@ static void writes_in_handler(void)
         free(block);
     }
     ualarm(0, 0);
-    printf("closed with %d\n", H5Fclose(file));
+    dprintf(STDOUT_FILENO, "closed with %d\n", H5Fclose(file));
 }
 
 /* The file is there already, and larger than `ulimit -f`. */
@@ -159,7 +160,7 @@ static void replaces_large(void)
     hid_t file = create("large.h5", true);
 
     add_group(file, 0);
-    printf("closed with %d\n", H5Fclose(file));
+    dprintf(STDOUT_FILENO, "closed with %d\n", H5Fclose(file));
 }
 
 /* Which thread makes the call differs between the ranks, as it may in `omp single`. */
@@ -177,7 +178,7 @@ static void any_thread_reduces(void)
             H5Fflush(file, H5F_SCOPE_GLOBAL);
         }
     }
-    printf("%d, closed with %d\n", total, H5Fclose(file));
+    dprintf(STDOUT_FILENO, "%d, closed with %d\n", total, H5Fclose(file));
 }
 
 static void edit(hid_t file, const char *name)
@@ -209,7 +210,7 @@ static void edits_in_turn(void)
             edit(file, name);
         MPI_Barrier(MPI_COMM_WORLD);
     }
-    printf("closed with %d\n", H5Fclose(file));
+    dprintf(STDOUT_FILENO, "closed with %d\n", H5Fclose(file));
 }
 
 static void writes_metadata_together(void)
@@ -221,7 +222,7 @@ static void writes_metadata_together(void)
         usleep(2000);
         MPI_Barrier(MPI_COMM_WORLD);
     }
-    printf("closed with %d\n", H5Fclose(file));
+    dprintf(STDOUT_FILENO, "closed with %d\n", H5Fclose(file));
 }
 
 /* As a network card's library does, to the buffers that it is given. */
@@ -249,7 +250,8 @@ static void leaves_file_open(void)
 
     MPI_Finalize();
     getrusage(RUSAGE_CHILDREN, &children);
-    printf("%s\n", children.ru_minflt == faults ? "no copy was made" : "the process was copied");
+    dprintf(STDOUT_FILENO, "%s\n",
+            children.ru_minflt == faults ? "no copy was made" : "the process was copied");
     exit(0);
 }
 

@@ -148,7 +148,7 @@ static const char *examine(struct subject *subject)
 {
     const struct ft_superblock *superblock = &subject->view.superblock;
 
-    subject->fd = ft_sys_open(subject->path, O_RDONLY | O_NONBLOCK, 0);
+    subject->fd = ft_io_open_when_free(subject->path);
     if (subject->fd < 0 || fstat(subject->fd, &subject->status) < 0)
         return because(subject, "unreadable", errno, "cannot open it");
     if (!S_ISREG(subject->status.st_mode))

@@ -31,8 +31,7 @@ struct progress {
 
 static bool are_same(const char *left, const char *right)
 {
-    int fds[] = {ft_sys_open(left, O_RDONLY | O_NONBLOCK, 0),
-                 ft_sys_open(right, O_RDONLY | O_NONBLOCK, 0)};
+    int fds[] = {ft_io_open_when_free(left), ft_io_open_when_free(right)};
     struct stat a;
     struct stat b;
     bool same = ft_sys_fstat(fds[0], &a) == 0 && ft_sys_fstat(fds[1], &b) == 0 &&
@@ -50,9 +49,7 @@ static bool has_fingerprint(const char *path, const char *fingerprint)
 
 static bool is_at(const struct saved *saved, const char *path)
 {
-    int fd = has_fingerprint(path, saved->fingerprint)
-                 ? -1
-                 : ft_sys_open(path, O_RDONLY | O_NONBLOCK, 0);
+    int fd = has_fingerprint(path, saved->fingerprint) ? -1 : ft_io_open_when_free(path);
     char digest[FT_DIGEST_SIZE] = "";
     struct ft_error ignored;
     struct stat status;
