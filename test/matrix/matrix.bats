@@ -58,7 +58,10 @@ passes_everything() {
         rm -rf ./* .ftshim
         program "$MATRIX/mpich5/bin/python" "$ROOT/test/victims/simulation.py" "$FAST" "${how#*:}" collective
         cause_is "${how%%:*}" 1
-        "$MATRIX/mpich5/bin/python" "$ROOT/test/victims/simulation.py" case.h5
+        # The file is too new for the verifier, so its last flush does not replace its commit.
+        state_is rolled-back
+        "$MATRIX/mpich5/bin/python" -c 'import h5py; assert list(h5py.File("case.h5")) == ["step0", "step1", "step2"]'
+        "$MATRIX/mpich5/bin/python" "$ROOT/test/victims/simulation.py" case.h5.unverified
     done
 }
 
@@ -75,6 +78,11 @@ passes_everything() {
 @test "a file that is too new for the verifier is published, and not called corrupt" {
     choose mpich5
     job 0: with v3,gzip create "$CASE" steps 5 abort 42
+    state_is unverified
+    report '.files[0].reason' | grep "its last flush could not be verified"
+    holds case.h5 5
+    rm -r case.h5 "$CASE" .ftshim
+    job 0: with v3,gzip create "$CASE" steps 5 flush abort 42
     state_is flushed
     report '.files[0].notes[]' | grep "its structure was not checked"
     ftshim check case.h5

@@ -19,7 +19,8 @@ saves_parallel_files() {
         script=(all: grid-with "$options" grid-create "$CASE" grid-steps 3)
         choose "$1" "$options"
         fails "${script[@]}" 1: segv all: barrier
-        state_is flushed
+        # The verifier's HDF5 cannot read the latest format of HDF5 2, so nothing proves that flush.
+        if [ "$1 ${options%%,*}" = "openmpi5 latest" ]; then state_is unverified; else state_is flushed; fi
         holds case.h5 3
         choose "$1" "$options"
         fails "${script[@]}" grid-flush grid-steps 3 1: raise 9 all: grid-steps 1
@@ -35,6 +36,10 @@ saves_parallel_files() {
 
 @test "HDF5 1.14 on MPICH 4.3" { saves_parallel_files mpich43; }
 @test "HDF5 2 on Open MPI 5" { saves_parallel_files openmpi5; }
+
+@test "every call of HDF5 2 that changes a file is counted" {
+    "$ROOT/test/edits.py" cc "-I$MATRIX/openmpi5/include"
+}
 
 @test "h5py with the mpio driver" {
     python=("$MATRIX/mpich43/bin/python" "$ROOT/test/victims/parallel.py")
