@@ -11,7 +11,7 @@
 #include "common/path.h"
 #include "common/sys.h"
 
-enum { MOST_BACKUPS = 100000, MOST_ROUNDS = 1000 };
+enum { MOST_BACKUPS = 100000, MOST_ROUNDS = 1000 /* lost to other publishers */ };
 
 uint64_t ft_publish_fingerprint_of(const struct stat *status)
 {
@@ -136,8 +136,8 @@ static bool is_newer_result(const char *name, const struct stat *theirs, const c
     bool is_copy;
     int fd;
 
-    if (!publication->yields_to_newer || ft_sys_lstat(temporary, &ours) < 0 ||
-        written <= ft_nanoseconds(ours.st_mtim) || written > ft_wall_time() + FT_CLOCK_SKEW ||
+    if (ft_sys_lstat(temporary, &ours) < 0 || written <= ft_nanoseconds(ours.st_mtim) ||
+        written > ft_wall_time() + FT_CLOCK_SKEW ||
         expendable(name, temporary, publication->supersedes))
         return false;
     fd = publication->source ? ft_sys_open(name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0) : -1;
@@ -223,6 +223,22 @@ static int finish(const char *temporary, struct ft_publication *publication, con
     return 0;
 }
 
+/* Whether whatever is at NAME has to stay there. */
+static bool keeps_its_name(const char *name, const char *temporary,
+                           const struct ft_publication *publication)
+{
+    struct stat status;
+
+    if (ft_sys_lstat(name, &status) < 0)
+        return false;
+    if (S_ISDIR(status.st_mode) || is_anothers(&status, temporary))
+        return true;
+    if (publication->displaces == FT_DISPLACES_NONE)
+        return ft_publish_fingerprint_of(&status) != publication->supersedes;
+    return publication->displaces == FT_DISPLACES_OLDER &&
+           is_newer_result(name, &status, temporary, publication);
+}
+
 int ft_publish(const char *temporary, struct ft_publication *publication, struct ft_error *error)
 {
     char *name = publication->destination;
@@ -230,13 +246,12 @@ int ft_publish(const char *temporary, struct ft_publication *publication, struct
     char backup[PATH_MAX] = "";
     char spare[32];
     int spares = 0;
-    struct stat status;
 
     publication->displaced[0] = '\0';
     if (ft_path_format(name, error, "%s", publication->name) < 0)
         return -1;
-    for (int round = 0; round < MOST_ROUNDS; round++) {
-        bool is_fixed; /* what has the name is not to be moved */
+    for (int round = 0; round < MOST_ROUNDS + spares && spares < MOST_BACKUPS; round++) {
+        bool stays;
 
         if (take_name(temporary, name) == 0)
             return finish(temporary, publication, backup, error);
@@ -244,18 +259,16 @@ int ft_publish(const char *temporary, struct ft_publication *publication, struct
             return ft_error_set(error, errno, "cannot create %s", name);
         if (is_published(name, temporary))
             return finish(temporary, publication, backup, error);
-        if (publication->never_displaces &&
-            !(publication->supersedes && ft_publish_fingerprint(name) == publication->supersedes))
+
+        stays = keeps_its_name(name, temporary, publication);
+        if (stays && publication->needs_its_name)
             return ft_error_set(error, EEXIST, "cannot create %s", name);
-        is_fixed = ft_sys_lstat(name, &status) == 0 &&
-                   (S_ISDIR(status.st_mode) || is_anothers(&status, temporary) ||
-                    is_newer_result(name, &status, temporary, publication));
-        if (is_fixed && !suffix) {
+        if (stays && !suffix) {
             snprintf(spare, sizeof spare, spares ? ".rescued-%d" : ".rescued", spares + 1);
             spares++;
             suffix = spare;
         }
-        if (suffix && (is_fixed || !expendable(name, temporary, publication->supersedes))) {
+        if (suffix && (stays || !expendable(name, temporary, publication->supersedes))) {
             if (ft_path_extend(name, publication->name, suffix, 0, error) < 0)
                 return -1;
             suffix = NULL;

@@ -9,17 +9,25 @@
 
 #include "common/error.h"
 
+/* Which files give up their name, and are moved to NAME.~N~. A folder or another user's file never
+ * does, and an earlier copy that this one supersedes always does. */
+enum ft_displaces {
+    FT_DISPLACES_ANY,
+    FT_DISPLACES_OLDER, /* not one that was written later, unless it is a copy of `source` */
+    FT_DISPLACES_NONE,  /* not even an empty one */
+};
+
 struct ft_publication {
     const char *name;
+    enum ft_displaces displaces;
     const char *if_taken; /* a suffix to use rather than displace a file; or NULL */
-    bool never_displaces; /* not even an empty file; ERROR's code is then EEXIST */
-    bool syncs_later;     /* the caller syncs the folder, unless a file had to be moved */
-    uint64_t supersedes;  /* the fingerprint of an earlier copy of ours, which need not be kept */
-    /* A file that was written later than this one keeps the name, unless it is only a copy of the
-     * start of the open file `source`. */
-    bool yields_to_newer;
-    const int *source; /* or NULL */
-                       /* Results: */
+    /* If the name is not given up, it fails with EEXIST. Otherwise it becomes NAME.rescued. */
+    bool needs_its_name;
+    bool syncs_later;    /* the caller syncs the folder, unless a file had to be moved */
+    uint64_t supersedes; /* the fingerprint of an earlier copy of ours, which need not be kept */
+    const int *source;   /* the descriptor of the file that this is a copy of; or NULL */
+
+    /* Results: */
     char destination[PATH_MAX];
     char displaced[PATH_MAX]; /* empty if nothing was */
     uint64_t fingerprint;

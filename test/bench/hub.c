@@ -9,6 +9,7 @@
 #include "common/log.h"
 #include "tools/guardian/core/guardian.h"
 #include "tools/guardian/net/handshake.h"
+#include "tools/rescue/judge.h"
 
 static int listen_on_loopback(struct sockaddr_in *address)
 {

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "test/unit/units.h"
+#include "tools/rescue/judge.h"
 
 static struct ft_error error;
 

@@ -23,3 +23,4 @@ void add_hang_tests(TCase *tests);
 void add_agent_tests(TCase *tests);
 void add_shared_tests(TCase *tests);
 void add_handshake_tests(TCase *tests);
+void add_judge_tests(TCase *tests);

@@ -15,9 +15,9 @@
 #include "tools/report/folders.h"
 #include "tools/report/report.h"
 #include "tools/rescue/dependents.h"
-#include "tools/rescue/plain.h"
 #include "tools/rescue/references.h"
 #include "tools/rescue/rescue.h"
+#include "tools/rescue/staging.h"
 
 static void take_from_afar(struct ft_rescue *rescue)
 {
@@ -103,21 +103,20 @@ struct undoing {
 static int copy_as_before(struct ft_view *view, const struct ft_record *record, const char *output,
                           struct ft_error *error)
 {
-    struct ft_plain copy;
+    struct ft_staging copy;
     char name[PATH_MAX];
     struct ft_publication publication = {.name = name};
     struct stat status;
-    int result;
 
+    if (fstat(view->data_fd, &status) < 0)
+        return ft_error_set(error, errno, "cannot examine %s", record->path);
     if (ft_path_extend(name, ft_format("%s/%s", output, record->path + record->name_offset),
                        ".undone", 0, error) < 0 ||
-        fstat(view->data_fd, &status) < 0 || ft_plain_stage(&copy, view, &status, name, error) < 0)
+        ft_staging_write(&copy, view, &status, name, NULL, error) < 0 ||
+        ft_staging_publish(&copy, &publication, error) < 0)
         return -1;
-    result = ft_publish(copy.temporary, &publication, error);
-    unlink(copy.temporary);
-    if (result == 0)
-        ft_say("%s: %s as it was before its rollback", publication.destination, record->path);
-    return result;
+    ft_say("%s: %s as it was before its rollback", publication.destination, record->path);
+    return 0;
 }
 
 static void undo_rollback(const char *stem, void *context)

@@ -4,7 +4,7 @@
 void ft_policy_save_files(struct ft_rescue *rescue)
 {
     ft_rescue_states(rescue);
-    if (rescue->occasion != FT_ON_SUSPICION && rescue->occasion != FT_ON_SUCCESS)
+    if (ft_rescue_may(rescue)->changes_sources)
         ft_rescue_mirrors(rescue);
     FT_EACH (file, rescue->host->unprotected)
         if (access(file->source, F_OK) == 0)
@@ -14,7 +14,7 @@ void ft_policy_save_files(struct ft_rescue *rescue)
     if (rescue->on_saved)
         rescue->on_saved();
     ft_rescue_included(rescue);
-    if (rescue->occasion != FT_ON_SUSPICION)
+    if (ft_rescue_may(rescue)->takes_companions)
         ft_rescue_companions(rescue);
 }
 

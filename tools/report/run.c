@@ -162,19 +162,6 @@ const struct ft_cause *ft_cause_presumed(void)
     return ft_cause_keep(cause);
 }
 
-struct ft_entry ft_entry_new(int64_t rank, const char *host, const char *source)
-{
-    struct ft_entry entry;
-
-    ft_json_blank(&ft_entry_schema, &entry);
-    entry.rank = rank < 0 ? FT_NONE : rank;
-    entry.host = ft_text_as_utf8(host);
-    entry.source = ft_text(source);
-    entry.state = FT_FILE_LOST;
-    entry.verified = false;
-    return entry;
-}
-
 struct ft_entry *ft_entries_find(struct ft_entries files, const char *host, const char *source)
 {
     host = ft_text_as_utf8(host);

@@ -177,7 +177,6 @@ const struct ft_cause *ft_cause_keep(struct ft_cause cause);
 const struct ft_cause *ft_cause_presumed(void);
 
 /* An entry for a file, as lost. RANK is negative if the file is not one rank's. */
-struct ft_entry ft_entry_new(int64_t rank, const char *host, const char *source);
 
 /* The last entry for that source on that host, or NULL. */
 struct ft_entry *ft_entries_find(struct ft_entries files, const char *host, const char *source);

@@ -8,9 +8,10 @@
 #include "common/sys.h"
 #include "store/publish.h"
 #include "tools/rescue/candidates.h"
-#include "tools/rescue/plain.h"
+#include "tools/rescue/judge.h"
+#include "tools/rescue/staging.h"
 
-enum { MOST_COMPANIONS = 10000, MOST_NAMES = 100000 };
+enum { MOST_COMPANIONS = 10000 };
 
 static int compare_candidates(const void *left, const void *right)
 {
@@ -23,65 +24,29 @@ static int compare_candidates(const void *left, const void *right)
                                 : strcmp(a->path, b->path);
 }
 
-/* An earlier copy of this run's gives way to it. */
-static int take_free_name(const struct ft_plain *copy, const char *wanted,
-                          const struct ft_entry *earlier, struct ft_entry *entry,
-                          struct ft_error *error)
-{
-    char name[PATH_MAX];
-    struct ft_publication publication = {
-        .name = name,
-        .never_displaces = true,
-        .supersedes = earlier ? strtoull(earlier->fingerprint, NULL, 16) : 0};
-
-    for (int number = 0; number < MOST_NAMES; number++) {
-        if (ft_path_extend(name, wanted,
-                           number > 1 ? ft_format(".rescued-%d", number)
-                           : number   ? ".rescued"
-                                      : "",
-                           0, error) < 0)
-            return -1;
-        if (ft_publish(copy->temporary, &publication, error) == 0) {
-            entry->destination = ft_text(name);
-            entry->fingerprint = ft_format("%lx", publication.fingerprint);
-            return 0;
-        }
-        if (error->code != EEXIST)
-            break;
-    }
-    return -1;
-}
-
+/* Only an earlier copy of this run's gives way to it. */
 static int copy_file(struct ft_rescue *rescue, const struct ft_candidate *file,
                      struct ft_error *error)
 {
     struct ft_entry entry = ft_entry_new(file->rank, rescue->host->host, file->path);
+    struct ft_publication publication = {.name = file->name, .displaces = FT_DISPLACES_NONE};
     const struct ft_entry *earlier =
         rescue->before ? ft_entries_find(rescue->before->companions, entry.host, entry.source)
                        : NULL;
-    struct ft_plain copy;
-    struct ft_view view;
+    struct ft_staging copy;
     struct stat status;
-    int result;
-    int fd;
 
     entry.basis = ft_format("%lx", ft_publish_fingerprint(file->path));
-    if (earlier && earlier->basis == entry.basis)
+    if (earlier && ft_same(earlier->basis, entry.basis))
         return 0;
-    fd = ft_io_open_own(file->path, O_RDONLY, error);
-    if (fd < 0)
+    if (earlier)
+        publication.supersedes = strtoull(earlier->fingerprint, NULL, 16);
+    if (ft_staging_copy(&copy, file->path, &status, file->name, error) < 0 ||
+        ft_staging_publish(&copy, &publication, error) < 0)
         return -1;
-    ft_sys_fstat(fd, &status);
-    view = ft_plain_view(fd, &status);
-    result = ft_plain_stage(&copy, &view, &status, file->name, error);
-    ft_io_close(&fd);
-    if (result < 0)
-        return -1;
-    if (take_free_name(&copy, file->name, earlier, &entry, error) < 0) {
-        ft_sys_unlink(copy.temporary);
-        return -1;
-    }
-    entry.state = FT_FILE_UNVERIFIED;
+    ft_judge_record(&entry, ft_judge(&(struct ft_evidence){.journal = FT_JOURNAL_NOT_KEPT}));
+    entry.destination = ft_text(publication.destination);
+    entry.fingerprint = ft_format("%lx", publication.fingerprint);
     entry.bytes = status.st_size;
     entry.xxh128 = ft_text(copy.digest);
     entry.relative = ft_rescue_relative(rescue, file->path);

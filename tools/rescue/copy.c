@@ -1,5 +1,5 @@
-/* Saving a file by copy: a temporary name, the verifier and fsync together, and then its own name.
- */
+#include "tools/rescue/copy.h"
+
 #include <errno.h>
 #include <string.h>
 
@@ -8,217 +8,213 @@
 #include "common/path.h"
 #include "common/sys.h"
 #include "store/mirror.h"
-#include "store/publish.h"
-#include "tools/rescue/attempt.h"
+#include "tools/rescue/entry.h"
+#include "tools/rescue/look.h"
+#include "tools/rescue/names.h"
+#include "tools/rescue/others.h"
+#include "tools/rescue/plan.h"
+#include "tools/rescue/pool.h"
 #include "tools/rescue/records.h"
-#include "tools/support/whole.h"
+#include "tools/rescue/staging.h"
 
-/* A mirror is removed as soon as it has its name. */
-static int take_name(struct ft_attempt *attempt, const char *temporary, const char *name,
-                     bool is_mirror)
+/* An earlier copy of this run's gives way to a newer one that is no worse. */
+static bool supersedes_earlier(const struct ft_attempt *attempt)
+{
+    return ft_entry_copy_stands(&attempt->earlier) &&
+           (ft_attempt_verdict(attempt).is_exact || !ft_entry_is_sound(&attempt->earlier));
+}
+
+static void describe_published(struct ft_attempt *attempt, const struct ft_publication *publication)
 {
     const struct ft_entry *earlier = &attempt->earlier;
-    bool provisional = attempt->rescue->occasion == FT_ON_SUSPICION;
-    bool damaged = attempt->answer.finding == FT_FOUND_DAMAGED &&
-                   !(attempt->record.flags & FT_RECORD_MAYBE_PART);
-    bool sound = !attempt->doubt && !damaged;
-    /* An earlier copy of ours gives way to a newer one that is no worse. */
-    bool supersede = ft_attempt_copy_stands(earlier) && (sound || !ft_entry_is_sound(earlier));
-    const char *suffix = damaged ? ".damaged" : !sound && attempt->has_better ? ".unverified" : "";
+    struct ft_entry *entry = &attempt->entry;
+    bool has_other_name = !ft_same(publication->destination, publication->name);
+
+    ft_entry_describe(attempt, publication->destination);
+    entry->provisional = ft_rescue_may(attempt->rescue)->is_provisional;
+    entry->displaced = ft_text(publication->displaced);
+    if (publication->supersedes && !*entry->displaced)
+        entry->displaced = earlier->displaced;
+    if (has_other_name && ft_attempt_verdict(attempt).is_exact && !entry->provisional)
+        ft_entry_note(attempt,
+                      ft_format("%s is a newer result, or not this user's file, and keeps its name",
+                                publication->name));
+}
+
+static int publish(struct ft_attempt *attempt, struct ft_staging *staging, const char *name)
+{
+    const struct ft_permissions *may = ft_rescue_may(attempt->rescue);
+    const struct ft_entry *earlier = &attempt->earlier;
+    struct ft_endings endings = ft_plan_endings(&attempt->evidence, may);
     char full_name[PATH_MAX];
     struct ft_publication publication = {
         .name = full_name,
-        .syncs_later = attempt->lane && !is_mirror,
-        .yields_to_newer = attempt->rescue->occasion != FT_ON_REQUEST,
+        .displaces = may->is_independent ? FT_DISPLACES_ANY : FT_DISPLACES_OLDER,
+        .if_taken = endings.if_taken,
         .source = &attempt->fd,
-        .if_taken = provisional          ? ".saved"
-                    : !sound && !*suffix ? ".unverified"
-                                         : NULL,
-        .supersedes = supersede ? strtoull(earlier->fingerprint, NULL, 16) : 0,
+        .supersedes = supersedes_earlier(attempt) ? strtoull(earlier->fingerprint, NULL, 16) : 0,
     };
 
-    int result;
-
-    ft_lane_leave(attempt->lane);
-    result = ft_path_extend(full_name, name, suffix, 0, &attempt->error) < 0
-                 ? -1
-                 : ft_publish(temporary, &publication, &attempt->error);
-    ft_lane_return(attempt->lane);
-    if (result < 0)
+    if (ft_path_extend(full_name, name, endings.always, 0, &attempt->error) < 0) {
+        ft_staging_discard(staging);
         return -1;
-    ft_lane_sync_later(attempt->lane, name);
-    if (supersede && strcmp(earlier->destination, publication.destination) != 0 &&
-        ft_attempt_copy_stands(earlier))
+    }
+    if (ft_staging_publish(staging, &publication, &attempt->error) < 0)
+        return -1;
+    if (publication.supersedes && !ft_same(earlier->destination, publication.destination) &&
+        ft_entry_copy_stands(earlier))
         unlink(earlier->destination);
-    ft_attempt_describe(attempt, publication.destination);
-    attempt->entry.displaced = supersede && !publication.displaced[0]
-                                   ? earlier->displaced
-                                   : ft_text(publication.displaced);
-    attempt->entry.provisional = provisional;
-    if (strcmp(publication.destination, full_name) != 0 && sound && !provisional)
-        ft_attempt_note(
-            attempt, ft_format("%s is a newer result, or not this user's file, and keeps its name",
-                               full_name));
+    attempt->entry.xxh128 = ft_text(staging->digest);
+    describe_published(attempt, &publication);
     return 0;
 }
 
 /* A copy has the time of the job's last write, by which a newer result is told from it. */
-static void give_time(const struct ft_attempt *attempt, int fd)
+static struct stat status_for_copy(const struct ft_attempt *attempt)
 {
-    struct stat status;
+    struct stat status = {.st_mtim.tv_nsec = UTIME_OMIT};
 
-    if (ft_sys_fstat(attempt->fd, &status) < 0)
-        return;
-    if (attempt->record.flags & FT_RECORD_MIRROR)
+    ft_sys_fstat(attempt->fd, &status);
+    status.st_mode = attempt->record.mode | S_IRUSR | S_IWUSR;
+    if (attempt->evidence.is_mirror)
         status.st_mtim = ft_timespec(attempt->view.header.commit.time);
-    futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, status.st_mtim});
+    return status;
 }
 
-/* The attempt is then made again, of the file as it is found. */
-static int check_source(struct ft_attempt *attempt)
+/* Checks the copy at PATH, and that its source stayed the job's own while it was read. */
+static int check(struct ft_attempt *attempt, int fd, const char *path)
 {
-    if (attempt->stem && !attempt->doubt && ft_attempt_was_changed_by_others(attempt))
+    if (ft_attempt_verdict(attempt).version == FT_VERSION_COMMIT && ft_others_changed(attempt))
         return ft_error_set(&attempt->error, ESTALE,
                             "something else changed it while it was copied");
-    return 0;
+    return ft_look_through_verifier(attempt, fd, path);
 }
 
 static int finish_mirror(struct ft_attempt *attempt, struct ft_mirror *mirror, const char *name)
 {
-    ft_verifier_start(ft_lane_verifier(attempt->lane, attempt->rescue));
+    struct ft_staging staging = {.fd = -1, .is_borrowed = true};
+    struct stat like = status_for_copy(attempt);
+
     if (ft_mirror_stage(mirror, &attempt->view, attempt->stem, &attempt->error) < 0 ||
-        ft_attempt_sync_and_verify(attempt, mirror->data_fd, mirror->data_path) < 0 ||
-        check_source(attempt) < 0)
+        check(attempt, mirror->data_fd, mirror->data_path) < 0)
         return -1;
-    if (attempt->answer.finding == FT_FOUND_DAMAGED || ft_attempt_flush_is_unproved(attempt))
-        return ft_error_set(&attempt->error, 0, "%s", attempt->answer.reason);
-    fchmod(mirror->data_fd, attempt->record.mode | S_IRUSR | S_IWUSR);
+    if (ft_attempt_verdict(attempt).wants_older)
+        return ft_error_set(&attempt->error, 0, "%s", attempt->evidence.objection);
+    fchmod(mirror->data_fd, like.st_mode);
     if (ft_mirror_commit(mirror, &attempt->error) < 0)
         return -1;
-    give_time(attempt, mirror->data_fd);
-    return take_name(attempt, mirror->data_path, name, true);
+    futimens(mirror->data_fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, like.st_mtim});
+    memcpy(staging.path, mirror->data_path, sizeof staging.path);
+    return publish(attempt, &staging, name);
 }
 
+/* Only a serial file's own journal tells which blocks its mirror lacks. */
+static bool can_update_mirror(const struct ft_attempt *attempt)
+{
+    bool has_own_journal =
+        !attempt->view.weave && !attempt->view.is_previous && !attempt->evidence.is_mirror;
+
+    return has_own_journal && ft_attempt_verdict(attempt).version == FT_VERSION_COMMIT &&
+           ft_rescue_may(attempt->rescue)->consumes_mirrors;
+}
+
+/* Brings the file's mirror up to date and publishes that, which spares a whole copy. */
 static bool publish_mirror(struct ft_attempt *attempt, const char *name)
 {
-    enum ft_occasion occasion = attempt->rescue->occasion;
+    struct ft_error *error = &attempt->error;
     struct ft_record record;
     struct ft_mirror mirror;
     char stem[PATH_MAX];
     int result;
 
-    if (attempt->doubt || attempt->view.weave || attempt->view.is_previous ||
-        (attempt->record.flags & FT_RECORD_MIRROR) || occasion == FT_ON_SUSPICION ||
-        occasion == FT_ON_REQUEST ||
-        ft_records_mirror_stem(stem, attempt->rescue->folder, &attempt->record, &attempt->error) <
-            0 ||
-        ft_record_load(stem, &record, &attempt->error) < 0 ||
-        ft_mirror_open(&mirror, stem, &attempt->record, &attempt->error) < 0)
+    if (!can_update_mirror(attempt) ||
+        ft_records_mirror_stem(stem, attempt->rescue->folder, &attempt->record, error) < 0 ||
+        ft_record_load(stem, &record, error) < 0 ||
+        ft_mirror_open(&mirror, stem, &attempt->record, error) < 0)
         return false;
     result = finish_mirror(attempt, &mirror, name);
     ft_mirror_close(&mirror);
     if (result == 0)
         ft_record_remove(stem);
     else
-        ft_log_debug("copying all of %s: %s", attempt->record.path, attempt->error.text);
+        ft_log_debug("copying all of %s: %s", attempt->record.path, error->text);
     return result == 0;
 }
 
-static int copy_to(struct ft_attempt *attempt, const char *temporary, char digest[FT_DIGEST_SIZE])
+static int stage(struct ft_attempt *attempt, struct ft_staging *staging, const char *name)
 {
-    mode_t mode = attempt->record.mode | S_IRUSR | S_IWUSR;
-    int result;
-    int fd;
+    const struct ft_rescue *rescue = attempt->rescue;
+    struct stat like = status_for_copy(attempt);
+    const char *tag = ft_format("%s-%lx-%d", ft_path_base(rescue->folder), attempt->record.identity,
+                                ft_rescue_may(rescue)->is_independent ? getpid() : 0);
 
-    if (attempt->stem)
-        ft_verifier_start(ft_lane_verifier(attempt->lane, attempt->rescue));
-    ft_lane_leave(attempt->lane);
-    fd = ft_sys_open(temporary, O_RDWR | O_CREAT | O_EXCL, mode);
-    if (fd < 0 && errno == EEXIST &&
-        unlink(temporary) == 0) /* left by an attempt that was cut off */
-        fd = ft_sys_open(temporary, O_RDWR | O_CREAT | O_EXCL, mode);
-    result = fd < 0 ? ft_error_set(&attempt->error, errno, "cannot create %s", temporary)
-                    : ft_copy_whole(&attempt->view, fd, temporary, digest, &attempt->error);
-    ft_lane_return(attempt->lane);
-    if (fd < 0)
+    if (ft_staging_write(staging, &attempt->view, &like, name, tag, &attempt->error) < 0)
         return -1;
-    if (result == 0)
-        result = check_source(attempt);
-    give_time(attempt, fd);
-    if (result == 0)
-        result = ft_attempt_sync_and_verify(attempt, fd, temporary);
-    if (ft_sys_close(fd) < 0 && result == 0)
-        result = ft_error_set(&attempt->error, errno, "cannot write %s", temporary);
-    return result;
+    if (attempt->evidence.journal == FT_JOURNAL_NOT_KEPT)
+        return 0;
+    staging->is_synced = check(attempt, staging->fd, staging->path) == 0;
+    if (!staging->is_synced)
+        ft_staging_discard(staging);
+    return staging->is_synced ? 0 : -1;
 }
 
-/* Publishes TEMPORARY, the last flush of FLUSH, beside the commit that ATTEMPT has gone back to. */
-static int set_flush_aside(struct ft_attempt *attempt, struct ft_attempt *flush,
-                           const char *temporary, const char *name)
+/* An unproved last flush is published beside the commit that the attempt is about to go back to.
+ * Any other rejected version is dropped. */
+static int set_aside(struct ft_attempt *attempt, struct ft_staging *staging, const char *name)
 {
-    flush->view.weave = NULL; /* it has been closed */
-    flush->doubt = ft_format("its last flush could not be verified: %s", flush->answer.reason);
-    flush->has_better = true;
+    struct ft_attempt flush = *attempt;
+
+    if (!ft_attempt_verdict(attempt).is_unproved) {
+        ft_staging_discard(staging);
+        return 0;
+    }
+    flush.evidence.has_better_copy = true;
     if (attempt->earlier.as_found)
-        flush->earlier = *attempt->earlier.as_found;
+        flush.earlier = *attempt->earlier.as_found;
     else
-        ft_json_blank(&ft_entry_schema, &flush->earlier);
-    if (take_name(flush, temporary, name, false) < 0) {
-        attempt->error = flush->error;
+        ft_json_blank(&ft_entry_schema, &flush.earlier);
+    if (publish(&flush, staging, name) < 0) {
+        attempt->error = flush.error;
         return -1;
     }
-    attempt->entry.as_found = ft_keep(&flush->entry, sizeof flush->entry);
+    attempt->entry.as_found = ft_keep(&flush.entry, sizeof flush.entry);
     return 0;
 }
 
-/* Leaves the newest version that can be trusted in TEMPORARY. */
-static int stage(struct ft_attempt *attempt, const char *temporary, const char *name)
+static int choose_name(struct ft_attempt *attempt, char *name)
 {
-    for (;;) {
-        char digest[FT_DIGEST_SIZE];
-        struct ft_attempt rejected;
+    const char *source = attempt->record.path;
 
-        if (copy_to(attempt, temporary, digest) < 0)
-            return -1;
-        attempt->entry.xxh128 = ft_text(digest);
-        rejected = *attempt;
-        if (!ft_attempt_step_back(attempt))
-            return 0;
-        if (ft_attempt_flush_is_unproved(&rejected) &&
-            set_flush_aside(attempt, &rejected, temporary, name) < 0)
-            return -1;
-    }
+    if (ft_names_choose(attempt, name) < 0)
+        return -1;
+    if (attempt->entry.deferred && ft_path_extend(name, source, ".rescued", 0, &attempt->error) < 0)
+        return -1;
+    if (ft_same(name, source))
+        return ft_error_set(&attempt->error, 0, "the copy would take the place of the file itself");
+    return ft_io_make_parents(name, true, &attempt->error);
 }
 
-int ft_attempt_copy(struct ft_attempt *attempt)
+int ft_copy_attempt(struct ft_attempt *attempt)
 {
-    const char *run = ft_path_base(attempt->rescue->folder);
-    char directory[PATH_MAX];
-    char temporary[PATH_MAX];
+    struct ft_staging staging;
+    struct ft_view older;
     char name[PATH_MAX];
-    int result;
 
-    if (ft_attempt_choose_name(attempt, name) < 0 ||
-        ft_io_make_parents(name, true, &attempt->error) < 0)
+    if (choose_name(attempt, name) < 0)
         return -1;
-    if (attempt->writers.only_locks_remain && (attempt->record.flags & FT_RECORD_IN_PLACE) &&
-        ft_path_extend(name, attempt->record.path, ".rescued", 0, &attempt->error) < 0)
-        return -1;
-    if (strcmp(name, attempt->record.path) == 0)
-        return ft_error_set(&attempt->error, 0, "the copy would take the place of the file itself");
+    if (attempt->evidence.journal != FT_JOURNAL_NOT_KEPT)
+        ft_verifier_start(ft_pool_verifier(attempt->rescue));
     if (publish_mirror(attempt, name))
         return 0;
-    ft_path_parent(directory, name);
-    if (ft_path_format(temporary, &attempt->error, "%s/.ftshim-%s-%lx-%d.partial", directory, run,
-                       attempt->record.identity,
-                       attempt->rescue->occasion == FT_ON_REQUEST ? getpid() : 0) < 0)
-        return -1;
-    result = stage(attempt, temporary, name);
-    if (result == 0)
-        result = take_name(attempt, temporary, name, false);
-    if (result < 0) {
-        unlink(temporary);
-        attempt->entry.xxh128 = ft_text("");
+    while (stage(attempt, &staging, name) == 0) {
+        int result;
+
+        if (!ft_look_for_older(attempt, &older))
+            return publish(attempt, &staging, name);
+        result = set_aside(attempt, &staging, name);
+        ft_look_at_older(attempt, &older);
+        if (result < 0)
+            break;
     }
-    return result;
+    return -1;
 }

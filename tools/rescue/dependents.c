@@ -2,19 +2,8 @@
 
 #include <string.h>
 
+#include "tools/rescue/judge.h"
 #include "tools/rescue/references.h"
-
-static struct ft_entry on_its_own(const struct ft_entry *entry)
-{
-    struct ft_entry own = *entry;
-
-    if (entry->own_state) {
-        own.state = entry->own_state;
-        own.own_state = FT_FILE_UNKNOWN;
-        own.reason = ft_text("");
-    }
-    return own;
-}
 
 /* Hosts may each have a file at the same path, and then the referrer's own host has the one meant.
  */
@@ -47,7 +36,9 @@ void ft_dependents_judge(struct ft_entries files, struct ft_entries *changed)
     struct ft_entries unsound = {0};
 
     FT_EACH (entry, files) {
-        struct ft_entry own = on_its_own(entry);
+        struct ft_entry own = *entry;
+
+        ft_judge_without_parts(&own);
 
         if (ft_entry_is_sound(&own) && (own.references.count || own.storage.count))
             FT_APPEND(referrers, own);
@@ -60,10 +51,7 @@ void ft_dependents_judge(struct ft_entries files, struct ft_entries *changed)
 
             if (entry->own_state || !refers_to(files, entry, &part))
                 continue;
-            entry->own_state = entry->state;
-            entry->state = FT_FILE_UNVERIFIED;
-            entry->reason = ft_text_as_utf8(ft_format("it refers to %s, which is %s", part.source,
-                                                      ft_file_state_words[part.state]));
+            ft_judge_by_part(entry, &part);
             FT_APPEND(unsound, *entry);
         }
     FT_EACH (entry, referrers) {

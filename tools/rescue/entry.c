@@ -1,7 +1,7 @@
-/* What the report says of a file. */
+#include "tools/rescue/entry.h"
+
 #include "common/sys.h"
 #include "store/publish.h"
-#include "tools/rescue/attempt.h"
 #include <string.h>
 
 /* With FTSHIM_FAST_PATH, its first name has its folders. Hidden ones are not the user's to look in.
@@ -14,7 +14,7 @@ static const char *name_in_tree(const struct ft_rescue *rescue, const struct ft_
     return ft_text(has_folders && !rescue->host->keep_paths ? name : "");
 }
 
-void ft_attempt_begin(struct ft_attempt *attempt)
+void ft_entry_begin(struct ft_attempt *attempt)
 {
     const struct ft_record *record = &attempt->record;
     const struct ft_entry *earlier =
@@ -30,28 +30,12 @@ void ft_attempt_begin(struct ft_attempt *attempt)
     attempt->entry.in_tree = name_in_tree(attempt->rescue, record);
 }
 
-void ft_attempt_note(struct ft_attempt *attempt, const char *text)
+void ft_entry_note(struct ft_attempt *attempt, const char *text)
 {
     attempt->entry.notes = ft_texts_with(attempt->entry.notes, text);
 }
 
-static enum ft_file_state state_of(const struct ft_attempt *attempt)
-{
-    uint32_t flags = attempt->view.header.commit.flags;
-
-    if (attempt->answer.finding == FT_FOUND_DAMAGED)
-        return attempt->record.flags & FT_RECORD_MAYBE_PART ? FT_FILE_UNVERIFIED : FT_FILE_DAMAGED;
-    if (attempt->doubt)
-        return FT_FILE_UNVERIFIED;
-    /* The program may have opened the file again since it was mirrored. */
-    if (attempt->record.flags & FT_RECORD_MIRROR)
-        return FT_FILE_ROLLED_BACK;
-    return flags & FT_COMMIT_CLOSED  ? FT_FILE_CLOSED
-           : flags & FT_COMMIT_FINAL ? FT_FILE_FLUSHED
-                                     : FT_FILE_ROLLED_BACK;
-}
-
-static void add_notes(struct ft_attempt *attempt)
+static void note_record_flags(struct ft_attempt *attempt)
 {
     static const struct {
         uint32_t flag;
@@ -71,31 +55,49 @@ static void add_notes(struct ft_attempt *attempt)
          "it was being written anew, and there was no room to keep the version before"},
         {FT_RECORD_MAYBE_PART, "it may be one part of a family or split file"},
     };
-    const struct ft_answer *answer = &attempt->answer;
 
     for (size_t i = 0; i < FT_COUNT(notes); i++)
         if (attempt->record.flags & notes[i].flag)
-            ft_attempt_note(attempt, notes[i].text);
+            ft_entry_note(attempt, notes[i].text);
+}
+
+static void note_version(struct ft_attempt *attempt)
+{
+    bool is_rolled_back = attempt->entry.state == FT_FILE_ROLLED_BACK;
+
     if (attempt->view.weave && ft_weave_is_unmet(attempt->view.weave))
-        ft_attempt_note(attempt, "its ranks had not met since their last independent writes, so "
-                                 "its last step may lack some ranks' parts");
-    if ((attempt->record.flags & FT_RECORD_UNSEEN_FLUSHES) &&
-        attempt->entry.state == FT_FILE_ROLLED_BACK)
-        ft_attempt_note(attempt, "its HDF5 is linked statically, so the program's own flushes were "
-                                 "not commits: the file as it was found may have more");
+        ft_entry_note(attempt, "its ranks had not met since their last independent writes, so "
+                               "its last step may lack some ranks' parts");
+    if (is_rolled_back && (attempt->record.flags & FT_RECORD_UNSEEN_FLUSHES))
+        ft_entry_note(attempt, "its HDF5 is linked statically, so the program's own flushes were "
+                               "not commits: the file as it was found may have more");
     if (attempt->view.is_previous)
-        ft_attempt_note(
+        ft_entry_note(
             attempt,
             "it was being written anew and had no commit yet, so this is the version before");
-    if (attempt->entry.storage.count && attempt->entry.state == FT_FILE_ROLLED_BACK)
-        ft_attempt_note(attempt,
-                        "its external storage is as it was last written, which may be later");
+    if (is_rolled_back && attempt->entry.storage.count)
+        ft_entry_note(attempt,
+                      "its external storage is as it was last written, which may be later");
+}
 
-    if (answer->finding != FT_FOUND_SOUND)
-        ft_attempt_note(attempt, ft_format("its structure %s: %s",
-                                           answer->finding == FT_FOUND_DAMAGED ? "failed the check"
-                                                                               : "was not checked",
-                                           answer->finding ? answer->reason : attempt->doubt));
+static void note_check(struct ft_attempt *attempt, const char *doubt)
+{
+    const struct ft_evidence *evidence = &attempt->evidence;
+
+    if (evidence->finding == FT_FOUND_DAMAGED)
+        ft_entry_note(attempt,
+                      ft_format("its structure failed the check: %s", evidence->objection));
+    else if (evidence->finding != FT_FOUND_SOUND)
+        ft_entry_note(attempt, ft_format("its structure was not checked: %s",
+                                         evidence->finding ? evidence->objection : doubt));
+}
+
+/* It is empty for a sound file. */
+static const char *reason_for(const struct ft_evidence *evidence, const char *doubt)
+{
+    if (evidence->finding != FT_FOUND_DAMAGED)
+        return ft_text(doubt);
+    return doubt ? ft_format("%s; %s", doubt, evidence->objection) : evidence->objection;
 }
 
 static const char *what_it_may_lack(uint32_t flags)
@@ -117,59 +119,73 @@ static const char *fingerprint_of(const char *path)
     return ft_format("%lx", ft_publish_fingerprint(path));
 }
 
-const char *ft_attempt_basis(const struct ft_attempt *attempt)
+const char *ft_entry_basis(const struct ft_attempt *attempt)
 {
     const struct ft_commit *commit = &attempt->view.header.commit;
 
-    if (attempt->doubt)
+    if (ft_attempt_verdict(attempt).version != FT_VERSION_COMMIT)
         return fingerprint_of(attempt->record.path);
-    /* If the ranks go on after a last flush, their next commit has the same number. */
-    return ft_format("%lx:%lu%s", attempt->record.identity, commit->number,
-                     attempt->view.weave ? ft_format(":%ld", commit->time) : "");
+    /* If a parallel file's ranks go on after a last flush, their next commit has its number. */
+    if (attempt->view.weave)
+        return ft_format("%lx:%lu:%ld", attempt->record.identity, commit->number, commit->time);
+    return ft_format("%lx:%lu", attempt->record.identity, commit->number);
 }
 
-void ft_attempt_remember_source(struct ft_attempt *attempt)
+void ft_entry_remember_source(struct ft_attempt *attempt)
 {
-    bool is_jobs = attempt->hold && !attempt->foreign;
+    bool is_jobs = attempt->hold && ft_attempt_verdict(attempt).version != FT_VERSION_FOREIGN;
 
     attempt->entry.source_fingerprint =
         is_jobs ? fingerprint_of(attempt->record.path) : ft_text("");
 }
 
-void ft_attempt_describe(struct ft_attempt *attempt, const char *destination)
+/* Whether the file on the fast path is yet to be made the same as its sound copy. */
+static bool needs_source_mended(const struct ft_attempt *attempt)
+{
+    bool has_source = !(attempt->record.flags & (FT_RECORD_IN_PLACE | FT_RECORD_MIRROR));
+    bool was_open = attempt->entry.state != FT_FILE_CLOSED;
+
+    return has_source && was_open && ft_entry_is_sound(&attempt->entry) &&
+           ft_rescue_may(attempt->rescue)->changes_sources;
+}
+
+void ft_entry_describe(struct ft_attempt *attempt, const char *destination)
 {
     const struct ft_commit *commit = &attempt->view.header.commit;
-    bool damaged = attempt->answer.finding == FT_FOUND_DAMAGED;
-
+    struct ft_verdict verdict = ft_attempt_verdict(attempt);
     struct ft_entry *entry = &attempt->entry;
 
+    ft_judge_record(entry, verdict);
+    entry->reason = reason_for(&attempt->evidence, verdict.doubt);
     entry->destination = ft_text(destination);
     entry->fingerprint = fingerprint_of(destination);
-    entry->state = state_of(attempt);
-    entry->verified = attempt->answer.finding == FT_FOUND_SOUND;
     entry->bytes = (int64_t)attempt->view.length;
-    entry->mirrored = attempt->record.flags & FT_RECORD_MIRROR;
-    entry->source_unsound = ft_entry_is_sound(entry) && entry->state != FT_FILE_CLOSED &&
-                            ft_rescue_follows_failure(attempt->rescue) &&
-                            !(attempt->record.flags & (FT_RECORD_IN_PLACE | FT_RECORD_MIRROR));
+    entry->mirrored = attempt->evidence.is_mirror;
+    entry->source_unsound = needs_source_mended(attempt);
+    ft_entry_remember_source(attempt);
     if (entry->state == FT_FILE_FLUSHED)
         entry->may_lack = what_it_may_lack(attempt->record.flags);
     if (attempt->view.is_previous && ft_entry_is_sound(entry))
         entry->restart_from = entry->destination;
-    ft_attempt_remember_source(attempt);
-    if (attempt->doubt || damaged)
-        entry->reason =
-            ft_format("%s%s%s", attempt->doubt ? attempt->doubt : "",
-                      attempt->doubt && damaged ? "; " : "", damaged ? attempt->answer.reason : "");
-    if (!attempt->doubt && entry->state != FT_FILE_DAMAGED) {
+    if (verdict.is_exact) {
         entry->commit = commit->author == FT_AUTHOR_FTSHIM ? FT_BY_FTSHIM : FT_BY_PROGRAM;
         entry->as_of = commit->flags & FT_COMMIT_FINAL ? ft_wall_time() : commit->time;
         entry->commits = (int64_t)commit->number - 1;
     }
-    add_notes(attempt);
+    note_record_flags(attempt);
+    note_version(attempt);
+    note_check(attempt, verdict.doubt);
 }
 
-bool ft_attempt_copy_stands(const struct ft_entry *entry)
+const struct ft_entry *ft_entry_latest(const struct ft_rescue *rescue, const char *host,
+                                       const char *source)
+{
+    const struct ft_entry *pending = ft_entries_find(rescue->files, host, source);
+
+    return pending ? pending : ft_entries_find(rescue->earlier, host, source);
+}
+
+bool ft_entry_copy_stands(const struct ft_entry *entry)
 {
     uint64_t fingerprint = ft_publish_fingerprint(entry->destination);
 

@@ -45,7 +45,7 @@ static int64_t end_after(struct ft_texts folders, int64_t seen)
 
 int64_t ft_history_end(struct ft_rescue *rescue)
 {
-    if (!rescue->host->seen || rescue->occasion != FT_ON_DEATH)
+    if (!rescue->host->seen || ft_rescue_may(rescue)->ranks != FT_RANKS_GONE)
         return INT64_MAX;
     if (!rescue->history.end) {
         struct ft_texts folders = runs_of(rescue);

@@ -1,4 +1,5 @@
-/* Saving a file where it lies. What a rollback undoes is kept in RUN/undone. */
+#include "tools/rescue/in_place.h"
+
 #include <errno.h>
 
 #include "common/io.h"
@@ -6,7 +7,10 @@
 #include "common/sys.h"
 #include "store/publish.h"
 #include "store/rollback.h"
-#include "tools/rescue/attempt.h"
+#include "tools/rescue/entry.h"
+#include "tools/rescue/look.h"
+#include "tools/rescue/names.h"
+#include "tools/rescue/others.h"
 #include "tools/support/process.h"
 
 static const char IN_USE[] = "another process has it open, so it was not rolled back";
@@ -72,9 +76,11 @@ static bool allows(void *context, bool changes)
 /* A writer that is stopped after its last flush needs only its flags cleared, and can bear that. */
 static bool has_only_flags_to_clear(const struct ft_attempt *attempt)
 {
-    return !attempt->writers.parallel && attempt->rescue->occasion == FT_ON_FAILURE &&
-           !attempt->doubt && (attempt->view.header.commit.flags & FT_COMMIT_FINAL) &&
-           !attempt->view.entry_count;
+    bool is_stopped = ft_rescue_may(attempt->rescue)->ranks == FT_RANKS_STOPPED;
+    bool is_last_flush = ft_attempt_verdict(attempt).version == FT_VERSION_COMMIT &&
+                         (attempt->view.header.commit.flags & FT_COMMIT_FINAL);
+
+    return is_stopped && is_last_flush && !attempt->writers.parallel && !attempt->view.entry_count;
 }
 
 static const char *obstacle(struct ft_attempt *attempt, int record_fd)
@@ -111,7 +117,7 @@ static int roll_back(struct ft_attempt *attempt)
     /* A step back to an earlier commit adds to what the first rollback has kept. */
     const char *undone = *attempt->entry.undone
                              ? attempt->entry.undone
-                             : ft_attempt_undone_stem(attempt, attempt->view.header.commit.number);
+                             : ft_others_undone_stem(attempt, attempt->view.header.commit.number);
     bool in_place = attempt->record.flags & FT_RECORD_IN_PLACE;
     struct ft_record record = attempt->record;
     int fd;
@@ -135,74 +141,91 @@ static int roll_back(struct ft_attempt *attempt)
 /* The verifier opens the file by its name, and so can anyone else meanwhile. */
 static void verify(struct ft_attempt *attempt)
 {
-    attempt->fingerprint = ft_publish_fingerprint(attempt->record.path);
+    struct ft_evidence *evidence = &attempt->evidence;
+    const char *path = attempt->record.path;
+
+    attempt->fingerprint = ft_publish_fingerprint(path);
     ft_hold_admit_others(attempt->hold);
     /* The kernel reports a lost write once, so another attempt would only seem to do better. */
-    if (ft_attempt_sync_and_verify(attempt, attempt->fd, attempt->record.path) < 0)
-        attempt->doubt = "its disk reported a failed write when it was synced";
-    if (attempt->fingerprint == ft_publish_fingerprint(attempt->record.path))
-        return;
-    attempt->answer = (struct ft_answer){.finding = FT_FOUND_UNKNOWN, .reason = "it was in use"};
-    attempt->doubt = attempt->doubt ? attempt->doubt
-                                    : "another process began to write it before it was verified";
-    attempt->foreign = true;
+    evidence->sync_failed = ft_look_through_verifier(attempt, attempt->fd, path) < 0;
+    evidence->changed_during_check = attempt->fingerprint != ft_publish_fingerprint(path);
+    if (evidence->changed_during_check) {
+        evidence->finding = FT_FOUND_UNKNOWN;
+        evidence->objection = "it was in use";
+    }
 }
 
 static bool needs_rollback(struct ft_attempt *attempt)
 {
-    return !attempt->foreign &&
-           (differs_from_view(attempt) || (attempt->view.weave && attempt->writers.at_large));
+    bool may_yet_differ = attempt->view.weave && attempt->writers.at_large;
+
+    return ft_attempt_verdict(attempt).version != FT_VERSION_FOREIGN &&
+           (may_yet_differ || differs_from_view(attempt));
 }
 
-static void defer(struct ft_attempt *attempt, const char *reason)
+/* Makes the file equal to the view, or else says in the evidence what stood in the way. */
+static int roll_back_if_free(struct ft_attempt *attempt, int record_fd)
 {
-    attempt->doubt = attempt->doubt ? attempt->doubt : reason;
-    attempt->answer = (struct ft_answer){0};
-    attempt->entry.deferred = attempt->rescue->unfinished = true;
+    struct ft_evidence *evidence = &attempt->evidence;
+    bool has_begun;
+
+    evidence->obstacle = obstacle(attempt, record_fd);
+    if (evidence->obstacle || roll_back(attempt) == 0)
+        return 0;
+    if (attempt->error.code != ECANCELED)
+        return -1;
+    has_begun = !attempt->fingerprint;
+    evidence->obstacle = has_begun ? "another process opened it while it was being rolled back, so "
+                                     "that was left unfinished"
+                                   : IN_USE;
+    return 0;
 }
 
 static int mend(struct ft_attempt *attempt, int record_fd)
 {
-    do {
-        const char *blocked = NULL;
+    struct ft_view older;
 
-        if (needs_rollback(attempt) && !(blocked = obstacle(attempt, record_fd)) &&
-            roll_back(attempt) < 0) {
-            if (attempt->error.code != ECANCELED)
-                return -1;
-            blocked = attempt->fingerprint ? IN_USE
-                                           : "another process opened it while it was being rolled "
-                                             "back, so that was left unfinished";
-        }
-        if (blocked) {
-            defer(attempt, blocked);
+    for (;;) {
+        if (needs_rollback(attempt) && roll_back_if_free(attempt, record_fd) < 0)
+            return -1;
+        if (attempt->evidence.obstacle) {
+            attempt->entry.deferred = attempt->rescue->unfinished = true;
             return 0;
         }
         verify(attempt);
-    } while (ft_attempt_step_back(attempt));
+        if (!ft_look_for_older(attempt, &older))
+            break;
+        ft_look_at_older(attempt, &older);
+    }
     if (attempt->view.weave) /* the fence hides the commits that were stepped back from */
-        attempt->entry.basis = ft_attempt_basis(attempt);
+        attempt->entry.basis = ft_entry_basis(attempt);
     return 0;
 }
 
-int ft_attempt_mend_in_place(struct ft_attempt *attempt)
+/* That is the copy which was made while a silent host might still have written the file. */
+static void remove_stand_in(const struct ft_entry *earlier)
+{
+    if (earlier->deferred && !ft_same(earlier->destination, earlier->source) &&
+        ft_entry_copy_stands(earlier))
+        unlink(earlier->destination);
+}
+
+int ft_in_place_mend(struct ft_attempt *attempt)
 {
     struct ft_record record;
     char name[PATH_MAX];
     int record_fd = ft_record_open(attempt->stem, O_RDWR, &record, &attempt->error);
-    int result = record_fd < 0 && !attempt->foreign ? -1 : mend(attempt, record_fd);
+    bool needs_record = ft_attempt_verdict(attempt).version != FT_VERSION_FOREIGN;
+    int result = record_fd < 0 && needs_record ? -1 : mend(attempt, record_fd);
 
     ft_io_close(&record_fd);
     /* Its name is then not given to a file from the fast path. */
     if (ft_path_below(attempt->record.path, attempt->rescue->target))
-        ft_attempt_choose_name(attempt, name);
+        ft_names_choose(attempt, name);
     if (result == 0)
-        ft_attempt_describe(attempt, attempt->record.path);
-    /* A copy that stood in for it is no longer needed. */
-    if (result == 0 && ft_entry_is_sound(&attempt->entry) && attempt->earlier.deferred &&
-        attempt->earlier.destination != attempt->earlier.source &&
-        ft_attempt_copy_stands(&attempt->earlier))
-        unlink(attempt->earlier.destination);
+        ft_entry_describe(attempt, attempt->record.path);
+    if (result == 0 && ft_entry_is_sound(&attempt->entry))
+        remove_stand_in(&attempt->earlier);
     return result;
 }
 
@@ -233,16 +256,11 @@ static int mend_source(struct ft_attempt *attempt, int record_fd)
     struct ft_view *view = &attempt->view;
     const char *blocked;
 
-    attempt->fingerprint = ft_publish_fingerprint(attempt->record.path);
-    if (ft_view_open(view, attempt->stem, attempt->fd, attempt->entry.commits + 2,
-                     &attempt->error) < 0)
+    if (ft_look_at_saved_commit(attempt) < 0)
         return -1;
-    if (view->header.fault || view->header.epoch != attempt->record.identity ||
-        (int64_t)view->header.commit.number != attempt->entry.commits + 1 ||
-        ft_attempt_was_changed_by_others(attempt))
-        return ft_error_set(&attempt->error, 0, "it has changed since it was copied");
     blocked = obstacle(attempt, record_fd);
-    if (blocked == IN_USE && attempt->rescue->occasion == FT_ON_DEATH)
+    if (blocked && ft_same(blocked, IN_USE) &&
+        ft_rescue_may(attempt->rescue)->ranks == FT_RANKS_GONE)
         return ft_error_set(&attempt->error, 0, "another process has it open");
     attempt->entry.source_unsound = blocked != NULL;
     if (attempt->entry.source_unsound)
@@ -252,21 +270,20 @@ static int mend_source(struct ft_attempt *attempt, int record_fd)
     if (roll_back(attempt) < 0)
         return -1;
     if (attempt->entry.state == FT_FILE_ROLLED_BACK)
-        ft_attempt_note(attempt, "its source was rolled back too; on its host, `ftshim snapshot "
-                                 "--undone` gives that as it was found");
+        ft_entry_note(attempt, "its source was rolled back too; on its host, `ftshim snapshot "
+                               "--undone` gives that as it was found");
     return 0;
 }
 
-void ft_attempt_mend_source(struct ft_attempt *attempt)
+void ft_in_place_mend_source(struct ft_attempt *attempt)
 {
     struct ft_record record;
     int record_fd = ft_record_open(attempt->stem, O_RDWR, &record, &attempt->error);
 
     if (record_fd < 0 || mend_source(attempt, record_fd) < 0)
-        ft_attempt_note(attempt,
-                        ft_format("its source is not sound, so do not copy that over it: %s",
-                                  attempt->error.text));
+        ft_entry_note(attempt, ft_format("its source is not sound, so do not copy that over it: %s",
+                                         attempt->error.text));
     else
-        ft_attempt_remember_source(attempt);
+        ft_entry_remember_source(attempt);
     ft_io_close(&record_fd);
 }

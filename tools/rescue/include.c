@@ -6,22 +6,23 @@
 #include "common/io.h"
 #include "common/path.h"
 #include "common/sys.h"
-#include "tools/rescue/attempt.h"
+#include "tools/rescue/copy.h"
+#include "tools/rescue/entry.h"
 
 static void copy_as_found(struct ft_attempt *attempt)
 {
     const struct ft_entry *earlier = &attempt->earlier;
     struct ft_entry *entry = &attempt->entry;
 
-    ft_attempt_begin(attempt);
-    entry->basis = ft_attempt_basis(attempt);
+    ft_entry_begin(attempt);
+    entry->basis = ft_entry_basis(attempt);
     entry->included = true;
     /* A file that is protected in its own right has an entry already. */
     if (*earlier->source &&
         !(earlier->included && (earlier->provisional || entry->basis != earlier->basis)))
         return;
     if (ft_view_open_as_found(&attempt->view, attempt->fd, &attempt->error) < 0 ||
-        ft_attempt_copy(attempt) < 0) {
+        ft_copy_attempt(attempt) < 0) {
         entry->reason = ft_text(attempt->error.text);
         entry->basis = "";
         attempt->rescue->unfinished = true;
@@ -38,7 +39,7 @@ static void include(struct ft_rescue *rescue, const char *path, size_t name_offs
         .record = {.rank = -1,
                    .name_offset = name_offset,
                    .identity = XXH3_64bits(path, strlen(path))},
-        .doubt = "it matches FTSHIM_INCLUDE, and was copied as it was",
+
     };
     struct stat status;
 

@@ -6,8 +6,13 @@
 #include "common/path.h"
 #include "common/sys.h"
 #include "tools/report/register.h"
-#include "tools/rescue/attempt.h"
+#include "tools/rescue/act.h"
+#include "tools/rescue/entry.h"
+#include "tools/rescue/names.h"
+#include "tools/rescue/pool.h"
+#include "tools/rescue/previous.h"
 #include "tools/rescue/records.h"
+#include "tools/rescue/unrecorded.h"
 
 /* What is most at risk. */
 enum urgency { OPEN, OPEN_IN_PLACE, CLOSED, CLOSED_IN_PLACE };
@@ -65,7 +70,7 @@ static void list_record(const char *stem, void *context)
     }
     in_place = record.flags & FT_RECORD_IN_PLACE;
     if (strcmp(record.host, rescue->host->host) == 0 &&
-        !(in_place && (rescue->occasion == FT_ON_SUSPICION || rescue->occasion == FT_ON_SUCCESS)))
+        (!in_place || ft_rescue_may(rescue)->takes_files_in_place))
         FT_APPEND(listing->records, item_of(stem, &record));
 }
 
@@ -104,7 +109,7 @@ static void settle_names(struct listing *listing)
         if (item->changed && ft_map_get(&wanted, (uintptr_t)item->name) > 1 &&
             (item->order >= 0 || ft_path_below(item->path, listing->rescue->target)) &&
             ft_record_load(item->stem, &attempt.record, &attempt.error) == 0)
-            ft_attempt_choose_name(&attempt, name);
+            ft_names_choose(&attempt, name);
     ft_map_clear(&wanted);
 }
 
@@ -121,7 +126,7 @@ struct batch {
     bool are_mirrors;
 };
 
-static void save_item(struct ft_lane *lane, size_t number, void *context)
+static void save_item(size_t number, void *context)
 {
     const struct batch *batch = context;
     const struct item *item = &batch->items[number];
@@ -130,7 +135,7 @@ static void save_item(struct ft_lane *lane, size_t number, void *context)
 
     if ((!batch->are_mirrors || lacks_sound_copy(batch->rescue, item->path)) &&
         ft_record_load(item->stem, &record, &ignored) == 0)
-        ft_attempt_run(batch->rescue, lane, item->stem, &record);
+        ft_act_on_file(batch->rescue, item->stem, &record);
     if (item->urgency != OPEN &&
         !batch->are_mirrors) /* the source of an open one is mended later */
         ft_holds_release(&batch->rescue->holds, item->path);
@@ -144,7 +149,7 @@ static void save_of_urgency(const struct listing *listing, enum urgency urgency)
     FT_EACH (item, listing->records)
         if (item->urgency == urgency && count++ == 0)
             first = item;
-    ft_lanes_run(listing->rescue, count, save_item, &(struct batch){listing->rescue, first, false});
+    ft_pool_run(listing->rescue, count, save_item, &(struct batch){listing->rescue, first, false});
 }
 
 static bool is_open(const struct item *item)
@@ -158,9 +163,9 @@ static void save_versions_before(const struct listing *listing, bool of_open_fil
     struct ft_error ignored;
 
     FT_EACH (item, listing->records)
-        if (is_open(item) == of_open_files && ft_rescue_follows_failure(listing->rescue) &&
+        if (is_open(item) == of_open_files && ft_rescue_may(listing->rescue)->changes_sources &&
             ft_record_load(item->stem, &record, &ignored) == 0)
-            ft_attempt_save_previous(listing->rescue, item->stem, &record);
+            ft_previous_save(listing->rescue, item->stem, &record);
 }
 
 static void mend_sources(const struct listing *listing)
@@ -169,9 +174,9 @@ static void mend_sources(const struct listing *listing)
     struct ft_error ignored;
 
     FT_EACH (item, listing->records)
-        if (item->urgency == OPEN && ft_rescue_follows_failure(listing->rescue) &&
+        if (item->urgency == OPEN && ft_rescue_may(listing->rescue)->changes_sources &&
             ft_record_load(item->stem, &record, &ignored) == 0)
-            ft_attempt_follow_up(listing->rescue, item->stem, &record);
+            ft_act_on_source(listing->rescue, item->stem, &record);
 }
 
 static void sort(struct listing *listing, int (*compare)(const void *, const void *))
@@ -186,7 +191,7 @@ static void save_listed(struct listing *listing)
     struct ft_rescue *rescue = listing->rescue;
 
     FT_EACH (item, listing->records)
-        if (is_open(item) && ft_rescue_follows_failure(rescue))
+        if (is_open(item) && ft_rescue_may(rescue)->changes_sources)
             ft_holds_take(&rescue->holds, item->path);
     sort(listing, compare_items);
     settle_names(listing);
@@ -253,8 +258,8 @@ void ft_rescue_states(struct ft_rescue *rescue)
         if (has_read_all && !ft_map_get(&rescue->present, ft_key(*path)))
             FT_APPEND(unrecorded, *path);
     save_listed(&listing);
-    if (ft_rescue_follows_failure(rescue))
-        ft_attempt_unrecorded(rescue, unrecorded);
+    if (ft_rescue_may(rescue)->changes_sources)
+        ft_unrecorded_save(rescue, unrecorded);
     FT_CLEAR(unrecorded);
     ft_register_free_log(&log);
 }
@@ -265,8 +270,8 @@ void ft_rescue_mirrors(struct ft_rescue *rescue)
 
     ft_record_each(ft_records_mirrors(rescue->folder, rescue->host->host), list_record, &listing);
     sort(&listing, compare_items);
-    ft_lanes_run(rescue, listing.records.count, save_item,
-                 &(struct batch){rescue, listing.records.items, true});
+    ft_pool_run(rescue, listing.records.count, save_item,
+                &(struct batch){rescue, listing.records.items, true});
     FT_CLEAR(listing.records);
 }
 
@@ -296,7 +301,7 @@ void ft_rescue_withdraw(struct ft_rescue *rescue)
 
         if (!earlier->provisional || ft_entries_find(rescue->files, entry.host, entry.source))
             continue;
-        if (ft_attempt_copy_stands(earlier))
+        if (ft_entry_copy_stands(earlier))
             unlink(earlier->destination);
         entry.withdrawn = true;
         FT_APPEND(rescue->files, entry);

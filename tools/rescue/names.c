@@ -1,4 +1,5 @@
-/* Giving each of a run's files a name of its own. */
+#include "tools/rescue/names.h"
+
 #include <fcntl.h>
 #include <string.h>
 
@@ -6,10 +7,10 @@
 #include "common/io.h"
 #include "common/path.h"
 #include "tools/report/report.h"
-#include "tools/rescue/attempt.h"
+#include "tools/rescue/pool.h"
 
 /* A job's only host has no rival, so all its claims go in one file, as pairs of hashes. */
-static void seek_roll(struct ft_rescue *rescue)
+static void open_name_list(struct ft_rescue *rescue)
 {
     const char *path = ft_format("%s/claims/roll", rescue->folder);
     struct ft_error ignored;
@@ -17,26 +18,27 @@ static void seek_roll(struct ft_rescue *rescue)
     long whole = 0;
     int fd;
 
-    rescue->has_sought_roll = true;
+    rescue->has_sought_name_list = true;
     if (rescue->is_only_host)
         ft_io_make_parents(path, false, &ignored);
     fd = ft_io_open_own(path, O_RDWR | (rescue->is_only_host ? O_CREAT : 0), &ignored);
-    if (fd < 0 || !(rescue->roll = fdopen(fd, "r+"))) {
+    if (fd < 0 || !(rescue->name_list = fdopen(fd, "r+"))) {
         ft_io_close(&fd);
         return;
     }
-    for (; fread(pair, sizeof pair, 1, rescue->roll); whole += sizeof pair)
+    for (; fread(pair, sizeof pair, 1, rescue->name_list); whole += sizeof pair)
         ft_map_set(&rescue->names, pair[0], pair[1]);
-    fseek(rescue->roll, whole, SEEK_SET);
+    fseek(rescue->name_list, whole, SEEK_SET);
 }
 
-/* A claim that the roll does not take gets a file of its own, as with many hosts. */
-static bool add_to_roll(struct ft_rescue *rescue, const char *name_of_claim, const uint64_t pair[2])
+/* A claim that the list does not take gets a file of its own, as with many hosts. */
+static bool add_to_name_list(struct ft_rescue *rescue, const char *name_of_claim,
+                             const uint64_t pair[2])
 {
-    if (!rescue->roll || ferror(rescue->roll) ||
+    if (!rescue->name_list || ferror(rescue->name_list) ||
         access(ft_format("%s/claims/%s", rescue->folder, name_of_claim), F_OK) == 0)
         return false;
-    return fwrite(pair, 2 * sizeof *pair, 1, rescue->roll) && fflush(rescue->roll) == 0;
+    return fwrite(pair, 2 * sizeof *pair, 1, rescue->name_list) && fflush(rescue->name_list) == 0;
 }
 
 /* Other hosts claim names through the run's folder. A snapshot is one process's alone. */
@@ -52,25 +54,25 @@ static bool claim(struct ft_attempt *attempt, const char *name)
     char holder[17];
     bool is_ours;
 
-    if (!rescue->has_sought_roll && rescue->occasion != FT_ON_REQUEST)
-        seek_roll(rescue);
+    if (!rescue->has_sought_name_list && !ft_rescue_may(rescue)->is_independent)
+        open_name_list(rescue);
     if (ft_map_get(&rescue->names, key))
         return ft_map_get(&rescue->names, key) == claimant;
     ft_map_set(&rescue->names, key, claimant);
     snprintf(name_of_claim, sizeof name_of_claim, "%016lx", key);
-    if (rescue->occasion == FT_ON_REQUEST ||
-        add_to_roll(rescue, name_of_claim, (uint64_t[]){key, claimant}))
+    if (ft_rescue_may(rescue)->is_independent ||
+        add_to_name_list(rescue, name_of_claim, (uint64_t[]){key, claimant}))
         return true;
     snprintf(holder, sizeof holder, "%016lx", claimant);
-    ft_lane_leave(attempt->lane);
+    ft_pool_unlock();
     is_ours = ft_report_claim(rescue->folder, name_of_claim, holder);
-    ft_lane_return(attempt->lane);
+    ft_pool_lock();
     if (!is_ours)
         ft_map_set(&rescue->names, key, 0);
     return is_ours;
 }
 
-int ft_attempt_choose_name(struct ft_attempt *attempt, char *path)
+int ft_names_choose(struct ft_attempt *attempt, char *path)
 {
     const struct ft_record *record = &attempt->record;
     const char *name = record->path + record->name_offset;

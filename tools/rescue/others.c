@@ -1,12 +1,11 @@
-/* Whether anyone but the job, or an earlier attempt to rescue it, has changed a file. A journal
- * describes the file only as the job left it. */
+#include "tools/rescue/others.h"
+
 #include "common/shared_disk.h"
 #include "common/sys.h"
 #include "store/rollback.h"
-#include "tools/rescue/attempt.h"
 #include "tools/rescue/history.h"
 
-const char *ft_attempt_undone_stem(const struct ft_attempt *attempt, uint64_t commit)
+const char *ft_others_undone_stem(const struct ft_attempt *attempt, uint64_t commit)
 {
     return ft_format("%s/undone/%lx-%lu", attempt->rescue->folder, attempt->record.identity,
                      commit);
@@ -16,9 +15,9 @@ const char *ft_attempt_undone_stem(const struct ft_attempt *attempt, uint64_t co
 static bool is_as_rolled_back(const struct ft_attempt *attempt,
                               const struct ft_segment_header *header)
 {
-    return ft_rollback_left_it(ft_attempt_undone_stem(attempt, header->commit.number),
-                               header->epoch, attempt->fd) ||
-           ft_rollback_left_it(ft_attempt_undone_stem(attempt, header->commit.number - 1),
+    return ft_rollback_left_it(ft_others_undone_stem(attempt, header->commit.number), header->epoch,
+                               attempt->fd) ||
+           ft_rollback_left_it(ft_others_undone_stem(attempt, header->commit.number - 1),
                                header->epoch, attempt->fd);
 }
 
@@ -49,7 +48,7 @@ static bool records_writes(const struct ft_segment_header *header)
     return !header->fault || header->fault == FT_FAULT_RECREATED;
 }
 
-bool ft_attempt_was_changed_by_others(const struct ft_attempt *attempt)
+bool ft_others_changed(const struct ft_attempt *attempt)
 {
     struct ft_segment_header before;
     struct ft_segment_header after;

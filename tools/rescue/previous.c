@@ -1,122 +1,82 @@
-/* NAME.previous: the last closed version of a file that was being written anew. */
+#include "tools/rescue/previous.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "common/deadlines.h"
 #include "common/io.h"
 #include "common/path.h"
 #include "common/sys.h"
 #include "store/publish.h"
-#include "tools/rescue/attempt.h"
-#include "tools/rescue/history.h"
-#include "tools/rescue/plain.h"
-
-/* The version before, as the shim kept it. */
-struct version {
-    int fd;
-    char path[PATH_MAX];
-    struct stat status;
-    struct ft_view view;
-    bool was_left_open;      /* by an earlier job, so it may be half written */
-    struct ft_entry of_then; /* what that job's report says of it; or blank */
-};
-
-static bool open_version(struct ft_attempt *attempt, struct version *version)
-{
-    struct ft_error ignored;
-    bool is_older_than_run;
-
-    *version = (struct version){.fd = -1};
-    ft_json_blank(&ft_entry_schema, &version->of_then);
-    if (ft_record_previous(version->path, attempt->stem, &ignored) < 0 ||
-        (version->fd = ft_io_open_own(version->path, O_RDONLY, &ignored)) < 0)
-        return false;
-    /* Format 2 exchanged the file for an empty one, which may have been cut off half way. */
-    if (ft_sys_fstat(version->fd, &version->status) < 0 || !version->status.st_size ||
-        ft_view_open_as_found(&version->view, version->fd, &ignored) < 0) {
-        ft_io_close(&version->fd);
-        return false;
-    }
-    is_older_than_run = ft_nanoseconds(version->status.st_mtim) < attempt->rescue->host->joined;
-    version->was_left_open =
-        is_older_than_run && ft_history_left_open(attempt->rescue, &attempt->record, &version->view,
-                                                  &version->status, &version->of_then);
-    version->was_left_open |= version->view.superblock.cleared_length > 0;
-    return true;
-}
-
-bool ft_attempt_previous_may_be_torn(struct ft_attempt *attempt)
-{
-    struct version version;
-    bool is_kept = open_version(attempt, &version);
-
-    ft_io_close(&version.fd);
-    return is_kept && version.was_left_open && !ft_entry_is_sound(&version.of_then);
-}
+#include "tools/rescue/entry.h"
+#include "tools/rescue/look.h"
+#include "tools/rescue/names.h"
+#include "tools/rescue/staging.h"
+#include "tools/rescue/unclosed.h"
 
 /* DESTINATION is empty if the verifier has rejected it. */
-static int publish(struct ft_attempt *attempt, struct version *version, const char *suffix,
-                   struct ft_plain *copy, const char **destination)
+static int publish(struct ft_attempt *attempt, struct ft_version_before *version,
+                   const char *suffix, struct ft_staging *copy, const char **destination)
 {
-    struct ft_verifier *verifier = &attempt->rescue->verifier;
+    struct ft_attempt check = ft_attempt_new(attempt->rescue, attempt->stem, &attempt->record);
+    bool is_in_place = attempt->record.flags & FT_RECORD_IN_PLACE;
     struct ft_error *error = &attempt->error;
     char own[PATH_MAX];
     char name[PATH_MAX];
-    struct ft_publication publication = {.name = name, .yields_to_newer = true};
-    struct ft_answer answer;
+    struct ft_publication publication = {.name = name, .displaces = FT_DISPLACES_OLDER};
     int result = 0;
 
     snprintf(own, sizeof own, "%s", attempt->record.path);
-    ft_verifier_start(verifier);
+    ft_verifier_start(&attempt->rescue->verifier);
     version->status.st_mode = attempt->record.mode;
-    if ((!(attempt->record.flags & FT_RECORD_IN_PLACE) &&
-         ft_attempt_choose_name(attempt, own) < 0) ||
+    if ((!is_in_place && ft_names_choose(attempt, own) < 0) ||
         ft_path_extend(name, own, suffix, 0, error) < 0 ||
-        ft_plain_stage(copy, &version->view, &version->status, name, error) < 0)
+        ft_staging_write(copy, &version->view, &version->status, name, NULL, error) < 0)
         return -1;
-    ft_verifier_ask(verifier, copy->temporary, FT_VERIFY_WALK, attempt->record.hdf5_version);
-    answer = ft_verifier_answer(verifier, FT_WAIT_VERIFIER(attempt->rescue->timeout) /
-                                              (verifier->hangs ? 20 : 1));
-    if (answer.finding == FT_FOUND_DAMAGED)
-        ft_attempt_note(attempt,
-                        ft_format("the version before it was not kept: %s", answer.reason));
-    else
-        result = ft_publish(copy->temporary, &publication, error);
-    ft_sys_unlink(copy->temporary);
+    copy->is_synced = ft_look_through_verifier(&check, copy->fd, copy->path) == 0;
+    if (!copy->is_synced) {
+        *error = check.error;
+        result = -1;
+    } else if (check.evidence.finding == FT_FOUND_DAMAGED) {
+        ft_entry_note(
+            attempt, ft_format("the version before it was not kept: %s", check.evidence.objection));
+    } else {
+        result = ft_staging_publish(copy, &publication, error);
+    }
+    ft_staging_discard(copy);
     *destination = ft_text(publication.destination);
     return result;
 }
 
 /* The version to restart from is then still the one that the earlier job had. */
-static int pass_over(struct ft_attempt *attempt, struct version *version)
+static int pass_over(struct ft_attempt *attempt, struct ft_version_before *version)
 {
     const struct ft_entry *of_then = &version->of_then;
     struct ft_entry *entry = &attempt->entry;
     const char *destination;
-    struct ft_plain copy;
+    struct ft_staging copy;
 
     entry->written_anew = of_then->written_anew || *of_then->previous;
     if (*of_then->previous && access(of_then->previous, F_OK) == 0) {
         entry->previous = of_then->previous;
         entry->previous_xxh128 = of_then->previous_xxh128;
-        ft_attempt_note(attempt, "the version before it had been left half written by an earlier "
-                                 "job, so its last closed version is still that job's");
+        ft_entry_note(attempt, "the version before it had been left half written by an earlier "
+                               "job, so its last closed version is still that job's");
         return 0;
     }
     if (publish(attempt, version, ".unclosed", &copy, &destination) < 0)
         return -1;
     if (*destination)
-        ft_attempt_note(attempt, ft_format("the version before it had been left open by an earlier "
-                                           "job, and may be half written; it is kept as %s",
-                                           destination));
+        ft_entry_note(attempt, ft_format("the version before it had been left open by an earlier "
+                                         "job, and may be half written; it is kept as %s",
+                                         destination));
     return 0;
 }
 
-static int save_version(struct ft_attempt *attempt, struct version *version)
+static int save_version(struct ft_attempt *attempt, struct ft_version_before *version)
 {
     struct ft_entry *entry = &attempt->entry;
     const char *destination;
-    struct ft_plain copy;
+    struct ft_staging copy;
 
     if (version->was_left_open)
         return pass_over(attempt, version);
@@ -128,7 +88,7 @@ static int save_version(struct ft_attempt *attempt, struct version *version)
     return 0;
 }
 
-static void save(struct ft_attempt *attempt, struct version *version)
+static void save(struct ft_attempt *attempt, struct ft_version_before *version)
 {
     const struct ft_entry *earlier = &attempt->earlier;
     struct ft_entry *entry = &attempt->entry;
@@ -163,17 +123,16 @@ static bool says_the_same(const struct ft_entry *entry, const struct ft_entry *e
            entry->previous == earlier->previous && entry->restart_from == earlier->restart_from;
 }
 
-void ft_attempt_save_previous(struct ft_rescue *rescue, const char *stem,
-                              const struct ft_record *record)
+void ft_previous_save(struct ft_rescue *rescue, const char *stem, const struct ft_record *record)
 {
-    struct ft_attempt attempt = {.rescue = rescue, .stem = stem, .record = *record, .fd = -1};
-    struct version version;
-    bool is_kept = open_version(&attempt, &version);
+    struct ft_attempt attempt = ft_attempt_new(rescue, stem, record);
+    struct ft_version_before version;
+    bool is_kept = ft_unclosed_examine(&attempt, &version);
     struct ft_entry *pending;
 
     if (!is_kept && !(record->flags & FT_RECORD_NO_PREVIOUS))
         return;
-    ft_attempt_begin(&attempt);
+    ft_entry_begin(&attempt);
     pending = ft_entries_find(rescue->files, record->host, record->path);
     if (pending || *attempt.earlier.source)
         attempt.entry = pending ? *pending : attempt.earlier;

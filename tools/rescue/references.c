@@ -12,6 +12,7 @@
 #include "tools/report/folders.h"
 #include "tools/report/report.h"
 #include "tools/rescue/dependents.h"
+#include "tools/rescue/staging.h"
 
 /* Every note that is made here begins with one of these. */
 #define NOTE "it refers to "
@@ -97,29 +98,26 @@ static int make_link(const char *existing, const char *temporary)
 static int link_as(const char *existing, const char *name, bool may_displace,
                    struct ft_error *error)
 {
-    const char *temporary = ft_references_resolve(name, ft_format(".ftshim-%d.link", getpid()));
-    struct ft_publication publication = {
-        .name = name, .never_displaces = !may_displace, .yields_to_newer = true};
+    struct ft_publication publication = {.name = name,
+                                         .displaces =
+                                             may_displace ? FT_DISPLACES_OLDER : FT_DISPLACES_NONE,
+                                         .needs_its_name = true};
+    struct ft_staging link = {.fd = -1};
     struct stat both[2];
-    int result;
 
     if (stat(existing, &both[0]) < 0 ||
         (stat(name, &both[1]) == 0 && both[0].st_ino == both[1].st_ino &&
          both[0].st_dev == both[1].st_dev))
         return 0;
     ft_progress++;
-    ft_sys_unlink(temporary);
-    result = ft_io_make_parents(name, true, error);
-    if (result == 0 && make_link(existing, temporary) < 0)
-        result = ft_error_set(error, errno, "cannot create %s", name);
-    if (result == 0)
-        result = ft_publish(temporary, &publication, error);
-    if (result == 0 && strcmp(publication.destination, name) != 0) {
-        ft_sys_unlink(publication.destination);
-        result = ft_error_set(error, 0, "%s is newer, or not this user's file", name);
-    }
-    ft_sys_unlink(temporary);
-    return result;
+    if (ft_io_make_parents(name, true, error) < 0 ||
+        ft_path_format(link.path, error, "%s",
+                       ft_references_resolve(name, ft_format(".ftshim-%d.link", getpid()))) < 0)
+        return -1;
+    ft_sys_unlink(link.path);
+    if (make_link(existing, link.path) < 0)
+        return ft_error_set(error, errno, "cannot create %s", name);
+    return ft_staging_publish(&link, &publication, error);
 }
 
 static bool give_name(struct linker *linker, const struct ft_entry *target, const char *name)

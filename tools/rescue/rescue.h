@@ -6,15 +6,8 @@
 
 #include "tools/report/manifest.h"
 #include "tools/rescue/holds.h"
+#include "tools/rescue/occasion.h"
 #include "tools/rescue/verify.h"
-
-enum ft_occasion {
-    FT_ON_FAILURE,   /* writers that live have been stopped */
-    FT_ON_DEATH,     /* none is left, or those that are have gone on */
-    FT_ON_SUSPICION, /* the job may be healthy: touch nothing of its own, and displace nothing */
-    FT_ON_SUCCESS,
-    FT_ON_REQUEST, /* a snapshot: copy every file, wherever it lies */
-};
 
 struct ft_home {
     const char *source, *name; /* the second is its path in the target */
@@ -58,12 +51,12 @@ struct ft_rescue {
     struct ft_texts unrecorded; /* protected files whose records were not found */
     bool has_seen_host;         /* it found a state directory, or the host's log of files */
 
-    struct ft_verifier verifier; /* its `hangs` are those of every lane's */
+    struct ft_verifier verifier; /* its `hangs` count those of the pool's verifiers too */
     struct ft_map names;         /* the destinations taken so far, and by whom */
     struct ft_holds holds;
     struct ft_history history;
-    bool has_sought_roll; /* of names; see names.c */
-    FILE *roll;
+    bool has_sought_name_list;
+    FILE *name_list;        /* where a job's only host stores those; or NULL */
     struct ft_map mirrored; /* the paths that have a mirror */
     struct ft_map present;  /* those that the program still has, if `knows_present` */
     bool knows_present;
@@ -71,10 +64,9 @@ struct ft_rescue {
     struct ft_stopwatch waited;      /* for other hosts' ranks, by all files together */
 };
 
-/* Whether the job has failed, so that the rescue may change its files. */
-static inline bool ft_rescue_follows_failure(const struct ft_rescue *rescue)
+static inline const struct ft_permissions *ft_rescue_may(const struct ft_rescue *rescue)
 {
-    return rescue->occasion == FT_ON_FAILURE || rescue->occasion == FT_ON_DEATH;
+    return &ft_permissions_on[rescue->occasion];
 }
 
 void ft_rescue_end(struct ft_rescue *rescue);

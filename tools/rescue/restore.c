@@ -9,7 +9,7 @@
 #include "store/publish.h"
 #include "tools/report/folders.h"
 #include "tools/report/report.h"
-#include "tools/rescue/plain.h"
+#include "tools/rescue/staging.h"
 
 enum { MOST_ATTEMPTS = 1000 };
 
@@ -98,26 +98,15 @@ static bool is_as_left(const struct ft_entry *entry, const char *to)
 static int copy_back(const char *from, const char *digest, struct ft_publication *publication,
                      struct ft_error *error)
 {
-    int fd = ft_io_open_own(from, O_RDONLY, error);
-    struct ft_plain copy;
-    struct ft_view view;
+    struct ft_staging copy;
     struct stat status;
-    int result;
 
-    if (fd < 0)
+    if (ft_staging_copy(&copy, from, &status, publication->name, error) < 0)
         return -1;
-    ft_sys_fstat(fd, &status);
-    view = ft_plain_view(fd, &status);
-    result = ft_plain_stage(&copy, &view, &status, publication->name, error);
-    ft_io_close(&fd);
-    if (result < 0)
-        return -1;
-    if (*digest && strcmp(digest, copy.digest) != 0)
-        result = ft_error_set(error, 0, "%s has changed since its rescue", from);
-    else
-        result = ft_publish(copy.temporary, publication, error);
-    ft_sys_unlink(copy.temporary);
-    return result;
+    if (!*digest || ft_same(digest, copy.digest))
+        return ft_staging_publish(&copy, publication, error);
+    ft_staging_discard(&copy);
+    return ft_error_set(error, 0, "%s has changed since its rescue", from);
 }
 
 static bool refuse(struct progress *progress, const char *to, const char *reason)
@@ -131,7 +120,11 @@ static bool refuse(struct progress *progress, const char *to, const char *reason
 static bool put_back(struct progress *progress, struct saved saved, const char *to,
                      const struct ft_entry *latest)
 {
-    struct ft_publication publication = {.name = to, .never_displaces = !is_as_left(latest, to)};
+    bool may_displace = is_as_left(latest, to);
+    struct ft_publication publication = {.name = to,
+                                         .displaces =
+                                             may_displace ? FT_DISPLACES_ANY : FT_DISPLACES_NONE,
+                                         .needs_its_name = true};
     const char *from = find(&saved);
     struct ft_error error;
     struct stat status;
@@ -145,7 +138,7 @@ static bool put_back(struct progress *progress, struct saved saved, const char *
         progress->restore->tell(true, ft_format("%s is there already", to));
         return true;
     }
-    if (publication.never_displaces && ft_sys_lstat(to, &status) == 0)
+    if (!may_displace && ft_sys_lstat(to, &status) == 0)
         return refuse(progress, to, ft_format("it is there, and differs from %s", from));
     if (copy_back(from, saved.digest, &publication, &error) < 0)
         return refuse(progress, to, error.text);

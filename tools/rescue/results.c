@@ -18,10 +18,10 @@ void ft_rescue_end(struct ft_rescue *rescue)
     FT_CLEAR(rescue->history.unrecovered);
     ft_holds_release_all(&rescue->holds);
     ft_map_clear(&rescue->names);
-    if (rescue->roll)
-        fclose(rescue->roll);
-    rescue->roll = NULL;
-    rescue->has_sought_roll = false;
+    if (rescue->name_list)
+        fclose(rescue->name_list);
+    rescue->name_list = NULL;
+    rescue->has_sought_name_list = false;
     ft_map_clear(&rescue->mirrored);
     ft_map_clear(&rescue->present);
 }

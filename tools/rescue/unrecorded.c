@@ -1,12 +1,12 @@
-/* Protected files whose records cannot be found: something has deleted them, or this process does
- * not see the folder that they are in. The host's log of files still names them. */
+#include "tools/rescue/unrecorded.h"
+
 #include <stdio.h>
 #include <string.h>
 
 #include "common/hash.h"
 #include "common/path.h"
 #include "common/sys.h"
-#include "tools/rescue/attempt.h"
+#include "tools/rescue/act.h"
 
 static void save_as_found(struct ft_rescue *rescue, const char *path, const struct stat *status)
 {
@@ -22,11 +22,11 @@ static void save_as_found(struct ft_rescue *rescue, const char *path, const stru
 
     snprintf(record.path, sizeof record.path, "%s", path);
     snprintf(record.host, sizeof record.host, "%s", rescue->host->host);
-    ft_attempt_run(rescue, NULL, ft_format("%s/unrecorded", rescue->folder), &record);
+    ft_act_on_file(rescue, ft_format("%s/unrecorded", rescue->folder), &record);
     ft_holds_release(&rescue->holds, path);
 }
 
-void ft_attempt_unrecorded(struct ft_rescue *rescue, struct ft_texts paths)
+void ft_unrecorded_save(struct ft_rescue *rescue, struct ft_texts paths)
 {
     struct stat status;
 

@@ -1,12 +1,13 @@
-/* Whether the ranks of a parallel file can still write it. One that lives says so in its strand.
- * For one that is dead, its host must. */
+#include "tools/rescue/writers.h"
+
 #include <string.h>
 
 #include "common/deadlines.h"
 #include "common/path.h"
-#include "tools/rescue/attempt.h"
 #include "tools/rescue/records.h"
 
+/* A rank that lives says in its strand whether it has stopped. For a dead one, its host must tell.
+ */
 enum life { MAY_LIVE, HOST_IS_SILENT, IS_DEAD };
 
 /* A manifest can be missing because it could not be written, or because this host does not see it
@@ -33,7 +34,7 @@ static enum life life_by_host(const struct ft_attempt *attempt,
 static bool look(struct ft_attempt *attempt, const char *directory)
 {
     bool spans = attempt->record.flags & FT_RECORD_SPANS;
-    bool in_round = attempt->rescue->occasion == FT_ON_FAILURE;
+    bool in_round = ft_rescue_may(attempt->rescue)->ranks == FT_RANKS_STOPPED;
     struct ft_manifests hosts =
         spans ? ft_manifests_load(attempt->rescue->folder) : (struct ft_manifests){0};
     struct ft_strands strands = ft_strands_load(directory, attempt->record.identity);
@@ -67,10 +68,10 @@ static bool look(struct ft_attempt *attempt, const char *directory)
     return awaited && spans && !writers->only_locks_remain;
 }
 
-void ft_attempt_await_writers(struct ft_attempt *attempt)
+void ft_writers_await(struct ft_attempt *attempt)
 {
     struct ft_rescue *rescue = attempt->rescue;
-    bool waits = ft_rescue_follows_failure(rescue);
+    bool waits = ft_rescue_may(rescue)->changes_sources;
     struct ft_segment_header header;
     char directory[PATH_MAX];
     struct ft_error ignored;
@@ -84,7 +85,7 @@ void ft_attempt_await_writers(struct ft_attempt *attempt)
          look(attempt, directory) && waits &&
          ft_stopwatch_read(&rescue->waited) < FT_WAIT_WRITERS(rescue->timeout);
          pause = (int64_t)ft_min(2 * pause, FT_SECOND / 5)) {
-        if (rescue->on_wait && rescue->occasion == FT_ON_DEATH &&
+        if (rescue->on_wait && ft_rescue_may(rescue)->ranks == FT_RANKS_GONE &&
             rescue->waited.elapsed > FT_WAIT_OTHER_KILLS)
             rescue->on_wait();
         ft_sleep(pause);

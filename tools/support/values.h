@@ -8,6 +8,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define FT_NONE INT64_MIN /* a number that is not known */
 
@@ -54,6 +55,11 @@ struct ft_map {
 uint64_t ft_map_get(const struct ft_map *map, uint64_t key); /* 0 if it has none */
 void ft_map_set(struct ft_map *map, uint64_t key, uint64_t value);
 void ft_map_clear(struct ft_map *map);
+
+static inline bool ft_same(const char *text, const char *other)
+{
+    return strcmp(text, other) == 0;
+}
 
 static inline uint64_t ft_key(const char *text)
 {
