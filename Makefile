@@ -45,7 +45,7 @@ GUARDIAN = $(call objects,tools/guardian/*)
 
 LIBRARY = build/lib/libftshim.so
 PLUGIN = $(if $(HAS_SLURM),build/libexec/ftshim/spank.so)
-HELPERS = $(addprefix build/libexec/ftshim/ftshim-,guardian verifier namer) $(PLUGIN)
+HELPERS = $(addprefix build/libexec/ftshim/ftshim-,guardian verifier symbolizer) $(PLUGIN)
 PROGRAMS = build/bin/ftshim $(HELPERS)
 MANUALS = $(foreach page,$(notdir $(wildcard docs/*.[1-8])),build/share/man/man$(subst .,,$(suffix $(page)))/$(page))
 DATA = $(MANUALS) build/share/bash-completion/completions/ftshim build/share/modulefiles/ftshim
@@ -61,7 +61,7 @@ $(SHIM): EXTRA = -U_FORTIFY_SOURCE -fno-lto -fno-reorder-blocks-and-partition -f
 
 build/obj/shim/python/exception.o: shim/python/describe.py
 build/obj/shim/python/tables.o: shim/python/tables.py
-build/obj/tools/command/imports.o: tools/command/imports.py
+build/obj/tools/doctor/imports.o: tools/doctor/imports.py
 
 # The parts find each other by the ways between their folders. A configuration outside the prefix stays there.
 helpersdir = $(libexecdir)/ftshim
@@ -102,10 +102,10 @@ build/obj/stubs/%: $(LIBRARY) scripts/old-versions
 	@mkdir -p $(@D)
 	CC='$(CC)' scripts/old-versions stub $< $@
 
-build/bin/ftshim: $(call objects,tools/command) $(SHARED_TOOLS)
+build/bin/ftshim: $(call objects,tools/command tools/doctor tools/launcher tools/runs tools/cli) $(SHARED_TOOLS)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(JANSSON_LIBS) $(DW_LIBS) -ldl
-build/libexec/ftshim/ftshim-namer: $(call objects,tools/namer tools/report tools/support common)
+build/libexec/ftshim/ftshim-symbolizer: $(call objects,tools/symbolizer tools/report tools/support common)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(JANSSON_LIBS) $(DW_LIBS) -lstdc++ -ldl
 build/libexec/ftshim/spank.so: $(call objects,tools/slurm common)

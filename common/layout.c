@@ -20,7 +20,7 @@ static const struct {
     [FT_COMMAND] = {BIN, "ftshim"},
     [FT_GUARDIAN] = {HELPERS, "ftshim-guardian"},
     [FT_VERIFIER] = {HELPERS, "ftshim-verifier"},
-    [FT_NAMER] = {HELPERS, "ftshim-namer"},
+    [FT_SYMBOLIZER] = {HELPERS, "ftshim-symbolizer"},
     [FT_UNWINDER] = {HELPERS, "lib/libunwind.so.8"}, /* only in a bundle */
     [FT_CONFIGURATION] = {ETC, "ftshim.conf"},
 };

@@ -8,7 +8,7 @@ enum ft_part {
     FT_COMMAND,
     FT_GUARDIAN,
     FT_VERIFIER,
-    FT_NAMER,
+    FT_SYMBOLIZER,
     FT_UNWINDER,
     FT_CONFIGURATION
 };

@@ -251,10 +251,11 @@ struct ft_slot {
     _Atomic uint32_t survey, surveyed; /* bring `wait` up to date once */
     _Atomic uint32_t needs_mailbox; /* on rank 0: some host's guardian is out of the hub's reach */
     _Atomic uint32_t progress;
-    _Atomic uint32_t rescued;      /* the job's rescue has ended */
-    _Atomic uint32_t released;     /* this failing or exiting rank may go */
-    _Atomic uint32_t hush, hushed; /* the pid of a rank whose exit ends this one, at no loss */
-    _Atomic uint32_t hub_missed;   /* rank 0 was not reached: try the mailbox */
+    _Atomic uint32_t rescued;  /* the job's rescue has ended */
+    _Atomic uint32_t released; /* this failing or exiting rank may go */
+    _Atomic uint32_t detach_for,
+        detached_for;            /* the pid of a rank whose exit ends this one, at no loss */
+    _Atomic uint32_t hub_missed; /* rank 0 was not reached: try the mailbox */
 
     _Atomic uint32_t sentinel; /* its thread id, once it holds `alive` */
     pthread_mutex_t alive;     /* robust, and held by the sentinel: the earliest sign of a death */

@@ -9,10 +9,10 @@
  *  5. A reader pins a segment with a shared flock. A commit reuses only an unpinned segment.
  *  6. A segment that cannot be kept to (1) gets a fault before the block changes.
  *
- * A parallel file's strands keep (1), (2) and (6) together, to the byte, and instead of the rest:
+ * A parallel file's shards keep (1), (2) and (6) together, to the byte, and instead of the rest:
  *
  *  7. A rank marks a commit only once all have reached it, and before it writes again. So the
- *     highest number in any strand is the file's last commit.
+ *     highest number in any shard is the file's last commit.
  *  8. While a reader has pinned the record's segment, a commit keeps the older entries.
  *
  * The checks make their own system calls, so that they are not among those that tests fail. */

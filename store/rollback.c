@@ -38,7 +38,7 @@ int ft_rollback(struct ft_view *view, const char *undone, const char *path, bool
     struct ft_journal journal;
     int result;
 
-    if ((view->weave && ft_weave_fence(view->weave, error) < 0) ||
+    if ((view->merge && ft_merge_fence(view->merge, error) < 0) ||
         open_undone(&journal, view, undone, durable, error) < 0)
         return -1;
     if (ft_view_differences(view, &blocks) < 0)

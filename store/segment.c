@@ -44,9 +44,9 @@ static const struct {
     [FT_FAULT_RECREATED] =
         {FT_CURE_COMMIT,
          "it was being written anew, and there was no room to keep the version before"},
-    [FT_FAULT_STRANDS] = {FT_CURE_CLOSE, "it was open through MPI-IO"},
-    [FT_FAULT_STRAND_MISSING] = {FT_CURE_CLOSE,
-                                 "the journal of one of its ranks is missing or cannot be read"},
+    [FT_FAULT_SHARDS] = {FT_CURE_CLOSE, "it was open through MPI-IO"},
+    [FT_FAULT_SHARD_MISSING] = {FT_CURE_CLOSE,
+                                "the journal of one of its ranks is missing or cannot be read"},
     [FT_FAULT_DATATYPE] = {FT_CURE_COMMIT,
                            "it was overwritten through an MPI-IO view with an unknown datatype"},
     [FT_FAULT_APART] = {FT_CURE_COMMIT,

@@ -34,8 +34,8 @@ enum ft_fault {
     FT_FAULT_SHARED = 10,
     FT_FAULT_BUDGET = 11,
     FT_FAULT_FOREIGN = 12,
-    FT_FAULT_STRANDS = 13, /* it is a parallel file, and its strands have the commit */
-    FT_FAULT_STRAND_MISSING = 14,
+    FT_FAULT_SHARDS = 13, /* it is a parallel file, and its shards have the commit */
+    FT_FAULT_SHARD_MISSING = 14,
     FT_FAULT_DATATYPE = 15,
     FT_FAULT_APART = 16,
     FT_FAULT_RACE = 17,

@@ -155,8 +155,8 @@ int ft_view_read(struct ft_view *view, void *buffer, struct ft_range range, stru
     memset((char *)buffer + count, 0, length - count);
     if (view->is_previous)
         undone = 0;
-    else if (view->weave)
-        undone = ft_weave_lay(view->weave, buffer, range, &known, error);
+    else if (view->merge)
+        undone = ft_merge_lay(view->merge, buffer, range, &known, error);
     else if (view->segment_fd >= 0)
         undone = undo_into(view, buffer, range, &known, error);
     if (undone < 0)
@@ -249,8 +249,8 @@ static bool open_previous(struct ft_view *view, const char *stem)
     view->is_previous = view->previous_fd >= 0 && ft_sys_fstat(view->previous_fd, &status) == 0;
     if (!view->is_previous) {
         ft_io_close(&view->previous_fd);
-        ft_weave_close(view->weave);
-        view->weave = NULL;
+        ft_merge_close(view->merge);
+        view->merge = NULL;
         return false;
     }
     view->header.fault = FT_FAULT_NONE;
@@ -268,17 +268,17 @@ static int open_once(struct ft_view *view, const char *stem, int data_fd, uint64
     *view = (struct ft_view){.data_fd = data_fd, .segment_fd = -1, .indexed = sizeof header};
     if (pin(view, stem, before, error) < 0)
         return -1;
-    if (view->header.fault == FT_FAULT_STRANDS) {
+    if (view->header.fault == FT_FAULT_SHARDS) {
         char directory[PATH_MAX];
 
         ft_path_parent(directory, stem);
-        if (ft_weave_open(&view->weave, directory, before, &view->header, error) < 0)
+        if (ft_merge_open(&view->merge, directory, before, &view->header, error) < 0)
             return -1;
     }
     if (view->header.fault == FT_FAULT_RECREATED && open_previous(view, stem))
         return find_superblock(view, error);
     header = view->header;
-    if (header.fault && !view->weave) {
+    if (header.fault && !view->merge) {
         ft_view_close(view);
         if (ft_view_open_as_found(view, data_fd, error) < 0)
             return -1;
@@ -286,7 +286,7 @@ static int open_once(struct ft_view *view, const char *stem, int data_fd, uint64
         return 0;
     }
     view->length = header.commit.length;
-    if ((!view->weave && catch_up(view, error) < 0) || find_superblock(view, error) < 0)
+    if ((!view->merge && catch_up(view, error) < 0) || find_superblock(view, error) < 0)
         return -1;
     return forget_free_space(view, error);
 }
@@ -323,7 +323,7 @@ int ft_view_differences(const struct ft_view *view, struct ft_blockset *blocks)
 
     if (view->is_previous)
         return ft_blockset_add(blocks, (struct ft_range){0, view->length});
-    if (view->weave && ft_weave_blocks(view->weave, blocks) < 0)
+    if (view->merge && ft_merge_blocks(view->merge, blocks) < 0)
         return -1;
     if (ft_view_add_patch(view, blocks) < 0)
         return -1;
@@ -374,8 +374,8 @@ void ft_view_close(struct ft_view *view)
     if (view->is_previous)
         ft_io_close(&view->previous_fd);
     view->is_previous = false;
-    ft_weave_close(view->weave);
-    view->weave = NULL;
+    ft_merge_close(view->merge);
+    view->merge = NULL;
     ft_io_close(&view->segment_fd);
     free(view->entries);
     view->entries = NULL;

@@ -10,9 +10,9 @@
 
 #include "common/base.h"
 #include "store/free_space.h"
+#include "store/merge.h"
 #include "store/segment.h"
 #include "store/superblock.h"
-#include "store/weave.h"
 
 #define FT_VIEW_LATEST UINT64_MAX
 #define FT_VIEW_CHUNK FT_MEBIBYTE /* a good size for one read */
@@ -39,11 +39,11 @@ struct ft_view {
     size_t entry_count;
     size_t entry_capacity;
     uint64_t indexed;       /* how much of the segment `entries` covers */
-    struct ft_weave *weave; /* has the entries instead, for a parallel file; or NULL */
+    struct ft_merge *merge; /* has the entries instead, for a parallel file; or NULL */
 };
 
 /* Pins the last commit whose number is below BEFORE. If view->header.fault is set on return, the
- * journal proves nothing, and the view is of the bytes as found or of a weave. */
+ * journal proves nothing, and the view is of the bytes as found or of a merge. */
 int ft_view_open(struct ft_view *view, const char *stem, int data_fd, uint64_t before,
                  struct ft_error *error);
 

@@ -1,5 +1,5 @@
 /* The ways out of a process that run no handlers of atexit. */
-#include "shim/rescue/exit.h"
+#include "shim/failure/exit.h"
 #include "shim/core/rank.h"
 #include "shim/lookup/libc.h"
 

@@ -6,11 +6,11 @@
 
 #include "shim/core/call.h"
 #include "shim/files/file.h"
+#include "shim/flush/durable.h"
+#include "shim/flush/pace.h"
 #include "shim/hdf5/routes.h"
 #include "shim/parallel/commits.h"
 #include "shim/parallel/identifiers.h"
-#include "shim/rescue/durable.h"
-#include "shim/rescue/pace.h"
 
 static struct ft_route pass(struct ft_routes *gate, const char *name, uintptr_t caller)
 {

@@ -1,5 +1,5 @@
 /* The calls that begin and end MPI. Fortran bindings and other tools call the PMPI_ names. */
-#include "shim/rescue/lifecycle.h"
+#include "shim/lifecycle/lifecycle.h"
 #include "shim/entry/wrapper.h"
 #include "shim/lookup/objects.h"
 

@@ -1,8 +1,8 @@
 /* The call with which a program flushes a classic netCDF file. */
 #include "shim/core/rank.h"
 #include "shim/files/file.h"
+#include "shim/flush/durable.h"
 #include "shim/hdf5/routes.h"
-#include "shim/rescue/durable.h"
 
 FT_EXPORT int nc_sync(int id)
 {

@@ -3,9 +3,9 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "shim/discovery/discovery.h"
 #include "shim/files/descriptors.h"
 #include "shim/lookup/libc.h"
-#include "shim/rescue/discovery.h"
 #include "shim/signal/written.h"
 
 /* A child of a rank logs what it writes. */

@@ -4,6 +4,9 @@
 
 #include "shim/core/call.h"
 #include "shim/core/lifetime.h"
+#include "shim/discovery/mpiio.h"
+#include "shim/flush/pace.h"
+#include "shim/lifecycle/sessions.h"
 #include "shim/lookup/objects.h"
 #include "shim/mpi/errors.h"
 #include "shim/mpi/mailbox.h"
@@ -12,9 +15,6 @@
 #include "shim/parallel/commits.h"
 #include "shim/parallel/opening.h"
 #include "shim/parallel/writing.h"
-#include "shim/rescue/mpiio.h"
-#include "shim/rescue/pace.h"
-#include "shim/rescue/sessions.h"
 
 /* The names of the wrapped calls, each ending in a NUL. */
 const char *ft_wrapper_names(size_t *size);

@@ -2,10 +2,10 @@
 #include <errno.h>
 #include <sys/resource.h>
 
+#include "shim/discovery/discovery.h"
+#include "shim/discovery/intercept.h"
 #include "shim/files/descriptors.h"
 #include "shim/lookup/libc.h"
-#include "shim/rescue/discovery.h"
-#include "shim/rescue/intercept.h"
 #include "shim/signal/shortage.h"
 #include "shim/signal/words.h"
 

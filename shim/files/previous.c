@@ -11,7 +11,7 @@
 #include "shim/core/rank.h"
 #include "shim/files/headroom.h"
 #include "shim/files/states.h"
-#include "store/strand.h"
+#include "store/shard.h"
 #include "store/view.h"
 
 bool ft_previous_fits(struct ft_state *state, uint64_t length, uint64_t part)
@@ -61,7 +61,7 @@ void ft_previous_copy(struct ft_file *file)
 
     if (!journal->current || journal->current->header.fault || journal->written ||
         (file->record.flags & FT_RECORD_RAW) || ft_record_marked(file->stem) ||
-        ft_path_format(path, &ignored, "%s." FT_STRAND_OLD, file->stem) < 0)
+        ft_path_format(path, &ignored, "%s." FT_SHARD_OLD, file->stem) < 0)
         return;
     ft_sys_unlink(path);
     if (ft_previous_fits(file->state, journal->size, journal->size) &&

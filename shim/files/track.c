@@ -97,7 +97,7 @@ static int follow(struct ft_file *file, enum ft_fault fault, struct ft_error *er
     if (file->record_fd < 0 || fault || !resume(file, &stored)) {
         if (!fault && !has_header(file))
             fault = FT_FAULT_UNCOMMITTED;
-        if (fault != FT_FAULT_STRANDS)
+        if (fault != FT_FAULT_SHARDS)
             ft_kernel_random(&file->record.identity, sizeof file->record.identity);
         if (ft_journal_begin(&file->journal, file->stem, file->fd, options_for(file),
                              file->record.identity, fault, error) < 0)
@@ -112,7 +112,7 @@ static int follow(struct ft_file *file, enum ft_fault fault, struct ft_error *er
         return -1;
     ft_record_claim(file->record_fd);
     ft_rank.slot->file_events++;
-    if (ft_fault_cure(fault) != FT_CURE_COMMIT && fault != FT_FAULT_STRANDS)
+    if (ft_fault_cure(fault) != FT_CURE_COMMIT && fault != FT_FAULT_SHARDS)
         ft_file_stop_following(file);
     else if (!lift_descriptors(file))
         ft_file_spare_descriptors(file);

@@ -10,7 +10,7 @@ struct ft_opener {
     uint32_t hdf5_version;
     uint32_t flags; /* for the record */
     enum ft_fault fault;
-    struct ft_state *state; /* for a file with strands, where they are and what epoch they have */
+    struct ft_state *state; /* for a file with shards, where they are and what epoch they have */
     uint64_t identity;
 };
 

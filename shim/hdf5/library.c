@@ -186,7 +186,7 @@ bool ft_hdf5_prepare(struct ft_hdf5 *library)
     return is_new;
 }
 
-struct ft_hdf5_errors ft_hdf5_hush(const struct ft_hdf5 *library)
+struct ft_hdf5_errors ft_hdf5_set_errors_aside(const struct ft_hdf5 *library)
 {
     ft_hid stack = ft_hdf5_id(library, library->H5Eget_current_stack());
     struct ft_hdf5_errors errors = ft_hdf5_mute(library);
@@ -220,18 +220,18 @@ void ft_hdf5_restore(const struct ft_hdf5 *library, struct ft_hdf5_errors errors
         library->H5Eset_current_stack(errors.stack);
 }
 
-struct errand {
+struct callback {
     void (*work)(const void *);
     const void *argument;
 };
 
-static int run_errand(unsigned depth, const void *error, void *data)
+static int call_back(unsigned depth, const void *error, void *data)
 {
-    const struct errand *errand = data;
+    const struct callback *callback = data;
 
     (void)error;
     if (depth == 0)
-        errand->work(errand->argument);
+        callback->work(callback->argument);
     return 0;
 }
 
@@ -249,6 +249,6 @@ void ft_hdf5_exclusively(const struct ft_hdf5 *library, void (*work)(const void 
     }
     library->H5Fget_intent(-1, &intent);
     stack = ft_hdf5_id(library, library->H5Eget_current_stack());
-    library->H5Ewalk2(stack, 0, run_errand, &(struct errand){work, argument});
+    library->H5Ewalk2(stack, 0, call_back, &(struct callback){work, argument});
     library->H5Eclose_stack(stack);
 }

@@ -95,12 +95,12 @@ struct ft_hdf5_errors {
     void *data;
 };
 
-struct ft_hdf5_errors ft_hdf5_hush(const struct ft_hdf5 *library);
+struct ft_hdf5_errors ft_hdf5_set_errors_aside(const struct ft_hdf5 *library);
 /* Enough before a call of the program's that clears the stack anyway. It allocates nothing. */
 struct ft_hdf5_errors ft_hdf5_mute(const struct ft_hdf5 *library);
 void ft_hdf5_restore(const struct ft_hdf5 *library, struct ft_hdf5_errors errors);
 
 /* Calls WORK. In a thread-safe library it holds HDF5's own lock throughout, so that no other thread
- * sees what it opens. The caller has hushed LIBRARY. */
+ * sees what it opens. The caller has set its errors aside. */
 void ft_hdf5_exclusively(const struct ft_hdf5 *library, void (*work)(const void *),
                          const void *argument);

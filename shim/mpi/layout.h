@@ -2,7 +2,7 @@
 #pragma once
 
 #include "shim/arch/processor.h"
-#include "store/strand.h"
+#include "store/shard.h"
 
 /* The lowest offset that a view with this START and file TYPE can reach. */
 uint64_t ft_layout_lowest(int64_t start, ft_word type);

@@ -13,7 +13,7 @@ struct word {
     uint64_t numbers[FT_MEETING_NUMBERS];
 };
 
-static struct ft_circle *_Atomic circles;
+static struct ft_tree *_Atomic trees;
 static _Atomic bool given_up;
 
 static bool is_within_job(ft_word comm, int members)
@@ -26,34 +26,34 @@ static bool is_within_job(ft_word comm, int members)
     return true;
 }
 
-bool ft_circle_join(struct ft_circle *circle, ft_word comm)
+bool ft_tree_join(struct ft_tree *tree, ft_word comm)
 {
-    int indices[FT_COUNT(circle->neighbours)];
-    struct ft_circle *known = circles;
+    int indices[FT_COUNT(tree->neighbours)];
+    struct ft_tree *known = trees;
     int count = 0;
 
-    if (ft_phase_has_left(ft_rank.slot->phase) || ft_mpi.Comm_rank(comm, &circle->member) ||
-        ft_mpi.Comm_size(comm, &circle->members) || !is_within_job(comm, circle->members))
+    if (ft_phase_has_left(ft_rank.slot->phase) || ft_mpi.Comm_rank(comm, &tree->member) ||
+        ft_mpi.Comm_size(comm, &tree->members) || !is_within_job(comm, tree->members))
         return false;
-    if (circle->member)
-        indices[count++] = circle->member & (circle->member - 1);
-    for (long bit = 1; !(circle->member & bit) && circle->member + bit < circle->members; bit *= 2)
-        indices[count++] = circle->member + (int)bit;
-    if (count && !ft_communicators_translate(comm, count, indices, circle->neighbours))
+    if (tree->member)
+        indices[count++] = tree->member & (tree->member - 1);
+    for (long bit = 1; !(tree->member & bit) && tree->member + bit < tree->members; bit *= 2)
+        indices[count++] = tree->member + (int)bit;
+    if (count && !ft_communicators_translate(comm, count, indices, tree->neighbours))
         return false;
-    circle->count = count;
-    while (known && known != circle)
+    tree->count = count;
+    while (known && known != tree)
         known = known->next;
     if (!known) {
-        circle->next = circles;
-        circles = circle;
+        tree->next = trees;
+        trees = tree;
     }
     return true;
 }
 
-void ft_circle_leave(struct ft_circle *circle)
+void ft_tree_leave(struct ft_tree *tree)
 {
-    circle->count = 0;
+    tree->count = 0;
 }
 
 static bool tell(int rank, const struct word *word)
@@ -105,9 +105,9 @@ static void give_up(void)
     if (ft_rank.number == 0)
         ft_log_info("warning: the ranks of a file that is open through MPI-IO did not come to a "
                     "flush together, so such files can no longer be rolled back");
-    for (const struct ft_circle *circle = circles; circle; circle = circle->next)
-        for (int i = 0; i < circle->count; i++)
-            tell(circle->neighbours[i], &(struct word){0});
+    for (const struct ft_tree *tree = trees; tree; tree = tree->next)
+        for (int i = 0; i < tree->count; i++)
+            tell(tree->neighbours[i], &(struct word){0});
     /* The reason may be that a rank has died. Its rescue needs the journals that are dropped next.
      */
     for (int64_t start = ft_now();
@@ -116,25 +116,24 @@ static void give_up(void)
         ft_sleep(10 * FT_MILLISECOND);
 }
 
-static bool confer(const struct ft_circle *circle, uint64_t topic, uint64_t *numbers,
+static bool confer(const struct ft_tree *tree, uint64_t topic, uint64_t *numbers,
                    struct ft_stopwatch *watch)
 {
-    int first_child = circle->member != 0;
+    int first_child = tree->member != 0;
     struct word ours = {.topic = topic};
     struct word theirs;
-    bool well = !given_up || !circle->count;
+    bool well = !given_up || !tree->count;
 
     memcpy(ours.numbers, numbers, sizeof ours.numbers);
-    for (int i = first_child; well && i < circle->count; i++) {
-        well = hear(circle->neighbours[i], &theirs, topic, watch);
+    for (int i = first_child; well && i < tree->count; i++) {
+        well = hear(tree->neighbours[i], &theirs, topic, watch);
         for (size_t n = 0; well && n < FT_MEETING_NUMBERS; n++)
             ours.numbers[n] = ft_max(ours.numbers[n], theirs.numbers[n]);
     }
-    if (well && circle->member)
-        well =
-            tell(circle->neighbours[0], &ours) && hear(circle->neighbours[0], &ours, topic, watch);
-    for (int i = circle->count; well && i-- > first_child;)
-        well = tell(circle->neighbours[i], &ours);
+    if (well && tree->member)
+        well = tell(tree->neighbours[0], &ours) && hear(tree->neighbours[0], &ours, topic, watch);
+    for (int i = tree->count; well && i-- > first_child;)
+        well = tell(tree->neighbours[i], &ours);
     if (well)
         memcpy(numbers, ours.numbers, sizeof ours.numbers);
     else
@@ -142,14 +141,14 @@ static bool confer(const struct ft_circle *circle, uint64_t topic, uint64_t *num
     return well;
 }
 
-bool ft_meet(struct ft_circle *circle, uint64_t topic, uint64_t numbers[FT_MEETING_NUMBERS])
+bool ft_meet(struct ft_tree *tree, uint64_t topic, uint64_t numbers[FT_MEETING_NUMBERS])
 {
-    return confer(circle, topic, numbers, &(struct ft_stopwatch){0});
+    return confer(tree, topic, numbers, &(struct ft_stopwatch){0});
 }
 
-bool ft_agree(struct ft_circle *circle, uint64_t topic, uint64_t numbers[FT_MEETING_NUMBERS])
+bool ft_agree(struct ft_tree *tree, uint64_t topic, uint64_t numbers[FT_MEETING_NUMBERS])
 {
-    return confer(circle, topic, numbers, NULL);
+    return confer(tree, topic, numbers, NULL);
 }
 
 bool ft_meeting_has_given_up(void)

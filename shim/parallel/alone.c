@@ -38,8 +38,7 @@ static void transfer(const ft_word *arguments, bool writes)
     uint64_t offset = arguments[1];
     char *buffer = (char *)arguments[2];
     size_t length = (int)arguments[3];
-    ssize_t count =
-        writes ? 0 : ft_io_read(flush.parallel->spinner.data_fd, buffer, length, offset);
+    ssize_t count = writes ? 0 : ft_io_read(flush.parallel->shard.data_fd, buffer, length, offset);
 
     if (ft_abi_handle(arguments[4]) != ft_abi.byte || count < 0 ||
         (writes && length && !ft_backlog_add(&flush.backlog, offset, buffer, length)))
@@ -97,7 +96,7 @@ static bool have_member_0_write(const struct ft_hdf5 *library, ft_hid file)
 static __attribute__((noinline)) bool have_hdf5_flush(void)
 {
     const struct ft_hdf5 *library = flush.parallel->open.library;
-    struct ft_hdf5_errors errors = ft_hdf5_hush(library);
+    struct ft_hdf5_errors errors = ft_hdf5_set_errors_aside(library);
     ft_hid file = ft_identifiers_of(flush.parallel);
     bool flushed =
         file >= 0 && have_member_0_write(library, file) && library->H5Fflush(file, 0) >= 0;
@@ -111,36 +110,36 @@ static __attribute__((noinline)) bool have_hdf5_flush(void)
 /* It has the old bytes too, for a rescue in place whose verifier then rejects the flush. */
 static bool store(const struct ft_parallel *parallel, uint64_t real_size)
 {
-    const struct ft_spinner *strand = &parallel->spinner;
-    struct ft_spinner last = {
-        .data_fd = strand->data_fd, .limit = strand->limit, .header = strand->header};
+    const struct ft_shard_writer *shard = &parallel->shard;
+    struct ft_shard_writer last = {
+        .data_fd = shard->data_fd, .limit = shard->limit, .header = shard->header};
     struct ft_error ignored;
     char path[PATH_MAX];
     bool stored;
 
-    if (ft_strand_path(path, parallel->state->path, strand->header.epoch, FT_STRAND_LAST,
-                       &ignored) < 0 ||
+    if (ft_shard_path(path, parallel->state->path, shard->header.epoch, FT_SHARD_LAST, &ignored) <
+            0 ||
         (last.fd = ft_io_open_own(path, O_RDWR | O_CREAT | O_TRUNC, &ignored)) < 0)
         return false;
-    last.header.first = strand->header.commit.number;
+    last.header.first = shard->header.commit.number;
     last.header.commit =
         (struct ft_commit){last.header.first + 1, flush.size, ft_wall_time(), FT_AUTHOR_FTSHIM, 0};
     last.header.fault = FT_FAULT_NONE;
     last.header.size = ft_min(real_size, flush.size);
-    last.header.tally.frees = parallel->open.frees;
-    stored = ft_spinner_begin(&last) == 0;
-    last.kept = strand->kept;
-    ft_spinner_save(&last, (struct ft_cells){flush.size, INT64_MAX, INT64_MAX, 1}, FT_TURN_LAST,
-                    NULL);
+    last.header.counts.frees = parallel->open.frees;
+    stored = ft_shard_begin(&last) == 0;
+    last.kept = shard->kept;
+    ft_shard_save(&last, (struct ft_cells){flush.size, INT64_MAX, INT64_MAX, 1},
+                  FT_LOGICAL_TIME_LAST, NULL);
     for (const struct ft_deferred *write = flush.backlog.first; write; write = write->next) {
-        ft_spinner_save(&last, (struct ft_cells){write->offset, write->length, write->length, 1},
-                        FT_TURN_LAST, NULL);
-        ft_spinner_add_new(&last, write->offset, write->bytes, write->length);
+        ft_shard_save(&last, (struct ft_cells){write->offset, write->length, write->length, 1},
+                      FT_LOGICAL_TIME_LAST, NULL);
+        ft_shard_add_new(&last, write->offset, write->bytes, write->length);
         ft_rank.slot->own_writes++;
     }
-    stored &= ft_spinner_secure(&last) == 0;
+    stored &= ft_shard_secure(&last) == 0;
     last.header.commit.flags = FT_COMMIT_FINAL;
-    stored = stored && ft_spinner_write_header(&last) == 0 &&
+    stored = stored && ft_shard_write_header(&last) == 0 &&
              (!ft_parallel_spans(parallel) || ft_sys_fsync(last.fd) == 0);
     free(last.seen);
     ft_io_close(&last.fd);
@@ -153,7 +152,7 @@ static bool flush_here(struct ft_parallel *parallel)
     static bool flushed;
 
     ft_parallel_revalidate(parallel);
-    if (flush.abandoned || ft_sys_fstat(parallel->spinner.data_fd, &status) < 0)
+    if (flush.abandoned || ft_sys_fstat(parallel->shard.data_fd, &status) < 0)
         return false;
     flush.parallel = parallel;
     flush.size = status.st_size;

@@ -20,7 +20,7 @@ int ft_commits_sync(int (*next)(ft_word), ft_word file)
     if (ft_thread_duty.in_file_flush && !parallel->open.flusher) {
         int saved = errno;
 
-        ft_meet(&parallel->circle, ft_parallel_topic(parallel, FT_TOPIC_FLUSH),
+        ft_meet(&parallel->tree, ft_parallel_topic(parallel, FT_TOPIC_FLUSH),
                 (uint64_t[FT_MEETING_NUMBERS]){0});
         parallel->open.flusher = ft_thread_current;
         errno = saved;
@@ -57,30 +57,30 @@ static bool is_pinned(struct ft_file *file)
 /* The last member to come sees all that was written, and the file does not shrink meanwhile. */
 static void commit(struct ft_parallel *parallel, enum ft_author author, bool failed)
 {
-    const struct ft_strand_header *header = &parallel->spinner.header;
+    const struct ft_shard_header *header = &parallel->shard.header;
     uint64_t numbers[FT_MEETING_NUMBERS] = {0};
     struct stat status = {0};
     bool agreed;
 
     ft_parallel_revalidate(parallel);
-    failed |= !ft_halt_lock(parallel) || ft_sys_fstat(parallel->spinner.data_fd, &status) < 0;
+    failed |= !ft_halt_lock(parallel) || ft_sys_fstat(parallel->shard.data_fd, &status) < 0;
     numbers[FAILED] = failed || ft_fault_cure(header->fault) != FT_CURE_COMMIT;
     numbers[CHANGED] = parallel->open.written || header->fault;
     numbers[LENGTH] = status.st_size;
-    numbers[TIME] = parallel->circle.member ? 0 : ft_wall_time();
+    numbers[TIME] = parallel->tree.member ? 0 : ft_wall_time();
     numbers[PINNED] = is_pinned(parallel->open.file);
     ft_files_unlock();
-    agreed = ft_agree(&parallel->circle, ft_parallel_topic(parallel, FT_TOPIC_COMMIT), numbers);
+    agreed = ft_agree(&parallel->tree, ft_parallel_topic(parallel, FT_TOPIC_COMMIT), numbers);
     ft_files_lock();
     if (agreed && !numbers[FAILED] && numbers[CHANGED]) {
-        ft_spinner_commit(&parallel->spinner,
-                          (struct ft_commit){header->commit.number + 1, numbers[LENGTH],
-                                             (int64_t)numbers[TIME], author, 0},
-                          numbers[PINNED]);
+        ft_shard_commit(&parallel->shard,
+                        (struct ft_commit){header->commit.number + 1, numbers[LENGTH],
+                                           (int64_t)numbers[TIME], author, 0},
+                        numbers[PINNED]);
         ft_parallel_settle(parallel);
         ft_parallel_forget_last(parallel);
         parallel->open.written = false;
-        if (parallel->circle.member == 0)
+        if (parallel->tree.member == 0)
             ft_log_debug("commit %lu of a parallel file, by %s", header->commit.number,
                          author == FT_AUTHOR_FTSHIM ? "ftshim" : "the program");
     } else if (!agreed && !header->fault) {

@@ -18,14 +18,14 @@ bool ft_halt_lock(const struct ft_parallel *parallel)
 
 static void set_flags(struct ft_parallel *parallel, uint32_t flags)
 {
-    struct ft_strand_header *header = &parallel->spinner.header;
+    struct ft_shard_header *header = &parallel->shard.header;
 
-    header->flags &= ~(FT_STRAND_STOPPED | FT_STRAND_MIDWAY);
+    header->flags &= ~(FT_SHARD_STOPPED | FT_SHARD_MIDWAY);
     header->flags |= flags;
-    if (ft_spinner_write_header(&parallel->spinner) < 0)
-        ft_sys_ftruncate(parallel->spinner.fd, 0); /* it must not go on saying what it did */
+    if (ft_shard_write_header(&parallel->shard) < 0)
+        ft_sys_ftruncate(parallel->shard.fd, 0); /* it must not go on saying what it did */
     else if (ft_parallel_spans(parallel))
-        ft_sys_fsync(parallel->spinner.fd);
+        ft_sys_fsync(parallel->shard.fd);
 }
 
 void ft_halt_stop(bool outside_hdf5, bool ending)
@@ -34,14 +34,14 @@ void ft_halt_stop(bool outside_hdf5, bool ending)
     stopped = true;
     FT_EACH_PARALLEL (parallel) {
         bool midway =
-            parallel->spinner.header.writing || (!outside_hdf5 && parallel->open.wrote_last);
+            parallel->shard.header.writing || (!outside_hdf5 && parallel->open.wrote_last);
 
         /* The other hosts are to see its raw data, even if this one is lost later. */
-        if (ft_parallel_spans(parallel) && !(parallel->spinner.header.flags & FT_STRAND_STOPPED))
-            midway |= ft_sys_fsync(parallel->spinner.data_fd) < 0;
-        midway |= parallel->spinner.header.flags & FT_STRAND_MIDWAY;
-        set_flags(parallel, FT_STRAND_STOPPED | (ending ? FT_STRAND_ENDING : 0) |
-                                (midway ? FT_STRAND_MIDWAY : 0));
+        if (ft_parallel_spans(parallel) && !(parallel->shard.header.flags & FT_SHARD_STOPPED))
+            midway |= ft_sys_fsync(parallel->shard.data_fd) < 0;
+        midway |= parallel->shard.header.flags & FT_SHARD_MIDWAY;
+        set_flags(parallel, FT_SHARD_STOPPED | (ending ? FT_SHARD_ENDING : 0) |
+                                (midway ? FT_SHARD_MIDWAY : 0));
     }
     if (ending)
         ft_parallel_tidy();
@@ -58,8 +58,8 @@ void ft_halt_resume(void)
         if (ft_parallel_spans(parallel))
             ft_shared_disk_revalidate_folder(parallel->state->path);
         parallel->open.fenced |=
-            ft_strand_path(path, parallel->state->path, parallel->spinner.header.epoch,
-                           FT_STRAND_FENCE, &ignored) == 0 &&
+            ft_shard_path(path, parallel->state->path, parallel->shard.header.epoch, FT_SHARD_FENCE,
+                          &ignored) == 0 &&
             access(path, F_OK) == 0;
         if (!parallel->open.fenced)
             set_flags(parallel, 0);
@@ -72,22 +72,21 @@ void ft_halt_announce_leaving(void)
 {
     ft_files_lock();
     FT_EACH_PARALLEL (parallel)
-        if (parallel->circle.member != 0 && !stopped)
-            set_flags(parallel, FT_STRAND_LEAVING);
+        if (parallel->tree.member != 0 && !stopped)
+            set_flags(parallel, FT_SHARD_LEAVING);
     ft_files_unlock();
 }
 
-/* One that has closed the file has left its strand. */
+/* One that has closed the file has left its shard. */
 static bool have_others_announced(const struct ft_parallel *parallel)
 {
-    struct ft_strands strands =
-        ft_strands_load(parallel->state->path, parallel->spinner.header.epoch);
+    struct ft_shards shards = ft_shards_load(parallel->state->path, parallel->shard.header.epoch);
     bool all = true;
 
-    for (size_t member = 1; member < strands.count; member++)
-        all &= !strands.members[member].path ||
-               (strands.members[member].header.flags & FT_STRAND_LEAVING);
-    ft_strands_free(&strands);
+    for (size_t member = 1; member < shards.count; member++)
+        all &= !shards.members[member].path ||
+               (shards.members[member].header.flags & FT_SHARD_LEAVING);
+    ft_shards_free(&shards);
     return all;
 }
 
@@ -108,11 +107,11 @@ bool ft_halt_all_are_leaving(const struct ft_parallel *parallel)
 void ft_halt_flush(bool ending)
 {
     FT_EACH_PARALLEL (parallel) {
-        if (parallel->circle.member != 0 || parallel->open.fenced ||
+        if (parallel->tree.member != 0 || parallel->open.fenced ||
             ft_rank.job->settings.commits != FT_COMMITS_ALL)
             continue;
         if (ending ||
-            (!ft_alone_flush_copy(parallel) && parallel->circle.members == ft_rank.job->ranks))
+            (!ft_alone_flush_copy(parallel) && parallel->tree.members == ft_rank.job->ranks))
             ft_alone_flush(parallel);
     }
 }

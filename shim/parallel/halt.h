@@ -1,4 +1,4 @@
-/* What a failure means for a rank's parallel files. The rank stops writing, and says in each strand
+/* What a failure means for a rank's parallel files. The rank stops writing, and says in each shard
  * how far it has got. Whichever host rescues a file goes by that. */
 #pragma once
 

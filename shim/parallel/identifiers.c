@@ -77,7 +77,7 @@ static void note(struct ft_hdf5 *library, ft_hid object, bool frees, const uint6
     ft_hdf5_restore(library, errors);
     if (parallel) {
         ft_files_lock();
-        parallel->spinner.header.tally.changes++;
+        parallel->shard.header.counts.changes++;
         parallel->open.edits++;
         parallel->open.frees += frees;
         ft_files_unlock();

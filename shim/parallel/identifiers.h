@@ -3,7 +3,8 @@
 
 #include "shim/parallel/parallel.h"
 
-/* The file's identifier, or -1. The caller has hushed HDF5, and gives it up with H5Idec_ref. */
+/* The file's identifier, or -1. The caller has set HDF5's errors aside, and gives it up with
+ * H5Idec_ref. */
 ft_hid ft_identifiers_of(const struct ft_parallel *parallel);
 
 /* Call before the program changes metadata through OBJECT. Each rank makes such calls in the same

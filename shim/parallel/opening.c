@@ -109,45 +109,45 @@ static bool confer(struct ft_parallel *parallel, uint64_t *numbers)
     const char *driver = getenv("HDF5_DRIVER");
     struct stat status = {0};
 
-    if (ft_sys_fstat(parallel->spinner.data_fd, &status) < 0 || !S_ISREG(status.st_mode))
+    if (ft_sys_fstat(parallel->shard.data_fd, &status) < 0 || !S_ISREG(status.st_mode))
         numbers[FAULT] = FT_FAULT_MPI_IO;
     else if (!library->usable)
         numbers[FAULT] = FT_FAULT_UNSEEN_LIBRARY;
     else if (library->spreads_files || library->has_connector || getenv("HDF5_VOL_CONNECTOR") ||
              (driver && strstr(driver, "subfiling")))
         numbers[FAULT] = FT_FAULT_SPREAD;
-    else if (parallel->circle.member == 0)
-        propose(numbers, parallel->spinner.data_fd, &status);
+    else if (parallel->tree.member == 0)
+        propose(numbers, parallel->shard.data_fd, &status);
     numbers[OVERLAP] = ft_abi_calls_may_overlap();
     numbers[HOST] = XXH3_64bits(ft_rank.host, strlen(ft_rank.host));
     numbers[NOT_HOST] = ~numbers[HOST];
     numbers[INODE] = status.st_ino;
     numbers[NOT_INODE] = ~numbers[INODE];
-    return ft_meet(&parallel->circle, FT_TOPIC_OPEN, numbers);
+    return ft_meet(&parallel->tree, FT_TOPIC_OPEN, numbers);
 }
 
-static bool begin_strand(struct ft_parallel *parallel, const uint64_t *numbers)
+static bool begin_shard(struct ft_parallel *parallel, const uint64_t *numbers)
 {
-    struct ft_strand_header *header = &parallel->spinner.header;
+    struct ft_shard_header *header = &parallel->shard.header;
     bool spans = numbers[HOST] != ~numbers[NOT_HOST];
     struct ft_state *state;
     bool begun;
 
     ft_files_lock();
-    *header = (struct ft_strand_header){
+    *header = (struct ft_shard_header){
         .epoch = numbers[EPOCH],
         .commit = {.number = 1, .length = numbers[LENGTH], .time = (int64_t)numbers[TIME]},
         .first = 1,
         .touched = ft_wall_time(),
         .fault = numbers[LENGTH] ? FT_FAULT_NONE : FT_FAULT_UNCOMMITTED,
-        .flags = spans ? FT_STRAND_SPANS : 0,
-        .member = parallel->circle.member,
-        .members = parallel->circle.members,
+        .flags = spans ? FT_SHARD_SPANS : 0,
+        .member = parallel->tree.member,
+        .members = parallel->tree.members,
         .rank = ft_rank.number};
     memcpy(header->host, ft_rank.host, sizeof header->host);
     parallel->open.calls_may_overlap = numbers[OVERLAP];
     if (spans)
-        ft_shared_disk_read_through(parallel->spinner.data_fd);
+        ft_shared_disk_read_through(parallel->shard.data_fd);
     state = spans ? ft_states_spanning() : ft_states_with_key(numbers[HOME]);
     begun = state && ft_parallel_begin(parallel, state) == 0;
     ft_files_unlock();
@@ -159,7 +159,7 @@ static bool all(struct ft_parallel *parallel, enum ft_topic topic, bool could)
 {
     uint64_t numbers[FT_MEETING_NUMBERS] = {!could};
 
-    return ft_agree(&parallel->circle, topic, numbers) && !numbers[0];
+    return ft_agree(&parallel->tree, topic, numbers) && !numbers[0];
 }
 
 static void count_file(const struct ft_parallel *parallel, int change)
@@ -175,29 +175,29 @@ static void count_file(const struct ft_parallel *parallel, int change)
     ft_ledger_set_apart(parallel->open.comm, change > 0);
 }
 
-/* The strands come first, so that a record never lacks them, and nobody writes before it is there.
+/* The shards come first, so that a record never lacks them, and nobody writes before it is there.
  * Returns what the file's record is to say if it has none yet. */
 static enum ft_fault protect(struct ft_parallel *parallel, ft_word handle, struct ft_opener opener)
 {
     uint64_t numbers[FT_MEETING_NUMBERS] = {0};
     struct ft_opening *open = &parallel->open;
 
-    if (ft_rank.job->has_unprotected || !ft_circle_join(&parallel->circle, open->comm) ||
+    if (ft_rank.job->has_unprotected || !ft_tree_join(&parallel->tree, open->comm) ||
         !confer(parallel, numbers))
         return FT_FAULT_MPI_IO;
     if (!all(parallel, FT_TOPIC_OPENED,
              !numbers[FAULT] && numbers[INODE] == ~numbers[NOT_INODE] &&
-                 begin_strand(parallel, numbers)))
+                 begin_shard(parallel, numbers)))
         return numbers[FAULT] ? (enum ft_fault)numbers[FAULT] : FT_FAULT_MPI_IO;
-    opener.fault = FT_FAULT_STRANDS;
+    opener.fault = FT_FAULT_SHARDS;
     opener.state = parallel->state;
     opener.identity = numbers[EPOCH];
     opener.flags |= ft_parallel_spans(parallel) ? FT_RECORD_SPANS : 0;
-    if (parallel->circle.member == 0)
-        open->file = record(parallel->spinner.data_fd, handle, opener);
+    if (parallel->tree.member == 0)
+        open->file = record(parallel->shard.data_fd, handle, opener);
     if (open->file && ft_parallel_spans(parallel))
         sync_record(open->file->stem);
-    if (all(parallel, FT_TOPIC_RECORDED, parallel->circle.member || open->file)) {
+    if (all(parallel, FT_TOPIC_RECORDED, parallel->tree.member || open->file)) {
         open->pace = (struct ft_pace){.next = 1, .step = 1, .asked = ft_now(), .checked = ft_now()};
         count_file(parallel, 1);
         parallel->handle = handle;
@@ -227,7 +227,7 @@ void ft_opening_begin(ft_word comm, const char *name, ft_word handle, struct ft_
                                 .library = library,
                                 .opener = ft_thread_current,
                                 .region_depth = ft_objects_next_symbol("omp_get_level")};
-        parallel->spinner.data_fd = fd;
+        parallel->shard.data_fd = fd;
         opener.fault = protect(parallel, handle, opener);
     }
     if (opener.fault && fd >= 0 && ft_mpi.Comm_rank(comm, &member) == 0 && member == 0)
@@ -250,7 +250,7 @@ static void record_close(ft_word handle, const struct ft_parallel *parallel, boo
 
             if (parallel && file->journal.current) /* a mirror goes by the numbers */
                 file->journal.current->header.commit.number =
-                    parallel->spinner.header.commit.number + 1;
+                    parallel->shard.header.commit.number + 1;
             if (failed)
                 ft_file_fault(file, FT_FAULT_WRITE_FAILED);
             ft_track_closing(file);
@@ -263,7 +263,7 @@ static void record_close(ft_word handle, const struct ft_parallel *parallel, boo
     ft_files_unlock();
 }
 
-/* MPI libraries leave a closed file in their hosts' caches. The strands are kept until the record
+/* MPI libraries leave a closed file in their hosts' caches. The shards are kept until the record
  * says that it is closed. */
 static void close_together(struct ft_parallel *parallel, bool failed)
 {
@@ -272,10 +272,10 @@ static void close_together(struct ft_parallel *parallel, bool failed)
     bool may_record = ft_halt_lock(parallel);
 
     ft_files_unlock();
-    numbers[0] = failed || parallel->spinner.header.fault == FT_FAULT_WRITE_FAILED ||
-                 (ft_parallel_spans(parallel) && parallel->spinner.header.tally.changes &&
-                  ft_sys_fsync(parallel->spinner.data_fd) < 0);
-    ft_agree(&parallel->circle, ft_parallel_topic(parallel, FT_TOPIC_CLOSE), numbers);
+    numbers[0] = failed || parallel->shard.header.fault == FT_FAULT_WRITE_FAILED ||
+                 (ft_parallel_spans(parallel) && parallel->shard.header.counts.changes &&
+                  ft_sys_fsync(parallel->shard.data_fd) < 0);
+    ft_agree(&parallel->tree, ft_parallel_topic(parallel, FT_TOPIC_CLOSE), numbers);
     ft_parallel_revalidate(parallel);
     parallel->open.file = NULL;
     if (may_record)

@@ -4,7 +4,7 @@
 #include "shim/parallel/parallel.h"
 
 /* Every member calls this, after LIBRARY has opened NAME for writing. If they cannot all keep a
- * strand, the file still gets a record. With no LIBRARY that is all, and FLAGS say why. */
+ * shard, the file still gets a record. With no LIBRARY that is all, and FLAGS say why. */
 void ft_opening_begin(ft_word comm, const char *name, ft_word handle, struct ft_hdf5 *library,
                       uint32_t flags);
 

@@ -29,10 +29,10 @@ struct ft_parallel *ft_parallel_in_order(const struct ft_parallel *after)
     struct ft_parallel *next = NULL;
 
     FT_EACH_PARALLEL (parallel) {
-        uint64_t epoch = parallel->spinner.header.epoch;
+        uint64_t epoch = parallel->shard.header.epoch;
 
-        if ((!after || epoch > after->spinner.header.epoch) &&
-            (!next || epoch < next->spinner.header.epoch))
+        if ((!after || epoch > after->shard.header.epoch) &&
+            (!next || epoch < next->shard.header.epoch))
             next = parallel;
     }
     return next;
@@ -41,7 +41,7 @@ struct ft_parallel *ft_parallel_in_order(const struct ft_parallel *after)
 void ft_parallel_revalidate(struct ft_parallel *parallel)
 {
     if (ft_parallel_spans(parallel))
-        ft_shared_disk_revalidate(parallel->spinner.data_fd);
+        ft_shared_disk_revalidate(parallel->shard.data_fd);
 }
 
 struct ft_parallel *ft_parallel_take(void)
@@ -51,7 +51,7 @@ struct ft_parallel *ft_parallel_take(void)
     while (parallel && parallel->taken)
         parallel = parallel->next;
     if (!parallel && (parallel = calloc(1, sizeof *parallel))) {
-        parallel->spinner.fd = parallel->spinner.data_fd = -1;
+        parallel->shard.fd = parallel->shard.data_fd = -1;
         parallel->next = first;
         parallel->number = first ? first->number + 1 : 0;
         first = parallel;
@@ -73,61 +73,61 @@ static bool path_of(char *path, const struct ft_parallel *parallel)
 
 void ft_parallel_settle(struct ft_parallel *parallel)
 {
-    uint64_t allocated = parallel->spinner.allocated;
-    uint64_t bytes = allocated - ft_min(allocated, sizeof parallel->spinner.header);
+    uint64_t allocated = parallel->shard.allocated;
+    uint64_t bytes = allocated - ft_min(allocated, sizeof parallel->shard.header);
 
     if (bytes != parallel->charged)
         parallel->state->disk->entries += (int64_t)(bytes - parallel->charged);
     parallel->charged = bytes;
 }
 
-static void remove_strand(struct ft_parallel *parallel)
+static void remove_shard(struct ft_parallel *parallel)
 {
     char path[PATH_MAX];
 
-    if (parallel->spinner.fd >= 0 && path_of(path, parallel))
+    if (parallel->shard.fd >= 0 && path_of(path, parallel))
         ft_sys_unlink(path);
-    ft_io_close(&parallel->spinner.fd);
+    ft_io_close(&parallel->shard.fd);
 }
 
 /* No host sees what the others' ranks take of a disk that they share, so each takes that to be as
  * much as its own. */
-static bool may_grow(struct ft_spinner *spinner, uint64_t more)
+static bool may_grow(struct ft_shard_writer *shard, uint64_t more)
 {
     struct ft_parallel *parallel =
-        (struct ft_parallel *)((char *)spinner - offsetof(struct ft_parallel, spinner));
-    uint64_t others = ft_parallel_spans(parallel) ? parallel->circle.members - 1 : 0;
+        (struct ft_parallel *)((char *)shard - offsetof(struct ft_parallel, shard));
+    uint64_t others = ft_parallel_spans(parallel) ? parallel->tree.members - 1 : 0;
 
     ft_parallel_settle(parallel);
-    return spinner->allocated + more <= ft_headroom_largest_file() &&
+    return shard->allocated + more <= ft_headroom_largest_file() &&
            ft_state_has_room(parallel->state, more + others * (parallel->charged + more));
 }
 
 int ft_parallel_begin(struct ft_parallel *parallel, struct ft_state *state)
 {
-    struct ft_spinner *spinner = &parallel->spinner;
+    struct ft_shard_writer *shard = &parallel->shard;
 
     struct ft_error ignored;
     char path[PATH_MAX];
 
     if (state != parallel->state)
-        remove_strand(parallel);
+        remove_shard(parallel);
     parallel->state = state;
     parallel->shortages = state->disk->shortages;
-    if (spinner->fd < 0) {
+    if (shard->fd < 0) {
         if (!path_of(path, parallel) ||
-            (spinner->fd = ft_io_open_own(path, O_RDWR | O_CREAT, &ignored)) < 0)
+            (shard->fd = ft_io_open_own(path, O_RDWR | O_CREAT, &ignored)) < 0)
             return -1;
-        ft_headroom_lift(&spinner->fd);
-        if (!ft_headroom_can_spare(spinner->fd) || !ft_record_claim(spinner->fd) ||
+        ft_headroom_lift(&shard->fd);
+        if (!ft_headroom_can_spare(shard->fd) || !ft_record_claim(shard->fd) ||
             (ft_parallel_spans(parallel) && ft_io_sync_parent(path, &ignored) < 0)) {
-            remove_strand(parallel);
+            remove_shard(parallel);
             return -1;
         }
     }
-    spinner->limit = ft_min(ft_rank.job->settings.journal_limit, ft_headroom_largest_file());
-    spinner->may_grow = may_grow;
-    return ft_spinner_begin(spinner);
+    shard->limit = ft_min(ft_rank.job->settings.journal_limit, ft_headroom_largest_file());
+    shard->may_grow = may_grow;
+    return ft_shard_begin(shard);
 }
 
 void ft_parallel_forget_last(struct ft_parallel *parallel)
@@ -136,8 +136,8 @@ void ft_parallel_forget_last(struct ft_parallel *parallel)
     char path[PATH_MAX];
 
     if (parallel->open.has_last &&
-        ft_strand_path(path, parallel->state->path, parallel->spinner.header.epoch, FT_STRAND_LAST,
-                       &ignored) == 0)
+        ft_shard_path(path, parallel->state->path, parallel->shard.header.epoch, FT_SHARD_LAST,
+                      &ignored) == 0)
         ft_sys_unlink(path);
     parallel->open.has_last = false;
 }
@@ -146,15 +146,15 @@ void ft_parallel_release(struct ft_parallel *parallel)
 {
     parallel->handle = 0;
     ft_parallel_forget_last(parallel);
-    ft_circle_leave(&parallel->circle);
-    if (parallel->spinner.fd >= 0) {
-        ft_spinner_end(&parallel->spinner);
+    ft_tree_leave(&parallel->tree);
+    if (parallel->shard.fd >= 0) {
+        ft_shard_end(&parallel->shard);
         ft_parallel_settle(parallel);
     }
-    ft_io_close(&parallel->spinner.data_fd);
+    ft_io_close(&parallel->shard.data_fd);
     parallel->taken = false;
     if (ft_rank.is_departing)
-        remove_strand(parallel);
+        remove_shard(parallel);
 }
 
 void ft_parallel_warn(const struct ft_parallel *parallel)
@@ -163,16 +163,16 @@ void ft_parallel_warn(const struct ft_parallel *parallel)
     static bool warned;
 
     /* Every rank may come to the same limit. */
-    if (!warned && (parallel->circle.member == 0 || parallel->circle.members <= 8) &&
-        ft_path_behind_descriptor(path, parallel->spinner.data_fd))
+    if (!warned && (parallel->tree.member == 0 || parallel->tree.members <= 8) &&
+        ft_path_behind_descriptor(path, parallel->shard.data_fd))
         ft_log_info("warning: %s cannot be rolled back until it is next flushed or closed: %s",
-                    path, ft_fault_explain(parallel->spinner.header.fault));
+                    path, ft_fault_explain(parallel->shard.header.fault));
     warned = true;
 }
 
 void ft_parallel_fault(struct ft_parallel *parallel, enum ft_fault fault)
 {
-    ft_spinner_drop(&parallel->spinner, fault);
+    ft_shard_drop(&parallel->shard, fault);
     ft_parallel_settle(parallel);
 }
 
@@ -189,7 +189,7 @@ bool ft_parallel_keep_budget(void)
         /* A file server is not asked ten times a second by every rank. */
         if (parallel->charged &&
             (is_short || (!ft_parallel_spans(parallel) && !ft_state_has_room(state, 0)))) {
-            ft_spinner_trim(&parallel->spinner);
+            ft_shard_trim(&parallel->shard);
             ft_parallel_settle(parallel);
             if (parallel->charged && (is_short || !ft_state_has_room(state, 0))) {
                 ft_parallel_fault(parallel, is_short ? FT_FAULT_JOURNAL_IO : FT_FAULT_BUDGET);
@@ -205,13 +205,13 @@ void ft_parallel_tidy(void)
 {
     for (struct ft_parallel *parallel = first; parallel; parallel = parallel->next)
         if (!parallel->taken)
-            remove_strand(parallel);
+            remove_shard(parallel);
 }
 
 void ft_parallel_forget(void)
 {
     for (struct ft_parallel *parallel = first; parallel; parallel = parallel->next)
-        ft_io_close(&parallel->spinner.fd);
+        ft_io_close(&parallel->shard.fd);
     first = NULL;
     ft_rank.parallel_files = 0;
 }

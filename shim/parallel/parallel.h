@@ -1,7 +1,7 @@
 /* The parallel files that this rank has open: HDF5 files that it writes through MPI-IO, together
- * with the other members of a communicator. Member 0 keeps the record, and each keeps a strand.
+ * with the other members of a communicator. Member 0 keeps the record, and each keeps a shard.
  *
- * The structs are used again and never freed, so the list can be walked with no lock. The spinner
+ * The structs are used again and never freed, so the list can be walked with no lock. The shard
  * needs the lock of shim/files/file.h, which is never held while other ranks are waited for. */
 #pragma once
 
@@ -9,7 +9,7 @@
 #include "shim/hdf5/library.h"
 #include "shim/mpi/layout.h"
 #include "shim/mpi/meeting.h"
-#include "store/spinner.h"
+#include "store/shard_writer.h"
 
 /* What the members meet about. */
 enum ft_topic {
@@ -52,7 +52,7 @@ struct ft_opening {
     uint64_t lowest;            /* offset that the view can reach */
     bool has_view;              /* other than the plain one of bytes */
     struct ft_layout_view view; /* zeroed unless HDF5 set it, which frees no type that is in use */
-    uint64_t turn;              /* as in a strand's entry */
+    uint64_t logical_time;      /* as in a shard's entry */
     uint64_t edits, frees; /* calls that change metadata since the commit; those that free space */
     bool written;          /* since the commit */
     bool wrote_last;       /* a write came later than HDF5's last collective */
@@ -64,14 +64,14 @@ struct ft_opening {
 
 struct ft_parallel {
     struct ft_parallel *next;
-    int number;             /* in the name of its strand */
+    int number;             /* in the name of its shard */
     bool taken;             /* it is open, or being opened */
     _Atomic ft_word handle; /* 0 unless it is open */
-    struct ft_state *state; /* where its strand is; or NULL */
+    struct ft_state *state; /* where its shard is; or NULL */
     uint64_t charged;       /* to the state's disk */
     uint32_t shortages;     /* of the disk's, those that it has answered */
-    struct ft_circle circle;
-    struct ft_spinner spinner;
+    struct ft_tree tree;
+    struct ft_shard_writer shard;
     struct ft_opening open;
 };
 
@@ -88,12 +88,12 @@ struct ft_parallel *ft_parallel_in_order(const struct ft_parallel *after);
 
 static inline bool ft_parallel_spans(const struct ft_parallel *parallel)
 {
-    return parallel->spinner.header.flags & FT_STRAND_SPANS;
+    return parallel->shard.header.flags & FT_SHARD_SPANS;
 }
 
 static inline uint64_t ft_parallel_topic(const struct ft_parallel *parallel, enum ft_topic topic)
 {
-    return parallel->spinner.header.epoch << 8 | topic;
+    return parallel->shard.header.epoch << 8 | topic;
 }
 
 /* Has a network file system look at what other hosts have written. */
@@ -102,22 +102,22 @@ void ft_parallel_revalidate(struct ft_parallel *parallel);
 /* The rest needs the lock. This takes one that is not in use, or returns NULL. */
 struct ft_parallel *ft_parallel_take(void);
 
-/* Gives it a strand in STATE, with the spinner's header. */
+/* Gives it a shard in STATE, with the shard's header. */
 int ft_parallel_begin(struct ft_parallel *parallel, struct ft_state *state);
 void ft_parallel_release(struct ft_parallel *parallel);
 
-/* Call after anything that may have changed the strand's size. */
+/* Call after anything that may have changed the shard's size. */
 void ft_parallel_settle(struct ft_parallel *parallel);
 
 void ft_parallel_fault(struct ft_parallel *parallel, enum ft_fault fault);
 void ft_parallel_warn(const struct ft_parallel *parallel);
 void ft_parallel_forget_last(struct ft_parallel *parallel);
 
-/* For the sentinel: gives strands up as ft_budget_keep does journals, and returns the same. */
+/* For the sentinel: gives shards up as ft_budget_keep does journals, and returns the same. */
 bool ft_parallel_keep_budget(void);
 
-/* Deletes the strands that are not in use. */
+/* Deletes the shards that are not in use. */
 void ft_parallel_tidy(void);
 
-/* A forked child must not keep the strands' locks alive. It has no lock, and needs none. */
+/* A forked child must not keep the shards' locks alive. It has no lock, and needs none. */
 void ft_parallel_forget(void);

@@ -7,15 +7,15 @@ static bool all_could(struct ft_parallel *parallel, enum ft_topic topic, bool co
 {
     uint64_t numbers[FT_MEETING_NUMBERS] = {!could};
 
-    return ft_agree(&parallel->circle, ft_parallel_topic(parallel, topic), numbers) && !numbers[0];
+    return ft_agree(&parallel->tree, ft_parallel_topic(parallel, topic), numbers) && !numbers[0];
 }
 
 void ft_recreating_keep(struct ft_parallel *parallel)
 {
-    const struct ft_strand_header *header = &parallel->spinner.header;
+    const struct ft_shard_header *header = &parallel->shard.header;
     uint64_t length = header->commit.length;
-    uint64_t part = (length / parallel->circle.members / FT_MEBIBYTE + 1) * FT_MEBIBYTE;
-    uint64_t start = ft_min(length, part * parallel->circle.member);
+    uint64_t part = (length / parallel->tree.members / FT_MEBIBYTE + 1) * FT_MEBIBYTE;
+    uint64_t start = ft_min(length, part * parallel->tree.member);
     struct ft_file *file = parallel->open.file;
     struct ft_error ignored;
     char path[PATH_MAX] = "";
@@ -24,11 +24,11 @@ void ft_recreating_keep(struct ft_parallel *parallel)
     ft_files_lock();
     kept = !header->fault && !parallel->open.written &&
            ft_previous_fits(parallel->state, length, ft_min(part, length)) &&
-           ft_strand_path(path, parallel->state->path, header->epoch, FT_STRAND_OLD, &ignored) == 0;
+           ft_shard_path(path, parallel->state->path, header->epoch, FT_SHARD_OLD, &ignored) == 0;
     ft_files_unlock();
     kept = all_could(parallel, FT_TOPIC_ROOM, kept) &&
            all_could(parallel, FT_TOPIC_COPIED,
-                     ft_previous_copy_part(parallel->spinner.data_fd, path,
+                     ft_previous_copy_part(parallel->shard.data_fd, path,
                                            (struct ft_range){start, ft_min(length, start + part)},
                                            ft_parallel_spans(parallel)));
     ft_files_lock();

@@ -30,17 +30,17 @@ static int leave(int result, int saved)
 /* A rescue in place must be able to tell the job's writes from anyone else's. */
 static void stamp(struct ft_parallel *parallel, bool writing)
 {
-    struct ft_strand_header *header = &parallel->spinner.header;
+    struct ft_shard_header *header = &parallel->shard.header;
 
     header->writing = writing;
     header->touched = ft_wall_time();
-    ft_spinner_write_header(&parallel->spinner);
+    ft_shard_write_header(&parallel->shard);
 }
 
 /* On success it holds the lock, until the old bytes have been secured. */
 static bool begin_change(struct ft_parallel *parallel)
 {
-    struct ft_strand_header *header = &parallel->spinner.header;
+    struct ft_shard_header *header = &parallel->shard.header;
 
     if (!ft_halt_lock(parallel)) {
         ft_files_unlock();
@@ -49,8 +49,8 @@ static bool begin_change(struct ft_parallel *parallel)
     if (!parallel->open.written)
         ft_parallel_revalidate(parallel);
     parallel->open.written = parallel->open.wrote_last = true;
-    header->tally.changes++;
-    header->tally.frees = parallel->open.frees;
+    header->counts.changes++;
+    header->counts.frees = parallel->open.frees;
     *(ft_thread_duty.is_flushing ? &ft_rank.slot->own_writes : &ft_rank.slot->writes) += 1;
     return true;
 }
@@ -58,7 +58,7 @@ static bool begin_change(struct ft_parallel *parallel)
 static void secure(struct ft_parallel *parallel, enum ft_fault before)
 {
     stamp(parallel, true);
-    if (ft_spinner_secure(&parallel->spinner) < 0 && !before)
+    if (ft_shard_secure(&parallel->shard) < 0 && !before)
         ft_parallel_warn(parallel);
     ft_parallel_settle(parallel);
     ft_files_unlock();
@@ -66,14 +66,14 @@ static void secure(struct ft_parallel *parallel, enum ft_fault before)
 
 static void end_change(struct ft_parallel *parallel, bool failed, bool collective)
 {
-    struct ft_strand_header *header = &parallel->spinner.header;
+    struct ft_shard_header *header = &parallel->shard.header;
 
     ft_files_lock();
     *(ft_thread_duty.is_flushing ? &ft_rank.slot->own_writes : &ft_rank.slot->writes) += 1;
-    header->tally.collective_writes += collective;
-    header->flags |= collective ? 0 : FT_STRAND_UNMET;
+    header->counts.collective_writes += collective;
+    header->flags |= collective ? 0 : FT_SHARD_UNMET;
     parallel->open.wrote_last = !collective;
-    parallel->open.turn += collective && ft_parallel_spans(parallel);
+    parallel->open.logical_time += collective && ft_parallel_spans(parallel);
     if (failed)
         ft_parallel_fault(parallel, FT_FAULT_WRITE_FAILED);
     stamp(parallel, false);
@@ -84,29 +84,29 @@ static void save_cells(struct ft_cells cells, void *context)
 {
     struct ft_parallel *parallel = context;
 
-    ft_spinner_save(&parallel->spinner, cells, parallel->open.turn, NULL);
+    ft_shard_save(&parallel->shard, cells, parallel->open.logical_time, NULL);
 }
 
 static void save(struct ft_parallel *parallel, const struct ft_write *write)
 {
-    struct ft_spinner *spinner = &parallel->spinner;
-    struct ft_layout_walk walk = {(int64_t)write->offset, 0, spinner->kept, save_cells, parallel};
+    struct ft_shard_writer *shard = &parallel->shard;
+    struct ft_layout_walk walk = {(int64_t)write->offset, 0, shard->kept, save_cells, parallel};
     int64_t size = 0;
 
-    if (write->count <= 0 || parallel->open.lowest >= spinner->kept ||
+    if (write->count <= 0 || parallel->open.lowest >= shard->kept ||
         ft_mpi.Type_size_x(write->type, &size) != 0 || size <= 0)
         return;
     walk.bytes = size *= write->count;
     if (!parallel->open.has_view)
-        ft_spinner_save(spinner,
-                        (struct ft_cells){parallel->open.lowest + write->offset, size, size, 1},
-                        parallel->open.turn,
-                        ft_parallel_spans(parallel) && ft_abi_handle(write->type) == ft_abi.byte
-                            ? (const void *)write->buffer
-                            : NULL);
+        ft_shard_save(shard,
+                      (struct ft_cells){parallel->open.lowest + write->offset, size, size, 1},
+                      parallel->open.logical_time,
+                      ft_parallel_spans(parallel) && ft_abi_handle(write->type) == ft_abi.byte
+                          ? (const void *)write->buffer
+                          : NULL);
     else if (parallel->open.view.type ? !ft_layout_walk_view(parallel->open.view, &walk)
                                       : !ft_layout_walk(write->file, &walk))
-        ft_spinner_drop(spinner, FT_FAULT_DATATYPE);
+        ft_shard_drop(shard, FT_FAULT_DATATYPE);
 }
 
 /* Open MPI shows a full disk only in the count. */
@@ -138,7 +138,7 @@ static int write_patiently(int (*next)(ft_word, ft_word, ft_word, ft_word, ft_wo
             [OUT_OF_TIME] = ft_stopwatch_read(&watch) > FT_WAIT_FLUSH_ROOM(ft_rank_timeout())};
 
         if (write->collective &&
-            !ft_agree(&parallel->circle, ft_parallel_topic(parallel, FT_TOPIC_WRITTEN), numbers))
+            !ft_agree(&parallel->tree, ft_parallel_topic(parallel, FT_TOPIC_WRITTEN), numbers))
             return result;
         if (!numbers[FAILED] || numbers[OUT_OF_TIME])
             return result;
@@ -153,7 +153,7 @@ int ft_writing_write(int (*next)(ft_word, ft_word, ft_word, ft_word, ft_word, ft
     int result;
 
     if (parallel) {
-        enum ft_fault fault = parallel->spinner.header.fault;
+        enum ft_fault fault = parallel->shard.header.fault;
 
         if (!begin_change(parallel))
             return leave(REFUSED, EROFS);
@@ -177,14 +177,13 @@ int ft_writing_write(int (*next)(ft_word, ft_word, ft_word, ft_word, ft_word, ft
 /* Each member saves a slice of what is cut off, and none cuts before all have. */
 static void save_tail(struct ft_parallel *parallel, uint64_t size)
 {
-    struct ft_spinner *spinner = &parallel->spinner;
-    uint64_t length = spinner->header.commit.length;
-    uint64_t slice = ft_max((length - size) / parallel->circle.members + 1, FT_MEBIBYTE);
+    struct ft_shard_writer *shard = &parallel->shard;
+    uint64_t length = shard->header.commit.length;
+    uint64_t slice = ft_max((length - size) / parallel->tree.members + 1, FT_MEBIBYTE);
 
-    ft_spinner_save(spinner,
-                    (struct ft_cells){size + slice * parallel->circle.member, slice, slice, 1},
-                    parallel->open.turn, NULL);
-    spinner->kept = ft_min(spinner->kept, size);
+    ft_shard_save(shard, (struct ft_cells){size + slice * parallel->tree.member, slice, slice, 1},
+                  parallel->open.logical_time, NULL);
+    shard->kept = ft_min(shard->kept, size);
 }
 
 int ft_writing_resize(int (*next)(ft_word, ft_word), ft_word file, ft_word size)
@@ -197,16 +196,16 @@ int ft_writing_resize(int (*next)(ft_word, ft_word), ft_word file, ft_word size)
 
     if (!parallel)
         return next(file, size);
-    cuts = size < parallel->spinner.header.commit.length;
+    cuts = size < parallel->shard.header.commit.length;
     if (cuts && !size)
         ft_recreating_keep(parallel);
-    fault = parallel->spinner.header.fault;
+    fault = parallel->shard.header.fault;
     if (!begin_change(parallel))
         return leave(REFUSED, EROFS);
     if (cuts)
         save_tail(parallel, size);
     secure(parallel, fault);
-    if (cuts && !ft_agree(&parallel->circle, ft_parallel_topic(parallel, FT_TOPIC_CUT),
+    if (cuts && !ft_agree(&parallel->tree, ft_parallel_topic(parallel, FT_TOPIC_CUT),
                           (uint64_t[FT_MEETING_NUMBERS]){0})) {
         ft_files_lock();
         ft_parallel_fault(parallel, FT_FAULT_APART);
@@ -245,7 +244,7 @@ void ft_writing_unseen(ft_word file)
         return;
     ft_files_lock();
     parallel->open.written = true;
-    parallel->spinner.header.tally.changes++;
+    parallel->shard.header.counts.changes++;
     ft_parallel_fault(parallel, FT_FAULT_UNSEEN_CALL);
     ft_files_unlock();
     leave(0, saved);
@@ -256,7 +255,7 @@ bool ft_writing_stamp(void)
     bool any = false;
 
     FT_EACH_PARALLEL (parallel)
-        if (parallel->spinner.header.writing) {
+        if (parallel->shard.header.writing) {
             stamp(parallel, true);
             any = true;
         }

@@ -94,9 +94,9 @@ source "$BATS_TEST_DIRNAME/helpers.bash"
     tells "#0 +segv at process.c"
 }
 
-@test "a namer that hangs costs only its deadline" {
+@test "a symbolizer that hangs costs only its deadline" {
     replace_verifier "exec $ROOT/build/libexec/ftshim/ftshim-verifier"
-    printf '#!/bin/sh\nexec sleep 60\n' >"$HERE/tree/libexec/ftshim/ftshim-namer"
+    printf '#!/bin/sh\nexec sleep 60\n' >"$HERE/tree/libexec/ftshim/ftshim-symbolizer"
     FTSHIM_TIMEOUT=4 LIMIT=4 job 0: create "$CASE" steps 2 all: barrier 1: abort 42 0: idle
     same "$STATUS" 42
     holds case.h5 2

@@ -127,9 +127,9 @@ stalls_h3() {
     stalls_h3
     rm "$(folder)/hosts/h3.json"
     # A copy has no lock, as on a file system whose locks other hosts do not see.
-    strand=$(folder)/parallel/2-0.strand
-    cp "$strand" "$HERE/strand"
-    mv "$HERE/strand" "$strand"
+    shard=$(folder)/parallel/2-0.strand
+    cp "$shard" "$HERE/shard"
+    mv "$HERE/shard" "$shard"
     run -1 on head ftshim recover
     printed "rank 2 on h3 may still be writing it"
     cmp case.h5 "$HERE/found"

@@ -84,7 +84,7 @@ has_commit_of() { rm -rf "$HERE/copy"; ftshim snapshot --output "$HERE/copy" || 
     holds "$CASE" 3
 }
 
-@test "strands give way to a write that needs their room" {
+@test "shards give way to a write that needs their room" {
     for stack in "${STACKS[@]}"; do
         use "$stack"
         mkdir "$FAST/$stack"

@@ -78,7 +78,7 @@ flushed_at_3=(grid-steps 3 grid-flush grid-steps 4)
     done
 }
 
-@test "recover leaves a file that something else has changed, or whose strand is missing or corrupt" {
+@test "recover leaves a file that something else has changed, or whose shard is missing or corrupt" {
     for harm in "touch -d +1min case.h5:something else has changed it" "rm $FAST/.ftshim-*/1-0.strand:one of its ranks is missing" \
         "truncate -s 40 $FAST/.ftshim-*/1-0.strand:one of its ranks is missing or cannot be read"; do
         use mpich

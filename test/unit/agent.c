@@ -3,10 +3,10 @@
 #include "common/deadlines.h"
 #include "test/unit/units.h"
 #include "tools/guardian/agent/census.h"
+#include "tools/guardian/agent/details.h"
 #include "tools/guardian/agent/evidence.h"
 #include "tools/guardian/agent/heartbeat.h"
 #include "tools/guardian/agent/stages.h"
-#include "tools/guardian/agent/testimony.h"
 #include "tools/guardian/agent/uplink.h"
 #include "tools/guardian/agent/worker.h"
 #include "tools/guardian/core/guardian.h"
@@ -109,12 +109,12 @@ bool ft_evidence_is_in_handler(void)
     return false;
 }
 
-bool ft_testimony_is_complete(void)
+bool ft_details_is_complete(void)
 {
     return now_and_then(3);
 }
 
-void ft_testimony_add(struct ft_message *message, int64_t culprit)
+void ft_details_add(struct ft_message *message, int64_t culprit)
 {
     (void)message, (void)culprit;
 }

@@ -5,7 +5,7 @@
 #include "common/log.h"
 #include "common/place.h"
 #include "test/unit/units.h"
-#include "tools/command/hostfile.h"
+#include "tools/launcher/hostfile.h"
 
 static struct ft_settings settings;
 static struct ft_error error;

@@ -146,14 +146,14 @@ START_TEST(a_heartbeat_counts_by_its_change_where_clocks_differ)
 START_TEST(the_hubs_heartbeat_stands_for_the_hosts_that_it_hears)
 {
     struct ft_unheard lost = {"lost", ft_wall_time() - 2 * FT_CLOCK_SKEW};
-    struct ft_manifest hub = {.host = "hub", .vouches = true, .unheard = {&lost, 1}};
+    struct ft_manifest hub = {.host = "hub", .beats_for_others = true, .unheard = {&lost, 1}};
 
     ck_assert_int_eq(ft_manifest_save(&hub, disk_work, &error), 0);
     for (int i = 0; i < 2; i++) {
-        ck_assert_int_eq(
-            ft_manifest_save(&(struct ft_manifest){.host = i ? "heard" : "lost", .voucher = "hub"},
-                             disk_work, &error),
-            0);
+        ck_assert_int_eq(ft_manifest_save(&(struct ft_manifest){.host = i ? "heard" : "lost",
+                                                                .heartbeat_host = "hub"},
+                                          disk_work, &error),
+                         0);
         stamp(ft_manifest_path(disk_work, i ? "heard" : "lost"), -3 * FT_CLOCK_SKEW);
     }
     ck_assert(is_alive("heard") && !is_alive("lost"));

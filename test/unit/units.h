@@ -11,7 +11,7 @@
 
 void add_journal_tests(TCase *tests);
 void add_sweep_tests(TCase *tests);
-void add_strand_tests(TCase *tests);
+void add_shard_tests(TCase *tests);
 void add_publish_tests(TCase *tests);
 void add_input_tests(TCase *tests);
 void add_lock_tests(TCase *tests);

@@ -8,11 +8,11 @@
 #include "common/path.h"
 #include "common/sys.h"
 #include "store/classic.h"
-#include "tools/command/command.h"
-#include "tools/command/rescued.h"
-#include "tools/command/terminal.h"
+#include "tools/cli/command.h"
+#include "tools/cli/terminal.h"
 #include "tools/report/report.h"
 #include "tools/rescue/verify.h"
+#include "tools/runs/rescued.h"
 #include "tools/support/whole.h"
 
 struct finding {

@@ -7,11 +7,11 @@
 
 #include "common/path.h"
 #include "common/place.h"
-#include "tools/command/command.h"
-#include "tools/command/configuration.h"
-#include "tools/command/examine.h"
-#include "tools/command/findings.h"
-#include "tools/command/terminal.h"
+#include "tools/cli/command.h"
+#include "tools/cli/configuration.h"
+#include "tools/cli/terminal.h"
+#include "tools/doctor/examine.h"
+#include "tools/doctor/findings.h"
 #include "tools/report/describe.h"
 #include "tools/report/folders.h"
 #include "tools/rescue/verify.h"
@@ -19,7 +19,7 @@
 
 static void check_installation(void)
 {
-    static const enum ft_part parts[] = {FT_LIBRARY, FT_GUARDIAN, FT_VERIFIER, FT_NAMER};
+    static const enum ft_part parts[] = {FT_LIBRARY, FT_GUARDIAN, FT_VERIFIER, FT_SYMBOLIZER};
     struct ft_error error;
     char path[PATH_MAX];
 

@@ -4,7 +4,7 @@
 
 #include "common/base.h"
 #include "common/log.h"
-#include "tools/command/command.h"
+#include "tools/cli/command.h"
 
 static const struct ft_command *const commands[] = {
     &ft_command_run,      &ft_command_recover, &ft_command_check,

@@ -4,13 +4,13 @@
 #include "common/deadlines.h"
 #include "common/host.h"
 #include "common/log.h"
-#include "tools/command/command.h"
-#include "tools/command/recovery.h"
-#include "tools/command/terminal.h"
+#include "tools/cli/command.h"
+#include "tools/cli/terminal.h"
 #include "tools/report/folders.h"
 #include "tools/report/manifest.h"
 #include "tools/report/register.h"
 #include "tools/report/report.h"
+#include "tools/runs/recovery.h"
 
 /* Ranks get a moment to finish dying, all runs together. A guardian that has outlived its ranks
  * gets PATIENCE. */

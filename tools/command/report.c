@@ -2,14 +2,14 @@
 
 #include "common/log.h"
 #include "common/path.h"
-#include "tools/command/advice.h"
-#include "tools/command/command.h"
-#include "tools/command/runs.h"
-#include "tools/command/stacks.h"
-#include "tools/command/terminal.h"
+#include "tools/cli/command.h"
+#include "tools/cli/runs.h"
+#include "tools/cli/terminal.h"
 #include "tools/report/describe.h"
 #include "tools/report/manifest.h"
 #include "tools/report/report.h"
+#include "tools/runs/advice.h"
+#include "tools/runs/stacks.h"
 
 static void print_files(const struct ft_run *run)
 {

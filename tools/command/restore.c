@@ -5,9 +5,9 @@
 #include "common/deadlines.h"
 #include "common/log.h"
 #include "common/path.h"
-#include "tools/command/command.h"
-#include "tools/command/runs.h"
-#include "tools/command/terminal.h"
+#include "tools/cli/command.h"
+#include "tools/cli/runs.h"
+#include "tools/cli/terminal.h"
 #include "tools/report/manifest.h"
 #include "tools/report/report.h"
 

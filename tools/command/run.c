@@ -7,9 +7,9 @@
 #include "common/host.h"
 #include "common/io.h"
 #include "common/log.h"
-#include "tools/command/command.h"
-#include "tools/command/configuration.h"
-#include "tools/command/restart.h"
+#include "tools/cli/command.h"
+#include "tools/cli/configuration.h"
+#include "tools/launcher/restart.h"
 #include "tools/report/report.h"
 #include "tools/rescue/restore.h"
 

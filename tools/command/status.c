@@ -3,13 +3,13 @@
 
 #include "common/log.h"
 #include "common/path.h"
-#include "tools/command/command.h"
-#include "tools/command/summary.h"
-#include "tools/command/terminal.h"
+#include "tools/cli/command.h"
+#include "tools/cli/terminal.h"
 #include "tools/report/describe.h"
 #include "tools/report/folders.h"
 #include "tools/report/manifest.h"
 #include "tools/report/report.h"
+#include "tools/runs/summary.h"
 
 enum { RUN, OUTCOME, STARTED, TOOK, RANKS, FILES, PROGRAM, CAUSE, COLUMNS };
 

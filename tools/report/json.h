@@ -46,7 +46,8 @@ struct ft_schema {
 
 /* These take the struct from the macro FT_SUBJECT. */
 /* clang-format off */
-#define FT_MEMBER(name, type, ...) {#name, offsetof(FT_SUBJECT, name), FT_JSON_##type, .form = __VA_ARGS__}
+#define FT_MEMBER_AS(key, name, type, ...) {key, offsetof(FT_SUBJECT, name), FT_JSON_##type, .form = __VA_ARGS__}
+#define FT_MEMBER(name, ...) FT_MEMBER_AS(#name, name, __VA_ARGS__)
 #define FT_SCHEMA(rest, ...) {sizeof(FT_SUBJECT), rest, (const struct ft_member[]){__VA_ARGS__, {0}}}
 /* clang-format on */
 

@@ -40,8 +40,8 @@ static const struct ft_schema schema = FT_SCHEMA(0,
     FT_MEMBER(exclude, PATH, 0), FT_MEMBER(companion_limit, COUNT, 0), FT_MEMBER(whole_commits, FLAG, 0),
     FT_MEMBER(joined, COUNT, 0),
     FT_MEMBER(is_large, FLAG, 0),
-    FT_MEMBER(voucher, TEXT, 0),
-    FT_MEMBER(vouches, FLAG, 0),
+    FT_MEMBER_AS("voucher", heartbeat_host, TEXT, 0),
+    FT_MEMBER_AS("vouches", beats_for_others, FLAG, 0),
     FT_MEMBER(unheard, OBJECT, FT_JSON_LIST, &unheard_schema),
     FT_MEMBER(busy, FLAG, 0),
     FT_MEMBER(ended, FLAG, 0));
@@ -66,10 +66,10 @@ int ft_manifest_save(const struct ft_manifest *manifest, const char *folder, str
 bool ft_manifest_remove(const char *folder, const struct ft_manifest *host)
 {
     struct ft_manifests others =
-        host->vouches ? ft_manifests_load(folder) : (struct ft_manifests){0};
+        host->beats_for_others ? ft_manifests_load(folder) : (struct ft_manifests){0};
 
     FT_EACH (other, others)
-        if (*other->voucher && !other->error)
+        if (*other->heartbeat_host && !other->error)
             utimensat(AT_FDCWD, ft_manifest_path(folder, other->host),
                       (struct timespec[]){ft_timespec(other->seen), ft_timespec(other->seen)},
                       AT_SYMLINK_NOFOLLOW);
@@ -129,23 +129,23 @@ static void load(struct ft_manifests *hosts, const char *path)
     FT_APPEND(*hosts, host);
 }
 
-static int64_t vouched_until(const struct ft_manifest *voucher, const char *host)
+static int64_t covered_until(const struct ft_manifest *hub, const char *host)
 {
-    FT_EACH (lost, voucher->unheard)
+    FT_EACH (lost, hub->unheard)
         if (lost->host == host)
             return lost->seen;
-    return voucher->seen;
+    return hub->seen;
 }
 
 static void judge(struct ft_manifests hosts)
 {
-    const struct ft_manifest *voucher = NULL;
+    const struct ft_manifest *hub = NULL;
 
     FT_EACH (host, hosts)
-        voucher = host->vouches ? host : voucher;
+        hub = host->beats_for_others ? host : hub;
     FT_EACH (host, hosts) {
-        if (voucher && host->voucher == voucher->host)
-            host->seen = (int64_t)ft_max(host->seen, vouched_until(voucher, host->host));
+        if (hub && host->heartbeat_host == hub->host)
+            host->seen = (int64_t)ft_max(host->seen, covered_until(hub, host->host));
         host->alive = !host->error && (host->local ? any_process_alive(host)
                                                    : !host->ended && ft_wall_time() - host->seen <
                                                                          FT_WAIT_HEARTBEAT);
@@ -159,8 +159,8 @@ struct ft_manifests ft_manifests_load_local(const char *folder)
 
     ft_host_name(name);
     load(&hosts, ft_manifest_path(folder, name));
-    if (hosts.count && *hosts.items->voucher && !strchr(hosts.items->voucher, '/'))
-        load(&hosts, ft_manifest_path(folder, hosts.items->voucher));
+    if (hosts.count && *hosts.items->heartbeat_host && !strchr(hosts.items->heartbeat_host, '/'))
+        load(&hosts, ft_manifest_path(folder, hosts.items->heartbeat_host));
     judge(hosts);
     while (hosts.count > 1)
         ft_manifest_free(&hosts.items[--hosts.count]);

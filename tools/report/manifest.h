@@ -1,6 +1,6 @@
 /* A host's manifest, RUN/hosts/HOST.json: what `ftshim recover` needs if the host's guardian dies.
- * Its modification time is the guardian's heartbeat, or its voucher's is. It is there for as long
- * as the host may have something left to do. */
+ * Its modification time is the guardian's heartbeat, or that of the hub's host is. It is there for
+ * as long as the host may have something left to do. */
 #pragma once
 
 #include "tools/report/run.h"
@@ -42,9 +42,9 @@ struct ft_manifest {
     struct ft_listed_files written; /* of format 2, whose hosts had no log of files */
     struct ft_listed_processes processes;
     bool busy, ended;
-    bool is_large;       /* the job is, so its hosts post their news */
-    const char *voucher; /* the hub's host, while that beats for this one; or empty */
-    bool vouches;
+    bool is_large;              /* the job is, so its hosts post their news */
+    const char *heartbeat_host; /* the hub's host, while that beats for this one; or empty */
+    bool beats_for_others;
     struct ft_unheard_hosts unheard; /* but not for these */
 
     /* Worked out as it is loaded: */
@@ -58,7 +58,7 @@ FT_LIST(ft_manifests, struct ft_manifest);
 const char *ft_manifest_path(const char *folder, const char *host);
 int ft_manifest_save(const struct ft_manifest *manifest, const char *folder,
                      struct ft_error *error);
-/* Those that it vouched for keep its last heartbeat. Returns whether it was the last. */
+/* Those that it beat for keep its last heartbeat. Returns whether it was the last. */
 bool ft_manifest_remove(const char *folder, const struct ft_manifest *host);
 /* Whether its host was last seen long ago, and nothing is known to be left there. */
 bool ft_manifest_has_expired(const struct ft_manifest *host);

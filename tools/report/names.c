@@ -46,7 +46,7 @@ static void ask(struct ft_run *run, const struct ft_run *question, const char *s
     struct ft_error ignored;
     pid_t child;
 
-    if (ft_process_installed(program, FT_NAMER, &ignored) == 0 &&
+    if (ft_process_installed(program, FT_SYMBOLIZER, &ignored) == 0 &&
         ft_io_write(spawn.input, text, strlen(text), 0) == 0 &&
         (child = ft_process_spawn(&spawn, &ignored)) > 0) {
         ft_process_await(child, patience, NULL);

@@ -1,6 +1,6 @@
 /* Naming frames. Debugging information can be huge or broken, so another program reads it, under a
- * deadline. ftshim-namer takes a run's JSON, with the frames to name as its `names`, and writes a
- * line of JSON for each name that it finds. */
+ * deadline. ftshim-symbolizer takes a run's JSON, with the frames to name as its `names`, and
+ * writes a line of JSON for each name that it finds. */
 #pragma once
 
 #include "tools/report/run.h"

@@ -112,7 +112,7 @@ static int finish_mirror(struct ft_attempt *attempt, struct ft_mirror *mirror, c
 static bool can_update_mirror(const struct ft_attempt *attempt)
 {
     bool has_own_journal =
-        !attempt->view.weave && !attempt->view.is_previous && !attempt->evidence.is_mirror;
+        !attempt->view.merge && !attempt->view.is_previous && !attempt->evidence.is_mirror;
 
     return has_own_journal && ft_attempt_verdict(attempt).version == FT_VERSION_COMMIT &&
            ft_rescue_may(attempt->rescue)->consumes_mirrors;

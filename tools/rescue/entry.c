@@ -65,7 +65,7 @@ static void note_version(struct ft_attempt *attempt)
 {
     bool is_rolled_back = attempt->entry.state == FT_FILE_ROLLED_BACK;
 
-    if (attempt->view.weave && ft_weave_is_unmet(attempt->view.weave))
+    if (attempt->view.merge && ft_merge_is_unmet(attempt->view.merge))
         ft_entry_note(attempt, "its ranks had not met since their last independent writes, so "
                                "its last step may lack some ranks' parts");
     if (is_rolled_back && (attempt->record.flags & FT_RECORD_UNSEEN_FLUSHES))
@@ -126,7 +126,7 @@ const char *ft_entry_basis(const struct ft_attempt *attempt)
     if (ft_attempt_verdict(attempt).version != FT_VERSION_COMMIT)
         return fingerprint_of(attempt->record.path);
     /* If a parallel file's ranks go on after a last flush, their next commit has its number. */
-    if (attempt->view.weave)
+    if (attempt->view.merge)
         return ft_format("%lx:%lu:%ld", attempt->record.identity, commit->number, commit->time);
     return ft_format("%lx:%lu", attempt->record.identity, commit->number);
 }

@@ -79,7 +79,7 @@ static void add_if_open(const char *stem, const struct ft_record *record, void *
     struct ft_error ignored;
 
     if (ft_segment_find(stem, FT_VIEW_LATEST, &header, &ignored) >= 0 &&
-        !(header.commit.flags & FT_COMMIT_CLOSED) && header.fault == FT_FAULT_STRANDS)
+        !(header.commit.flags & FT_COMMIT_CLOSED) && header.fault == FT_FAULT_SHARDS)
         FT_APPEND(run->history->unrecovered,
                   (struct ft_open_file){ft_text(record->path), run->began, run->ended});
 }

@@ -29,7 +29,7 @@ static bool differs_from_view(struct ft_attempt *attempt)
     struct stat status;
 
     return attempt->view.entry_count || is_left_open(attempt) ||
-           ((attempt->view.weave || attempt->view.is_previous || attempt->view.free_space.length) &&
+           ((attempt->view.merge || attempt->view.is_previous || attempt->view.free_space.length) &&
             ft_view_differs(&attempt->view)) ||
            ft_sys_fstat(attempt->fd, &status) < 0 ||
            (uint64_t)status.st_size != attempt->view.length;
@@ -133,7 +133,7 @@ static int roll_back(struct ft_attempt *attempt)
     /* The last flush of a parallel file only adds to it. */
     attempt->entry.took_out |=
         in_place &&
-        !(attempt->view.weave && (attempt->view.header.commit.flags & FT_COMMIT_FINAL)) &&
+        !(attempt->view.merge && (attempt->view.header.commit.flags & FT_COMMIT_FINAL)) &&
         took_anything_out(attempt, undone);
     return 0;
 }
@@ -157,7 +157,7 @@ static void verify(struct ft_attempt *attempt)
 
 static bool needs_rollback(struct ft_attempt *attempt)
 {
-    bool may_yet_differ = attempt->view.weave && attempt->writers.at_large;
+    bool may_yet_differ = attempt->view.merge && attempt->writers.at_large;
 
     return ft_attempt_verdict(attempt).version != FT_VERSION_FOREIGN &&
            (may_yet_differ || differs_from_view(attempt));
@@ -197,7 +197,7 @@ static int mend(struct ft_attempt *attempt, int record_fd)
             break;
         ft_look_at_older(attempt, &older);
     }
-    if (attempt->view.weave) /* the fence hides the commits that were stepped back from */
+    if (attempt->view.merge) /* the fence hides the commits that were stepped back from */
         attempt->entry.basis = ft_entry_basis(attempt);
     return 0;
 }

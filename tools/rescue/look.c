@@ -157,8 +157,8 @@ int ft_look(struct ft_attempt *attempt)
     bool was_saved;
 
     read_journal(attempt, FT_VIEW_LATEST);
-    if (attempt->view.weave && !attempt->writers.at_large && !ft_rescue_may(rescue)->is_independent)
-        ft_weave_settle(attempt->view.weave);
+    if (attempt->view.merge && !attempt->writers.at_large && !ft_rescue_may(rescue)->is_independent)
+        ft_merge_settle(attempt->view.merge);
     was_saved = commit_was_saved(attempt);
     evidence->was_changed_by_others = ft_others_changed(attempt);
     /* A journal may be readable at the next try, unless it is of no use by then anyway. */

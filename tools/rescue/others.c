@@ -56,7 +56,7 @@ bool ft_others_changed(const struct ft_attempt *attempt)
 
     if (attempt->record.flags & FT_RECORD_MIRROR)
         return false;
-    if (attempt->view.weave)
+    if (attempt->view.merge)
         return !attempt->writers.at_large && differs_from(attempt, &attempt->view.header);
     if (ft_segment_find(attempt->stem, FT_VIEW_LATEST, &before, &ignored) < 0 ||
         !records_writes(&before) || !differs_from(attempt, &before))

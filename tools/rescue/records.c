@@ -8,7 +8,7 @@
 #include "common/io.h"
 #include "common/path.h"
 #include "common/place.h"
-#include "store/strand.h"
+#include "store/shard.h"
 
 struct visitor {
     const char *host;
@@ -70,13 +70,13 @@ static void remove_record(const char *stem, const struct ft_record *record, void
 static void empty(const char *directory, const char *host)
 {
     ft_records_each(directory, host, remove_record, NULL);
-    ft_strands_sweep(directory);
+    ft_shards_sweep(directory);
     rmdir(directory);
 }
 
 static const char *finished_mark(const char *folder, const char *host)
 {
-    return ft_format("%s/%016lx." FT_STRAND_FINISHED, ft_records_spanning(folder),
+    return ft_format("%s/%016lx." FT_SHARD_FINISHED, ft_records_spanning(folder),
                      XXH3_64bits(host, strlen(host)));
 }
 

@@ -6,14 +6,14 @@
 #include "common/path.h"
 #include "tools/rescue/records.h"
 
-/* A rank that lives says in its strand whether it has stopped. For a dead one, its host must tell.
+/* A rank that lives says in its shard whether it has stopped. For a dead one, its host must tell.
  */
 enum life { MAY_LIVE, HOST_IS_SILENT, IS_DEAD };
 
 /* A manifest can be missing because it could not be written, or because this host does not see it
  * yet. So a host that has finished leaves word of that. */
 static enum life life_by_host(const struct ft_attempt *attempt,
-                              const struct ft_strand_header *header, struct ft_manifests hosts)
+                              const struct ft_shard_header *header, struct ft_manifests hosts)
 {
     FT_EACH (host, hosts) {
         if (host->error)
@@ -37,7 +37,7 @@ static bool look(struct ft_attempt *attempt, const char *directory)
     bool in_round = ft_rescue_may(attempt->rescue)->ranks == FT_RANKS_STOPPED;
     struct ft_manifests hosts =
         spans ? ft_manifests_load(attempt->rescue->folder) : (struct ft_manifests){0};
-    struct ft_strands strands = ft_strands_load(directory, attempt->record.identity);
+    struct ft_shards shards = ft_shards_load(directory, attempt->record.identity);
     struct ft_writers *writers = &attempt->writers;
     bool awaited = false;
     bool any_is_heard = false; /* of those at large */
@@ -45,14 +45,14 @@ static bool look(struct ft_attempt *attempt, const char *directory)
     ft_manifests_confirm(&hosts, attempt->rescue->folder);
 
     *writers = (struct ft_writers){.parallel = true};
-    for (const struct ft_strand_member *member = strands.members;
-         member < strands.members + strands.count; member++) {
-        const struct ft_strand_header *header = &member->header;
-        bool stopped = header->flags & FT_STRAND_STOPPED;
+    for (const struct ft_shard_member *member = shards.members;
+         member < shards.members + shards.count; member++) {
+        const struct ft_shard_header *header = &member->header;
+        bool stopped = header->flags & FT_SHARD_STOPPED;
         enum life life = spans ? life_by_host(attempt, header, hosts) : IS_DEAD;
-        bool dead = member->path && life != MAY_LIVE && !ft_strand_is_held(member->path);
+        bool dead = member->path && life != MAY_LIVE && !ft_shard_is_held(member->path);
 
-        writers->doomed |= dead || (header->flags & FT_STRAND_ENDING);
+        writers->doomed |= dead || (header->flags & FT_SHARD_ENDING);
         if (member->path && !dead && (!stopped || header->writing)) {
             writers->at_large =
                 ft_format("rank %d on %s may still be writing it", header->rank, header->host);
@@ -60,10 +60,10 @@ static bool look(struct ft_attempt *attempt, const char *directory)
             any_is_heard |= life != HOST_IS_SILENT;
         }
     }
-    writers->only_locks_remain = writers->at_large && !any_is_heard && strands.whole && !in_round;
-    if (!strands.whole) /* its state says why */
+    writers->only_locks_remain = writers->at_large && !any_is_heard && shards.whole && !in_round;
+    if (!shards.whole) /* its state says why */
         writers->at_large = "a rank may still be writing it";
-    ft_strands_free(&strands);
+    ft_shards_free(&shards);
     ft_manifests_free(&hosts);
     return awaited && spans && !writers->only_locks_remain;
 }
@@ -77,7 +77,7 @@ void ft_writers_await(struct ft_attempt *attempt)
     struct ft_error ignored;
 
     if (ft_segment_find(attempt->stem, FT_VIEW_LATEST, &header, &ignored) < 0 ||
-        header.fault != FT_FAULT_STRANDS)
+        header.fault != FT_FAULT_SHARDS)
         return;
     ft_path_parent(directory, attempt->stem);
     rescue->waited.last = 0; /* the time since the last wait does not count */

@@ -18,7 +18,7 @@
 #include "common/layout.h"
 #include "common/path.h"
 
-struct errand {
+struct recovery {
     char command[PATH_MAX];
     uid_t user;
     gid_t group, *groups;
@@ -27,19 +27,19 @@ struct errand {
     int mounts, output;
 };
 
-static bool prepare(struct errand *errand, spank_t spank)
+static bool prepare(struct recovery *recovery, spank_t spank)
 {
     struct ft_error ignored;
     uint32_t job = 0;
 
     if (spank_get_item(spank, S_JOB_ID, &job) != ESPANK_SUCCESS)
         return false;
-    snprintf(errand->job, sizeof errand->job, "SLURM_JOB_ID=%u", job);
-    return ft_layout_find_from_library(errand->command, FT_COMMAND, FT_GUARDIAN, &ignored) == 0 &&
-           spank_get_item(spank, S_JOB_UID, &errand->user) == ESPANK_SUCCESS &&
-           spank_get_item(spank, S_JOB_GID, &errand->group) == ESPANK_SUCCESS &&
-           spank_get_item(spank, S_JOB_SUPPLEMENTARY_GIDS, &errand->groups, &errand->group_count) ==
-               ESPANK_SUCCESS;
+    snprintf(recovery->job, sizeof recovery->job, "SLURM_JOB_ID=%u", job);
+    return ft_layout_find_from_library(recovery->command, FT_COMMAND, FT_GUARDIAN, &ignored) == 0 &&
+           spank_get_item(spank, S_JOB_UID, &recovery->user) == ESPANK_SUCCESS &&
+           spank_get_item(spank, S_JOB_GID, &recovery->group) == ESPANK_SUCCESS &&
+           spank_get_item(spank, S_JOB_SUPPLEMENTARY_GIDS, &recovery->groups,
+                          &recovery->group_count) == ESPANK_SUCCESS;
 }
 
 /* Closes all but the standard three, with system calls alone. */
@@ -68,27 +68,29 @@ static void give_up(const char *line)
 /* slurmstepd has threads, so this makes only system calls. Nothing of root's may stay open. The
  * command runs outside the job's control group, so it gets none of the user's variables, which
  * could make it run the user's code. Outside the job's mounts, it would see other files. */
-static void become_user(struct errand *errand)
+static void become_user(struct recovery *recovery)
 {
-    char *arguments[] = {errand->command, "recover", "--local", NULL};
-    char *environment[] = {errand->job, "PATH=/usr/bin:/bin", NULL};
+    char *arguments[] = {recovery->command, "recover", "--local", NULL};
+    char *environment[] = {recovery->job, "PATH=/usr/bin:/bin", NULL};
     int listing;
     sigset_t none;
 
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     setsid();
-    if (dup2(errand->output, STDOUT_FILENO) < 0 || dup2(errand->output, STDERR_FILENO) < 0 ||
+    if (dup2(recovery->output, STDOUT_FILENO) < 0 || dup2(recovery->output, STDERR_FILENO) < 0 ||
         dup2(open("/dev/null", O_RDONLY), STDIN_FILENO) < 0)
         _exit(126);
     listing = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (errand->mounts >= 0 && setns(errand->mounts, CLONE_NEWNS) < 0)
+    if (recovery->mounts >= 0 && setns(recovery->mounts, CLONE_NEWNS) < 0)
         give_up(
             "the job's mounts cannot be joined, so nothing was recovered; run `ftshim recover`\n");
-    if (close_others(listing) && syscall(SYS_setgroups, errand->group_count, errand->groups) == 0 &&
-        syscall(SYS_setresgid, errand->group, errand->group, errand->group) == 0 &&
-        syscall(SYS_setresuid, errand->user, errand->user, errand->user) == 0 && chdir("/") == 0)
-        execve(errand->command, arguments, environment);
+    if (close_others(listing) &&
+        syscall(SYS_setgroups, recovery->group_count, recovery->groups) == 0 &&
+        syscall(SYS_setresgid, recovery->group, recovery->group, recovery->group) == 0 &&
+        syscall(SYS_setresuid, recovery->user, recovery->user, recovery->user) == 0 &&
+        chdir("/") == 0)
+        execve(recovery->command, arguments, environment);
     give_up("cannot start `ftshim recover`\n");
 }
 
@@ -150,22 +152,22 @@ static void end_guardians(spank_t spank, uid_t user)
 /* One that is stuck in a file system cannot be waited for, even once it has been killed. */
 bool ft_finish_rescue(spank_t spank, int mounts, int64_t patience)
 {
-    struct errand errand = {.mounts = mounts, .output = ft_kernel_memory_file("ftshim")};
+    struct recovery recovery = {.mounts = mounts, .output = ft_kernel_memory_file("ftshim")};
     int64_t start = ft_now();
-    pid_t child = errand.output >= 0 && prepare(&errand, spank) ? fork() : -1;
+    pid_t child = recovery.output >= 0 && prepare(&recovery, spank) ? fork() : -1;
     int status = -1;
     pid_t ended = 0;
 
     if (child == 0)
-        become_user(&errand);
+        become_user(&recovery);
     while (child > 0 && (ended = waitpid(child, &status, WNOHANG)) == 0 &&
            ft_now() - start < patience)
         ft_sleep((int64_t)ft_min(FT_MILLISECOND + (ft_now() - start) / 10, 50 * FT_MILLISECOND));
-    pass_on(errand.output);
-    ft_io_close(&errand.output);
+    pass_on(recovery.output);
+    ft_io_close(&recovery.output);
     if (child > 0 && !ended) {
         kill(-child, SIGKILL);
-        end_guardians(spank, errand.user);
+        end_guardians(spank, recovery.user);
         slurm_spank_log(
             "ftshim: the rescue did not finish within the site's limit; run `ftshim recover`");
     }

@@ -100,36 +100,37 @@ static struct ft_answer examine(const struct ft_question *question)
 }
 
 /* Shared with the child that does the reading. */
-struct desk {
+struct request {
     struct ft_question question;
     bool is_open;  /* it has yet to be answered */
     bool is_first; /* of this child's, so no earlier file can be to blame */
 };
 
 /* A child goes on for as long as it finds files sound. Anything else only a fresh one may say. */
-static void serve(struct desk *desk)
+static void serve(struct request *request)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    for (desk->is_first = true;; desk->is_first = false) {
-        struct ft_answer answer = examine(&desk->question);
+    for (request->is_first = true;; request->is_first = false) {
+        struct ft_answer answer = examine(&request->question);
 
-        if (answer.finding != FT_FOUND_SOUND && !desk->is_first)
+        if (answer.finding != FT_FOUND_SOUND && !request->is_first)
             _exit(0);
         if (answer.finding != FT_FOUND_SOUND)
             ft_io_close_from(STDERR_FILENO + 1); /* the asker may next look for other openers */
-        desk->is_open = false;
+        request->is_open = false;
         tell(&answer);
         if (answer.finding != FT_FOUND_SOUND ||
-            recv(STDIN_FILENO, &desk->question, sizeof desk->question, 0) != sizeof desk->question)
+            recv(STDIN_FILENO, &request->question, sizeof request->question, 0) !=
+                sizeof request->question)
             _exit(0);
-        desk->is_open = true;
+        request->is_open = true;
     }
 }
 
 int main(void)
 {
-    struct desk *desk =
-        mmap(NULL, sizeof *desk, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struct request *request =
+        mmap(NULL, sizeof *request, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
     /* The program's own choices are not for this HDF5, and its lock is no obstacle. */
     setenv("HDF5_USE_FILE_LOCKING", "FALSE", true);
@@ -137,24 +138,25 @@ int main(void)
     unsetenv("HDF5_VOL_CONNECTOR");
     prctl(PR_SET_DUMPABLE, false);
     H5open();
-    while (desk != MAP_FAILED &&
-           (desk->is_open || recv(STDIN_FILENO, &desk->question, sizeof desk->question, 0) ==
-                                 sizeof desk->question)) {
+    while (request != MAP_FAILED &&
+           (request->is_open || recv(STDIN_FILENO, &request->question, sizeof request->question,
+                                     0) == sizeof request->question)) {
         struct ft_answer answer = {.finding = FT_FOUND_UNKNOWN,
                                    .reason = "the verifier was killed"};
         int status = -1;
         pid_t child;
 
-        desk->is_open = desk->is_first = true;
+        request->is_open = request->is_first = true;
         child = fork();
         if (child == 0)
-            serve(desk);
-        if (child > 0 && waitpid(child, &status, 0) == child && (!desk->is_open || !desk->is_first))
+            serve(request);
+        if (child > 0 && waitpid(child, &status, 0) == child &&
+            (!request->is_open || !request->is_first))
             continue;
-        desk->is_open = false;
+        request->is_open = false;
         if (child > 0 && WIFSIGNALED(status) && WTERMSIG(status) != SIGKILL) {
             answer.finding =
-                ft_walk_may_be_newer(&desk->question) ? FT_FOUND_UNKNOWN : FT_FOUND_DAMAGED;
+                ft_walk_may_be_newer(&request->question) ? FT_FOUND_UNKNOWN : FT_FOUND_DAMAGED;
             snprintf(answer.reason, sizeof answer.reason, "HDF5 crashed while reading it");
         }
         tell(&answer);

@@ -14,8 +14,8 @@
 #include "shim/parallel/opening.h"
 #include "shim/parallel/parallel.h"
 #include "shim/parallel/writing.h"
+#include "store/merge.h"
 #include "store/view.h"
-#include "store/weave.h"
 
 enum { HANDLE = 7, LARGEST = 300000, MPI_FAILURE = 32 };
 
@@ -199,7 +199,7 @@ START_TEST(a_stopped_member_writes_again_only_if_its_file_was_left_alone)
     ft_halt_stop(true, false);
     open_view(&view);
     if (_i)
-        ck_assert_int_eq(ft_weave_fence(view.weave, &error), 0);
+        ck_assert_int_eq(ft_merge_fence(view.merge, &error), 0);
     ft_view_close(&view);
     ft_halt_resume();
     ck_assert_int_eq(write_bytes(0, 100, 2) != 0, _i);

@@ -4,10 +4,10 @@
 #include "common/log.h"
 #include "tools/guardian/agent/admission.h"
 #include "tools/guardian/agent/census.h"
+#include "tools/guardian/agent/details.h"
 #include "tools/guardian/agent/evidence.h"
 #include "tools/guardian/agent/heartbeat.h"
 #include "tools/guardian/agent/stages.h"
-#include "tools/guardian/agent/testimony.h"
 #include "tools/guardian/agent/uplink.h"
 #include "tools/guardian/agent/worker.h"
 #include "tools/guardian/core/guardian.h"
@@ -15,13 +15,13 @@
 static struct ft_agent agent;
 
 static struct {
-    bool vouches;
+    bool beats_for_others;
     int64_t hosts, heard;
 } hub;
 
 static void note_beat(const struct ft_message *beat)
 {
-    hub.vouches = beat->vouches;
+    hub.beats_for_others = beat->beats_for_others;
     hub.hosts = beat->number;
     hub.heard = ft_now();
     FT_EACH_RANK (rank)
@@ -76,7 +76,7 @@ static void tell_failures(void)
     for (bool more = true; more;) {
         const struct ft_cause *cause = ft_evidence_next_failure();
 
-        for (const struct ft_exception *exception; (exception = ft_testimony_next_exception());)
+        for (const struct ft_exception *exception; (exception = ft_details_next_exception());)
             ft_uplink_send((struct ft_message){.type = FT_SAYS_RAISED, .exception = exception});
         if (cause && agent.stage != FT_STAGE_RELEASED && agent.stage != FT_STAGE_MOPPING_UP)
             ft_stages_fail(&agent, cause);
@@ -100,7 +100,7 @@ static int64_t keep_time(void)
         ft_census_send_beat(calm);
     }
     was_calm = calm;
-    ft_heartbeat_tick(ft_uplink_is_remote() && !ft_uplink.broken && hub.vouches &&
+    ft_heartbeat_tick(ft_uplink_is_remote() && !ft_uplink.broken && hub.beats_for_others &&
                           ft_now() - hub.heard < 2 * FT_HEARTBEAT &&
                           agent.stage == FT_STAGE_WATCHING,
                       hub.hosts);

@@ -135,8 +135,9 @@ static void survey_rank(struct ft_message *answer, const struct ft_local *rank)
     for (const struct ft_group *group = slot->groups; group < slot->groups + FT_MOST_GROUPS;
          group++)
         if (group->key)
-            FT_APPEND(answer->tallies, (struct ft_tally){rank->number, (int64_t)group->key,
-                                                         (int64_t)group->collectives});
+            FT_APPEND(answer->counts,
+                      (struct ft_collective_count){rank->number, (int64_t)group->key,
+                                                   (int64_t)group->collectives});
 }
 
 bool ft_census_advance_survey(void)

@@ -5,7 +5,7 @@
 
 #include "common/cgroup.h"
 #include "common/deadlines.h"
-#include "tools/guardian/agent/testimony.h"
+#include "tools/guardian/agent/details.h"
 #include "tools/guardian/core/guardian.h"
 #include "tools/report/describe.h"
 
@@ -37,13 +37,13 @@ static const struct ft_cause *declared(const struct ft_failure *failure)
 
     cause.signal_number = failure->signal;
     if (failure->signal)
-        cause.signal = ft_testimony_signal(failure->signal);
+        cause.signal = ft_details_signal(failure->signal);
     else
         cause.code = failure->code;
     cause.message = ft_format("%.*s", (int)sizeof failure->message, failure->message);
     cause.finalized = failure->finalized;
     cause.in_finalize = failure->in_finalize;
-    cause.backtrace = ft_testimony_frames(&failure->trace, NULL);
+    cause.backtrace = ft_details_frames(&failure->trace, NULL);
     return ft_cause_keep(cause);
 }
 
@@ -52,7 +52,7 @@ static const struct ft_cause *declared(const struct ft_failure *failure)
 static const struct ft_cause *error_behind_kill(void)
 {
     FT_EACH_RANK (rank) {
-        const char *error = strstr(ft_testimony_output(rank), "): Fatal error in ");
+        const char *error = strstr(ft_details_output(rank), "): Fatal error in ");
         struct ft_cause cause = ft_cause_new(FT_CAUSE_MPI_ERROR, rank->number, ft_guardian.host);
 
         if (!error)
@@ -93,7 +93,7 @@ static const struct ft_cause *kill_after_request(const struct ft_local *rank)
     struct ft_cause cause = ft_cause_new(FT_CAUSE_TERMINATED, FT_NONE, ft_guardian.host);
 
     cause.signal_number = words->stop_request;
-    cause.signal = ft_testimony_signal(words->stop_request);
+    cause.signal = ft_details_signal(words->stop_request);
     cause.message = ft_format("the program caught that and was killed %s later",
                               ft_describe_duration(ft_now() - words->stop_requested_at));
     return ft_cause_keep(cause);
@@ -166,9 +166,9 @@ static bool has_nothing_to_lose(const struct ft_local *rank)
     return ft_ranks_is_gone(rank) || !rank->slot->open_files;
 }
 
-static bool is_hushed(const struct ft_local *rank)
+static bool is_detached(const struct ft_local *rank)
 {
-    return ft_ranks_is_gone(rank) || rank->slot->hushed || !ft_guardian_is_under_hydra();
+    return ft_ranks_is_gone(rank) || rank->slot->detached_for || !ft_guardian_is_under_hydra();
 }
 
 /* A rank whose MPI_Finalize has failed, as MPICH's does over an unreceived message, has not taken
@@ -187,9 +187,9 @@ const struct ft_cause *ft_evidence_of_unfinalized(const struct ft_local *rank)
     if (!finishing || !ft_ranks_all(has_nothing_to_lose))
         return ft_cause_keep(cause);
     FT_EACH_RANK (other)
-        if (!is_hushed(other) && !atomic_exchange(&other->slot->hush, rank->pid))
+        if (!is_detached(other) && !atomic_exchange(&other->slot->detach_for, rank->pid))
             ft_slot_ring(other->slot);
-    if (!ft_ranks_all(is_hushed) && has_time)
+    if (!ft_ranks_all(is_detached) && has_time)
         return NULL;
     FT_EACH_RANK (other)
         other->excused = other->slot->phase == FT_PHASE_LEFT && !other->dead;

@@ -22,7 +22,7 @@ static bool ended;
 static int64_t began; /* when the first rank here did */
 static const char *file_log = "";
 
-static _Atomic bool vouched, questioned;
+static _Atomic bool hub_beats_for_us, questioned;
 
 enum { TOUCH = 1, REWRITE = 2 };
 static _Atomic uint32_t due;
@@ -59,7 +59,7 @@ struct ft_manifest ft_heartbeat_describe(void)
                                .companion_limit = (int64_t)settings->companion_limit,
                                .whole_commits = settings->commits == FT_COMMITS_PROGRAM,
                                .is_large = ft_guardian_is_large(),
-                               .vouches =
+                               .beats_for_others =
                                    ft_guardian.job.founder == 0 && ft_guardian.job.many_hosts};
     struct ft_error ignored;
     char state[PATH_MAX];
@@ -98,7 +98,7 @@ static int write_file(struct ft_error *error)
     host.ended = ended;
     FT_EACH (state, host.states)
         ft_records_each(*state, ft_guardian.host, add_protected, &host);
-    host.voucher = vouched ? ft_guardian.job.hub.host : "";
+    host.heartbeat_host = hub_beats_for_us ? ft_guardian.job.hub.host : "";
     if (unheard)
         FT_EXTEND(host.unheard, *unheard);
     result = ft_manifest_save(&host, ft_guardian.folder, error);
@@ -187,13 +187,13 @@ void ft_heartbeat_tick(bool relies, int64_t hosts)
                          ? FT_SECOND / 20
                          : (int64_t)ft_min(2 * last.pause + FT_SECOND / 20, longest);
     if (has_news || last.unheard != ft_guardian.unheard ||
-        (vouched ? !relies : relies && beat_is_due)) {
-        vouched = relies && (vouched || beat_is_due);
+        (hub_beats_for_us ? !relies : relies && beat_is_due)) {
+        hub_beats_for_us = relies && (hub_beats_for_us || beat_is_due);
         last.events = events;
         last.unheard = ft_guardian.unheard;
         last.written = last.touched = now;
         request(REWRITE);
-    } else if (beat_is_due && !vouched) {
+    } else if (beat_is_due && !hub_beats_for_us) {
         last.touched = now;
         request(TOUCH);
     }
@@ -234,13 +234,14 @@ void ft_heartbeat_end(bool work_left)
 
     pthread_mutex_lock(&lock);
     ended = true;
-    vouched = false;
+    hub_beats_for_us = false;
     if (work_left)
         write_file(&ignored);
-    else if (ft_manifest_remove(ft_guardian.folder,
-                                &(struct ft_manifest){.host = ft_guardian.host,
-                                                      .vouches = ft_guardian.job.founder == 0 &&
-                                                                 ft_guardian.job.many_hosts}))
+    else if (ft_manifest_remove(
+                 ft_guardian.folder,
+                 &(struct ft_manifest){.host = ft_guardian.host,
+                                       .beats_for_others = ft_guardian.job.founder == 0 &&
+                                                           ft_guardian.job.many_hosts}))
         ft_references_take_posts(ft_guardian.folder);
     if (!work_left)
         ft_register_remove(ft_guardian.folder);

@@ -3,9 +3,9 @@
 #include "common/deadlines.h"
 #include "common/io.h"
 #include "tools/guardian/agent/census.h"
+#include "tools/guardian/agent/details.h"
 #include "tools/guardian/agent/evidence.h"
 #include "tools/guardian/agent/heartbeat.h"
-#include "tools/guardian/agent/testimony.h"
 #include "tools/guardian/agent/uplink.h"
 #include "tools/guardian/agent/worker.h"
 #include "tools/guardian/core/guardian.h"
@@ -149,12 +149,12 @@ static void finish_rescue(struct ft_agent *agent)
 
     if (!agent->stacks_by)
         agent->stacks_by = ft_now() + FT_WAIT_STACKS(ft_guardian_timeout());
-    if (!ft_testimony_is_complete() && ft_now() < agent->stacks_by)
+    if (!ft_details_is_complete() && ft_now() < agent->stacks_by)
         return;
     agent->stacks_by = 0;
     send_entries(results->files, false);
     send_entries(results->companions, true);
-    ft_testimony_add(&done, agent->culprit);
+    ft_details_add(&done, agent->culprit);
     ft_uplink_send(done);
     FT_CLEAR(done.results.stacks);
     FT_CLEAR(done.results.modules);

@@ -135,7 +135,7 @@ static void beat(void)
     static int64_t last_beat;
     static bool needed_mailbox;
     struct ft_message message = {.type = FT_SAYS_BEAT,
-                                 .vouches =
+                                 .beats_for_others =
                                      ft_hub.scope == FT_HUB_JOB && !ft_hub.peers.items[0].exited};
     struct ft_unheard_hosts unheard = {0};
     int64_t ranks = 0;

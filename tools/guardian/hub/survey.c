@@ -45,7 +45,7 @@ void ft_survey_answer(const struct ft_message *message)
     survey.unanswered--;
     FT_EXTEND(survey.found.results.whereabouts, message->results.whereabouts);
     FT_EXTEND(survey.found.waits, message->waits);
-    FT_EXTEND(survey.found.tallies, message->tallies);
+    FT_EXTEND(survey.found.counts, message->counts);
 }
 
 static struct ft_texts explain(int64_t least)

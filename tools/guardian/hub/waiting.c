@@ -37,10 +37,10 @@ static struct queue new_queue(struct graph *graph, const struct ft_awaited *need
     if (need->kind != FT_NEED_COLLECTIVE && is_known(graph, need->peer))
         FT_APPEND(queue.awaited, need->peer);
     if (need->kind == FT_NEED_COLLECTIVE)
-        FT_EACH (tally, graph->survey->tallies)
-            if (tally->group == need->group && tally->count < need->count &&
-                is_known(graph, tally->rank))
-                FT_APPEND(queue.awaited, tally->rank);
+        FT_EACH (joined, graph->survey->counts)
+            if (joined->group == need->group && joined->count < need->count &&
+                is_known(graph, joined->rank))
+                FT_APPEND(queue.awaited, joined->rank);
     FT_EACH (rank, queue.awaited)
         graph->nodes[*rank].is_awaited = true;
     return queue;

@@ -15,8 +15,8 @@ static const struct ft_schema share_schema = FT_SCHEMA(0,
     FT_MEMBER(host, TEXT, 0));
 #undef FT_SUBJECT
 
-#define FT_SUBJECT struct ft_tally
-static const struct ft_schema tally_schema = FT_SCHEMA(0, COUNT(rank), COUNT(group), COUNT(count));
+#define FT_SUBJECT struct ft_collective_count
+static const struct ft_schema count_schema = FT_SCHEMA(0, COUNT(rank), COUNT(group), COUNT(count));
 #undef FT_SUBJECT
 
 #define FT_SUBJECT struct ft_message
@@ -33,9 +33,9 @@ const struct ft_schema ft_message_schema = FT_SCHEMA(0,
     FT_MEMBER(results.stacks, OBJECT, FT_JSON_LIST, &ft_stack_schema),
     FT_MEMBER(results.modules, OBJECT, FT_JSON_LIST, &ft_module_schema),
     FT_MEMBER(results.whereabouts, OBJECT, FT_JSON_LIST, &ft_whereabouts_schema),
-    FT_MEMBER(tallies, OBJECT, FT_JSON_LIST, &tally_schema),
+    FT_MEMBER(counts, OBJECT, FT_JSON_LIST, &count_schema),
     FT_MEMBER(exception, OBJECT, 0, &ft_exception_schema),
-    FT_MEMBER(calm, FLAG, 0), COUNT(culprit), FT_MEMBER(in_handler, FLAG, 0), FT_MEMBER(vouches, FLAG, 0), FT_MEMBER(needs_mailbox, FLAG, 0));
+    FT_MEMBER(calm, FLAG, 0), COUNT(culprit), FT_MEMBER(in_handler, FLAG, 0), FT_MEMBER(beats_for_others, FLAG, 0), FT_MEMBER(needs_mailbox, FLAG, 0));
 /* clang-format on */
 
 void ft_message_free(struct ft_message *message)

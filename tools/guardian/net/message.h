@@ -6,7 +6,7 @@
 enum ft_message_type {
     FT_SAYS_NOTHING,
     FT_SAYS_BEAT, /* an agent's has the census and the waits; the hub's, the number of hosts,
-                     `vouches` and `needs_mailbox` */
+                     `beats_for_others` and `needs_mailbox` */
     FT_SAYS_PROGRESS,
     /* An agent: */
     FT_SAYS_JOIN,   /* a host with several routes greets on each, and joins on one */
@@ -16,7 +16,7 @@ enum ft_message_type {
                      */
     FT_SAYS_RESULTS,    /* those that come ahead of it */
     FT_SAYS_QUESTIONED, /* a user wants to know where the ranks are */
-    FT_SAYS_SURVEYED,   /* number of the survey, whereabouts, waits, tallies */
+    FT_SAYS_SURVEYED,   /* number of the survey, whereabouts, waits, counts */
     FT_SAYS_EXITED,
     FT_SAYS_SHARES, /* number of the question, shares */
     /* The hub: */
@@ -55,29 +55,30 @@ struct ft_share {
 };
 
 /* The collectives that a rank has entered with one set of members. */
-struct ft_tally {
+struct ft_collective_count {
     int64_t rank, group, count;
 };
 
-FT_LIST(ft_tallies, struct ft_tally);
+FT_LIST(ft_collective_counts, struct ft_collective_count);
 FT_LIST(ft_waits, struct ft_awaited);
 FT_LIST(ft_shares, struct ft_share);
 
 struct ft_message {
     int64_t type, number, after_rescue, culprit;
-    bool calm;       /* nothing is under way on the host */
-    bool in_handler; /* perhaps, so the evidence may show an earlier cause */
-    bool vouches; /* the heartbeat of the hub's host stands for that of every host that it hears */
-    bool needs_mailbox; /* it does not hear them all */
-    int64_t grace;      /* how long ranks may outlive the release; negative for ever */
-    bool recorded;      /* the report has this host's results */
-    bool active;        /* some rank has made progress since the last beat, or is suspended */
+    bool calm;             /* nothing is under way on the host */
+    bool in_handler;       /* perhaps, so the evidence may show an earlier cause */
+    bool beats_for_others; /* the heartbeat of the hub's host stands for that of every host that it
+                              hears */
+    bool needs_mailbox;    /* it does not hear them all */
+    int64_t grace;         /* how long ranks may outlive the release; negative for ever */
+    bool recorded;         /* the report has this host's results */
+    bool active;           /* some rank has made progress since the last beat, or is suspended */
     struct ft_census census;
     const struct ft_cause *cause;
     struct ft_waits waits;
     struct ft_shares shares;
     const struct ft_exception *exception;
-    struct ft_tallies tallies;
+    struct ft_collective_counts counts;
     struct ft_run results; /* only those, and modules, stacks and whereabouts */
 };
 

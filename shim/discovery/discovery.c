@@ -1,0 +1,168 @@
+#include "shim/discovery/discovery.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "common/sys.h"
+#include "shim/failure/exit.h"
+#include "shim/files/commit.h"
+#include "shim/files/descriptors.h"
+#include "shim/files/names.h"
+#include "shim/files/previous.h"
+#include "shim/files/rescued.h"
+#include "shim/hdf5/netcdf.h"
+#include "shim/lookup/libc.h"
+#include "shim/signal/dispositions.h"
+#include "shim/signal/written.h"
+
+static uintptr_t early_openers[4096]; /* by descriptor */
+
+static struct ft_opener opener_of(struct ft_hdf5 *library, enum ft_fault fault, const char *name)
+{
+    struct ft_opener opener = {.fault =
+                                   library && !library->usable ? FT_FAULT_UNSEEN_LIBRARY : fault};
+    if (ft_fault_cure(opener.fault) == FT_CURE_COMMIT && library) {
+        opener.library = library;
+        opener.hdf5_version = library->version;
+        opener.flags = library->linked.count ? FT_RECORD_UNSEEN_FLUSHES : 0;
+    }
+    if (library && library->is_netcdf) {
+        opener.hdf5_version = 0;
+        opener.flags = FT_RECORD_CLASSIC;
+        if (opener.library && name && ft_netcdf_is_shared(library, name))
+            opener.flags |= FT_RECORD_SELF_SYNCING;
+    }
+    FT_EACH_HDF5 (any)
+        opener.flags |= any->spreads_files ? FT_RECORD_MAYBE_PART : 0;
+    return opener;
+}
+
+static void attach(int fd, struct ft_hdf5 *library, enum ft_fault fault, const char *name)
+{
+    struct ft_opener opener = opener_of(library, fault, name);
+    struct ft_file *file;
+
+    ft_files_lock();
+    file = ft_descriptors_attach(fd, opener, name);
+    if (file && (!ft_rank.job->settings.flush_interval || (opener.flags & FT_RECORD_SELF_SYNCING)))
+        ft_commit_forgo(file);
+    ft_files_unlock();
+}
+
+static void prepare(struct ft_hdf5 *library)
+{
+    if (ft_hdf5_prepare(library))
+        ft_exit_precede_hdf5();
+}
+
+static int truncate_protected(int fd)
+{
+    struct ft_change change = {.fd = fd};
+    int result;
+
+    ft_files_lock();
+    if (ft_descriptors_file(fd))
+        ft_previous_copy(ft_descriptors_file(fd));
+    result = (int)(ft_descriptors_file(fd) ? ft_change_file(ft_descriptors_file(fd), &change)
+                                           : ft_change_perform(&change));
+    ft_files_unlock();
+    return result;
+}
+
+void ft_discovery_adopt(void)
+{
+    for (int fd = 0; fd < (int)FT_COUNT(early_openers); fd++) {
+        struct ft_hdf5 *library = early_openers[fd] ? ft_hdf5_at(early_openers[fd]) : NULL;
+
+        if (library) {
+            prepare(library);
+            attach(fd, library, FT_FAULT_UNCOMMITTED, NULL);
+        }
+    }
+}
+
+bool ft_discovery_free_descriptors(void)
+{
+    int saved = errno;
+    bool freed = false;
+
+    if (saved == EMFILE && ft_rank_is_this_process() && !ft_dispositions_in_handler()) {
+        ft_files_lock();
+        freed = ft_files_spare_descriptors();
+        ft_files_unlock();
+    }
+    errno = saved;
+    return freed;
+}
+
+/* The truncation waits until the journal can hold what it would destroy. */
+static int open_for_hdf5(struct ft_hdf5 *library, const char *path, int flags, mode_t mode)
+{
+    int saved = errno;
+    int fd = ft_rescued_open(path, flags & ~O_TRUNC, mode);
+    int failure = fd < 0 ? errno : 0;
+    struct stat status;
+
+    prepare(library);
+    if (fd >= 0)
+        attach(fd, library, FT_FAULT_NONE, path);
+    if (fd >= 0 && (flags & O_TRUNC) && ft_sys_fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+        status.st_size > 0 && truncate_protected(fd) < 0) {
+        failure = errno;
+        ft_descriptors_close(fd, NULL);
+    }
+    errno = failure ? failure : saved;
+    return failure ? -1 : fd;
+}
+
+int ft_discovery_open(uintptr_t caller, const char *path, int flags, mode_t mode)
+{
+    bool writes = (flags & O_ACCMODE) == O_RDWR;
+    struct ft_hdf5 *library = NULL;
+    int fd;
+
+    /* Looking for a new library takes the loader's lock, which a signal handler must not. */
+    if (writes && ft_rank_is_this_process())
+        library = ft_dispositions_in_handler() ? ft_hdf5_known_opener(caller) : ft_hdf5_at(caller);
+    if (library)
+        return open_for_hdf5(library, path, flags, mode);
+    fd = !(flags & O_TRUNC) && ft_hdf5_known_opener(caller) ? ft_rescued_open(path, flags, mode)
+                                                            : FT_LIBC(open)(path, flags, mode);
+    if ((flags & O_ACCMODE) != O_RDONLY)
+        ft_written_note_open(fd);
+    if (!ft_rank.pid && (unsigned)fd < FT_COUNT(early_openers))
+        early_openers[fd] = writes ? caller : 0;
+    return fd;
+}
+
+void ft_discovery_before_close(int fd)
+{
+
+    if (!ft_rank.pid && (unsigned)fd < FT_COUNT(early_openers))
+        early_openers[fd] = 0;
+}
+
+/* HDF5's stdio driver writes from inside libc, where nothing can be seen. */
+void ft_discovery_after_fopen(uintptr_t caller, FILE *stream, const char *mode)
+{
+    int saved = errno;
+
+    if (stream && strpbrk(mode, "wa+"))
+        ft_written_note_open(fileno(stream));
+
+    if (stream && strchr(mode, '+') && ft_rank_is_this_process() && ft_hdf5_at(caller))
+        attach(fileno(stream), NULL, FT_FAULT_UNSEEN_DRIVER, NULL);
+    errno = saved;
+}
+
+/* The HDF5 in a stripped program shows itself only by writing its signature. */
+void ft_discovery_after_write(const struct ft_change *change)
+{
+    int saved = errno;
+
+    if (ft_change_is_signature(change) && ft_rank_is_this_process() &&
+        !ft_dispositions_in_handler() && ft_thread_current->position == FT_OUTSIDE &&
+        (fcntl(change->fd, F_GETFL) & O_ACCMODE) == O_RDWR)
+        attach(change->fd, NULL, FT_FAULT_UNSEEN_LIBRARY, NULL);
+    errno = saved;
+}

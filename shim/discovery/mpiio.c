@@ -1,0 +1,68 @@
+#include "shim/discovery/mpiio.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "shim/failure/exit.h"
+#include "shim/files/rescued.h"
+#include "shim/flush/unwind.h"
+#include "shim/mpi/abi.h"
+#include "shim/parallel/opening.h"
+
+/* Another tool's wrapper may stand between HDF5 and the shim. */
+static struct ft_hdf5 *library_behind(uintptr_t caller)
+{
+    struct ft_hdf5 *library = ft_hdf5_at(caller);
+
+    if (library || !ft_hdf5_next(NULL))
+        return library;
+    return ft_hdf5_known_at(ft_unwind_here().hdf5_frame);
+}
+
+/* Parallel HDF5 writes its signature only with the first flush, so the opener must tell. */
+static bool has_static_hdf5(uintptr_t caller)
+{
+    static struct ft_object object;
+    static bool has;
+
+    ft_files_lock();
+    if (!ft_object_holds(&object, caller))
+        has = ft_object_at(caller, &object) && ft_object_has_text(&object, "H5FDmpio.c");
+    ft_files_unlock();
+    return has;
+}
+
+/* MPI opens the file only once all ranks have come, so it is enough that one waits. A name may
+ * begin with that of a file system and a colon. */
+void ft_mpiio_opening(ft_word comm, const char *name)
+{
+    const char *colon = name ? strchr(name, ':') : NULL;
+    int saved = errno;
+    int member = -1;
+
+    if (name && ft_abi_handle(comm) != ft_abi.comm_null && ft_mpi.Comm_rank(comm, &member) == 0 &&
+        member == 0) {
+        ft_rescued_await(name);
+        if (colon)
+            ft_rescued_await(colon + 1);
+    }
+    errno = saved;
+}
+
+void ft_mpiio_opened(ft_word comm, const char *name, int mode, ft_word address, uintptr_t caller)
+{
+    struct ft_hdf5 *library;
+    int saved = errno;
+
+    if (!ft_rank.active || (mode & ft_abi.mode_read_only))
+        return;
+    library = library_behind(caller);
+    if (library && library->linked.count) /* whether its ranks are at the same point is unseen */
+        library = NULL;
+    if (library && ft_hdf5_prepare(library))
+        ft_exit_precede_hdf5();
+    if (library || has_static_hdf5(caller))
+        ft_opening_begin(comm, name, *(ft_word *)address, library,
+                         library ? 0 : FT_RECORD_MAYBE_OTHER | FT_RECORD_MAYBE_STATIC);
+    errno = saved;
+}
