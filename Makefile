@@ -38,7 +38,7 @@ LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--gc-sections -Wl,--as-needed
 LINK_LIBRARY = $(LINK) -shared -Wl,-z,now,-z,defs,-z,nodelete,-soname,libftshim.so -o $@ $^
 
 objects = $(patsubst %.c,build/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
-STORE = $(call objects,store common)
+STORE = $(call objects,store store/formats common)
 SHIM = $(call objects,shim/*) build/obj/shim/entry/wrappers.o
 SHARED_TOOLS = $(call objects,tools/support tools/report tools/rescue tools/policy) $(STORE)
 GUARDIAN = $(call objects,tools/guardian/*)

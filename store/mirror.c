@@ -69,7 +69,7 @@ static int find_differences(const struct ft_mirror *mirror, const struct ft_view
                             struct ft_error *error)
 {
     const struct ft_segment_header *have = &mirror->journal.current->header;
-    const struct ft_superblock *superblock = &view->superblock;
+
     struct ft_blockset *touched = &mirror->journal.current->saved;
     struct ft_range run = {0};
     uint64_t shared = ft_min(have->commit.length, view->length);
@@ -80,8 +80,7 @@ static int find_differences(const struct ft_mirror *mirror, const struct ft_view
     if (shared && ft_changes_collect(source_stem, have->commit.number, shared, blocks, error) < 0)
         return -1;
     result = ft_blockset_add(blocks, (struct ft_range){shared, view->length}) |
-             ft_view_add_patch(view, blocks) |
-             ft_blockset_add(blocks, (struct ft_range){superblock->offset, superblock->offset + 1});
+             ft_view_add_corrected(view, blocks);
     while (ft_blockset_next(touched, UINT64_MAX, &run)) /* by an update that was cut off */
         result |= ft_blockset_add(blocks, run);
     return result ? ft_error_set(error, ENOMEM, "cannot update %s", mirror->data_path) : 0;

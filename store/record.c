@@ -22,6 +22,21 @@ int ft_record_stem(char *stem, const char *state, const struct stat *status, str
     return ft_path_format(stem, error, "%s/%lx-%lx", state, status->st_dev, status->st_ino);
 }
 
+/* Store formats 1 and 2 had flags in place of the kind, and zero where that is now. */
+static void take_kind_from_flags(struct ft_record *record)
+{
+    static const struct {
+        uint32_t flag;
+        enum ft_kind kind;
+    } old[] = {{256, FT_KIND_PARALLEL_HDF5}, {8192, FT_KIND_NETCDF}, {65536, FT_KIND_BYTES}};
+
+    for (size_t i = 0; i < FT_COUNT(old); i++)
+        if (record->flags & old[i].flag) {
+            record->kind = old[i].kind;
+            record->flags &= ~old[i].flag;
+        }
+}
+
 int ft_record_open(const char *stem, int flags, struct ft_record *record, struct ft_error *error)
 {
     const size_t fixed = offsetof(struct ft_record, path);
@@ -36,7 +51,8 @@ int ft_record_open(const char *stem, int flags, struct ft_record *record, struct
     if (ft_stored_read(fd, path, MAGIC, &record->stored, fixed + 1, sizeof *record, error) == 0) {
         record->path[record->stored.size - fixed - 1] = '\0';
         record->boot[sizeof record->boot - 1] = record->host[sizeof record->host - 1] = '\0';
-        if (record->path[0] == '/' &&
+        take_kind_from_flags(record);
+        if (record->path[0] == '/' && ft_format_of_kind(record->kind) &&
             ft_max(record->name_offset, record->tree_offset) < strlen(record->path))
             return fd;
         ft_error_set(error, 0, "%s is corrupt: it names no file", path);

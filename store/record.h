@@ -4,33 +4,38 @@
 #include <sys/stat.h>
 
 #include "common/host.h"
+#include "store/formats/table.h"
 #include "store/segment.h"
 
 #define FT_RECORD_PATH_SIZE 3840
 
+/* The values are stored. Older store formats used 256, 8192 and 65536 for what is now the kind. */
 enum ft_record_flag {
-    FT_RECORD_IN_PLACE = 1,    /* not on the fast path */
-    FT_RECORD_MIRROR = 2,      /* the file is STEM.data, and the journal is durable */
-    FT_RECORD_MAYBE_OTHER = 4, /* opened through MPI-IO, and perhaps not HDF5 at all */
+    /* Where it is. */
+    FT_RECORD_IN_PLACE = 1, /* not on the fast path */
+    FT_RECORD_MIRROR = 2,   /* the file is STEM.data, and the journal is durable */
+    FT_RECORD_SPANS = 2048, /* its ranks are on several hosts; it is durable, in the run's folder */
+
+    /* How it is written. */
+    FT_RECORD_UNCONFIRMED = 4, /* its opener was unseen, so it may not be of its kind at all */
+    FT_RECORD_MAYBE_PART = 64, /* the program spreads one file over several */
+    FT_RECORD_UNSEEN_FLUSHES = 4096, /* its library is linked into the program */
+    FT_RECORD_SELF_SYNCING =
+        16384, /* each call flushes it, so only a last flush or a close is kept */
+    FT_RECORD_NO_PREVIOUS =
+        32768, /* it is being written anew, and the version before is not kept */
+
+    /* What kept it from being flushed periodically. */
     FT_RECORD_UNFLUSHED_THREADS = 8,
     FT_RECORD_UNFLUSHED_PAGE_BUFFER = 16,
     FT_RECORD_UNFLUSHED_SWMR = 32,
-    FT_RECORD_MAYBE_PART = 64, /* the program uses a driver that spreads one file over several */
     FT_RECORD_UNFLUSHED_CHILD = 128,
-    FT_RECORD_MAYBE_STATIC = 256, /* opened through MPI-IO by code that has HDF5 linked in */
     FT_RECORD_UNFLUSHED_APART = 512,
     FT_RECORD_UNFLUSHED_ROOM = 1024,
-    FT_RECORD_NO_PREVIOUS =
-        32768, /* it is being written anew, and the version before is not kept */
-    FT_RECORD_RAW =
-        65536, /* HDF5 has closed it without a signature: a dataset's external storage */
-    FT_RECORD_BUFFERED_ROWS = 131072, /* PyTables may have held rows that the last flush lacks */
-    FT_RECORD_BUFFERED_DEFINITIONS = 262144, /* and netCDF, definitions */
-    FT_RECORD_CLASSIC = 8192,                /* classic netCDF, and not HDF5 */
-    FT_RECORD_SELF_SYNCING =
-        16384, /* open with NC_SHARE, so only a last flush or a close is kept */
-    FT_RECORD_UNSEEN_FLUSHES = 4096, /* its HDF5 is linked into the program */
-    FT_RECORD_SPANS = 2048, /* its ranks are on several hosts; it is durable, in the run's folder */
+
+    /* What its last flush may lack. */
+    FT_RECORD_BUFFERED_ROWS = 131072,        /* PyTables' */
+    FT_RECORD_BUFFERED_DEFINITIONS = 262144, /* netCDF-4's */
 };
 
 struct ft_record {
@@ -39,14 +44,20 @@ struct ft_record {
     uint64_t inode;
     uint32_t flags;
     int32_t rank;
-    uint32_t hdf5_version; /* the writer's: 1000 * major + minor, or 0 if unknown */
-    uint32_t mode;
+    uint32_t library_version; /* the writer's: 1000 * major + minor, or 0 if unknown */
+    uint16_t mode;
+    uint16_t kind;        /* an enum ft_kind */
     uint32_t name_offset; /* where in `path` its name in the work directory begins */
     uint32_t tree_offset; /* and where a second name, with its folders, does; 0 for none */
     char boot[FT_BOOT_SIZE];
     char host[FT_HOST_SIZE];
     char path[FT_RECORD_PATH_SIZE];
 };
+
+static inline bool ft_record_has_structure(const struct ft_record *record)
+{
+    return ft_format_of_kind(record->kind)->inspect != NULL;
+}
 
 /* The stem that the file with this STATUS has in the state directory STATE. */
 int ft_record_stem(char *stem, const char *state, const struct stat *status,

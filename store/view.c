@@ -130,19 +130,17 @@ static bool is_hole(int fd, struct ft_range range)
            (uint64_t)status.st_size >= range.end;
 }
 
-static void lay_over(uint8_t *buffer, struct ft_range range, uint64_t offset, const uint8_t *bytes,
-                     size_t length)
+static void lay_over(uint8_t *buffer, struct ft_range range, const struct ft_patch *patch)
 {
-    uint64_t start = ft_max(range.start, offset);
-    uint64_t end = ft_min(range.end, offset + length);
+    uint64_t start = ft_max(range.start, patch->offset);
+    uint64_t end = ft_min(range.end, patch->offset + patch->length);
 
     if (start < end)
-        memcpy(buffer + (start - range.start), bytes + (start - offset), end - start);
+        memcpy(buffer + (start - range.start), patch->bytes + (start - patch->offset), end - start);
 }
 
 int ft_view_read(struct ft_view *view, void *buffer, struct ft_range range, struct ft_error *error)
 {
-    const struct ft_superblock *superblock = &view->superblock;
     uint64_t length = range.end - range.start;
     int fd = view->is_previous ? view->previous_fd : view->data_fd;
     bool hole = is_hole(fd, range);
@@ -163,9 +161,8 @@ int ft_view_read(struct ft_view *view, void *buffer, struct ft_range range, stru
         return -1;
     if (known < range.end)
         return ft_error_set(error, 0, "something else has cut the file short, at byte %lu", known);
-    lay_over(buffer, range, superblock->offset, superblock->cleared, superblock->cleared_length);
-    lay_over(buffer, range, view->free_space.offset, view->free_space.bytes,
-             view->free_space.length);
+    lay_over(buffer, range, &view->corrections.unmark);
+    lay_over(buffer, range, &view->corrections.repair);
     ft_progress += length;
     return hole && !undone;
 }
@@ -183,28 +180,17 @@ static ssize_t read_for_search(void *source, void *buffer, size_t length, uint64
     return ft_view_read(search->view, buffer, range, search->error) < 0 ? -1 : (ssize_t)length;
 }
 
-static int find_superblock(struct ft_view *view, struct ft_error *error)
+static int find_corrections(struct ft_view *view, bool needs_repair, struct ft_error *error)
 {
-    struct search search = {view, error};
-    struct ft_superblock superblock;
-    int found = ft_superblock_find(read_for_search, &search, view->length, &superblock);
+    struct ft_bytes bytes = {read_for_search, &(struct search){view, error}, view->length};
+    struct ft_corrections corrections = {0};
 
-    if (found < 0)
+    if (ft_format_recognise(bytes, &view->format) < 0)
         return -1;
-    view->superblock = superblock;
-    view->is_hdf5 = found;
-    return 0;
-}
-
-static int forget_free_space(struct ft_view *view, struct ft_error *error)
-{
-    struct ft_patch patch = {0};
-
-    if (view->is_hdf5 && !(view->header.commit.flags & FT_COMMIT_CLOSED) &&
-        ft_free_space_forget(read_for_search, &(struct search){view, error}, view->length,
-                             &view->superblock, &patch) < 0)
+    if (view->format && view->format->correct &&
+        view->format->correct(bytes, needs_repair, &corrections) < 0)
         return -1;
-    view->free_space = patch;
+    view->corrections = corrections;
     return 0;
 }
 
@@ -216,7 +202,7 @@ int ft_view_open_as_found(struct ft_view *view, int data_fd, struct ft_error *er
     if (ft_sys_fstat(data_fd, &status) < 0)
         return ft_error_set(error, errno, "cannot examine the file");
     view->length = status.st_size;
-    return find_superblock(view, error);
+    return find_corrections(view, false, error);
 }
 
 static int pin(struct ft_view *view, const char *stem, uint64_t before, struct ft_error *error)
@@ -276,7 +262,7 @@ static int open_once(struct ft_view *view, const char *stem, int data_fd, uint64
             return -1;
     }
     if (view->header.fault == FT_FAULT_RECREATED && open_previous(view, stem))
-        return find_superblock(view, error);
+        return find_corrections(view, false, error);
     header = view->header;
     if (header.fault && !view->merge) {
         ft_view_close(view);
@@ -286,9 +272,9 @@ static int open_once(struct ft_view *view, const char *stem, int data_fd, uint64
         return 0;
     }
     view->length = header.commit.length;
-    if ((!view->merge && catch_up(view, error) < 0) || find_superblock(view, error) < 0)
+    if (!view->merge && catch_up(view, error) < 0)
         return -1;
-    return forget_free_space(view, error);
+    return find_corrections(view, !(header.commit.flags & FT_COMMIT_CLOSED), error);
 }
 
 int ft_view_open(struct ft_view *view, const char *stem, int data_fd, uint64_t before,
@@ -308,25 +294,31 @@ int ft_view_open(struct ft_view *view, const char *stem, int data_fd, uint64_t b
     }
 }
 
-int ft_view_add_patch(const struct ft_view *view, struct ft_blockset *blocks)
+static int add_patch(struct ft_blockset *blocks, const struct ft_patch *patch)
 {
-    const struct ft_patch *patch = &view->free_space;
+    if (!patch->length)
+        return 0;
+    return ft_blockset_add(blocks, (struct ft_range){patch->offset, patch->offset + patch->length});
+}
 
-    return patch->length ? ft_blockset_add(blocks, (struct ft_range){patch->offset,
-                                                                     patch->offset + patch->length})
-                         : 0;
+/* The mark counts even where the commit has none set, since the file may have it by now. */
+int ft_view_add_corrected(const struct ft_view *view, struct ft_blockset *blocks)
+{
+    const struct ft_corrections *corrections = &view->corrections;
+    uint64_t mark = corrections->mark_offset;
+
+    if (corrections->mark_length && ft_blockset_add(blocks, (struct ft_range){mark, mark + 1}) < 0)
+        return -1;
+    return add_patch(blocks, &corrections->repair);
 }
 
 int ft_view_differences(const struct ft_view *view, struct ft_blockset *blocks)
 {
-    const struct ft_superblock *superblock = &view->superblock;
-
     if (view->is_previous)
         return ft_blockset_add(blocks, (struct ft_range){0, view->length});
     if (view->merge && ft_merge_blocks(view->merge, blocks) < 0)
         return -1;
-    if (ft_view_add_patch(view, blocks) < 0)
-        return -1;
+
     for (size_t i = 0; i < view->entry_count; i++) {
         const struct ft_view_entry *entry = &view->entries[i];
 
@@ -334,9 +326,7 @@ int ft_view_differences(const struct ft_view *view, struct ft_blockset *blocks)
                             (struct ft_range){entry->offset, entry->offset + entry->length}))
             return -1;
     }
-    return ft_blockset_add(
-        blocks,
-        (struct ft_range){superblock->offset, superblock->offset + superblock->cleared_length});
+    return ft_view_add_corrected(view, blocks);
 }
 
 bool ft_view_differs(struct ft_view *view)
@@ -354,14 +344,13 @@ bool ft_view_differs(struct ft_view *view)
            run.start < view->length) {
         struct ft_range range = {run.start, ft_min(run.end, view->length)};
         uint64_t length = range.end - range.start;
-        uint64_t superblock = view->superblock.offset - range.start;
+        uint64_t mark = view->corrections.mark_offset - range.start;
         char *now = then + FT_UNDO_LONGEST;
 
         differs = ft_view_read(view, then, range, &ignored) < 0 ||
                   ft_io_read(view->data_fd, now, length, range.start) != (ssize_t)length;
-        if (view->is_hdf5 && superblock < length)
-            memcpy(now + superblock, then + superblock,
-                   ft_min(FT_SUPERBLOCK_START, length - superblock));
+        if (mark < length)
+            memcpy(now + mark, then + mark, ft_min(view->corrections.mark_length, length - mark));
         differs = differs || memcmp(then, now, length) != 0;
     }
     ft_blockset_free(&blocks);

@@ -1,5 +1,4 @@
-/* A file as it was at one commit, with its open-for-writing flags cleared and its stale lists of
- * free space forgotten.
+/* A file as it was at one commit, with the corrections that make it like a closed one.
  *
  * The owner may go on writing. A read takes the live bytes first and lays the undo entries over
  * them afterwards, so whatever changed under it is already in the journal.
@@ -9,10 +8,9 @@
 #include <limits.h>
 
 #include "common/base.h"
-#include "store/free_space.h"
+#include "store/formats/table.h"
 #include "store/merge.h"
 #include "store/segment.h"
-#include "store/superblock.h"
 
 #define FT_VIEW_LATEST UINT64_MAX
 #define FT_VIEW_CHUNK FT_MEBIBYTE /* a good size for one read */
@@ -32,9 +30,8 @@ struct ft_view {
     char segment_path[PATH_MAX];
     struct ft_segment_header header;
     uint64_t length;
-    bool is_hdf5;
-    struct ft_superblock superblock;
-    struct ft_patch free_space;    /* unless the file was closed */
+    const struct ft_format *format; /* by its bytes; NULL if none recognises them */
+    struct ft_corrections corrections;
     struct ft_view_entry *entries; /* by offset */
     size_t entry_count;
     size_t entry_capacity;
@@ -56,10 +53,10 @@ int ft_view_read(struct ft_view *view, void *buffer, struct ft_range range, stru
 /* Adds the blocks in which the live file may differ from the view. */
 int ft_view_differences(const struct ft_view *view, struct ft_blockset *blocks);
 
-/* Adds only those in which free space is forgotten. */
-int ft_view_add_patch(const struct ft_view *view, struct ft_blockset *blocks);
+/* Adds only those that its corrections bear on. */
+int ft_view_add_corrected(const struct ft_view *view, struct ft_blockset *blocks);
 
-/* Whether the live file really differs from the view, other than in its superblock. */
+/* Whether the live file really differs from the view, other than in being marked as open. */
 bool ft_view_differs(struct ft_view *view);
 
 void ft_view_close(struct ft_view *view);

@@ -43,7 +43,7 @@ static void end_thread(void *record)
         return;
     ft_call_abandon();
     ft_thread_current = &ft_threads.unknown;
-    self->hdf5_used = 0;
+    self->libraries_used = 0;
     self->is_helper = false;
     self->region_depth = NULL;
     self->stack_top = 0;

@@ -37,8 +37,8 @@ struct ft_thread {
     int (*region_depth)(void); /* for a thread of an OpenMP runtime, that runtime's omp_get_level */
     uintptr_t stack_top;       /* 0 if unknown */
     _Atomic bool failing;      /* has stopped for good, at `context` or `registers` */
-    _Atomic uint32_t hdf5_used; /* a bit for each HDF5 library */
-    _Atomic pid_t id;           /* 0 in a free record */
+    _Atomic uint32_t libraries_used; /* a bit for each HDF5 library */
+    _Atomic pid_t id;                /* 0 in a free record */
     _Atomic uint32_t parking;
     ucontext_t *_Atomic context; /* while it is in one of the shim's signal handlers */
     ft_word send_comm;           /* these two of its last blocking send */

@@ -10,36 +10,43 @@
 #include "shim/files/names.h"
 #include "shim/files/previous.h"
 #include "shim/files/rescued.h"
-#include "shim/hdf5/netcdf.h"
+#include "shim/formats/recognise.h"
 #include "shim/lookup/libc.h"
 #include "shim/signal/dispositions.h"
 #include "shim/signal/written.h"
+#include "store/formats/table.h"
 
 static uintptr_t early_openers[4096]; /* by descriptor */
 
-static struct ft_opener opener_of(struct ft_hdf5 *library, enum ft_fault fault, const char *name)
+/* LIBRARY is NULL if it is not known. */
+static struct ft_opener opener_of(enum ft_kind kind, struct ft_library *library,
+                                  enum ft_fault fault, const char *name)
 {
-    struct ft_opener opener = {.fault =
-                                   library && !library->usable ? FT_FAULT_UNSEEN_LIBRARY : fault};
-    if (ft_fault_cure(opener.fault) == FT_CURE_COMMIT && library) {
+    struct ft_opener opener = {.kind = kind, .fault = fault};
+
+    if (library && !library->usable) {
+        opener.fault = FT_FAULT_UNSEEN_LIBRARY;
+    } else if (library) {
+        const struct ft_library_format *format = library->format;
+
         opener.library = library;
-        opener.hdf5_version = library->version;
-        opener.flags = library->linked.count ? FT_RECORD_UNSEEN_FLUSHES : 0;
-    }
-    if (library && library->is_netcdf) {
-        opener.hdf5_version = 0;
-        opener.flags = FT_RECORD_CLASSIC;
-        if (opener.library && name && ft_netcdf_is_shared(library, name))
+        opener.library_version = library->version;
+        opener.library_keeps_failed_writes = format->keeps_failed_writes;
+        if (library->linked.count)
+            opener.flags |= FT_RECORD_UNSEEN_FLUSHES;
+        if (name && format->syncs_itself && format->syncs_itself(library, name))
             opener.flags |= FT_RECORD_SELF_SYNCING;
     }
-    FT_EACH_HDF5 (any)
-        opener.flags |= any->spreads_files ? FT_RECORD_MAYBE_PART : 0;
+    FT_EACH_LIBRARY(any)
+    if (any->spreads_files)
+        opener.flags |= FT_RECORD_MAYBE_PART;
     return opener;
 }
 
-static void attach(int fd, struct ft_hdf5 *library, enum ft_fault fault, const char *name)
+static void attach(int fd, enum ft_kind kind, struct ft_library *library, enum ft_fault fault,
+                   const char *name)
 {
-    struct ft_opener opener = opener_of(library, fault, name);
+    struct ft_opener opener = opener_of(kind, library, fault, name);
     struct ft_file *file;
 
     ft_files_lock();
@@ -49,9 +56,9 @@ static void attach(int fd, struct ft_hdf5 *library, enum ft_fault fault, const c
     ft_files_unlock();
 }
 
-static void prepare(struct ft_hdf5 *library)
+static void prepare(struct ft_library *library)
 {
-    if (ft_hdf5_prepare(library))
+    if (ft_library_prepare(library))
         ft_exit_precede_hdf5();
 }
 
@@ -72,11 +79,11 @@ static int truncate_protected(int fd)
 void ft_discovery_adopt(void)
 {
     for (int fd = 0; fd < (int)FT_COUNT(early_openers); fd++) {
-        struct ft_hdf5 *library = early_openers[fd] ? ft_hdf5_at(early_openers[fd]) : NULL;
+        struct ft_library *library = early_openers[fd] ? ft_library_at(early_openers[fd]) : NULL;
 
         if (library) {
             prepare(library);
-            attach(fd, library, FT_FAULT_UNCOMMITTED, NULL);
+            attach(fd, library->format->kind, library, FT_FAULT_UNCOMMITTED, NULL);
         }
     }
 }
@@ -96,7 +103,7 @@ bool ft_discovery_free_descriptors(void)
 }
 
 /* The truncation waits until the journal can hold what it would destroy. */
-static int open_for_hdf5(struct ft_hdf5 *library, const char *path, int flags, mode_t mode)
+static int open_for_hdf5(struct ft_library *library, const char *path, int flags, mode_t mode)
 {
     int saved = errno;
     int fd = ft_rescued_open(path, flags & ~O_TRUNC, mode);
@@ -105,7 +112,7 @@ static int open_for_hdf5(struct ft_hdf5 *library, const char *path, int flags, m
 
     prepare(library);
     if (fd >= 0)
-        attach(fd, library, FT_FAULT_NONE, path);
+        attach(fd, library->format->kind, library, FT_FAULT_NONE, path);
     if (fd >= 0 && (flags & O_TRUNC) && ft_sys_fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
         status.st_size > 0 && truncate_protected(fd) < 0) {
         failure = errno;
@@ -118,16 +125,17 @@ static int open_for_hdf5(struct ft_hdf5 *library, const char *path, int flags, m
 int ft_discovery_open(uintptr_t caller, const char *path, int flags, mode_t mode)
 {
     bool writes = (flags & O_ACCMODE) == O_RDWR;
-    struct ft_hdf5 *library = NULL;
+    struct ft_library *library = NULL;
     int fd;
 
     /* Looking for a new library takes the loader's lock, which a signal handler must not. */
     if (writes && ft_rank_is_this_process())
-        library = ft_dispositions_in_handler() ? ft_hdf5_known_opener(caller) : ft_hdf5_at(caller);
+        library =
+            ft_dispositions_in_handler() ? ft_library_known_opener(caller) : ft_library_at(caller);
     if (library)
         return open_for_hdf5(library, path, flags, mode);
-    fd = !(flags & O_TRUNC) && ft_hdf5_known_opener(caller) ? ft_rescued_open(path, flags, mode)
-                                                            : FT_LIBC(open)(path, flags, mode);
+    fd = !(flags & O_TRUNC) && ft_library_known_opener(caller) ? ft_rescued_open(path, flags, mode)
+                                                               : FT_LIBC(open)(path, flags, mode);
     if ((flags & O_ACCMODE) != O_RDONLY)
         ft_written_note_open(fd);
     if (!ft_rank.pid && (unsigned)fd < FT_COUNT(early_openers))
@@ -145,24 +153,31 @@ void ft_discovery_before_close(int fd)
 /* HDF5's stdio driver writes from inside libc, where nothing can be seen. */
 void ft_discovery_after_fopen(uintptr_t caller, FILE *stream, const char *mode)
 {
+    const struct ft_library *library = NULL;
     int saved = errno;
 
     if (stream && strpbrk(mode, "wa+"))
         ft_written_note_open(fileno(stream));
-
-    if (stream && strchr(mode, '+') && ft_rank_is_this_process() && ft_hdf5_at(caller))
-        attach(fileno(stream), NULL, FT_FAULT_UNSEEN_DRIVER, NULL);
+    if (stream && strchr(mode, '+') && ft_rank_is_this_process())
+        library = ft_library_at(caller);
+    if (library)
+        attach(fileno(stream), library->format->kind, NULL, FT_FAULT_UNSEEN_DRIVER, NULL);
     errno = saved;
 }
 
-/* The HDF5 in a stripped program shows itself only by writing its signature. */
+static bool is_in_programs_own_code(void)
+{
+    return ft_rank_is_this_process() && !ft_dispositions_in_handler() &&
+           ft_thread_current->position == FT_OUTSIDE;
+}
+
+/* The library in a stripped program shows itself only by writing its format's signature. */
 void ft_discovery_after_write(const struct ft_change *change)
 {
+    const struct ft_format *format = ft_format_with_signature(change->bytes, change->length);
     int saved = errno;
 
-    if (ft_change_is_signature(change) && ft_rank_is_this_process() &&
-        !ft_dispositions_in_handler() && ft_thread_current->position == FT_OUTSIDE &&
-        (fcntl(change->fd, F_GETFL) & O_ACCMODE) == O_RDWR)
-        attach(change->fd, NULL, FT_FAULT_UNSEEN_LIBRARY, NULL);
+    if (format && is_in_programs_own_code() && (fcntl(change->fd, F_GETFL) & O_ACCMODE) == O_RDWR)
+        attach(change->fd, format->kind, NULL, FT_FAULT_UNSEEN_LIBRARY, NULL);
     errno = saved;
 }

@@ -6,7 +6,7 @@
 #include "common/sys.h"
 #include "shim/core/rank.h"
 #include "shim/files/descriptors.h"
-#include "shim/hdf5/library.h"
+#include "shim/formats/library.h"
 
 ssize_t ft_intercept_change(const struct ft_change *change)
 {
@@ -22,7 +22,7 @@ ssize_t ft_intercept_change(const struct ft_change *change)
     ft_files_lock();
     file = ft_descriptors_file(change->fd);
     if (file && file->library)
-        ft_hdf5_note_use(file->library);
+        ft_library_note_use(file->library);
     result = file ? ft_change_file(file, change) : ft_change_perform(change);
     ft_files_unlock();
     pthread_setcancelstate(cancellation, NULL);

@@ -6,17 +6,18 @@
 #include "shim/failure/exit.h"
 #include "shim/files/rescued.h"
 #include "shim/flush/unwind.h"
+#include "shim/formats/recognise.h"
 #include "shim/mpi/abi.h"
 #include "shim/parallel/opening.h"
 
 /* Another tool's wrapper may stand between HDF5 and the shim. */
-static struct ft_hdf5 *library_behind(uintptr_t caller)
+static struct ft_library *library_behind(uintptr_t caller)
 {
-    struct ft_hdf5 *library = ft_hdf5_at(caller);
+    struct ft_library *library = ft_library_at(caller);
 
-    if (library || !ft_hdf5_next(NULL))
+    if (library || !ft_library_next(NULL))
         return library;
-    return ft_hdf5_known_at(ft_unwind_here().hdf5_frame);
+    return ft_library_known_at(ft_unwind_here().hdf5_frame);
 }
 
 /* Parallel HDF5 writes its signature only with the first flush, so the opener must tell. */
@@ -51,7 +52,7 @@ void ft_mpiio_opening(ft_word comm, const char *name)
 
 void ft_mpiio_opened(ft_word comm, const char *name, int mode, ft_word address, uintptr_t caller)
 {
-    struct ft_hdf5 *library;
+    struct ft_library *library;
     int saved = errno;
 
     if (!ft_rank.active || (mode & ft_abi.mode_read_only))
@@ -59,10 +60,10 @@ void ft_mpiio_opened(ft_word comm, const char *name, int mode, ft_word address, 
     library = library_behind(caller);
     if (library && library->linked.count) /* whether its ranks are at the same point is unseen */
         library = NULL;
-    if (library && ft_hdf5_prepare(library))
+    if (library && ft_library_prepare(library))
         ft_exit_precede_hdf5();
     if (library || has_static_hdf5(caller))
         ft_opening_begin(comm, name, *(ft_word *)address, library,
-                         library ? 0 : FT_RECORD_MAYBE_OTHER | FT_RECORD_MAYBE_STATIC);
+                         library ? 0 : FT_RECORD_UNCONFIRMED);
     errno = saved;
 }

@@ -8,19 +8,20 @@
 #include "shim/files/file.h"
 #include "shim/flush/durable.h"
 #include "shim/flush/pace.h"
-#include "shim/hdf5/routes.h"
+#include "shim/formats/recognise.h"
+#include "shim/formats/routes.h"
 #include "shim/parallel/commits.h"
 #include "shim/parallel/identifiers.h"
 
 static struct ft_route pass(struct ft_routes *gate, const char *name, uintptr_t caller)
 {
-    struct ft_route route = ft_routes_find(gate, FT_HDF5_MARK, name, caller);
+    struct ft_route route = ft_routes_find(gate, FT_HDF5_MARK, name, caller, ft_library_at);
     struct ft_thread *self;
 
     /* Uses before MPI_Init count too. A forked child may have been left a held lock. */
     if (!route.library || (ft_rank.pid && !ft_rank.active))
         return route;
-    ft_hdf5_note_use(route.library);
+    ft_library_note_use(route.library);
     self = ft_thread_current;
     /* The program's signal handler can get here in the middle of an MPI call. */
     if (self->position != FT_OUTSIDE && !ft_object_holds(&route.library->object, caller))
@@ -33,35 +34,36 @@ static struct ft_route pass(struct ft_routes *gate, const char *name, uintptr_t 
 }
 
 /* These take a call's RESULT, and return the one that the program gets. */
-static int after_file_flush(struct ft_hdf5 *library, ft_hid object, uint64_t writes, int result)
+static int after_file_flush(struct ft_library *library, ft_hid object, uint64_t writes, int result)
 {
     return ft_durable_file(library, object, writes) < 0 ? -1 : result;
 }
 
-static int after_object_flush(struct ft_hdf5 *library, ft_hid object, uint64_t writes, int result)
+static int after_object_flush(struct ft_library *library, ft_hid object, uint64_t writes,
+                              int result)
 {
     return ft_durable_object(library, object, writes) < 0 ? -1 : result;
 }
 
 /* Only a connector other than HDF5's own puts the flush off. */
-static int after_async_flush(struct ft_hdf5 *library, ft_hid object, uint64_t writes, int result)
+static int after_async_flush(struct ft_library *library, ft_hid object, uint64_t writes, int result)
 {
-    return (getenv("HDF5_VOL_CONNECTOR") || library->has_connector
+    return (getenv("HDF5_VOL_CONNECTOR") || ft_hdf5(library)->has_connector
                 ? after_object_flush
                 : after_file_flush)(library, object, writes, result);
 }
 
-static int after_close(struct ft_hdf5 *library, ft_hid object, uint64_t writes, int result)
+static int after_close(struct ft_library *library, ft_hid object, uint64_t writes, int result)
 {
     if (ft_hdf5_is_file(library, object))
         ft_durable_identifier(library, writes);
     return result;
 }
 
-static int after_mount(struct ft_hdf5 *library, ft_hid object, uint64_t writes, int result)
+static int after_mount(struct ft_library *library, ft_hid object, uint64_t writes, int result)
 {
     (void)object, (void)writes;
-    library->has_mounts = true;
+    ft_hdf5(library)->has_mounts = true;
     return result;
 }
 
@@ -188,7 +190,7 @@ GATE(H5Pset_fapl_family, route.library->spreads_files = true)
 GATE(H5Pset_fapl_multi, route.library->spreads_files = true)
 GATE(H5Pset_fapl_split, route.library->spreads_files = true)
 GATE(H5Pset_fapl_subfiling, route.library->spreads_files = true)
-GATE(H5Pset_vol, route.library->has_connector = true)
+GATE(H5Pset_vol, ft_hdf5(route.library)->has_connector = true)
 WATCH(H5Fflush, after_file_flush, a, true)
 WATCH(H5Fflush_async, after_async_flush, d, true)
 WATCH(H5Fstart_swmr_write, after_object_flush, a, false)

@@ -9,7 +9,7 @@
 #include "shim/files/track.h"
 #include "shim/lookup/libc.h"
 #include "shim/signal/shortage.h"
-#include "store/superblock.h"
+#include "store/formats/table.h"
 
 ssize_t ft_change_perform(const struct ft_change *change)
 {
@@ -19,12 +19,6 @@ ssize_t ft_change_perform(const struct ft_change *change)
     if (change->at_position)
         return FT_LIBC(write)(change->fd, change->bytes, change->length);
     return FT_LIBC(pwrite)(change->fd, change->bytes, change->length, change->offset);
-}
-
-bool ft_change_is_signature(const struct ft_change *change)
-{
-    return change->length >= FT_HDF5_SIGNATURE_LENGTH &&
-           memcmp(change->bytes, FT_HDF5_SIGNATURE, FT_HDF5_SIGNATURE_LENGTH) == 0;
 }
 
 /* A flush that the program did not ask for must neither raise SIGXFSZ nor cost any file its
@@ -69,8 +63,8 @@ static ssize_t apply(struct ft_file *file, const struct ft_change *change, uint6
         ft_journal_changed(&file->journal, size);
     ft_file_settle(file);
     /* Marking the file as open or closed is nothing to commit. */
-    if (result > 0 && (size_t)result <= sizeof((struct ft_superblock *)0)->cleared &&
-        ft_change_is_signature(change))
+    if (result > 0 && result <= FT_LONGEST_MARK &&
+        ft_format_with_signature(change->bytes, change->length))
         file->journal.written = written;
     errno = saved;
     return result;
@@ -86,8 +80,8 @@ ssize_t ft_change_file(struct ft_file *file, const struct ft_change *change)
     if (file->sealed)
         return (ssize_t)change->length;
     result = queued ? -1 : apply(file, change, start);
-    /* libnetcdf keeps what it could not write, but must find the position where it left it. */
-    if (ft_thread_duty.is_flushing && (file->record.flags & FT_RECORD_CLASSIC) &&
+    /* A library that keeps what it could not write must find the position where it left it. */
+    if (ft_thread_duty.is_flushing && file->library_keeps_failed_writes &&
         result != (ssize_t)change->length) {
         ft_sys_lseek(change->fd, (off_t)start, SEEK_SET);
         errno = ENOSPC;

@@ -15,8 +15,6 @@ struct ft_change {
 /* The bare call, for any file. It needs no lock. */
 ssize_t ft_change_perform(const struct ft_change *change);
 
-bool ft_change_is_signature(const struct ft_change *change);
-
 /* On a thread that is flushing for ftshim, a change that fails goes into the file's backlog. */
 ssize_t ft_change_file(struct ft_file *file, const struct ft_change *change);
 

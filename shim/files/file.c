@@ -161,19 +161,31 @@ void ft_file_fault(struct ft_file *file, enum ft_fault fault)
     ft_file_settle(file);
 }
 
-void ft_file_flag(struct ft_file *file, uint32_t set, uint32_t cleared)
+static void store_record(struct ft_file *file)
 {
-    uint32_t before = file->record.flags;
     struct ft_record stored;
     struct ft_error ignored;
-    int fd;
+    int fd = file->claim ? ft_record_open(file->stem, O_RDWR, &stored, &ignored) : file->record_fd;
 
-    file->record.flags = (before & ~cleared) | set;
-    if (file->record.flags == before)
-        return;
-    fd = file->claim ? ft_record_open(file->stem, O_RDWR, &stored, &ignored) : file->record_fd;
     if (fd >= 0)
         ft_record_write(fd, &file->record);
     if (file->claim)
         ft_io_close(&fd);
+}
+
+void ft_file_flag(struct ft_file *file, uint32_t set, uint32_t cleared)
+{
+    uint32_t before = file->record.flags;
+
+    file->record.flags = (before & ~cleared) | set;
+    if (file->record.flags != before)
+        store_record(file);
+}
+
+void ft_file_set_kind(struct ft_file *file, enum ft_kind kind)
+{
+    if (file->record.kind == kind)
+        return;
+    file->record.kind = kind;
+    store_record(file);
 }

@@ -7,7 +7,7 @@
 #include "store/journal.h"
 #include "store/record.h"
 
-struct ft_hdf5;
+struct ft_library;
 
 struct ft_file {
     struct ft_file *next;
@@ -17,8 +17,11 @@ struct ft_file {
     void *claim;   /* or this mapping of the record holds it, and the journal is open only while in
                       use */
     dev_t device;
-    struct ft_hdf5 *library; /* NULL if ftshim cannot flush the file */
-    char *opened_as;         /* the name that HDF5 knows it by; or NULL */
+    struct ft_library *library; /* NULL if ftshim cannot flush the file */
+    bool library_keeps_failed_writes;
+    const struct ft_format
+        *format;     /* that its opener writes; the record has what it turned out to be */
+    char *opened_as; /* the name that HDF5 knows it by; or NULL */
     uintptr_t mpi_handle;
     bool guest;          /* another process was its writer when this one opened it */
     bool sealed;         /* the job is ending, and later writes are discarded */
@@ -61,6 +64,7 @@ void ft_file_settle(struct ft_file *file);
 void ft_file_fault(struct ft_file *file, enum ft_fault fault);
 void ft_file_warn(const struct ft_file *file, const char *reason);
 void ft_file_flag(struct ft_file *file, uint32_t set, uint32_t cleared);
+void ft_file_set_kind(struct ft_file *file, enum ft_kind kind);
 
 /* Deletes the version before. If the file is still being written anew, its record says so. */
 void ft_file_drop_previous(struct ft_file *file, bool is_needed);

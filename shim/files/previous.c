@@ -60,7 +60,7 @@ void ft_previous_copy(struct ft_file *file)
     char path[PATH_MAX];
 
     if (!journal->current || journal->current->header.fault || journal->written ||
-        (file->record.flags & FT_RECORD_RAW) || ft_record_marked(file->stem) ||
+        !ft_record_has_structure(&file->record) || ft_record_marked(file->stem) ||
         ft_path_format(path, &ignored, "%s." FT_SHARD_OLD, file->stem) < 0)
         return;
     ft_sys_unlink(path);

@@ -16,8 +16,6 @@
 #include "shim/python/exception.h"
 #include "shim/python/frames.h"
 #include "shim/signal/written.h"
-#include "store/classic.h"
-#include "store/superblock.h"
 
 void ft_track_describe(struct ft_record *record, const char *path, struct ft_place place)
 {
@@ -40,13 +38,9 @@ static struct ft_journal_options options_for(const struct ft_file *file)
         .mapped = !in_place && ft_rank.job->settings.sync_interval};
 }
 
-static bool has_header(const struct ft_file *file)
+static bool has_header(struct ft_file *file)
 {
-    struct ft_superblock superblock;
-
-    return file->record.flags & FT_RECORD_CLASSIC
-               ? ft_classic_version(file->fd)
-               : ft_superblock_find_in_file(file->fd, &superblock) > 0;
+    return file->format->recognise && file->format->recognise(ft_bytes_of_file(&file->fd)) > 0;
 }
 
 /* A file that was closed, and has not been touched since, goes on with its series of commits. */
@@ -62,7 +56,8 @@ static bool resume(struct ft_file *file, const struct ft_record *stored)
         !ft_segment_file_changed(header, file->fd) &&
         ft_journal_flag(&file->journal, 0, &ignored) == 0) {
         file->record.identity = stored->identity;
-        file->record.flags |= stored->flags & FT_RECORD_RAW;
+        if (!ft_record_has_structure(stored))
+            file->record.kind = stored->kind;
         return true;
     }
     ft_journal_close(&file->journal);
@@ -142,14 +137,17 @@ static struct ft_file *create(int fd, const struct stat *status, struct ft_opene
         .record_fd = -1,
         .device = status->st_dev,
         .library = opener.library,
+        .library_keeps_failed_writes = opener.library_keeps_failed_writes,
+        .format = ft_format_of_kind(opener.kind),
         .checked = ft_now(),
         .exception = ft_frames_exception_in_hand(),
         .state = opener.state,
         .record = {.identity = opener.identity,
                    .inode = status->st_ino,
                    .flags = opener.flags,
+                   .kind = opener.kind,
                    .rank = ft_rank.number,
-                   .hdf5_version = opener.hdf5_version,
+                   .library_version = opener.library_version,
                    .mode = status->st_mode & 0777},
     };
     ft_host_boot(file->record.boot);
@@ -218,8 +216,7 @@ struct ft_file *ft_track_open(int fd, struct ft_opener opener)
     file = place.excluded ? NULL : create(fd, &status, opener);
     if (!file || protect(file, path, place, &status, opener.fault, &error) == 0)
         return file;
-    if (opener.flags != FT_RECORD_MAYBE_OTHER)
-        own_up(path, error.text);
+    own_up(path, error.text);
     release(file);
     return NULL;
 }
@@ -271,12 +268,13 @@ static void commit_closed(struct ft_file *file)
         ft_journal_resume(journal, file->stem, file->fd, options_for(file), &error) < 0)
         return;
     if (journal->current->header.fault && !(file->record.flags & FT_RECORD_MAYBE_PART) &&
-        (!journal->written || (file->record.flags & FT_RECORD_MAYBE_OTHER)) && !has_header(file)) {
+        (!journal->written || (file->record.flags & FT_RECORD_UNCONFIRMED)) && !has_header(file)) {
         ft_track_drop(file);
         return;
     }
+    /* What a library closes without a header is raw data, such as a dataset's external storage. */
     if (journal->written && file->library && !(file->record.flags & FT_RECORD_MAYBE_PART))
-        ft_file_flag(file, has_header(file) ? 0 : FT_RECORD_RAW, FT_RECORD_RAW);
+        ft_file_set_kind(file, has_header(file) ? file->format->kind : FT_KIND_BYTES);
     ft_commit_file(file, FT_AUTHOR_PROGRAM, FT_COMMIT_CLOSED);
     /* An exit or an exception closes what is open, however much of it has been written. */
     if (!ft_rank.is_exiting && !journal->current->header.fault &&

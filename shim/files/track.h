@@ -6,8 +6,10 @@
 
 /* What is known of whoever opens a file. */
 struct ft_opener {
-    struct ft_hdf5 *library; /* NULL unless ftshim can flush through it */
-    uint32_t hdf5_version;
+    struct ft_library *library; /* NULL unless ftshim can flush through it */
+    uint32_t library_version;
+    bool library_keeps_failed_writes;
+    enum ft_kind kind;
     uint32_t flags; /* for the record */
     enum ft_fault fault;
     struct ft_state *state; /* for a file with shards, where they are and what epoch they have */

@@ -6,6 +6,7 @@
 #include "shim/files/descriptors.h"
 #include "shim/flush/flush.h"
 #include "shim/flush/periodic.h"
+#include "shim/formats/hdf5.h"
 
 /* Without ftshim's flush, the program's own would have had to write those bytes now. */
 static int catch_up(int fd, bool request)
@@ -29,15 +30,15 @@ static int finish(int failure, int saved)
     return failure ? -1 : 0;
 }
 
-int ft_durable_file(struct ft_hdf5 *library, ft_hid object, uint64_t writes_before)
+int ft_durable_file(struct ft_library *library, ft_hid object, uint64_t writes_before)
 {
     int saved = errno;
     uint64_t swmr_length;
-    int fd = ft_flush_locate(library, object, &swmr_length);
+    int fd = ft_hdf5_locate(library, object, &swmr_length);
     int failure = catch_up(fd, false);
 
-    ft_flush_commit(fd, writes_before, FT_AUTHOR_PROGRAM, 0);
-    if (library->has_mounts) { /* whose files the flush may have covered */
+    ft_flushing_commit(fd, writes_before, FT_AUTHOR_PROGRAM, 0);
+    if (ft_hdf5(library)->has_mounts) { /* whose files the flush may have covered */
         ft_files_lock();
         FT_EACH_FILE (file)
             file->requested |= file->journal.written;
@@ -66,21 +67,21 @@ static bool extend(int fd, uint64_t length)
 }
 
 /* Any other file is sound only as a whole, so ftshim flushes the rest of it. */
-int ft_durable_object(struct ft_hdf5 *library, ft_hid object, uint64_t writes_before)
+int ft_durable_object(struct ft_library *library, ft_hid object, uint64_t writes_before)
 {
     int saved = errno;
     uint64_t swmr_length;
-    int fd = ft_flush_locate(library, object, &swmr_length);
+    int fd = ft_hdf5_locate(library, object, &swmr_length);
     int failure = catch_up(fd, !swmr_length);
 
     if (!swmr_length)
         ft_periodic_flush_requested(library);
     else if (extend(fd, swmr_length))
-        ft_flush_commit(fd, writes_before, FT_AUTHOR_PROGRAM, 0);
+        ft_flushing_commit(fd, writes_before, FT_AUTHOR_PROGRAM, 0);
     return finish(failure, saved);
 }
 
-void ft_durable_identifier(struct ft_hdf5 *library, uint64_t writes_before)
+void ft_durable_identifier(struct ft_library *library, uint64_t writes_before)
 {
     int saved = errno;
 
@@ -92,13 +93,5 @@ void ft_durable_identifier(struct ft_hdf5 *library, uint64_t writes_before)
             file->last_write > writes_before && pthread_equal(file->last_writer, pthread_self());
     ft_files_unlock();
     ft_periodic_flush_requested(library);
-    errno = saved;
-}
-
-void ft_durable_classic(const struct ft_hdf5 *library, int id, uint64_t writes_before)
-{
-    int saved = errno;
-
-    ft_flush_commit(ft_flush_locate_classic(library, id), writes_before, FT_AUTHOR_PROGRAM, 0);
     errno = saved;
 }

@@ -2,17 +2,13 @@
  * are called on the program's thread, after its call has succeeded. WRITES_BEFORE is what
  * ft_files_writes was before that call. */
 #pragma once
-
-#include "shim/hdf5/library.h"
+#include "shim/formats/hdf5_calls.h"
 
 /* It has flushed OBJECT's file. Fails, with errno, if ftshim's backlog for it cannot be written. */
-int ft_durable_file(struct ft_hdf5 *library, ft_hid object, uint64_t writes_before);
+int ft_durable_file(struct ft_library *library, ft_hid object, uint64_t writes_before);
 
 /* It has flushed OBJECT alone. */
-int ft_durable_object(struct ft_hdf5 *library, ft_hid object, uint64_t writes_before);
+int ft_durable_object(struct ft_library *library, ft_hid object, uint64_t writes_before);
 
 /* It has closed one of a file's identifiers, which flushes a file that it had opened twice. */
-void ft_durable_identifier(struct ft_hdf5 *library, uint64_t writes_before);
-
-/* nc_sync of the netCDF file ID, of whatever format. */
-void ft_durable_classic(const struct ft_hdf5 *library, int id, uint64_t writes_before);
+void ft_durable_identifier(struct ft_library *library, uint64_t writes_before);

@@ -1,32 +1,16 @@
-/* ftshim's flushes, and the commits that follow them and the program's. */
+/* ftshim's own flushes of serial files, in a healthy job and after a failure. */
 #pragma once
+#include "shim/formats/flushing.h"
 
-#include "shim/hdf5/library.h"
-#include "store/segment.h"
-
-/* The descriptor of OBJECT's file, or -1. For a SWMR file, *SWMR_LENGTH is what HDF5 has allocated
- * of it; for others it is 0. */
-int ft_flush_locate(struct ft_hdf5 *library, ft_hid object, uint64_t *swmr_length);
-
-/* The same for a classic netCDF file that has no other opening, and no other file's name. */
-int ft_flush_locate_classic(const struct ft_hdf5 *library, int id);
-
-/* Commits FD's file, unless another thread has written it since ft_files_writes was WRITES_BEFORE.
- */
-void ft_flush_commit(int fd, uint64_t writes_before, enum ft_author author, uint32_t flags);
-
-/* The files to flush in a healthy job: those last flushed before a time, or those `requested`. */
-#define FT_FLUSH_ALL INT64_MAX
-#define FT_FLUSH_REQUESTED INT64_C(-1)
-
-/* Whether LIBRARY has such a file that a healthy job can bear to have flushed. */
-bool ft_flush_is_due(struct ft_hdf5 *library, int64_t before);
+/* Whether LIBRARY has a file that is due by BEFORE, as in ft_flushing, and that a healthy job can
+ * bear to have flushed. */
+bool ft_flush_is_due(struct ft_library *library, int64_t before);
 
 /* Flushes those files. Unless LIBRARY is thread-safe, no other thread can be in it or enter it. */
-void ft_flush_healthy(struct ft_hdf5 *library, int64_t before);
+void ft_flush_healthy(struct ft_library *library, int64_t before);
 
 /* Notes in their records that other threads keep LIBRARY's files from being flushed. */
-void ft_flush_forgo(const struct ft_hdf5 *library);
+void ft_flush_forgo(const struct ft_library *library);
 
 /* Flushes every file after a failure, with every thread stopped. If the job MAY_GO_ON, files that
  * a flush could spoil later are left out. */

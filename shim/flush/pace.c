@@ -128,7 +128,7 @@ static bool has_room(const struct ft_parallel *parallel, ft_hid file)
     int failure = 0;
     int fd;
 
-    parallel->open.library->H5Fget_mdc_size(file, NULL, NULL, &cached, NULL);
+    ft_hdf5(parallel->open.library)->H5Fget_mdc_size(file, NULL, NULL, &cached, NULL);
     if (ft_sys_fstatfs(data_fd, &disk) == 0 && disk.f_blocks &&
         disk.f_bavail * disk.f_bsize < cached + SPARE_ROOM)
         return false;
@@ -188,13 +188,13 @@ static void flush_if_all_can(struct ft_parallel *parallel, ft_hid file, uint64_t
     ft_commits_begin();
     parallel->open.flusher = ft_thread_current;
     ft_thread_duty.is_flushing = true;
-    ft_commits_end(FT_AUTHOR_FTSHIM, parallel->open.library->H5Fflush(file, 0) < 0);
+    ft_commits_end(FT_AUTHOR_FTSHIM, ft_hdf5(parallel->open.library)->H5Fflush(file, 0) < 0);
     ft_thread_duty.is_flushing = false;
 }
 
 static void flush(struct ft_parallel *parallel)
 {
-    struct ft_hdf5 *library = parallel->open.library;
+    struct ft_library *library = parallel->open.library;
     uint64_t numbers[FT_MEETING_NUMBERS] = {0};
     struct ft_hdf5_errors errors = {0};
     ft_hid file = -1;
@@ -217,7 +217,7 @@ static void flush(struct ft_parallel *parallel)
         numbers[HINDRANCE] = FT_RECORD_UNFLUSHED_ROOM;
     flush_if_all_can(parallel, file, numbers);
     if (file >= 0)
-        library->H5Idec_ref(file);
+        ft_hdf5(library)->H5Idec_ref(file);
     if (enters)
         ft_hdf5_restore(library, errors);
     if (barred)

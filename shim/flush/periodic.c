@@ -18,7 +18,7 @@
 static int64_t earliest; /* for the next periodic flush */
 
 /* The thread whose MPI calls mark the gaps between LIBRARY's steps, or NULL. */
-static struct ft_thread *pacer(const struct ft_hdf5 *library)
+static struct ft_thread *pacer(const struct ft_library *library)
 {
     struct ft_thread *user = library->first_user;
 
@@ -29,8 +29,8 @@ static struct ft_thread *pacer(const struct ft_hdf5 *library)
 
 /* An HDF5 without a lock of its own may be entered only if nothing else can run the program's code:
  * no other thread, and no signal handler. THREAD is standing still. */
-static void flush_if_alone(struct ft_hdf5 *library, const struct ft_thread *thread, bool pools_idle,
-                           int64_t before)
+static void flush_if_alone(struct ft_library *library, const struct ft_thread *thread,
+                           bool pools_idle, int64_t before)
 {
     if (ft_lifetime_is_alone(thread, pools_idle) && ft_dispositions_bar_handlers()) {
         ft_flush_healthy(library, before);
@@ -40,7 +40,7 @@ static void flush_if_alone(struct ft_hdf5 *library, const struct ft_thread *thre
     }
 }
 
-static bool try_flush(struct ft_hdf5 *library, struct ft_thread *thread, int64_t before)
+static bool try_flush(struct ft_library *library, struct ft_thread *thread, int64_t before)
 {
     int64_t start;
 
@@ -64,7 +64,8 @@ bool ft_periodic_step(bool at_once)
     bool allowed = at_once || (interval && ft_now() >= earliest);
     bool waiting = false;
 
-    FT_EACH_HDF5 (library) {
+    FT_EACH_LIBRARY(library)
+    {
         struct ft_thread *thread = pacer(library);
 
         if (allowed && ft_flush_is_due(library, before) && thread)
@@ -79,7 +80,7 @@ bool ft_periodic_step(bool at_once)
 
 int64_t ft_periodic_pause(void)
 {
-    int64_t interval = ft_hdf5_next(NULL) ? ft_rank.job->settings.flush_interval : 0;
+    int64_t interval = ft_library_next(NULL) ? ft_rank.job->settings.flush_interval : 0;
     int64_t steps = (int64_t)ft_max((interval + FT_SECOND - 1) / FT_SECOND, 4);
     int64_t step =
         interval ? (int64_t)ft_max((interval + steps - 1) / steps, FT_MILLISECOND) : FT_SECOND;
@@ -89,12 +90,12 @@ int64_t ft_periodic_pause(void)
 }
 
 /* With other users about, even HDF5's lock could be held by one that waits for this thread. */
-static bool is_only_user(const struct ft_hdf5 *library)
+static bool is_only_user(const struct ft_library *library)
 {
     return library->thread_safe && !library->many_users && library->first_user == ft_thread_current;
 }
 
-bool ft_periodic_has_hdf5_to_itself(const struct ft_hdf5 *library)
+bool ft_periodic_has_hdf5_to_itself(const struct ft_library *library)
 {
     return ft_lifetime_is_alone(ft_thread_current, !ft_call_is_in_region()) ||
            is_only_user(library);
@@ -112,7 +113,8 @@ void ft_periodic_flush_here(void)
     struct ft_thread *self = ft_threads_self();
     int saved = errno;
 
-    FT_EACH_HDF5 (library) {
+    FT_EACH_LIBRARY(library)
+    {
         if (!self || !ft_flush_is_due(library, FT_FLUSH_ALL) || !ft_unwind_here().outside_hdf5)
             continue;
         if (is_only_user(library))
@@ -124,7 +126,7 @@ void ft_periodic_flush_here(void)
 }
 
 /* The program has just called HDF5 here, so it has seen to it that this thread may. */
-void ft_periodic_flush_requested(struct ft_hdf5 *library)
+void ft_periodic_flush_requested(struct ft_library *library)
 {
     static _Atomic int64_t affordable; /* from when on */
     int64_t start = ft_now();

@@ -1,7 +1,7 @@
 /* Flushing for a healthy program that does not do so itself. */
 #pragma once
 
-#include "shim/hdf5/library.h"
+#include "shim/formats/library.h"
 
 /* One step of the sentinel's. With AT_ONCE, every file is due. Returns whether some flush still
  * waits for the program to make an MPI call. */
@@ -15,10 +15,10 @@ void ft_periodic_flush_here(void);
 
 /* Whether no other thread can be in LIBRARY, or enter it, while the calling one does not return to
  * the program. */
-bool ft_periodic_has_hdf5_to_itself(const struct ft_hdf5 *library);
+bool ft_periodic_has_hdf5_to_itself(const struct ft_library *library);
 
 /* Moves on the time from which flushing is AFFORDABLE again, for a flush that began at START. */
 void ft_periodic_charge(_Atomic int64_t *affordable, int64_t start);
 
 /* Flushes the `requested` files on the calling thread, which has just left a call of LIBRARY's. */
-void ft_periodic_flush_requested(struct ft_hdf5 *library);
+void ft_periodic_flush_requested(struct ft_library *library);

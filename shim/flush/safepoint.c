@@ -2,7 +2,7 @@
 
 #include "common/deadlines.h"
 #include "common/kernel.h"
-#include "shim/hdf5/library.h"
+#include "shim/formats/library.h"
 #include "shim/lookup/libc.h"
 #include "shim/python/frames.h"
 #include "shim/signal/handlers.h"
@@ -28,9 +28,9 @@ static bool is_stationary(const struct ft_thread *thread)
 
 static bool all_thread_safe(void)
 {
-    FT_EACH_HDF5 (library)
-        if (library->version && !library->thread_safe)
-            return false;
+    FT_EACH_LIBRARY(library)
+    if (library->is_identified && !library->thread_safe)
+        return false;
     return true;
 }
 
@@ -38,7 +38,8 @@ static bool all_thread_safe(void)
  */
 static bool is_clear(const struct ft_thread *thread, struct ft_stack stack)
 {
-    return stack.outside_hdf5 || (!thread->hdf5_used && !stack.hdf5_frame && all_thread_safe());
+    return stack.outside_hdf5 ||
+           (!thread->libraries_used && !stack.hdf5_frame && all_thread_safe());
 }
 
 static int park_signal(void)
@@ -128,11 +129,12 @@ static enum standing settle_all(bool may_signal)
     FT_EACH_THREAD (thread) {
         enum standing standing = SAFE;
 
-        if (thread->hdf5_used || thread->failing || (may_signal && !thread->is_helper))
+        if (thread->libraries_used || thread->failing || (may_signal && !thread->is_helper))
             standing = settle(thread, may_signal);
         if (standing == HOPELESS)
             return HOPELESS;
-        if (standing == MOVING || (standing == SILENT && thread->hdf5_used && !all_thread_safe()))
+        if (standing == MOVING ||
+            (standing == SILENT && thread->libraries_used && !all_thread_safe()))
             all = MOVING;
     }
     return all;
@@ -236,7 +238,7 @@ struct ft_stack ft_safepoint_trace(struct ft_thread *thread, struct ft_trace *tr
 bool ft_safepoint_hdf5_may_be_busy(struct ft_thread *self)
 {
     FT_EACH_THREAD (thread)
-        if (thread != self && thread->hdf5_used)
+        if (thread != self && thread->libraries_used)
             return true;
     return !ft_unwind_here().outside_hdf5;
 }

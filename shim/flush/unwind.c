@@ -5,9 +5,10 @@
 #include <sys/auxv.h>
 #include <sys/uio.h>
 
+#include "common/hdf5_calls.h"
 #include "common/layout.h"
 #include "common/path.h"
-#include "shim/hdf5/library.h"
+#include "shim/formats/library.h"
 
 enum { MOST_FRAMES = 2000000, TRACED_FRAMES = 64 };
 
@@ -150,7 +151,7 @@ static bool is_free_of_hdf5(uintptr_t start)
                              &(struct iovec){(void *)start, length}, 1, 0) != (ssize_t)length)
             return false;
         for (size_t i = 0; i < length / sizeof *words; i++)
-            if (ft_hdf5_known_at(words[i]))
+            if (ft_library_known_at(words[i]))
                 return false;
     }
     return true;
@@ -183,7 +184,7 @@ struct ft_stack ft_unwind(const ucontext_t *context, const struct ft_registers *
             get_register(&cursor, FT_ARCH_UNWIND_SP, &pointer);
         address -= !exact;
         enter_module(&module, address);
-        if (!stack.hdf5_frame && (module.is_hdf5 || ft_hdf5_known_at(address)))
+        if (!stack.hdf5_frame && (module.is_hdf5 || ft_library_known_at(address)))
             stack.hdf5_frame = address;
         stack.in_locks |= is_locking(&module, address);
         if (!guessed_from && (address != before || !frame) && !has_tables(&cursor)) {

@@ -76,33 +76,33 @@ int ft_alone_answer(const char *call, const ft_word *arguments)
 }
 
 /* The strategy is the last member of a struct whose layout differs between builds. */
-static bool have_member_0_write(const struct ft_hdf5 *library, ft_hid file)
+static bool have_member_0_write(const struct ft_library *library, ft_hid file)
 {
     _Alignas(8) int config[1024];
     size_t last = FT_COUNT(config) - 1;
 
     memset(config, 0xff, sizeof config);
     config[0] = CONFIG_VERSION;
-    if (library->H5Fget_mdc_config(file, config) < 0)
+    if (ft_hdf5(library)->H5Fget_mdc_config(file, config) < 0)
         return false;
     while (config[last] == -1)
         last--;
     if (config[last] != PROCESS_0_ONLY && config[last] != DISTRIBUTED)
         return false;
     config[last] = PROCESS_0_ONLY;
-    return library->H5Fset_mdc_config(file, config) >= 0;
+    return ft_hdf5(library)->H5Fset_mdc_config(file, config) >= 0;
 }
 
 static __attribute__((noinline)) bool have_hdf5_flush(void)
 {
-    const struct ft_hdf5 *library = flush.parallel->open.library;
+    const struct ft_library *library = flush.parallel->open.library;
     struct ft_hdf5_errors errors = ft_hdf5_set_errors_aside(library);
     ft_hid file = ft_identifiers_of(flush.parallel);
     bool flushed =
-        file >= 0 && have_member_0_write(library, file) && library->H5Fflush(file, 0) >= 0;
+        file >= 0 && have_member_0_write(library, file) && ft_hdf5(library)->H5Fflush(file, 0) >= 0;
 
     if (file >= 0)
-        library->H5Idec_ref(file);
+        ft_hdf5(library)->H5Idec_ref(file);
     ft_hdf5_restore(library, errors);
     return flushed;
 }

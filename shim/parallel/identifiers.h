@@ -9,7 +9,7 @@ ft_hid ft_identifiers_of(const struct ft_parallel *parallel);
 
 /* Call before the program changes metadata through OBJECT. Each rank makes such calls in the same
  * order, but at its own time, and the counts show whether they are at the same point. */
-void ft_identifiers_note_edit(struct ft_hdf5 *library, ft_hid object, bool frees);
+void ft_identifiers_note_edit(struct ft_library *library, ft_hid object, bool frees);
 
 /* The same for a dataset that is about to get these SIZES. */
-void ft_identifiers_note_resize(struct ft_hdf5 *library, ft_hid dataset, const uint64_t *sizes);
+void ft_identifiers_note_resize(struct ft_library *library, ft_hid dataset, const uint64_t *sizes);

@@ -15,7 +15,6 @@
 #include "shim/files/track.h"
 #include "shim/mpi/ledger.h"
 #include "shim/parallel/halt.h"
-#include "store/superblock.h"
 
 /* What the members tell each other first. The last four are member 0's. A number and its complement
  * come back unchanged only if all have the same. */
@@ -83,7 +82,7 @@ static void sync_record(const char *stem)
 
 static void propose(uint64_t *numbers, int fd, const struct stat *status)
 {
-    struct ft_superblock superblock;
+
     struct ft_state *home = NULL;
     struct ft_error ignored;
     char path[PATH_MAX];
@@ -99,13 +98,13 @@ static void propose(uint64_t *numbers, int fd, const struct stat *status)
     while (!numbers[EPOCH])
         ft_kernel_random(&numbers[EPOCH], sizeof *numbers);
     numbers[HOME] = ft_state_key(home);
-    numbers[LENGTH] = ft_superblock_find_in_file(fd, &superblock) > 0 ? status->st_size : 0;
+    numbers[LENGTH] = ft_format_of_file(fd) ? status->st_size : 0;
     numbers[TIME] = ft_wall_time();
 }
 
 static bool confer(struct ft_parallel *parallel, uint64_t *numbers)
 {
-    const struct ft_hdf5 *library = parallel->open.library;
+    const struct ft_library *library = parallel->open.library;
     const char *driver = getenv("HDF5_DRIVER");
     struct stat status = {0};
 
@@ -113,8 +112,8 @@ static bool confer(struct ft_parallel *parallel, uint64_t *numbers)
         numbers[FAULT] = FT_FAULT_MPI_IO;
     else if (!library->usable)
         numbers[FAULT] = FT_FAULT_UNSEEN_LIBRARY;
-    else if (library->spreads_files || library->has_connector || getenv("HDF5_VOL_CONNECTOR") ||
-             (driver && strstr(driver, "subfiling")))
+    else if (library->spreads_files || ft_hdf5(library)->has_connector ||
+             getenv("HDF5_VOL_CONNECTOR") || (driver && strstr(driver, "subfiling")))
         numbers[FAULT] = FT_FAULT_SPREAD;
     else if (parallel->tree.member == 0)
         propose(numbers, parallel->shard.data_fd, &status);
@@ -205,10 +204,11 @@ static enum ft_fault protect(struct ft_parallel *parallel, ft_word handle, struc
     return FT_FAULT_NONE;
 }
 
-void ft_opening_begin(ft_word comm, const char *name, ft_word handle, struct ft_hdf5 *library,
+void ft_opening_begin(ft_word comm, const char *name, ft_word handle, struct ft_library *library,
                       uint32_t flags)
 {
-    struct ft_opener opener = {.flags = flags, .fault = FT_FAULT_UNSEEN_LIBRARY};
+    struct ft_opener opener = {
+        .kind = FT_KIND_PARALLEL_HDF5, .flags = flags, .fault = FT_FAULT_UNSEEN_LIBRARY};
     struct ft_parallel *parallel = NULL;
     int fd = open_named(name);
     int member = -1;
@@ -216,7 +216,7 @@ void ft_opening_begin(ft_word comm, const char *name, ft_word handle, struct ft_
     ft_headroom_lift(&fd);
     ft_files_lock();
     if (library) {
-        opener.hdf5_version = library->version;
+        opener.library_version = library->version;
         opener.flags |= library->spreads_files ? FT_RECORD_MAYBE_PART : 0;
         parallel = ft_parallel_take();
     }

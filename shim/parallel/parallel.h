@@ -6,7 +6,7 @@
 #pragma once
 
 #include "shim/files/file.h"
-#include "shim/hdf5/library.h"
+#include "shim/formats/hdf5_calls.h"
 #include "shim/mpi/layout.h"
 #include "shim/mpi/meeting.h"
 #include "store/shard_writer.h"
@@ -44,7 +44,7 @@ struct ft_pace {
 
 struct ft_opening {
     ft_word comm;
-    struct ft_hdf5 *library;
+    struct ft_library *library;
     struct ft_thread *opener;
     bool calls_may_overlap;     /* some member has MPI_THREAD_MULTIPLE */
     int (*region_depth)(void);  /* OpenMP's omp_get_level; or NULL */

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "common/io.h"
+#include "store/formats/superblock.h"
 #include "store/mirror.h"
 #include "store/publish.h"
 #include "test/unit/model.h"

@@ -7,7 +7,6 @@
 #include "common/io.h"
 #include "common/path.h"
 #include "common/sys.h"
-#include "store/classic.h"
 #include "tools/cli/command.h"
 #include "tools/cli/terminal.h"
 #include "tools/report/report.h"
@@ -138,7 +137,7 @@ static const char *read_through(struct subject *subject)
     if (has_dangling(subject, verifier.storage, true) ||
         has_dangling(subject, verifier.references, false))
         return "dangling";
-    if (subject->view.superblock.left_open)
+    if (subject->view.corrections.is_refused)
         return because(subject, "left-open", 0,
                        "it is marked as open for writing; --repair clears the mark");
     return answer.gap == FT_GAP_FILTER && !matched ? "unchecked" : "ok";
@@ -146,7 +145,12 @@ static const char *read_through(struct subject *subject)
 
 static const char *examine(struct subject *subject)
 {
-    const struct ft_superblock *superblock = &subject->view.superblock;
+    /* A file that only lacks its last values may still match its report. */
+    static const char *const state_for[] = {[FT_FLAW_TOO_NEW] = "unreadable",
+                                            [FT_FLAW_CORRUPT] = "corrupt",
+                                            [FT_FLAW_TRUNCATED] = "truncated",
+                                            [FT_FLAW_LACKS_LAST_VALUES] = NULL};
+    struct ft_inspection found;
 
     subject->fd = ft_io_open_when_free(subject->path);
     if (subject->fd < 0 || fstat(subject->fd, &subject->status) < 0)
@@ -162,16 +166,11 @@ static const char *examine(struct subject *subject)
         return "empty";
     if (ft_view_open_as_found(&subject->view, subject->fd, &subject->reason) < 0)
         return "unreadable";
-    if (ft_classic_version(subject->fd))
-        return read_through(subject);
-    if (!subject->view.is_hdf5)
+    if (!subject->view.format)
         return "not-hdf5";
-    if (superblock->version > 3)
-        return because(subject, "unreadable", 0, "its superblock is of an unknown version");
-    if (superblock->complete && !superblock->intact)
-        return because(subject, "corrupt", 0, "its superblock's checksum is wrong");
-    if (!superblock->complete || superblock->end > subject->view.length)
-        return because(subject, "truncated", 0, "it is shorter than its superblock says");
+    found = subject->view.format->inspect(ft_bytes_of_file(&subject->fd));
+    if (state_for[found.flaw])
+        return because(subject, state_for[found.flaw], 0, found.reason);
     return read_through(subject);
 }
 
@@ -190,7 +189,7 @@ static bool has_other_openers(int fd)
 
 static const char *repair(struct subject *subject, const char *state, int fd)
 {
-    const struct ft_superblock *superblock = &subject->view.superblock;
+    const struct ft_patch *unmark = &subject->view.corrections.unmark;
     bool empty = strcmp(state, "empty") == 0;
     struct stat now;
 
@@ -200,9 +199,7 @@ static const char *repair(struct subject *subject, const char *state, int fd)
         ft_nanoseconds(now.st_mtim) != ft_nanoseconds(subject->status.st_mtim))
         return because(subject, "in-use", 0, "it changed while it was being read");
     if (empty ? unlink(subject->path) < 0
-              : ft_io_write(fd, superblock->cleared, superblock->cleared_length,
-                            superblock->offset) < 0 ||
-                    fsync(fd) < 0)
+              : ft_io_write(fd, unmark->bytes, unmark->length, unmark->offset) < 0 || fsync(fd) < 0)
         return because(subject, state, errno, "cannot repair it");
     subject->repair = empty ? "removed it" : "cleared its open-for-writing flag";
     subject->reason.text[0] = '\0';

@@ -9,7 +9,7 @@
 #include "common/path.h"
 #include "common/place.h"
 #include "common/sys.h"
-#include "store/superblock.h"
+#include "store/formats/table.h"
 #include "tools/report/register.h"
 #include "tools/rescue/history.h"
 #include "tools/rescue/references.h"
@@ -82,11 +82,10 @@ static const struct folder *folder_of(const struct search *search, const char *p
 static enum ft_worth worth_of(const char *path)
 {
     int fd = ft_sys_open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
-    char start[FT_HDF5_SIGNATURE_LENGTH] = "";
+    bool is_known = ft_format_of_file(fd) != NULL;
 
-    ft_io_read(fd, start, sizeof start, 0);
     ft_io_close(&fd);
-    return memcmp(start, FT_HDF5_SIGNATURE, sizeof start) == 0 ? FT_WORTH_HDF5 : FT_WORTH_OTHER;
+    return is_known ? FT_WORTH_KNOWN_FORMAT : FT_WORTH_OTHER;
 }
 
 static const char *name_in_tree(const struct search *search, const struct folder *folder,

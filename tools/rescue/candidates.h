@@ -4,7 +4,7 @@
 #include "tools/rescue/rescue.h"
 
 /* In the order in which they are worth copying. */
-enum ft_worth { FT_WORTH_REFERRED_TO, FT_WORTH_HDF5, FT_WORTH_OTHER };
+enum ft_worth { FT_WORTH_REFERRED_TO, FT_WORTH_KNOWN_FORMAT, FT_WORTH_OTHER };
 
 struct ft_candidate {
     const char *path;

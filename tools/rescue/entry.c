@@ -26,7 +26,7 @@ void ft_entry_begin(struct ft_attempt *attempt)
         ft_json_blank(&ft_entry_schema, &attempt->earlier);
     attempt->entry = ft_entry_new(record->rank, record->host, record->path);
     attempt->entry.relative = ft_rescue_relative(attempt->rescue, record->path);
-    attempt->entry.raw = record->flags & FT_RECORD_RAW;
+    attempt->entry.raw = !ft_record_has_structure(record);
     attempt->entry.in_tree = name_in_tree(attempt->rescue, record);
 }
 

@@ -18,21 +18,17 @@ static const char IN_USE[] = "another process has it open, so it was not rolled 
 /* The opening itself may be the only change since the commit. */
 static bool is_left_open(const struct ft_attempt *attempt)
 {
-    struct ft_superblock own;
+    struct ft_corrections now;
 
-    return attempt->view.superblock.left_open ||
-           (ft_superblock_find_in_file(attempt->fd, &own) > 0 && own.left_open);
+    return attempt->view.corrections.is_refused ||
+           (ft_format_find_marks(attempt->fd, &now) == 0 && now.is_refused);
 }
 
 static bool differs_from_view(struct ft_attempt *attempt)
 {
-    struct stat status;
+    struct ft_view *view = &attempt->view;
 
-    return attempt->view.entry_count || is_left_open(attempt) ||
-           ((attempt->view.merge || attempt->view.is_previous || attempt->view.free_space.length) &&
-            ft_view_differs(&attempt->view)) ||
-           ft_sys_fstat(attempt->fd, &status) < 0 ||
-           (uint64_t)status.st_size != attempt->view.length;
+    return view->entry_count || is_left_open(attempt) || ft_view_differs(view);
 }
 
 /* Without locks, only the list of the host's processes tells. */
@@ -229,23 +225,24 @@ int ft_in_place_mend(struct ft_attempt *attempt)
     return result;
 }
 
-/* The file keeps its time, by which a later attempt knows it for the job's. */
-static int mend_superblock(struct ft_attempt *attempt)
+/* Clears the mark that says that the file is open. The file keeps its time, by which a later
+ * attempt knows it for the job's. */
+static int unmark(struct ft_attempt *attempt)
 {
     struct ft_view *view = &attempt->view;
-    uint64_t offset = view->superblock.offset;
-    struct ft_range start = {offset, ft_min(offset + FT_SUPERBLOCK_START, view->length)};
-    char bytes[FT_SUPERBLOCK_START];
+    uint64_t offset = view->corrections.mark_offset;
+    struct ft_range mark = {offset, ft_min(offset + view->corrections.mark_length, view->length)};
+    char bytes[FT_LONGEST_MARK];
     struct stat status;
 
-    if (!view->is_hdf5)
+    if (!view->corrections.mark_length)
         return 0;
-    if (ft_view_read(view, bytes, start, &attempt->error) < 0)
+    if (ft_view_read(view, bytes, mark, &attempt->error) < 0)
         return -1;
     if (!allows(attempt, true))
         return ft_error_set(&attempt->error, 0, "another process has opened it");
     if (ft_sys_fstat(attempt->fd, &status) < 0 ||
-        ft_io_write(attempt->fd, bytes, start.end - offset, offset) < 0)
+        ft_io_write(attempt->fd, bytes, mark.end - offset, offset) < 0)
         return ft_error_set(&attempt->error, errno, "cannot write it");
     futimens(attempt->fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, status.st_mtim});
     return 0;
@@ -266,7 +263,7 @@ static int mend_source(struct ft_attempt *attempt, int record_fd)
     if (attempt->entry.source_unsound)
         return 0;
     if (!ft_view_differs(view))
-        return mend_superblock(attempt);
+        return unmark(attempt);
     if (roll_back(attempt) < 0)
         return -1;
     if (attempt->entry.state == FT_FILE_ROLLED_BACK)

@@ -73,7 +73,7 @@ static void read_journal(struct ft_attempt *attempt, uint64_t before)
     *evidence = (struct ft_evidence){
         .is_mirror = record->flags & FT_RECORD_MIRROR,
         .may_be_part = record->flags & FT_RECORD_MAYBE_PART,
-        .has_no_structure = record->flags & FT_RECORD_RAW,
+        .has_no_structure = !ft_record_has_structure(record),
         .is_in_place = (record->flags & FT_RECORD_IN_PLACE) && attempt->hold &&
                        !attempt->writers.only_locks_remain,
         .has_better_copy = evidence->has_better_copy,
@@ -108,17 +108,15 @@ static int view_as_found(struct ft_attempt *attempt)
     return 0;
 }
 
-/* Parallel HDF5 writes the superblock only when it flushes. Until then the start of the file is a
- * hole, so a file that begins with zeros may still be HDF5's. */
 static bool is_of_other_format(const struct ft_attempt *attempt)
 {
-    uint32_t flags = attempt->record.flags;
     uint64_t start = 0;
 
-    if (!(flags & FT_RECORD_MAYBE_OTHER) || attempt->view.is_hdf5)
+    if (!(attempt->record.flags & FT_RECORD_UNCONFIRMED) || attempt->view.format)
         return false;
-    return !(flags & FT_RECORD_MAYBE_STATIC) ||
-           (ft_io_read(attempt->fd, &start, sizeof start, 0) > 0 && start);
+    if (!ft_format_of_kind(attempt->record.kind)->may_begin_with_hole)
+        return true;
+    return ft_io_read(attempt->fd, &start, sizeof start, 0) > 0 && start != 0;
 }
 
 /* A copy that is gone is not made again, since the user may have moved or removed it on purpose. */
@@ -219,7 +217,7 @@ int ft_look_through_verifier(struct ft_attempt *attempt, int fd, const char *pat
     if (fd == attempt->fd && (attempt->record.flags & FT_RECORD_SPANS))
         ft_shared_disk_forget(fd);
     if (!excuse)
-        ft_verifier_ask(verifier, path, FT_VERIFY_WALK, attempt->record.hdf5_version);
+        ft_verifier_ask(verifier, path, FT_VERIFY_WALK, attempt->record.library_version);
     failure = ft_sys_fsync(fd) < 0 ? errno : 0;
     if (!excuse) {
         answer = ft_verifier_answer(verifier, patience);

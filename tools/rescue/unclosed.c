@@ -22,7 +22,7 @@ bool ft_unclosed_examine(const struct ft_attempt *attempt, struct ft_version_bef
     if (ft_nanoseconds(version->status.st_mtim) < attempt->rescue->host->joined)
         version->was_left_open = ft_history_left_open(
             attempt->rescue, &attempt->record, &version->view, &version->status, &version->of_then);
-    version->was_left_open |= version->view.superblock.cleared_length > 0;
+    version->was_left_open |= version->view.corrections.unmark.length > 0;
     return true;
 }
 

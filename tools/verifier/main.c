@@ -13,13 +13,12 @@
 #include "common/base.h"
 #include "common/io.h"
 #include "common/sys.h"
-#include "store/classic.h"
-#include "store/superblock.h"
+#include "store/formats/table.h"
 #include "tools/verifier/walk.h"
 
 #define REPLACEMENT __attribute__((visibility("default")))
 
-static struct ft_superblock superblock;
+static struct ft_corrections corrections; /* for the file in hand */
 
 static void tell(const struct ft_answer *answer)
 {
@@ -52,11 +51,12 @@ static void note_progress(ssize_t count)
 /* HDF5 reads through this, and so sees the flags cleared in a file that is left as it is. */
 REPLACEMENT ssize_t pread(int fd, void *buffer, size_t length, off_t offset)
 {
+    const struct ft_patch *unmark = &corrections.unmark;
     ssize_t count = ft_sys_pread(fd, buffer, length, offset);
 
-    for (size_t i = 0; count > 0 && i < superblock.cleared_length; i++)
-        if (superblock.offset + i - offset < (uint64_t)count)
-            ((uint8_t *)buffer)[superblock.offset + i - offset] = superblock.cleared[i];
+    for (size_t i = 0; count > 0 && i < unmark->length; i++)
+        if (unmark->offset + i - offset < (uint64_t)count)
+            ((uint8_t *)buffer)[unmark->offset + i - offset] = unmark->bytes[i];
     if (count > 0)
         note_progress(count);
     return count;
@@ -67,21 +67,18 @@ REPLACEMENT ssize_t pread64(int fd, void *buffer, size_t length, off64_t offset)
     return pread(fd, buffer, length, offset);
 }
 
-/* Without fill values, libnetcdf gives a file its full length only as it closes it. */
-static struct ft_answer examine_classic(int fd)
+static struct ft_answer answer_for(struct ft_inspection inspection)
 {
-    uint64_t end;
+    struct ft_answer answer = {.finding = FT_FOUND_UNKNOWN};
 
-    if (!ft_classic_measure(fd, &end))
-        return (struct ft_answer){.finding = FT_FOUND_DAMAGED,
-                                  .reason = "its netCDF header is broken"};
-    if ((uint64_t)lseek(fd, 0, SEEK_END) < end)
-        return (struct ft_answer){
-            .finding = FT_FOUND_UNKNOWN,
-            .gap = FT_GAP_LAST_VALUES,
-            .reason =
-                "it is shorter than its netCDF header says, so its last values read as zeros"};
-    return (struct ft_answer){.finding = FT_FOUND_SOUND};
+    if (inspection.flaw == FT_FLAW_NONE)
+        answer.finding = FT_FOUND_SOUND;
+    else if (inspection.flaw == FT_FLAW_LACKS_LAST_VALUES)
+        answer.gap = FT_GAP_LAST_VALUES;
+    else if (inspection.flaw != FT_FLAW_TOO_NEW)
+        answer.finding = FT_FOUND_DAMAGED;
+    snprintf(answer.reason, sizeof answer.reason, "%s", inspection.reason);
+    return answer;
 }
 
 static struct ft_answer examine(const struct ft_question *question)
@@ -90,10 +87,14 @@ static struct ft_answer examine(const struct ft_question *question)
     struct ft_answer answer = {.finding = FT_FOUND_UNKNOWN,
                                .reason = "the verifier cannot open it"};
 
-    superblock = (struct ft_superblock){0};
-    if (ft_classic_version(fd))
-        answer = examine_classic(fd);
-    else if (fd >= 0 && ft_superblock_find_in_file(fd, &superblock) >= 0)
+    const struct ft_format *format;
+
+    corrections = (struct ft_corrections){0};
+    format = ft_format_of_file(fd);
+    /* Of a file that has no header, HDF5 is left to say what is wrong. */
+    if (format && !format->has_objects)
+        answer = answer_for(format->inspect(ft_bytes_of_file(&fd)));
+    else if (fd >= 0 && ft_format_find_marks(fd, &corrections) == 0)
         answer = ft_walk(question, refer);
     ft_io_close(&fd);
     return answer;

@@ -20,7 +20,7 @@
 enum { HANDLE = 7, LARGEST = 300000, MPI_FAILURE = 32 };
 
 static char folder[] = "/dev/shm/ftshim-unit-XXXXXX";
-static struct ft_hdf5 library = {.usable = true, .version = 1010};
+static struct ft_library library = {.usable = true, .version = 1010};
 static char now[LARGEST], committed[LARGEST];
 static size_t length, committed_length;
 static int fd, calls, refusals;

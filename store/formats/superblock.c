@@ -1,10 +1,8 @@
-#include "store/superblock.h"
+#include "store/formats/superblock.h"
 
 #include <string.h>
 
 #include "common/base.h"
-#include "common/io.h"
-#include "common/sys.h"
 
 static uint32_t rotate(uint32_t word, int bits)
 {
@@ -74,37 +72,22 @@ static void parse(struct ft_superblock *superblock, size_t count, uint64_t file_
         bytes[length - 4 + i] = (uint8_t)(checksum >> 8 * i);
 }
 
-int ft_superblock_find(ft_superblock_reader *read, void *source, uint64_t length,
-                       struct ft_superblock *superblock)
+int ft_superblock_find(struct ft_bytes file, struct ft_superblock *superblock)
 {
-    for (uint64_t offset = 0; offset + FT_HDF5_SIGNATURE_LENGTH <= length;
+    for (uint64_t offset = 0; offset + FT_HDF5_SIGNATURE_LENGTH <= file.length;
          offset = offset ? 2 * offset : 512) {
         ssize_t count;
 
         *superblock = (struct ft_superblock){.offset = offset};
-        count = read(source, superblock->cleared,
-                     ft_min(sizeof superblock->cleared, length - offset), offset);
+        count = file.read(file.source, superblock->cleared,
+                          ft_min(sizeof superblock->cleared, file.length - offset), offset);
         if (count < 0)
             return -1;
         if (memcmp(superblock->cleared, FT_HDF5_SIGNATURE, FT_HDF5_SIGNATURE_LENGTH) == 0) {
-            parse(superblock, count, length);
+            parse(superblock, count, file.length);
             return 1;
         }
     }
     *superblock = (struct ft_superblock){0};
     return 0;
-}
-
-static ssize_t read_descriptor(void *source, void *buffer, size_t length, uint64_t offset)
-{
-    return ft_io_read(*(int *)source, buffer, length, offset);
-}
-
-int ft_superblock_find_in_file(int fd, struct ft_superblock *superblock)
-{
-    struct stat status;
-
-    if (ft_sys_fstat(fd, &status) < 0)
-        return -1;
-    return ft_superblock_find(read_descriptor, &fd, status.st_size, superblock);
 }

@@ -1,6 +1,7 @@
 /* HDF5's superblock: finding it, and clearing the flags that mark a file as open for writing. */
 #pragma once
 
+#include "store/formats/format.h"
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -20,17 +21,12 @@ struct ft_superblock {
     uint64_t extension;
     size_t address_size, length_size;
     /* The superblock's first bytes with no flag set. The length is 0 if none was. */
-    uint8_t cleared[96];
+    uint8_t cleared[FT_LONGEST_MARK];
     size_t cleared_length;
 };
 
-/* Reads like pread. */
-typedef ssize_t ft_superblock_reader(void *source, void *buffer, size_t length, uint64_t offset);
-
-/* Returns 1 if there is a superblock, 0 if not, and -1 if READ failed. */
-int ft_superblock_find(ft_superblock_reader *read, void *source, uint64_t length,
-                       struct ft_superblock *superblock);
-int ft_superblock_find_in_file(int fd, struct ft_superblock *superblock);
+/* Returns 1 if there is a superblock, 0 if not, and -1 if a read failed. */
+int ft_superblock_find(struct ft_bytes file, struct ft_superblock *superblock);
 
 /* Jenkins's lookup3 with a seed of 0, as the HDF5 file format prescribes. */
 uint32_t ft_superblock_checksum(const uint8_t *bytes, size_t length);

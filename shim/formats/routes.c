@@ -1,4 +1,4 @@
-#include "shim/hdf5/routes.h"
+#include "shim/formats/routes.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -24,10 +24,11 @@ static void *bind_as_loader(const struct ft_object *caller, const char *name)
     return found;
 }
 
-static struct ft_route find_route(const char *mark, const char *name, uintptr_t address)
+static struct ft_route find_route(const char *mark, const char *name, uintptr_t address,
+                                  struct ft_library *(*library_at)(uintptr_t address))
 {
-    struct ft_object libraries[FT_MOST_HDF5];
-    int count = ft_objects_defining(mark, libraries, FT_MOST_HDF5);
+    struct ft_object libraries[FT_MOST_LIBRARIES];
+    int count = ft_objects_defining(mark, libraries, FT_MOST_LIBRARIES);
     struct ft_object caller;
     struct ft_route route = {0};
     int chosen = 0;
@@ -43,14 +44,15 @@ static struct ft_route find_route(const char *mark, const char *name, uintptr_t 
     if (!route.function)
         route.function =
             count > 1 ? ft_object_symbol(&libraries[chosen], name) : ft_objects_resolve(name);
-    route.library = count ? ft_hdf5_at(libraries[chosen].start) : NULL;
+    route.library = count && library_at ? library_at(libraries[chosen].start) : NULL;
     route.start = caller.start;
     route.end = caller.end;
     return route;
 }
 
 struct ft_route ft_routes_find(struct ft_routes *known, const char *mark, const char *name,
-                               uintptr_t caller)
+                               uintptr_t caller,
+                               struct ft_library *(*library_at)(uintptr_t address))
 {
     int saved = errno;
     struct ft_route route;
@@ -60,7 +62,7 @@ struct ft_route ft_routes_find(struct ft_routes *known, const char *mark, const 
         if (caller < __atomic_load_n(&known->all[i].end, __ATOMIC_ACQUIRE) &&
             caller >= known->all[i].start)
             return known->all[i];
-    route = find_route(mark, name, caller);
+    route = find_route(mark, name, caller, library_at);
     if (route.end && known->reserved < FT_MOST_ROUTES &&
         (place = known->reserved++) < FT_MOST_ROUTES) {
         known->all[place] = (struct ft_route){route.start, 0, route.function, route.library};

@@ -1,4 +1,4 @@
-#include "store/free_space.h"
+#include "store/formats/free_space.h"
 
 #include <string.h>
 
@@ -94,18 +94,18 @@ static bool go_through(struct header *header, struct chunk chunk, uint8_t *bytes
     return changed;
 }
 
-int ft_free_space_forget(ft_superblock_reader *read, void *source, uint64_t length,
-                         const struct ft_superblock *superblock, struct ft_patch *patch)
+int ft_free_space_forget(struct ft_bytes file, const struct ft_superblock *superblock,
+                         struct ft_patch *patch)
 {
     struct header header = {.superblock = superblock};
-    uint64_t room = length - superblock->offset; /* addresses count from the superblock */
+    uint64_t room = file.length - superblock->offset; /* addresses count from the superblock */
     uint8_t start[40];
 
     patch->length = 0;
     if (!superblock->extension || superblock->extension >= room ||
         room - superblock->extension < sizeof start)
         return 0;
-    if (read(source, start, sizeof start, superblock->offset + superblock->extension) < 0)
+    if (file.read(file.source, start, sizeof start, superblock->offset + superblock->extension) < 0)
         return -1;
     header.chunks[header.chunk_count++] = first_chunk(&header, start, superblock->extension);
     for (int i = 0; i < header.chunk_count && !patch->length; i++) {
@@ -115,7 +115,7 @@ int ft_free_space_forget(ft_superblock_reader *read, void *source, uint64_t leng
             chunk.address >= room || chunk.length > room - chunk.address)
             continue;
         patch->offset = superblock->offset + chunk.address;
-        if (read(source, patch->bytes, chunk.length, patch->offset) < 0)
+        if (file.read(file.source, patch->bytes, chunk.length, patch->offset) < 0)
             return -1;
         if (go_through(&header, chunk, patch->bytes))
             patch->length = chunk.length;

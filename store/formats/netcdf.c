@@ -1,27 +1,37 @@
-#include "store/classic.h"
+/* Classic netCDF files (CDF-1, 2 and 5). Only the header and the length can be checked. */
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base.h"
-#include "common/io.h"
+#include "store/formats/format.h"
 
 enum { DIMENSIONS = 10, VARIABLES = 11, ATTRIBUTES = 12, MOST_DIMENSIONS = 1 << 24 };
 
 struct reader {
-    int fd, version;
+    struct ft_bytes file;
+    int version;
     uint64_t at;
     bool broken;
 };
 
-int ft_classic_version(int fd)
+/* 1, 2 or 5; 0 if it is no classic file, and -1 if it cannot be read. */
+static int version_of(struct ft_bytes file)
 {
     char magic[4] = "";
 
-    ft_io_read(fd, magic, sizeof magic, 0);
-    return memcmp(magic, "CDF", 3) == 0 && (magic[3] == 1 || magic[3] == 2 || magic[3] == 5)
-               ? magic[3]
-               : 0;
+    if (file.length >= sizeof magic && file.read(file.source, magic, sizeof magic, 0) < 0)
+        return -1;
+    if (memcmp(magic, "CDF", 3) != 0)
+        return 0;
+    return magic[3] == 1 || magic[3] == 2 || magic[3] == 5 ? magic[3] : 0;
+}
+
+static int recognise(struct ft_bytes file)
+{
+    int version = version_of(file);
+
+    return version < 0 ? -1 : version > 0;
 }
 
 static uint64_t number(struct reader *reader, size_t size)
@@ -30,7 +40,8 @@ static uint64_t number(struct reader *reader, size_t size)
     uint64_t value = 0;
 
     reader->broken =
-        reader->broken || ft_io_read(reader->fd, bytes, size, reader->at) != (ssize_t)size;
+        reader->broken || reader->at + size > reader->file.length ||
+        reader->file.read(reader->file.source, bytes, size, reader->at) != (ssize_t)size;
     reader->at += size;
     for (size_t i = 0; i < size; i++)
         value = value << 8 | bytes[i];
@@ -119,9 +130,10 @@ static uint64_t measure_variables(struct reader *reader, const uint64_t *lengths
                   records && ends[1] ? ends[1] + times(reader, records - 1, record_size) : 0);
 }
 
-bool ft_classic_measure(int fd, uint64_t *end)
+/* Walks the header. False if it is broken. Otherwise *END is the length that its variables need. */
+static bool measure(struct ft_bytes file, uint64_t *end)
 {
-    struct reader reader = {fd, ft_classic_version(fd), 4, false};
+    struct reader reader = {file, version_of(file), 4, false};
     uint64_t records = count(&reader);
     uint64_t dimensions = list_length(&reader, DIMENSIONS);
     uint64_t *lengths =
@@ -138,3 +150,23 @@ bool ft_classic_measure(int fd, uint64_t *end)
     free(lengths);
     return !reader.broken;
 }
+
+/* Without fill values, libnetcdf gives a file its full length only as it closes it. */
+static struct ft_inspection inspect(struct ft_bytes file)
+{
+    uint64_t end;
+
+    if (!measure(file, &end))
+        return (struct ft_inspection){FT_FLAW_CORRUPT, "its netCDF header is broken"};
+    if (file.length < end)
+        return (struct ft_inspection){
+            FT_FLAW_LACKS_LAST_VALUES,
+            "it is shorter than its netCDF header says, so its last values read as zeros"};
+    return (struct ft_inspection){FT_FLAW_NONE, ""};
+}
+
+const struct ft_format ft_format_netcdf = {
+    .kind = FT_KIND_NETCDF,
+    .recognise = recognise,
+    .inspect = inspect,
+};
