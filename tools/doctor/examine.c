@@ -177,7 +177,7 @@ static void add_extension(struct ft_program *whole, const char *path, struct ft_
         bool is_wanted = !missing && realpath(library->path, real);
 
         FT_EACH (known, whole->libraries)
-            is_wanted = is_wanted && known->path != ft_text(real);
+            is_wanted = is_wanted && !ft_same(known->path, ft_text(real));
         if (is_wanted)
             FT_APPEND(whole->libraries, (struct ft_needed){library->name, ft_text(real)});
     }

@@ -20,7 +20,7 @@ static bool committed_anything_new(const struct ft_restarts *restarts, struct ft
         bool is_new = ft_entry_is_sound(entry) && (entry->commits > 0 || *entry->previous);
 
         FT_EACH (old, restarts->last_files)
-            is_new &= !*entry->xxh128 || old->xxh128 != entry->xxh128;
+            is_new &= !*entry->xxh128 || !ft_same(old->xxh128, entry->xxh128);
         if (is_new)
             return true;
     }
@@ -30,8 +30,8 @@ static bool committed_anything_new(const struct ft_restarts *restarts, struct ft
 static bool is_futile(struct ft_restarts *restarts, const struct ft_launch *launch)
 {
     bool barren = !committed_anything_new(restarts, launch->run.files);
-    bool futile =
-        barren && restarts->last_was_barren && signature_of(launch) == restarts->last_failure;
+    bool futile = barren && restarts->last_was_barren &&
+                  ft_same(signature_of(launch), restarts->last_failure);
 
     FT_CLEAR(restarts->last_files);
     FT_EXTEND(restarts->last_files, launch->run.files);

@@ -135,7 +135,7 @@ static const char *describe_previous(const struct ft_entry *entry)
         return entry->written_anew && !*entry->restart_from
                    ? "; it was being written anew, and no closed version of it was kept"
                    : "";
-    if (entry->restart_from == entry->previous)
+    if (ft_same(entry->restart_from, entry->previous))
         return ft_format("; it was being written anew, so restart from %s, its last closed version",
                          entry->previous);
     return ft_format("; restart from it, or from %s, its last closed version", entry->previous);
@@ -150,7 +150,7 @@ const char *ft_describe_file(const struct ft_entry *entry)
     if (!*entry->destination)
         return ft_format("could not save %s: %s%s", entry->source, entry->reason,
                          describe_previous(entry));
-    if (entry->source == entry->destination)
+    if (ft_same(entry->source, entry->destination))
         text = ft_format("%s %s in place", sound ? "saved" : "left", entry->source);
     else
         text =

@@ -124,7 +124,7 @@ static void put_in_order(struct ft_texts *folders, size_t first)
     if (folders->count > first)
         qsort(folders->items + first, folders->count - first, sizeof *folders->items, compare_runs);
     for (size_t i = first; i < folders->count; i++)
-        if (kept == first || folders->items[i] != folders->items[kept - 1])
+        if (kept == first || !ft_same(folders->items[i], folders->items[kept - 1]))
             folders->items[kept++] = folders->items[i];
     folders->count = kept;
 }

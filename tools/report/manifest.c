@@ -132,7 +132,7 @@ static void load(struct ft_manifests *hosts, const char *path)
 static int64_t covered_until(const struct ft_manifest *hub, const char *host)
 {
     FT_EACH (lost, hub->unheard)
-        if (lost->host == host)
+        if (ft_same(lost->host, host))
             return lost->seen;
     return hub->seen;
 }
@@ -144,7 +144,7 @@ static void judge(struct ft_manifests hosts)
     FT_EACH (host, hosts)
         hub = host->beats_for_others ? host : hub;
     FT_EACH (host, hosts) {
-        if (hub && host->heartbeat_host == hub->host)
+        if (hub && ft_same(host->heartbeat_host, hub->host))
             host->seen = (int64_t)ft_max(host->seen, covered_until(hub, host->host));
         host->alive = !host->error && (host->local ? any_process_alive(host)
                                                    : !host->ended && ft_wall_time() - host->seen <
@@ -200,7 +200,7 @@ void ft_manifests_confirm(struct ft_manifests *hosts, const char *folder)
         bool stood = false;
 
         FT_EACH (before, *hosts)
-            stood |= before->host == host->host && before->seen == host->seen;
+            stood |= ft_same(before->host, host->host) && before->seen == host->seen;
         ft_map_set(&watched, ft_key(ft_format("%s %s %ld", folder, host->host, host->seen)),
                    stood ? STILL : ft_now());
         host->alive = is_in_doubt(host) ? !stood : host->alive;

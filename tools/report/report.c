@@ -108,7 +108,8 @@ void ft_report_forget_claims(const char *folder)
 /* A cause can be added to by whoever gave it. */
 static bool may_replace_cause(const struct ft_cause *stored, const struct ft_cause *cause)
 {
-    return !stored || (!cause->presumed && (stored->presumed || stored->witness == cause->witness));
+    return !stored ||
+           (!cause->presumed && (stored->presumed || ft_same(stored->witness, cause->witness)));
 }
 
 static void add_texts(struct ft_texts *texts, struct ft_texts news)
@@ -171,7 +172,7 @@ void ft_report_overlay(struct ft_run *run, const struct ft_run *news)
         for (const struct ft_stack *old = run->stacks.items;
              stacks && old < run->stacks.items + stacks; old++)
             known |= old->ranks.items == stack->ranks.items &&
-                     old->frames.items == stack->frames.items && old->call == stack->call;
+                     old->frames.items == stack->frames.items && ft_same(old->call, stack->call);
         if (!known)
             FT_APPEND(run->stacks, *stack);
     }

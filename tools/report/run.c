@@ -162,13 +162,18 @@ const struct ft_cause *ft_cause_presumed(void)
     return ft_cause_keep(cause);
 }
 
+/* A rescue calls this for each of its files, so it compares keys, which is quicker than texts. */
 struct ft_entry *ft_entries_find(struct ft_entries files, const char *host, const char *source)
 {
-    host = ft_text_as_utf8(host);
-    source = ft_text(source);
-    while (files.count--)
-        if (files.items[files.count].source == source && files.items[files.count].host == host)
-            return &files.items[files.count];
+    uint64_t host_key = ft_key(ft_text_as_utf8(host));
+    uint64_t source_key = ft_key(source);
+
+    while (files.count--) {
+        struct ft_entry *entry = &files.items[files.count];
+
+        if ((uintptr_t)entry->source == source_key && (uintptr_t)entry->host == host_key)
+            return entry;
+    }
     return NULL;
 }
 
@@ -204,7 +209,8 @@ void ft_modules_add(struct ft_modules *modules, struct ft_modules more)
         bool known = false;
 
         FT_EACH (module, *modules)
-            known |= module->path == added->path && module->build_id == added->build_id;
+            known |=
+                ft_same(module->path, added->path) && ft_same(module->build_id, added->build_id);
         if (!known)
             FT_APPEND(*modules, *added);
     }

@@ -32,7 +32,7 @@ static const struct ft_source *name_of(const struct ft_run *run, const char *fra
                                        const struct ft_source *name)
 {
     for (size_t i = name ? name - run->names.items + 1 : 0; i < run->names.count; i++)
-        if (run->names.items[i].frame == frame)
+        if (ft_same(run->names.items[i].frame, frame))
             return &run->names.items[i];
     return NULL;
 }

@@ -173,7 +173,7 @@ struct ft_candidates ft_candidates_find(struct ft_rescue *rescue)
         add_home(&search, home);
     for (size_t i = 0; i < FT_COUNT(saved); i++)
         FT_EACH (entry, saved[i])
-            if (entry->host == host)
+            if (ft_same(entry->host, host))
                 ft_map_set(&search.known, ft_key(entry->source), true);
     FT_EACH (entry, rescue->files) {
         add_targets(&search, entry, entry->references);

@@ -60,7 +60,8 @@ static bool was_told(const struct ft_rescue *rescue, const struct ft_leftover *f
     if (!rescue->before)
         return false;
     FT_EACH (told, rescue->before->left_behind)
-        if (told->path == file->path && told->host == file->host && told->reason == file->reason)
+        if (ft_same(told->path, file->path) && ft_same(told->host, file->host) &&
+            ft_same(told->reason, file->reason))
             return true;
     return false;
 }

@@ -15,7 +15,8 @@ static bool leads_to(struct ft_entries files, const struct ft_entry *entry, cons
     if (!ft_references_may_mean(entry->source, name, part->source))
         return false;
     nearest = ft_entries_find(files, entry->host, ft_references_resolve(entry->source, name));
-    return !nearest || (nearest->host == part->host && nearest->source == part->source);
+    return !nearest ||
+           (ft_same(nearest->host, part->host) && ft_same(nearest->source, part->source));
 }
 
 static bool refers_to(struct ft_entries files, const struct ft_entry *entry,
@@ -57,7 +58,7 @@ void ft_dependents_judge(struct ft_entries files, struct ft_entries *changed)
     FT_EACH (entry, referrers) {
         const struct ft_entry *stored = ft_entries_find(files, entry->host, entry->source);
 
-        if (stored->state != entry->state || stored->reason != entry->reason)
+        if (stored->state != entry->state || !ft_same(stored->reason, entry->reason))
             FT_APPEND(*changed, *entry);
     }
     FT_CLEAR(referrers);

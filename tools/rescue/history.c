@@ -63,7 +63,7 @@ static bool was_left_open(const struct ft_entry *entry)
     if (entry->included || !*entry->destination)
         return false;
     if (*entry->restart_from)
-        return entry->restart_from != entry->destination;
+        return !ft_same(entry->restart_from, entry->destination);
     return !is_closed || entry->written_anew;
 }
 

@@ -19,7 +19,7 @@ static void copy_as_found(struct ft_attempt *attempt)
     entry->included = true;
     /* A file that is protected in its own right has an entry already. */
     if (*earlier->source &&
-        !(earlier->included && (earlier->provisional || entry->basis != earlier->basis)))
+        !(earlier->included && (earlier->provisional || !ft_same(entry->basis, earlier->basis))))
         return;
     if (ft_view_open_as_found(&attempt->view, attempt->fd, &attempt->error) < 0 ||
         ft_copy_attempt(attempt) < 0) {

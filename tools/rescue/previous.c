@@ -94,7 +94,7 @@ static void save(struct ft_attempt *attempt, struct ft_version_before *version)
     struct ft_entry *entry = &attempt->entry;
 
     entry->previous_basis = ft_format("%lx", ft_publish_fingerprint(version->path));
-    if (entry->previous_basis == earlier->previous_basis) {
+    if (ft_same(entry->previous_basis, earlier->previous_basis)) {
         entry->previous = earlier->previous;
         entry->previous_xxh128 = earlier->previous_xxh128;
         entry->written_anew = earlier->written_anew || *earlier->previous;
@@ -111,7 +111,7 @@ static void save(struct ft_attempt *attempt, struct ft_version_before *version)
  * user has said that each flush is a whole checkpoint. */
 static void choose_restart(const struct ft_rescue *rescue, struct ft_entry *entry)
 {
-    bool is_whole = (*entry->restart_from && entry->restart_from == entry->destination) ||
+    bool is_whole = (*entry->restart_from && ft_same(entry->restart_from, entry->destination)) ||
                     (rescue->host->whole_commits && entry->state == FT_FILE_ROLLED_BACK);
 
     entry->restart_from = entry->written_anew && is_whole ? entry->destination : entry->previous;
@@ -119,8 +119,9 @@ static void choose_restart(const struct ft_rescue *rescue, struct ft_entry *entr
 
 static bool says_the_same(const struct ft_entry *entry, const struct ft_entry *earlier)
 {
-    return entry->previous_basis == earlier->previous_basis &&
-           entry->previous == earlier->previous && entry->restart_from == earlier->restart_from;
+    return ft_same(entry->previous_basis, earlier->previous_basis) &&
+           ft_same(entry->previous, earlier->previous) &&
+           ft_same(entry->restart_from, earlier->restart_from);
 }
 
 void ft_previous_save(struct ft_rescue *rescue, const char *stem, const struct ft_record *record)

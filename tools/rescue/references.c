@@ -183,7 +183,7 @@ static bool place_target(struct linker *linker, const struct ft_entry *target, c
 {
     if (name[0] != '/')
         return place(linker, target, ft_references_resolve(at, name), depth);
-    if (target->source == target->destination)
+    if (ft_same(target->source, target->destination))
         return true;
     if (!is_storage && place(linker, target, ft_references_resolve(at, ft_path_base(name)), depth))
         note(linker, ft_format("%s by its absolute path; once that is gone HDF5 reads the copy "
@@ -244,7 +244,8 @@ static void link_entry(struct linker *linker, const struct ft_entry *entry,
 
     if (!place_targets(linker, entry, entry->destination, 0))
         note(linker,
-             *entry->relative && in_tree != entry->destination && place(linker, entry, in_tree, 0)
+             *entry->relative && !ft_same(in_tree, entry->destination) &&
+                     place(linker, entry, in_tree, 0)
                  ? ft_format("files that cannot lie where it looks for them, so read it as %s",
                              in_tree)
                  : "files that cannot lie where it looks for them, so read it after `ftshim "

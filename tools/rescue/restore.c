@@ -201,7 +201,7 @@ static void restore_as_saved(struct progress *progress, const struct ft_run *run
 
 static bool restarts_from_previous(const struct ft_entry *entry)
 {
-    return *entry->previous && entry->restart_from == entry->previous;
+    return *entry->previous && ft_same(entry->restart_from, entry->previous);
 }
 
 static bool can_restart_from(const struct ft_entry *entry)
@@ -215,7 +215,7 @@ static void restore_for_restart(struct progress *progress, const struct ft_run *
                                 const struct ft_entry *entry, int attempt)
 {
     const struct ft_entry *later = ft_entries_find(progress->unusable, entry->host, entry->source);
-    bool is_past = attempt > 1 && entry->source == entry->destination &&
+    bool is_past = attempt > 1 && ft_same(entry->source, entry->destination) &&
                    !(later && restarts_from_previous(entry));
 
     if (!is_past && can_restart_from(entry)) {
@@ -231,7 +231,7 @@ static void restore_for_restart(struct progress *progress, const struct ft_run *
 
 static bool is_wanted(const struct ft_restore *restore, const struct ft_entry *entry)
 {
-    return (!restore->host || entry->host == ft_text_as_utf8(restore->host)) &&
+    return (!restore->host || ft_same(entry->host, ft_text_as_utf8(restore->host))) &&
            (restore->rank == FT_NONE ||
             restore->rank == (entry->rank == FT_NONE ? 0 : entry->rank));
 }

@@ -68,13 +68,13 @@ static void advise_restart(const struct ft_run *run, const char *folder)
     int halves = 0;
 
     FT_EACH (entry, run->files) {
-        bool is_half = *entry->previous && entry->restart_from == entry->previous;
+        bool is_half = *entry->previous && ft_same(entry->restart_from, entry->previous);
 
         if (*entry->restart_from && halves < MOST_NAMED_FILES)
             ft_say("  Restart from %s%s.", entry->restart_from,
                    is_half ? ", since the newer one may be half written" : "");
         halves += is_half;
-        has_copies |= *entry->destination && entry->destination != entry->source &&
+        has_copies |= *entry->destination && !ft_same(entry->destination, entry->source) &&
                       entry->state != FT_FILE_DAMAGED;
         mid_step |= entry->commit == FT_BY_FTSHIM && !is_half;
     }

@@ -15,14 +15,15 @@ static const char *caution_for(const struct ft_entry *entry)
         text = ft_format("%s, as of %s", text, ft_json_time(entry->as_of));
     if (*entry->reason)
         text = ft_format("%s: %s", text, entry->reason);
-    if (*entry->previous && entry->restart_from == entry->previous)
+    if (*entry->previous && ft_same(entry->restart_from, entry->previous))
         text =
             ft_format("%s; it was being written anew, so restart from %s", text, entry->previous);
     if (*entry->may_lack)
         text = ft_format("%s; it may lack %s", text, entry->may_lack);
     FT_EACH (note, entry->notes)
         text = ft_format("%s; %s", text, *note);
-    return ft_entry_is_sound(entry) && text == ft_file_state_words[entry->state] ? NULL : text;
+    return ft_entry_is_sound(entry) && ft_same(text, ft_file_state_words[entry->state]) ? NULL
+                                                                                        : text;
 }
 
 static void take(struct ft_rescued *found, const struct ft_entry *entry, const struct stat *status)
@@ -42,7 +43,7 @@ static bool is_protected_in(const char *folder, const char *path)
 
     FT_EACH (host, hosts)
         FT_EACH (file, host->protected)
-            listed |= host->alive && !host->local && file->source == path;
+            listed |= host->alive && !host->local && ft_same(file->source, path);
     ft_manifests_free(&hosts);
     return listed;
 }
@@ -64,11 +65,11 @@ static bool find_in(struct ft_rescued *found, const char *directory, const char 
             run.outcome == FT_RUN_RUNNING && is_protected_in(folders.items[i], path);
         FT_EACH (entry, run.files) {
             const struct ft_entry *own =
-                entry->as_found && entry->destination != path ? entry->as_found : entry;
+                entry->as_found && !ft_same(entry->destination, path) ? entry->as_found : entry;
 
-            if (own->destination == path)
+            if (ft_same(own->destination, path))
                 take(found, own, status);
-            settled |= own->destination == path;
+            settled |= ft_same(own->destination, path);
         }
         settled |= run.started && run.started <= changed &&
                    (!run.ended || run.ended + FT_SECOND >= changed) && run.outcome != FT_RUN_FAILED;

@@ -115,14 +115,14 @@ static void print_section(enum section section)
     int shown = 0;
 
     FT_EACH (row, rows)
-        if (row->section == keys[section]) {
+        if (ft_same(row->section, keys[section])) {
             total += row->count;
             bytes += row->bytes > 0 ? row->bytes : 0;
         }
     printf("%s%s: %ld%s\n", section == OUTCOMES ? "" : "\n", titles[section], total,
            bytes ? ft_format(", %s", ft_describe_size(bytes)) : "");
     FT_EACH (row, rows)
-        if (row->section == keys[section] && shown++ < SHOWN_ROWS)
+        if (ft_same(row->section, keys[section]) && shown++ < SHOWN_ROWS)
             ft_say("%8ld  %s%s", row->count, row->what,
                    row->bytes > 0 ? ft_format(" (%s)", ft_describe_size(row->bytes)) : "");
     if (shown > SHOWN_ROWS)

@@ -56,9 +56,10 @@ uint64_t ft_map_get(const struct ft_map *map, uint64_t key); /* 0 if it has none
 void ft_map_set(struct ft_map *map, uint64_t key, uint64_t value);
 void ft_map_clear(struct ft_map *map);
 
+/* Either may be NULL. */
 static inline bool ft_same(const char *text, const char *other)
 {
-    return strcmp(text, other) == 0;
+    return text && other ? strcmp(text, other) == 0 : !text && !other;
 }
 
 static inline uint64_t ft_key(const char *text)

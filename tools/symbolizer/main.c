@@ -29,7 +29,7 @@ static bool is_what_ran(Dwfl_Module *module, const char *path, const struct stat
     bool has_id = false;
 
     FT_EACH (known, question.modules)
-        if (known->path == path) {
+        if (ft_same(known->path, path)) {
             if (strcmp(known->build_id, build_id_of(module)) != 0)
                 return false;
             has_id = true;

@@ -38,7 +38,7 @@ static void add_rank(struct ft_manifest *host, const struct ft_local *rank)
     /* A rank may have a TMPDIR of its own. */
     for (size_t at = 0; (text = ft_ranks_next_text(
                              slot->states, ft_min(slot->states_length, sizeof slot->states), &at));)
-        if (text != ft_records_spanning(ft_guardian.folder))
+        if (!ft_same(text, ft_records_spanning(ft_guardian.folder)))
             ft_texts_add(&host->states, text);
     for (size_t at = 0; (text = ft_ranks_next_text(slot->unprotected, length, &at));)
         FT_APPEND(host->unprotected,

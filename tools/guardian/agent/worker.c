@@ -175,7 +175,7 @@ bool ft_worker_is_settled(void)
         if (current != FT_TASK_MOP_UP &&
             (entry->source_unsound ||
              (entry->state != FT_FILE_FLUSHED && entry->state != FT_FILE_CLOSED &&
-              entry->destination == entry->source)))
+              ft_same(entry->destination, entry->source))))
             return false;
     return !unfinished && !ft_run_has_results(&result);
 }

@@ -94,7 +94,7 @@ static bool record(void)
 
     current.news.outcome = FT_RUN_FAILED;
     current.recorded = ft_guardian_report(&current.news, &stored);
-    return !stored || stored->witness == current.cause.witness;
+    return !stored || ft_same(stored->witness, current.cause.witness);
 }
 
 /* A job that outlives its rescue keeps the cause as it was told then. */
@@ -289,7 +289,7 @@ void ft_round_fail(struct ft_cause cause, bool in_handler)
         current.cause.witness = ft_text_as_utf8(ft_guardian.host);
     } else if (current.state == GATHERING && may_be_shared() && is_kind(cause.kind) &&
                ft_now() - current.started < FT_WAIT_OTHER_KILLS &&
-               (is_kind(FT_CAUSE_TERMINATED) || cause.seen_on != current.cause.seen_on)) {
+               (is_kind(FT_CAUSE_TERMINATED) || !ft_same(cause.seen_on, current.cause.seen_on))) {
         current.cause.rank = FT_NONE;
         current.cause.host = "";
     }

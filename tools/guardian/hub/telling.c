@@ -64,7 +64,7 @@ void ft_telling_announce(const struct ft_cause *cause)
     static const char *announced;
     const char *headline = ft_describe_cause(cause);
 
-    if (headline != announced)
+    if (!ft_same(headline, announced))
         ft_log_info("%s", headline);
     announced = headline;
 }

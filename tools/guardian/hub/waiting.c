@@ -146,7 +146,7 @@ static bool name_mismatch(struct graph *graph, const struct queue *first)
     FT_EACH (queue, graph->queues)
         if (queue->need->kind == FT_NEED_COLLECTIVE && queue->need->group == first->need->group &&
             strncmp(queue->need->call, "MPI_Wait", 8) != 0 && count++ < MOST_LINES) {
-            differs |= queue->need->call != first->need->call;
+            differs |= !ft_same(queue->need->call, first->need->call);
             text = ft_format("%s%s%s in %s", text, *text ? "; " : "",
                              ft_describe_ranks(queue->ranks), queue->need->call);
         }
