@@ -15,9 +15,14 @@ size_t ft_text_character(const char *text)
 {
     const unsigned char *bytes = (const unsigned char *)text;
     unsigned lead = bytes[0];
-    size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-    unsigned low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-    unsigned high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+    size_t length = 2 + (lead >= 0xe0) + (lead >= 0xf0);
+    unsigned low = 0x80; /* and high: what the second byte may be */
+    unsigned high = 0xbf;
+
+    if (lead == 0xe0 || lead == 0xf0) /* lower ones would have a shorter form */
+        low = lead == 0xe0 ? 0xa0 : 0x90;
+    if (lead == 0xed || lead == 0xf4) /* higher ones are surrogates, or past the last character */
+        high = lead == 0xed ? 0x9f : 0x8f;
 
     if (lead < 0x80)
         return lead != 0;

@@ -6,28 +6,7 @@
 #include "common/base.h"
 #include "common/config.h"
 #include "common/error.h"
-
-#define FT_MOST_FAST_PATHS 16
-
-enum ft_channel { FT_CHANNEL_AUTO, FT_CHANNEL_MAILBOX };
-enum ft_commits { FT_COMMITS_ALL, FT_COMMITS_PROGRAM };
-
-enum ft_policy_index {
-#define POLICY(symbol, name) FT_POLICY_##symbol,
-#include "common/policies.def"
-#undef POLICY
-    FT_POLICY_COUNT
-};
-
-/* In the order given. An empty list is `abort`; any other includes `rescue`. */
-struct ft_policies {
-    int count;
-    int list[FT_POLICY_COUNT];
-};
-
-struct ft_ports {
-    uint16_t first, last; /* 0 for any */
-};
+#include "common/parse.h"
 
 /* Times are nanoseconds. Directories are canonical. */
 struct ft_settings {
@@ -61,9 +40,6 @@ struct ft_settings {
  * environment can make it fail. Relative paths are taken from the directory START. */
 int ft_settings_read(struct ft_settings *settings, struct ft_config *config, const char *start,
                      struct ft_error *error);
-
-/* A time as the settings take it, in nanoseconds. */
-int ft_settings_parse_time(const char *text, int64_t *time, struct ft_error *error);
 
 /* Whether FTSHIM_SKIP names the PROGRAM at this path, which may be NULL. */
 bool ft_settings_skips(const struct ft_settings *settings, const char *program);

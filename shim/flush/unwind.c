@@ -100,10 +100,17 @@ static bool is_locking(const struct module *module, uintptr_t address)
     return module->is_locking;
 }
 
+static const char *path_of(const struct ft_object *object)
+{
+    if (!object->end)
+        return "?";
+    return object->path[0] ? object->path : program;
+}
+
 static void add_frame(struct ft_trace *trace, struct module *module, uintptr_t address)
 {
     const struct ft_object *object = &module->object;
-    const char *path = !object->end ? "?" : object->path[0] ? object->path : program;
+    const char *path = path_of(object);
     size_t used = strlen(trace->text);
     char id[FT_BUILD_ID_SIZE] = "";
 

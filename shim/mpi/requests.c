@@ -170,7 +170,10 @@ ft_word ft_requests_await(struct ft_thread *self, int count, ft_word requests, b
 void ft_requests_completed(struct ft_thread *self, const int *done, const int *indices,
                            ft_word statuses)
 {
-    int count = done ? *done : indices ? 1 : awaited.count;
+    int count = indices ? 1 : awaited.count; /* any one, or all */
+
+    if (done)
+        count = *done;
 
     if (self != ft_ledger.keeper || !awaited.count || self->position == FT_OUTSIDE)
         return;

@@ -86,10 +86,12 @@ const char *ft_terminal_quote(const char *text)
         length = ft_max(ft_text_character(text), 1);
         snprintf(one, sizeof one, "%.*s", (int)length, text);
         ft_text_escape(shown, sizeof shown, one);
-        quoted = ft_format(*one == '\''              ? "%s'\\%s'"
-                           : strcmp(shown, one) != 0 ? "%s'$'%s''"
-                                                     : "%s%s",
-                           quoted, shown);
+        if (*one == '\'')
+            quoted = ft_format("%s'\\%s'", quoted, shown);
+        else if (strcmp(shown, one) != 0)
+            quoted = ft_format("%s'$'%s''", quoted, shown);
+        else
+            quoted = ft_format("%s%s", quoted, shown);
     }
     return ft_format("%s'", quoted);
 }

@@ -117,7 +117,7 @@ static int run(int argc, char **argv)
     for (int option; (option = ft_command_option(argc, argv, options, false)) >= 0;)
         if (option == 'n')
             is_dry_run = true;
-        else if (ft_settings_parse_time(optarg, &age, &error) < 0)
+        else if (ft_parse_time(optarg, &age, &error) < 0)
             ft_command_misuse("--older-than %s: %s", optarg, error.text);
     if (optind == argc)
         status = prune_directory(".", ft_wall_time() - age, &count);

@@ -65,11 +65,10 @@ static int print_run(struct ft_run *run, const char *folder, struct ft_manifests
     if (outcome == FT_RUN_FAILED)
         ft_say("Run %s failed: %s.", run->run,
                ft_describe_cause(run->cause ? run->cause : ft_cause_presumed()));
+    else if (!well)
+        ft_say("Run %s is lost: its processes are gone, and none recorded why.", run->run);
     else
-        ft_say("Run %s %s.", run->run,
-               !well ? "is lost: its processes are gone, and none recorded why"
-               : outcome == FT_RUN_RUNNING ? "is running"
-                                           : "completed");
+        ft_say("Run %s %s.", run->run, outcome == FT_RUN_RUNNING ? "is running" : "completed");
     if (run->cause && *ft_describe_sequel(run->cause))
         ft_say("Then %s.", ft_describe_sequel(run->cause));
     ft_say("%s on %ld ranks, started %s%s%s", run->command.count ? run->command.items[0] : "?",

@@ -57,12 +57,17 @@ static const char *count_files(struct ft_entries files)
                      unchecked);
 }
 
+static int64_t end_so_far(const struct ft_run *run)
+{
+    if (run->outcome == FT_RUN_RUNNING)
+        return ft_wall_time();
+    return run->outcome == FT_RUN_LOST ? run->last_seen : run->ended;
+}
+
 static struct row row_of(const struct ft_run *run, bool with_directory)
 {
     bool lost = run->outcome == FT_RUN_LOST;
-    int64_t ended = run->outcome == FT_RUN_RUNNING ? ft_wall_time()
-                    : lost                         ? run->last_seen
-                                                   : run->ended;
+    int64_t ended = end_so_far(run);
     struct row row = {
         {
             [RUN] = with_directory ? run->folder : run->run,

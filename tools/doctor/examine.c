@@ -14,15 +14,16 @@ enum { DEEPEST_SCRIPT = 3 };
 
 static bool check_mpi(const char *path)
 {
-    const char *kind =
-        ft_program_defines(path, "ompi_mpi_comm_world") ? "Open MPI"
-        : ft_program_defines(path, "MPIR_Dup_fn")       ? "the MPICH ABI"
-        : ft_program_defines(path, "PMPI_Abi_get_version") || strstr(path, "libmpi_abi.")
-            ? "the standard ABI"
-            : NULL;
+    const char *kind = NULL;
 
     if (!ft_program_defines(path, "PMPI_Comm_rank"))
         return false;
+    if (ft_program_defines(path, "ompi_mpi_comm_world"))
+        kind = "Open MPI";
+    else if (ft_program_defines(path, "MPIR_Dup_fn"))
+        kind = "the MPICH ABI";
+    else if (ft_program_defines(path, "PMPI_Abi_get_version") || strstr(path, "libmpi_abi."))
+        kind = "the standard ABI";
     if (kind)
         ft_finding_ok("MPI: %s (%s)", kind, path);
     else
@@ -125,6 +126,13 @@ static void check_libraries(const struct ft_program *program)
                    "it is not linked with HDF5; one that it loads later will be found then");
 }
 
+static const char *why_out_of_reach(const struct ft_program *program)
+{
+    if (program->is_privileged)
+        return "is set-user-ID or set-group-ID";
+    return program->is_dynamic ? "has MPI linked statically" : "is linked statically";
+}
+
 static void check_binary(const struct ft_program *program)
 {
     if (!program->is_native) {
@@ -135,9 +143,7 @@ static void check_binary(const struct ft_program *program)
                    program->is_privileged ? "run a copy without that bit"
                                           : "link it with shared libraries",
                    "%s %s, so the preload cannot protect it", program->path,
-                   program->is_privileged ? "is set-user-ID or set-group-ID"
-                   : program->is_dynamic  ? "has MPI linked statically"
-                                          : "is linked statically");
+                   why_out_of_reach(program));
     } else {
         check_libraries(program);
         if (program->has_static_hdf5)

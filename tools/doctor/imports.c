@@ -13,6 +13,13 @@ FT_EMBED(ft_imports_script, "tools/doctor/imports.py");
 /* With -c, a file of the user's could stand in for one of the modules that the search uses. */
 #define START "import sys\nif sys.path[0] == '': del sys.path[0]\n"
 
+static int await_interpreter(pid_t child, const char *interpreter, struct ft_error *error)
+{
+    if (ft_process_await(child, FT_WAIT_LOADER, NULL) == 0)
+        return 0;
+    return ft_error_set(error, 0, "%s failed, or is older than Python 3.8", interpreter);
+}
+
 int ft_imports_find(struct ft_imports *imports, const char *interpreter, const char *script,
                     const char *module, struct ft_error *error)
 {
@@ -23,11 +30,7 @@ int ft_imports_find(struct ft_imports *imports, const char *interpreter, const c
         &(struct ft_spawn){
             .arguments = (char **)arguments, .input = -1, .output = fd, .quiet = true},
         error);
-    int result =
-        child < 0 ? -1
-        : ft_process_await(child, FT_WAIT_LOADER, NULL) == 0
-            ? 0
-            : ft_error_set(error, 0, "%s failed, or is older than Python 3.8", interpreter);
+    int result = child < 0 ? -1 : await_interpreter(child, interpreter, error);
     FILE *answer = lseek(fd, 0, SEEK_SET) < 0 ? NULL : fdopen(fd, "r");
     char line[2 * PATH_MAX];
 

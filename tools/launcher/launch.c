@@ -200,10 +200,7 @@ static void tell_again(const struct ft_run *run, const char *folder)
 {
     ft_log_info("%s", ft_describe_cause(run->cause));
     ft_story_log(run);
-    ft_describe_log_files(run);
-    FT_EACH (problem, run->problems)
-        ft_log_info("%s", *problem);
-    ft_log_info("report: %s/" FT_REPORT, folder);
+    ft_story_log_results(run, folder);
 }
 
 static void settle(struct ft_launch *launch, const char *folder, bool may_recover, int64_t timeout)

@@ -48,10 +48,14 @@ static const char *describe_end(const struct ft_cause *cause)
 {
     const char *who =
         cause->rank == FT_NONE ? "the job" : ft_format("rank %ld on %s", cause->rank, cause->host);
-    const char *when = cause->finalized               ? " after MPI_Finalize"
-                       : cause->in_finalize           ? " in MPI_Finalize"
-                       : cause->kind == FT_CAUSE_EXIT ? " without calling MPI_Finalize"
-                                                      : "";
+    const char *when = "";
+
+    if (cause->finalized)
+        when = " after MPI_Finalize";
+    else if (cause->in_finalize)
+        when = " in MPI_Finalize";
+    else if (cause->kind == FT_CAUSE_EXIT)
+        when = " without calling MPI_Finalize";
 
     if (cause->kind == FT_CAUSE_HANG)
         who = "the job";

@@ -100,16 +100,18 @@ static json_t *write_members(const struct ft_schema *schema, const char *value, 
 
     for (const struct ft_member *member = schema->members; member->key; member++) {
         const void *field = value + member->offset;
-        json_t *written =
-            leaves_long && is_long(member) && ((const struct list *)field)->count ? json_array()
-            : member->form & FT_JSON_LIST ? write_list(member, *(const struct list *)field)
-                                          : write_item(member, field);
+        json_t *written;
 
-        if (written || ((member->form & FT_JSON_ALWAYS) && !json_object_get(unknown, member->key)))
-            json_object_set_new_nocheck(object, member->key,
-                                        written                        ? written
-                                        : member->type == FT_JSON_FLAG ? json_false()
-                                                                       : json_null());
+        if (!(member->form & FT_JSON_LIST))
+            written = write_item(member, field);
+        else if (leaves_long && is_long(member) && ((const struct list *)field)->count)
+            written = json_array();
+        else
+            written = write_list(member, *(const struct list *)field);
+        if (!written && (member->form & FT_JSON_ALWAYS) && !json_object_get(unknown, member->key))
+            written = member->type == FT_JSON_FLAG ? json_false() : json_null();
+        if (written)
+            json_object_set_new_nocheck(object, member->key, written);
     }
     json_object_update_missing(object, unknown);
     json_decref(unknown);

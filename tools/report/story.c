@@ -5,6 +5,8 @@
 
 #include "common/log.h"
 #include "common/path.h"
+#include "tools/report/describe.h"
+#include "tools/report/report.h"
 
 enum { LOGGED_FRAMES = 6, LOGGED_WORDS = 2 };
 
@@ -158,4 +160,17 @@ void ft_story_log(const struct ft_run *run)
     }
     FT_EACH (line, run->waiting)
         ft_log_info("  %s", *line);
+    if (*ft_describe_sequel(cause))
+        ft_log_info("then %s", ft_describe_sequel(cause));
+}
+
+void ft_story_log_results(const struct ft_run *run, const char *folder)
+{
+    ft_describe_log_files(run);
+    if (run->files.count && run->in_scratch)
+        ft_log_info("warning: " FT_DESCRIBE_SCRATCH);
+    FT_EACH (problem, run->problems)
+        ft_log_info("%s", *problem);
+    if (folder)
+        ft_log_info("report: %s/" FT_REPORT, folder);
 }

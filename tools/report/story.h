@@ -13,5 +13,9 @@ const char *ft_story_place(const struct ft_run *run, const struct ft_stack *stac
 /* The lines of TEXT that are not blank. */
 struct ft_texts ft_story_lines(const char *text);
 
-/* Logs the first few frames of RUN's cause, its last words, and who waits for whom. */
+/* Logs the first few frames of RUN's cause, its last words, who waits for whom, and what came next.
+ */
 void ft_story_log(const struct ft_run *run);
+
+/* Logs what became of RUN's files, and that the report is in FOLDER unless that is NULL. */
+void ft_story_log_results(const struct ft_run *run, const char *folder);

@@ -44,15 +44,17 @@ static struct item item_of(const char *stem, const struct ft_record *record)
     struct stat status;
     bool closed = ft_segment_find(stem, FT_VIEW_LATEST, &header, &ignored) >= 0 &&
                   (header.commit.flags & FT_COMMIT_CLOSED);
+    enum urgency if_open = in_place ? OPEN_IN_PLACE : OPEN;
+    enum urgency if_closed = in_place ? CLOSED_IN_PLACE : CLOSED;
 
-    return (struct item){
-        ft_text(stem),
-        ft_text(record->path),
-        ft_text(record->path + record->name_offset),
-        in_place ? -1 : record->rank,
-        closed ? (in_place ? CLOSED_IN_PLACE : CLOSED) : (in_place ? OPEN_IN_PLACE : OPEN),
-        ft_sys_lstat(record->path, &status) == 0 ? ft_nanoseconds(status.st_mtim) : 0,
-        record->tree_offset};
+    return (struct item){ft_text(stem),
+                         ft_text(record->path),
+                         ft_text(record->path + record->name_offset),
+                         in_place ? -1 : record->rank,
+                         closed ? if_closed : if_open,
+                         ft_sys_lstat(record->path, &status) == 0 ? ft_nanoseconds(status.st_mtim)
+                                                                  : 0,
+                         record->tree_offset};
 }
 
 static void list_record(const char *stem, void *context)

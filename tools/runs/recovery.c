@@ -277,11 +277,10 @@ enum ft_presence ft_recover_presence(const char *folder)
     enum ft_presence presence = FT_RUN_IS_GONE;
 
     FT_EACH (host, hosts) {
-        presence =
-            host->local && is_alive(host)
-                ? (host->alive && !host->ended && host->processes.count > 1 ? FT_RUN_IS_RESCUING
-                                                                            : FT_RUN_IS_HERE)
-                : presence;
+        bool guardian_is_at_work = host->alive && !host->ended && host->processes.count > 1;
+
+        if (host->local && is_alive(host))
+            presence = guardian_is_at_work ? FT_RUN_IS_RESCUING : FT_RUN_IS_HERE;
         FT_EACH (process, host->processes)
             if (presence && process->rank != FT_NONE &&
                 ft_process_examine((pid_t)process->pid).alive)

@@ -70,7 +70,7 @@ HOOK(init)
         if (!(strncasecmp(arguments[i], "default=", 8) == 0 && arguments[i][8] &&
               take_switch(arguments[i] + 8)) &&
             !(strncasecmp(arguments[i], "timeout=", 8) == 0 &&
-              ft_settings_parse_time(arguments[i] + 8, &plugin.patience, &ignored) == 0))
+              ft_parse_time(arguments[i] + 8, &plugin.patience, &ignored) == 0))
             slurm_error("ftshim: plugstack.conf: %s is ignored: it is neither default=on|off nor "
                         "timeout=TIME",
                         arguments[i]);

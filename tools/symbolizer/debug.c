@@ -83,11 +83,14 @@ static bool descend(Dwarf_Die *parent, Dwarf_Addr address, Dwarf_Die *path, int 
 static const char *function_name(Dwarf_Die *function, const char *symbol)
 {
     const char *linked = text_of(function, DW_AT_linkage_name);
-    const char *name = is_mangled(linked)   ? linked
-                       : is_mangled(symbol) ? symbol
-                                            : text_of(function, DW_AT_name);
+    const char *name;
 
-    return readable(name ? name : symbol ? symbol : "?");
+    if (is_mangled(linked))
+        return readable(linked);
+    name = is_mangled(symbol) ? NULL : text_of(function, DW_AT_name);
+    if (name)
+        return readable(name);
+    return readable(symbol ? symbol : "?");
 }
 
 /* It is in every stack, and unpacking its debugging information takes longer than most rescues. */

@@ -167,9 +167,9 @@ static int milliseconds_to_sleep(void)
 
     if (ft_round_is_running())
         return 10;
-    return !is_calm()                   ? (int)(FT_TICK(timeout) / FT_MILLISECOND)
-           : ft_guardian.job.many_hosts ? (int)(FT_CALM_TICK(timeout) / FT_MILLISECOND)
-                                        : -1;
+    if (!is_calm())
+        return (int)(FT_TICK(timeout) / FT_MILLISECOND);
+    return ft_guardian.job.many_hosts ? (int)(FT_CALM_TICK(timeout) / FT_MILLISECOND) : -1;
 }
 
 static void tick(void)

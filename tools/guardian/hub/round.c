@@ -202,8 +202,7 @@ static void explain(const struct ft_run *news)
     ft_names_find(&story, ft_format("/proc/%d/exe", ft_guardian.job.founder_pid),
                   FT_WAIT_NAMES(ft_guardian_timeout()));
     ft_story_log(&story);
-    if (*ft_describe_sequel(news->cause))
-        ft_log_info("then %s", ft_describe_sequel(news->cause));
+
     if (story.names.count)
         ft_guardian_report(&(struct ft_run){.names = story.names}, NULL);
     FT_CLEAR(story.names);
@@ -232,13 +231,8 @@ static void conclude(void)
     if (first && is_ours)
         explain(news);
     ft_dependents_mark(news->files);
-    ft_describe_log_files(news);
-    if (first && news->files.count && ft_guardian.base.in_scratch)
-        ft_log_info("warning: " FT_DESCRIBE_SCRATCH);
-    FT_EACH (problem, news->problems)
-        ft_log_info("%s", *problem);
-    if (first && is_ours && current.recorded)
-        ft_log_info("report: %s/" FT_REPORT, ft_guardian.folder);
+    news->in_scratch = first && ft_guardian.base.in_scratch;
+    ft_story_log_results(news, first && is_ours && current.recorded ? ft_guardian.folder : NULL);
     if (first && is_ours && ft_log_went_unheard)
         ft_guardian_report(&(struct ft_run){.unheard = true}, NULL);
     ft_run_free(news);
@@ -277,8 +271,11 @@ static void release(void)
 
 static void enter(enum state state)
 {
+    static void (*const on_entry[])(void) = {
+        [IDLE] = release, [GATHERING] = begin, [POLICIES] = conclude};
+
     current.state = state;
-    (state == GATHERING ? begin : state == POLICIES ? conclude : release)();
+    on_entry[state]();
 }
 
 void ft_round_fail(struct ft_cause cause, bool in_handler)

@@ -158,10 +158,10 @@ static bool name_mismatch(struct graph *graph, const struct queue *first)
 static const char *describe_queue(const struct queue *queue)
 {
     const char *who = ft_describe_ranks(queue->ranks);
-    const char *whom = queue->awaited.count
-                           ? ft_format(" for %s", ft_describe_ranks(queue->awaited))
-                       : queue->need->kind == FT_NEED_COLLECTIVE ? ""
-                                                                 : " for any rank";
+    const char *whom = queue->need->kind == FT_NEED_COLLECTIVE ? "" : " for any rank";
+
+    if (queue->awaited.count)
+        whom = ft_format(" for %s", ft_describe_ranks(queue->awaited));
 
     return ft_format("%s wait%s in %s%s", who, who[4] == 's' ? "" : "s", queue->need->call, whom);
 }
