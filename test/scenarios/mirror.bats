@@ -34,6 +34,23 @@ mirrored() { [ "$(grep -c 'mirrored commit' "$OUT")" -ge "$1" ]; }
     holds case.h5 4
 }
 
+@test "what another process has written into an open file is not mirrored as its commit" {
+    FTSHIM_SYNC_INTERVAL=0.05 FTSHIM_FLUSH_INTERVAL=0 FTSHIM_LOG=debug start 0: mark up await go create "$CASE" steps 3 flush \
+        mark ready await again create "$FAST/other.h5" steps 1 flush await more steps 1 flush all: idle
+    await up
+    kill -STOP "$(guardian)"
+    touch go
+    await ready
+    "$ROOT/test/ticks" "$(job_pids '.rank == 0')" 1
+    echo scribble | dd of="$CASE" bs=1 seek=9000 conv=notrunc status=none
+    kill -CONT "$(guardian)"
+    touch again
+    eventually said "mirrored commit 2 of $FAST/other.h5"
+    touch more # a whole pass has gone by once this is mirrored too
+    eventually said "mirrored commit 3 of $FAST/other.h5"
+    run -1 grep "mirrored commit .* of $CASE" "$OUT"
+}
+
 @test "a clean run removes its mirror" {
     FTSHIM_SYNC_INTERVAL=0.05 FTSHIM_LOG=debug start 0: create "$CASE" steps 3 flush all: await "$HERE/go"
     eventually mirrored 1

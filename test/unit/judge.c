@@ -30,8 +30,13 @@ static bool add_troubles(struct ft_evidence *evidence, unsigned number)
     return number == 0;
 }
 
-enum { FLUSHED = FT_FILE_FLUSHED, CLOSED = FT_FILE_CLOSED, ROLLED_BACK = FT_FILE_ROLLED_BACK,
-       UNVERIFIED = FT_FILE_UNVERIFIED, DAMAGED = FT_FILE_DAMAGED };
+enum {
+    FLUSHED = FT_FILE_FLUSHED,
+    CLOSED = FT_FILE_CLOSED,
+    ROLLED_BACK = FT_FILE_ROLLED_BACK,
+    UNVERIFIED = FT_FILE_UNVERIFIED,
+    DAMAGED = FT_FILE_DAMAGED
+};
 
 /* The state of a file with none of those troubles. */
 /* clang-format off */
@@ -111,13 +116,15 @@ START_TEST(every_combination_of_evidence_has_the_state_of_the_table)
         evidence.is_in_place = kind & 8;
         for (unsigned troubles = 0; add_troubles(&evidence, troubles); troubles++)
             if (fault_in(&evidence, check))
-                ck_abort_msg("kind %u, troubles %u: %s", kind, troubles, fault_in(&evidence, check));
+                ck_abort_msg("kind %u, troubles %u: %s", kind, troubles,
+                             fault_in(&evidence, check));
     }
 }
 
 static const char *fault_in_plan(const struct ft_evidence *evidence, enum ft_occasion occasion)
 {
     const struct ft_permissions *may = &ft_permissions_on[occasion];
+    bool job_goes_on_writing = occasion == FT_ON_REQUEST || occasion == FT_ON_SYNC;
     bool job_has_failed = occasion == FT_ON_FAILURE || occasion == FT_ON_DEATH;
     struct ft_endings endings = ft_plan_endings(evidence, may);
     struct ft_verdict verdict = ft_judge(evidence);
@@ -126,8 +133,10 @@ static const char *fault_in_plan(const struct ft_evidence *evidence, enum ft_occ
 
     if (step == FT_STEP_MEND_IN_PLACE && !job_has_failed)
         return "a job that may be healthy has its file changed";
-    if (step == FT_STEP_COPY && occasion == FT_ON_REQUEST && verdict.version != FT_VERSION_COMMIT)
-        return "a snapshot takes torn bytes";
+    if (step == FT_STEP_COPY && job_goes_on_writing && verdict.version != FT_VERSION_COMMIT)
+        return "it takes torn bytes";
+    if (ft_plan_mirrors(evidence))
+        return "a last flush goes into a mirror";
     if (step == FT_STEP_NONE && !evidence->is_mirror)
         return "a file is passed over in silence";
     if (displaces != (verdict.is_exact && occasion != FT_ON_SUSPICION))
@@ -149,7 +158,8 @@ START_TEST(no_plan_harms_a_job_or_displaces_a_better_file)
 
         for (unsigned troubles = 0; add_troubles(&evidence, troubles); troubles++)
             if (fault_in_plan(&evidence, _i))
-                ck_abort_msg("kind %u, troubles %u: %s", kind, troubles, fault_in_plan(&evidence, _i));
+                ck_abort_msg("kind %u, troubles %u: %s", kind, troubles,
+                             fault_in_plan(&evidence, _i));
     }
 }
 

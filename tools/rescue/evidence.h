@@ -35,7 +35,8 @@ struct ft_evidence {
     enum ft_moment moment;
     bool host_has_rebooted;  /* since a journal that is never synced was written */
     bool is_of_another_file; /* its series of commits is not the record's */
-    bool is_torn_version;    /* the commit is a version before, which an earlier job left open */
+    bool is_version_before;  /* the file is being written anew, and the commit is its old version */
+    bool is_torn_version;    /* and an earlier job had left that open */
 
     /* From the file. */
     bool was_changed_by_others;

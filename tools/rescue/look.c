@@ -93,6 +93,7 @@ static void read_journal(struct ft_attempt *attempt, uint64_t before)
     evidence->host_has_rebooted =
         !(record->flags & FT_RECORD_SPANS) && !ft_same(boot, record->boot);
     evidence->is_of_another_file = header->epoch != record->identity;
+    evidence->is_version_before = attempt->view.is_previous;
     evidence->is_torn_version = attempt->view.is_previous && ft_unclosed_may_be_torn(attempt);
 }
 
@@ -180,14 +181,19 @@ int ft_look(struct ft_attempt *attempt)
     return 0;
 }
 
+void ft_look_at_commit(struct ft_attempt *attempt, uint64_t before)
+{
+    read_journal(attempt, before);
+    attempt->evidence.was_changed_by_others = ft_others_changed(attempt);
+}
+
 int ft_look_at_saved_commit(struct ft_attempt *attempt)
 {
     uint64_t number = attempt->entry.commits + 1;
 
-    read_journal(attempt, number + 1);
+    ft_look_at_commit(attempt, number + 1);
     if (attempt->evidence.journal != FT_JOURNAL_READ)
         return -1;
-    attempt->evidence.was_changed_by_others = ft_others_changed(attempt);
     if (ft_attempt_verdict(attempt).version != FT_VERSION_COMMIT ||
         attempt->view.header.commit.number != number)
         return ft_error_set(&attempt->error, 0, "it has changed since it was copied");

@@ -12,6 +12,9 @@ void ft_look_close(struct ft_attempt *attempt);
  * It also sets the entry's basis, and the earlier entry that this attempt competes with. */
 int ft_look(struct ft_attempt *attempt);
 
+/* Only the evidence about the last commit below BEFORE, with the view on that commit. */
+void ft_look_at_commit(struct ft_attempt *attempt, uint64_t before);
+
 /* The same for the commit that the attempt's entry was saved from. It fails unless the file can
  * still be rolled back to that. */
 int ft_look_at_saved_commit(struct ft_attempt *attempt);

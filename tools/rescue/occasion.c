@@ -32,4 +32,8 @@ const struct ft_permissions ft_permissions_on[FT_OCCASIONS] = {
             .takes_only_commits = true,
             .is_independent = true,
         },
+    [FT_ON_SYNC] =
+        {
+            .takes_only_commits = true,
+        },
 };

@@ -9,6 +9,7 @@ enum ft_occasion {
     FT_ON_SUSPICION, /* the job looks stuck, but may be healthy */
     FT_ON_SUCCESS,   /* the job has succeeded, and its files are to be staged out */
     FT_ON_REQUEST,   /* a snapshot of a live job */
+    FT_ON_SYNC,      /* the mirrors of a live job are due to be brought up to date */
     FT_OCCASIONS
 };
 

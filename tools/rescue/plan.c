@@ -17,6 +17,15 @@ enum ft_step ft_plan_step(const struct ft_evidence *evidence, const struct ft_pe
     return evidence->is_in_place && may->changes_sources ? FT_STEP_MEND_IN_PLACE : FT_STEP_COPY;
 }
 
+/* A mirror is not verified until it is used, so it takes no last flush. It has the version before
+ * already. */
+bool ft_plan_mirrors(const struct ft_evidence *evidence)
+{
+    bool is_programs_state = evidence->moment == FT_AT_FLUSH || evidence->moment == FT_AT_CLOSE;
+
+    return ft_judge(evidence).is_exact && is_programs_state && !evidence->is_version_before;
+}
+
 struct ft_endings ft_plan_endings(const struct ft_evidence *evidence,
                                   const struct ft_permissions *may)
 {

@@ -14,6 +14,9 @@ enum ft_step {
 
 enum ft_step ft_plan_step(const struct ft_evidence *evidence, const struct ft_permissions *may);
 
+/* Whether a live job's commit may go into its file's mirror. */
+bool ft_plan_mirrors(const struct ft_evidence *evidence);
+
 /* Endings for the name of a copy that has been verified. */
 struct ft_endings {
     const char *always;   /* or empty */

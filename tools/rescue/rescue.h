@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "store/record.h"
 #include "tools/report/manifest.h"
 #include "tools/rescue/holds.h"
 #include "tools/rescue/occasion.h"
@@ -96,6 +97,11 @@ void ft_rescue_included(struct ft_rescue *rescue);
 
 /* Copies the job's other files from beside the protected ones, and lists those that it leaves. */
 void ft_rescue_companions(struct ft_rescue *rescue);
+
+/* Brings the mirror of one live file up to its last commit. Returns 1 if the mirror has that now,
+ * and 0 if there is none to mirror just now. */
+int ft_rescue_sync(struct ft_rescue *rescue, const char *stem, const struct ft_record *record,
+                   struct ft_error *error);
 
 /* Deletes the copies that were saved on suspicion, unless something has changed them. */
 void ft_rescue_withdraw(struct ft_rescue *rescue);

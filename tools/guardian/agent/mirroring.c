@@ -1,18 +1,16 @@
 #include "tools/guardian/agent/mirroring.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "common/hash.h"
-#include "common/io.h"
 #include "common/log.h"
-#include "common/sys.h"
-#include "store/mirror.h"
 #include "tools/guardian/agent/heartbeat.h"
 #include "tools/guardian/core/guardian.h"
 #include "tools/rescue/records.h"
+#include "tools/rescue/rescue.h"
 
 struct pass {
+    struct ft_rescue rescue;
     struct ft_map identities; /* of the files that still exist */
     struct ft_map unmirrored; /* the hashed paths of those that have no mirror yet */
     bool failed;
@@ -34,67 +32,18 @@ void ft_mirroring_resume(void)
     pauses--;
 }
 
-static int bring_up(const char *mirror_stem, const char *stem, const struct ft_record *record,
-                    struct ft_view *view, struct ft_error *error)
-{
-    struct ft_mirror mirror;
-    int result;
-
-    if (access(ft_guardian.job.settings.work_dir, W_OK) < 0)
-        return ft_error_set(error, errno, "cannot use %s", ft_guardian.job.settings.work_dir);
-    if (ft_io_make_parents(mirror_stem, true, error) < 0)
-        return -1;
-    if (ft_mirror_open(&mirror, mirror_stem, record, error) < 0) {
-        if (!error->code) /* it is no good as a mirror, so start again */
-            ft_record_remove(mirror_stem);
-        return -1;
-    }
-    result =
-        ft_mirror_stage(&mirror, view, stem, error) < 0 ? -1 : ft_mirror_commit(&mirror, error);
-    if (result == 0 && mirror.changed)
-        ft_log_debug("mirrored commit %lu of %s", view->header.commit.number, record->path);
-    ft_mirror_close(&mirror);
-    return result;
-}
-
-/* A last flush counts only once it has been verified. */
-static bool is_fit(const struct ft_view *view, const char *stem, const struct ft_record *record)
-{
-    const struct ft_segment_header *header = &view->header;
-
-    return !header->fault && !view->is_previous && header->epoch == record->identity &&
-           !(header->commit.flags & FT_COMMIT_FINAL) && !ft_record_marked(stem) &&
-           !((header->commit.flags & FT_COMMIT_CLOSED) &&
-             ft_segment_file_changed(header, view->data_fd));
-}
-
 static void update(const char *stem, const struct ft_record *record, void *context)
 {
     struct pass *pass = context;
-    struct ft_view view = {.segment_fd = -1};
-    char mirror_stem[PATH_MAX];
-    struct ft_error error;
-    struct stat status;
-    bool mirrored = false;
-    int fd;
+    int result;
 
-    if ((record->flags & FT_RECORD_IN_PLACE) ||
-        ft_records_mirror_stem(mirror_stem, ft_guardian.folder, record, &error) < 0)
+    if (record->flags & FT_RECORD_IN_PLACE)
         return;
     ft_map_set(&pass->identities, record->identity, true);
-    fd = pauses ? -1 : ft_sys_open(record->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
-    if (fd >= 0 && ft_sys_fstat(fd, &status) == 0 && status.st_ino == record->inode &&
-        ft_view_open(&view, stem, fd, FT_VIEW_LATEST, &error) == 0 && is_fit(&view, stem, record)) {
-        mirrored = bring_up(mirror_stem, stem, record, &view, &error) == 0;
-        if (!mirrored && error.code != ESTALE) {
-            pass->failed = true;
-            pass->error = error;
-        }
-    }
-    if (!mirrored)
+    result = pauses ? 0 : ft_rescue_sync(&pass->rescue, stem, record, &pass->error);
+    pass->failed |= result < 0;
+    if (result <= 0)
         ft_map_set(&pass->unmirrored, XXH3_64bits(record->path, strlen(record->path)), true);
-    ft_view_close(&view);
-    ft_io_close(&fd);
 }
 
 /* The mirror of a file that was replaced stays until its successor has one. */
@@ -111,7 +60,10 @@ static void run_pass(void)
 {
     static bool warned;
     struct ft_manifest host = ft_heartbeat_describe();
-    struct pass pass = {0};
+    struct pass pass = {.rescue = {.occasion = FT_ON_SYNC,
+                                   .folder = ft_guardian.folder,
+                                   .target = ft_guardian.job.settings.work_dir,
+                                   .host = &host}};
     bool has_state = false;
 
     FT_EACH (state, host.states) {
@@ -126,6 +78,7 @@ static void run_pass(void)
     if (has_state)
         ft_records_each(ft_records_mirrors(ft_guardian.folder, ft_guardian.host), ft_guardian.host,
                         remove_if_orphaned, &pass);
+    ft_rescue_end(&pass.rescue);
     ft_map_clear(&pass.identities);
     ft_map_clear(&pass.unmirrored);
     ft_manifest_free(&host);
