@@ -1,3 +1,4 @@
+/* The wrapped calls that start threads, so that the shim knows every thread of the program's. */
 #include "shim/core/lifetime.h"
 
 /* Not wrapped, so it is null unless the program is linked with an MPI library. */

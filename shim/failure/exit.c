@@ -36,9 +36,18 @@ void ft_exit_leave(int status, void *unused)
         ft_failure_exit_cleanly();
 }
 
-/* HDF5 is about to close every file, and those closes would be commits. That is right unless a
- * thread is in the middle of HDF5, or only the program's own commits count. Then a failing exit
- * must be rescued first. */
+/* The closes that HDF5 is about to make would be commits. That is wrong if a thread is in the
+ * middle of HDF5, or if only the program's own commits count. */
+static bool closes_would_mislead(int status, struct ft_thread *self)
+{
+    if (status && ft_rank.job->settings.commits == FT_COMMITS_PROGRAM)
+        return true;
+    if (!has_failed(status) || (!status && self == ft_threads.main))
+        return false;
+    return ft_safepoint_hdf5_may_be_busy(self);
+}
+
+/* A failing exit is rescued before HDF5 closes the files, where those closes would do harm. */
 static void before_hdf5_closes(int status, void *unused)
 {
     struct ft_thread *self;
@@ -51,9 +60,7 @@ static void before_hdf5_closes(int status, void *unused)
     self = ft_threads_self();
     status &= 0xff;
     ft_rank.is_exiting = has_failed(status);
-    if (ft_failure_declared() || (status && ft_rank.job->settings.commits == FT_COMMITS_PROGRAM) ||
-        (has_failed(status) && (status || self != ft_threads.main) &&
-         ft_safepoint_hdf5_may_be_busy(self)))
+    if (ft_failure_declared() || closes_would_mislead(status, self))
         fail(status);
     else
         ft_departure_begin(status);

@@ -290,6 +290,7 @@ static int64_t attend_health(bool journalling)
     uint32_t order = slot->save;
     bool waiting = ft_periodic_step(order != slot->saved);
     bool leaving = ft_departure_watch();
+    bool guardian_is_waiting;
 
     if (order != slot->saved && !waiting)
         answer(&slot->saved, order);
@@ -305,11 +306,11 @@ static int64_t attend_health(bool journalling)
     FT_EACH_THREAD (thread)
         if (ft_rank.number == 0)
             thread->attention |= FT_ATTENTION_PROBE;
-    return (int64_t)ft_min(ft_periodic_pause(), order != slot->saved || leaving || journalling ||
-                                                        expects_mail() || slot->shows_waits ||
-                                                        slot->detached_for
-                                                    ? FT_SECOND / 10
-                                                    : FT_SECOND);
+
+    guardian_is_waiting = order != slot->saved || slot->shows_waits || slot->detached_for;
+    if (guardian_is_waiting || leaving || journalling || expects_mail())
+        return (int64_t)ft_min(ft_periodic_pause(), FT_SECOND / 10);
+    return (int64_t)ft_min(ft_periodic_pause(), FT_SECOND);
 }
 
 static void *watch(void *unused)

@@ -53,14 +53,22 @@ bool ft_previous_adopt(struct ft_file *file, const char *path)
     return !(file->record.flags & FT_RECORD_SPANS) || ft_io_sync_parent(previous, &ignored) == 0;
 }
 
+/* Whether the file is now just as it was at its last commit. */
+static bool is_whole(const struct ft_file *file)
+{
+    const struct ft_journal *journal = &file->journal;
+
+    return journal->current && !journal->current->header.fault && !journal->written &&
+           !ft_record_marked(file->stem);
+}
+
 void ft_previous_copy(struct ft_file *file)
 {
     const struct ft_journal *journal = &file->journal;
     struct ft_error ignored;
     char path[PATH_MAX];
 
-    if (!journal->current || journal->current->header.fault || journal->written ||
-        !ft_record_has_structure(&file->record) || ft_record_marked(file->stem) ||
+    if (!is_whole(file) || !ft_record_has_structure(&file->record) ||
         ft_path_format(path, &ignored, "%s." FT_SHARD_OLD, file->stem) < 0)
         return;
     ft_sys_unlink(path);

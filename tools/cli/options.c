@@ -1,3 +1,4 @@
+/* Reading a subcommand's options, and complaining of a wrong call. */
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,3 +1,4 @@
+/* `ftshim check`: reads files through, and says whether each is sound. */
 #include <errno.h>
 #include <signal.h>
 #include <string.h>

@@ -1,3 +1,4 @@
+/* `ftshim doctor`: says what would be protected, without running the program. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/magic.h>

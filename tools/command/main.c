@@ -1,3 +1,4 @@
+/* The ftshim command: it finds the subcommand and runs it. */
 #include <errno.h>
 #include <locale.h>
 #include <string.h>

@@ -1,3 +1,4 @@
+/* `ftshim prune`: removes the folders of old runs. */
 #include <errno.h>
 #include <ftw.h>
 #include <stdio.h>

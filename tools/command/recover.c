@@ -1,3 +1,4 @@
+/* `ftshim recover`: finishes the rescue of runs that were killed whole. */
 #include <stdio.h>
 #include <string.h>
 

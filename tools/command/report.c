@@ -1,3 +1,4 @@
+/* `ftshim report`: explains how a run ended, or where a live one is. */
 #include <string.h>
 
 #include "common/log.h"

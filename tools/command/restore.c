@@ -1,3 +1,4 @@
+/* `ftshim restore`: puts rescued files back where the program had them. */
 #include "tools/rescue/restore.h"
 
 #include <stdio.h>

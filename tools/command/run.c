@@ -1,3 +1,4 @@
+/* `ftshim run`: launches a command under the preload, and again after a failure. */
 #include <ctype.h>
 #include <signal.h>
 #include <string.h>

@@ -1,3 +1,4 @@
+/* `ftshim snapshot`: copies a live run's files, or gives back what a rollback took out. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>

@@ -1,3 +1,4 @@
+/* `ftshim status`: lists the runs of some work directories. */
 #include <string.h>
 #include <wchar.h>
 

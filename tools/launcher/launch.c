@@ -50,10 +50,11 @@ static void forward(int signal, siginfo_t *info, void *context)
 static bool is_slurm_task(char **words)
 {
     const char *step = ft_text(getenv("SLURM_STEP_ID"));
-    bool is_task = *step && !step[strspn(step, "0123456789")] && strlen(step) < 10 &&
-                   getenv("SLURM_PROCID") && !getenv("SLURM_PTY_PORT") &&
-                   (strtol(ft_text(getenv("SLURM_STEP_NUM_TASKS")), NULL, 10) > 1 ||
-                    strtol(ft_text(getenv("SLURM_TASK_PID")), NULL, 10) == getpid());
+    bool is_numbered_step = *step && !step[strspn(step, "0123456789")] && strlen(step) < 10;
+    bool has_no_terminal = getenv("SLURM_PROCID") && !getenv("SLURM_PTY_PORT");
+    bool is_one_of_many = strtol(ft_text(getenv("SLURM_STEP_NUM_TASKS")), NULL, 10) > 1;
+    bool is_the_task_itself = strtol(ft_text(getenv("SLURM_TASK_PID")), NULL, 10) == getpid();
+    bool is_task = is_numbered_step && has_no_terminal && (is_one_of_many || is_the_task_itself);
 
     for (; *words; words++)
         is_task &= !ft_preload_is_launcher(*words);

@@ -1,3 +1,4 @@
+/* Running the policies that FTSHIM_POLICY lists, in order. */
 #include "tools/policy/policy.h"
 
 static const struct ft_policy *const policies[] = {

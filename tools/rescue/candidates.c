@@ -98,6 +98,12 @@ static const char *name_in_tree(const struct search *search, const struct folder
     return has_second_name ? name : NULL;
 }
 
+static bool is_own_regular_file(const char *path, struct stat *status)
+{
+    return ft_sys_lstat(path, status) == 0 && S_ISREG(status->st_mode) &&
+           status->st_uid == geteuid();
+}
+
 /* A file that the job has opened for writing counts only if it has changed it. */
 static void consider(struct search *search, struct ft_candidate file)
 {
@@ -108,9 +114,11 @@ static void consider(struct search *search, struct ft_candidate file)
     struct stat status;
 
     if (!*relative || is_not_the_programs(relative) ||
-        ft_map_get(&search->known, ft_key(file.path)) || ft_sys_lstat(file.path, &status) < 0 ||
-        !S_ISREG(status.st_mode) || status.st_uid != geteuid() ||
-        (!is_referred_to && ft_nanoseconds(status.st_mtim) < host->began))
+        ft_map_get(&search->known, ft_key(file.path)))
+        return;
+    if (!is_own_regular_file(file.path, &status))
+        return;
+    if (!is_referred_to && ft_nanoseconds(status.st_mtim) < host->began)
         return;
     ft_map_set(&search->known, ft_key(file.path), true);
     file.path = ft_text(file.path);

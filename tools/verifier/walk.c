@@ -191,12 +191,18 @@ static bool has_filters(struct walk *walk, hid_t layout)
     return true;
 }
 
+static bool keeps_its_own_data(hid_t layout)
+{
+    return H5Pget_layout(layout) != H5D_VIRTUAL && H5Pget_external_count(layout) == 0;
+}
+
 static void check_dataset(struct walk *walk, hid_t dataset)
 {
     enum ft_depth depth = walk->question->depth;
     hid_t layout;
     hid_t space;
     hid_t type;
+    bool is_open;
 
     /* Adding up the chunks visits the whole of their index. */
     if (H5Dget_storage_size(dataset) == 0 || depth != FT_VERIFY_READ)
@@ -204,8 +210,8 @@ static void check_dataset(struct walk *walk, hid_t dataset)
     layout = H5Dget_create_plist(dataset);
     space = H5Dget_space(dataset);
     type = H5Dget_type(dataset);
-    if (layout >= 0 && space >= 0 && type >= 0 && H5Sget_simple_extent_npoints(space) > 0 &&
-        H5Pget_layout(layout) != H5D_VIRTUAL && H5Pget_external_count(layout) == 0 &&
+    is_open = layout >= 0 && space >= 0 && type >= 0;
+    if (is_open && H5Sget_simple_extent_npoints(space) > 0 && keeps_its_own_data(layout) &&
         has_filters(walk, layout))
         read_slabs(dataset, type, space, layout);
     H5Tclose(type);

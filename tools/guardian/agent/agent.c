@@ -120,19 +120,21 @@ static void watch_remote_hub(void)
     bool unanswered = agent.cause && (silent || ft_stopwatch_read(&agent.unanswered) >
                                                     FT_WAIT_HUB(ft_guardian_timeout()));
 
-    if (silent && !was_silent && !agent.failed && !agent.complete &&
-        agent.stage == FT_STAGE_WATCHING &&
-        !(ft_uplink.broken && ft_ranks && ft_ranks->slot->phase != FT_PHASE_RUNNING)) {
+    bool job_seems_healthy = !agent.failed && !agent.complete && agent.stage == FT_STAGE_WATCHING;
+    bool hub_may_have_finished =
+        ft_uplink.broken && ft_ranks && ft_ranks->slot->phase != FT_PHASE_RUNNING;
+    bool needs_hub = rescuing || exited || ft_guardian.job.settings.hang_timeout;
+    bool hub_is_lost = silent && (ft_uplink.broken || needs_hub);
+    bool ended_without_hub = exited && !reached;
+
+    if (silent && !was_silent && job_seems_healthy && !hub_may_have_finished) {
         ft_log_info("warning: host %s has stopped answering %s; saving the files, and leaving the "
                     "job alone",
                     ft_guardian.job.hub.host, ft_guardian.host);
         ft_stages_save(&agent);
     }
     was_silent = silent;
-    if (!unanswered &&
-        !(silent &&
-          (ft_uplink.broken || rescuing || exited || ft_guardian.job.settings.hang_timeout)) &&
-        (reached || !exited))
+    if (!unanswered && !hub_is_lost && !ended_without_hub)
         return;
     FT_EACH_RANK (rank)
         rank->slot->hub_missed = !reached || unanswered;

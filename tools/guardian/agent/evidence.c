@@ -112,10 +112,14 @@ static bool is_still_dying(void)
  */
 static bool may_follow_a_death(const struct ft_failure *failure)
 {
-    FT_EACH_RANK (rank)
-        if (failure->from_outside && rank->dying && !rank->reported && !rank->slot->failure.ready &&
-            !ft_ranks_has_succeeded(rank) && (!rank->dead || rank->first_to_die))
+    FT_EACH_RANK (rank) {
+        bool dies_without_a_word = rank->dying && !rank->reported && !rank->slot->failure.ready;
+        bool may_be_first = !rank->dead || rank->first_to_die;
+
+        if (failure->from_outside && dies_without_a_word && may_be_first &&
+            !ft_ranks_has_succeeded(rank))
             return true;
+    }
     return false;
 }
 

@@ -278,15 +278,24 @@ static void enter(enum state state)
     on_entry[state]();
 }
 
+/* Whether CAUSE is the round's own again, and has hit another rank at about the same time. */
+static bool came_to_several(const struct ft_cause *cause)
+{
+    bool is_soon_after =
+        current.state == GATHERING && ft_now() - current.started < FT_WAIT_OTHER_KILLS;
+
+    if (!is_soon_after || !may_be_shared() || !is_kind(cause->kind))
+        return false;
+    return is_kind(FT_CAUSE_TERMINATED) || !ft_same(cause->seen_on, current.cause.seen_on);
+}
+
 void ft_round_fail(struct ft_cause cause, bool in_handler)
 {
     if (!ft_round_has_begun()) {
         current.in_handler = in_handler;
         current.cause = cause;
         current.cause.witness = ft_text_as_utf8(ft_guardian.host);
-    } else if (current.state == GATHERING && may_be_shared() && is_kind(cause.kind) &&
-               ft_now() - current.started < FT_WAIT_OTHER_KILLS &&
-               (is_kind(FT_CAUSE_TERMINATED) || !ft_same(cause.seen_on, current.cause.seen_on))) {
+    } else if (came_to_several(&cause)) {
         current.cause.rank = FT_NONE;
         current.cause.host = "";
     }
