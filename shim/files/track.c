@@ -244,6 +244,8 @@ static void renew(struct ft_file *file)
     ft_file_stop_following(file);
     if (ft_io_make_private(file->state->path, &error) < 0 || follow(file, fault, &error) < 0)
         ft_file_warn(file, error.text);
+    else if (!file->guest) /* its new record has been logged, and the old one is gone */
+        ft_written_log(FT_LOGGED_DROPPED, file->record.path);
     file->journal.written = !is_at_commit;
     file->checked = 0; /* a periodic flush is due */
 }

@@ -187,12 +187,17 @@ static void flush(const struct ft_flushing *flushing)
     flush_through(flushing, FT_H5F_OBJ_IN_FILE);
 }
 
-const struct ft_library_format ft_library_hdf5 = {
-    .kind = FT_KIND_HDF5,
-    .mark = FT_HDF5_MARK,
-    .linked_prefix = "H5",
-    .load = load,
-    .identify = identify,
-    .exclusively = ft_hdf5_exclusively,
-    .flush = flush,
-};
+const struct ft_library_format *ft_library_hdf5(void)
+{
+    static const struct ft_library_format format = {
+        .kind = FT_KIND_HDF5,
+        .mark = FT_HDF5_MARK,
+        .linked_prefix = "H5",
+        .load = load,
+        .identify = identify,
+        .exclusively = ft_hdf5_exclusively,
+        .flush = flush,
+    };
+
+    return &format;
+}

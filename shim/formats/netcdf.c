@@ -111,15 +111,20 @@ static void flush(const struct ft_flushing *flushing)
     }
 }
 
-const struct ft_library_format ft_library_netcdf = {
-    .kind = FT_KIND_NETCDF,
-    .mark = MARK,
-    .opens_files_at = opens_files_at,
-    .load = load,
-    .syncs_itself = is_open_with_share,
-    .flush = flush,
-    .keeps_failed_writes = true,
-};
+const struct ft_library_format *ft_library_netcdf(void)
+{
+    static const struct ft_library_format format = {
+        .kind = FT_KIND_NETCDF,
+        .mark = MARK,
+        .opens_files_at = opens_files_at,
+        .load = load,
+        .syncs_itself = is_open_with_share,
+        .flush = flush,
+        .keeps_failed_writes = true,
+    };
+
+    return &format;
+}
 
 /* The program's own flush. */
 FT_EXPORT int nc_sync(int id)
@@ -127,7 +132,7 @@ FT_EXPORT int nc_sync(int id)
     static struct ft_routes routes;
     void *next = ft_routes_find(&routes, MARK, __func__, FT_CALLER, NULL).function;
     const struct ft_library *library = ft_library_known_at((uintptr_t)next);
-    bool is_followed = library && library->format == &ft_library_netcdf && library->usable;
+    bool is_followed = library && library->format == ft_library_netcdf() && library->usable;
     uint64_t writes = ft_files_writes();
     int result = ((int (*)(int))next)(id);
     int saved = errno;

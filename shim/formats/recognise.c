@@ -5,12 +5,12 @@
 #include "shim/core/rank.h"
 
 #define FORMAT(NAME, name, number)
-#define LIBRARY(name) extern const struct ft_library_format ft_library_##name;
+#define LIBRARY(name) const struct ft_library_format *ft_library_##name(void);
 #include "store/formats/formats.def"
 #undef LIBRARY
 
-#define LIBRARY(name) &ft_library_##name,
-static const struct ft_library_format *const formats[] = {
+#define LIBRARY(name) ft_library_##name,
+static const struct ft_library_format *(*const formats[])(void) = {
 #include "store/formats/formats.def"
 };
 
@@ -18,10 +18,13 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static const struct ft_library_format *format_of(const struct ft_object *object, uintptr_t address)
 {
-    for (size_t i = 0; i < FT_COUNT(formats); i++)
-        if (ft_object_symbol(object, formats[i]->mark) &&
-            (!formats[i]->opens_files_at || formats[i]->opens_files_at(object, address)))
-            return formats[i];
+    for (size_t i = 0; i < FT_COUNT(formats); i++) {
+        const struct ft_library_format *format = formats[i]();
+
+        if (ft_object_symbol(object, format->mark) &&
+            (!format->opens_files_at || format->opens_files_at(object, address)))
+            return format;
+    }
     return NULL;
 }
 
@@ -35,8 +38,8 @@ static void search_program(const struct ft_object *program)
         return;
     has_searched = true;
     for (size_t i = 0; i < FT_COUNT(formats); i++)
-        if (formats[i]->linked_prefix)
-            ft_library_add(formats[i], program);
+        if (formats[i]()->linked_prefix)
+            ft_library_add(formats[i](), program);
 }
 
 struct ft_library *ft_library_at(uintptr_t address)

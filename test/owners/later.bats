@@ -116,6 +116,14 @@ bare() { PRELOAD='' RANKS=1 program "$BUILT/checkpointer" "$@"; }
     run -1 ftshim recover
 }
 
+@test "even if another rank has tried to create the file, and given up" {
+    checkpoints_until_killed create case.h5 u 1 v 1 flush u 2
+    printf '%s\0' "P$WORK/case.h5" "D$WORK/case.h5" >>"$(grep -lF "$(folder)" /var/tmp/.ftshim-*.run)"
+    find "$FAST" -mindepth 1 -delete
+    run -1 ftshim recover
+    printed "case.h5 in place .*its journal is missing"
+}
+
 @test "and the same when the job is killed whole" {
     checkpoints_until_killed create case.h5 u 1 v 1 flush u 2
     find "$FAST" -mindepth 1 -delete

@@ -45,7 +45,7 @@ const char *ft_register_add(const char *folder)
 static void read_entries(struct ft_file_log *log, FILE *stream)
 {
     struct ft_map is_written = {0};
-    struct ft_map last_event = {0};
+    struct ft_map records = {0}; /* counted, since two ranks may try to create one file */
     struct ft_texts recorded = {0};
     char *entry = NULL;
     size_t size = 0;
@@ -56,20 +56,23 @@ static void read_entries(struct ft_file_log *log, FILE *stream)
         if (entry[0] == FT_LOGGED_WRITTEN && !ft_map_get(&is_written, (uintptr_t)path)) {
             ft_map_set(&is_written, (uintptr_t)path, true);
             FT_APPEND(log->written, path);
-        } else if (entry[0] == FT_LOGGED_PROTECTED || entry[0] == FT_LOGGED_DROPPED) {
-            if (!ft_map_get(&last_event, (uintptr_t)path))
-                FT_APPEND(recorded, path);
-            ft_map_set(&last_event, (uintptr_t)path, entry[0]);
+        } else if (entry[0] == FT_LOGGED_PROTECTED) {
+            ft_map_set(&records, ft_key(path), ft_map_get(&records, ft_key(path)) + 1);
+            FT_APPEND(recorded, path);
+        } else if (entry[0] == FT_LOGGED_DROPPED && ft_map_get(&records, ft_key(path))) {
+            ft_map_set(&records, ft_key(path), ft_map_get(&records, ft_key(path)) - 1);
         }
     }
     FT_EACH (path, recorded)
-        if (ft_map_get(&last_event, (uintptr_t)*path) == FT_LOGGED_PROTECTED)
+        if (ft_map_get(&records, ft_key(*path))) {
+            ft_map_set(&records, ft_key(*path), 0); /* it is listed once */
             FT_APPEND(log->protected, *path);
+        }
     log->is_full = (uint64_t)ftell(stream) >= FT_FILE_LOG_LIMIT;
     free(entry);
     FT_CLEAR(recorded);
     ft_map_clear(&is_written);
-    ft_map_clear(&last_event);
+    ft_map_clear(&records);
 }
 
 struct ft_file_log ft_register_read_log(const char *folder)

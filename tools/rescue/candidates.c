@@ -12,7 +12,7 @@
 #include "store/formats/table.h"
 #include "tools/report/register.h"
 #include "tools/rescue/history.h"
-#include "tools/rescue/references.h"
+#include "tools/rescue/target.h"
 
 #define MOST_LOOKED_AT 1000000
 
@@ -144,8 +144,8 @@ static void consider(struct search *search, struct ft_candidate file)
 static void add_targets(struct search *search, const struct ft_entry *entry, struct ft_texts names)
 {
     FT_EACH (name, names) {
-        const char *path = ft_references_resolve(entry->source, *name);
-        const char *beside = ft_references_resolve(entry->destination, *name);
+        const char *path = ft_target_resolve(entry->source, *name);
+        const char *beside = ft_target_resolve(entry->destination, *name);
 
         if (**name == '/' || !ft_path_below(beside, search->rescue->target))
             beside = ft_format("%s/%s", search->rescue->target, ft_path_base(path));

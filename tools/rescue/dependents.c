@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "tools/rescue/judge.h"
-#include "tools/rescue/references.h"
+#include "tools/rescue/target.h"
 
 /* Hosts may each have a file at the same path, and then the referrer's own host has the one meant.
  */
@@ -12,9 +12,9 @@ static bool leads_to(struct ft_entries files, const struct ft_entry *entry, cons
 {
     const struct ft_entry *nearest;
 
-    if (!ft_references_may_mean(entry->source, name, part->source))
+    if (!ft_target_may_be(entry->source, name, part->source))
         return false;
-    nearest = ft_entries_find(files, entry->host, ft_references_resolve(entry->source, name));
+    nearest = ft_entries_find(files, entry->host, ft_target_resolve(entry->source, name));
     return !nearest ||
            (ft_same(nearest->host, part->host) && ft_same(nearest->source, part->source));
 }

@@ -13,6 +13,7 @@
 #include "tools/report/report.h"
 #include "tools/rescue/dependents.h"
 #include "tools/rescue/staging.h"
+#include "tools/rescue/target.h"
 
 /* Every note that is made here begins with one of these. */
 #define NOTE "it refers to "
@@ -27,51 +28,6 @@ struct linker {
     struct ft_map places;  /* the entry whose file a path is, or is to be */
     struct ft_texts notes; /* for the referrer at hand */
 };
-
-const char *ft_references_resolve(const char *path, const char *name)
-{
-    const char *rest = name[0] == '/' ? name : ft_format("%s/../%s", path, name);
-    char resolved[2 * PATH_MAX] = "";
-    size_t used = 0;
-
-    for (size_t length; *(rest += strspn(rest, "/")); rest += length) {
-        length = strcspn(rest, "/");
-        if (length == 2 && strncmp(rest, "..", 2) == 0)
-            while (used && resolved[--used] != '/')
-                continue;
-        else if ((length > 1 || *rest != '.') && used + length + 2 < sizeof resolved)
-            used += sprintf(resolved + used, "/%.*s", (int)length, rest);
-    }
-    return ft_format("%.*s", (int)used, resolved);
-}
-
-/* HDF5 also looks in the program's current directory, which only the end of a path can show. */
-static bool ends_with_name(const char *path, const char *name)
-{
-    const char *end = ft_references_resolve("/file", name);
-
-    return strlen(path) >= strlen(end) && strcmp(path + strlen(path) - strlen(end), end) == 0;
-}
-
-/* A name with %b stands for a numbered series. */
-static const char *glob_for_series(const char *path, const char *name)
-{
-    char *glob = strdupa(ft_references_resolve(path, name));
-
-    for (char *mark = glob; (mark = strstr(mark, "%b"));) {
-        mark[0] = '?';
-        mark[1] = '*';
-    }
-    return ft_text(glob);
-}
-
-bool ft_references_may_mean(const char *path, const char *name, const char *other)
-{
-    if (strstr(ft_path_base(name), "%b"))
-        return fnmatch(glob_for_series(path, name), other, FNM_PATHNAME) == 0;
-    return strcmp(ft_references_resolve(path, name), other) == 0 ||
-           (name[0] != '/' && ends_with_name(other, name));
-}
 
 static void note(struct linker *linker, const char *text)
 {
@@ -112,7 +68,7 @@ static int link_as(const char *existing, const char *name, bool may_displace,
     ft_progress++;
     if (ft_io_make_parents(name, true, error) < 0 ||
         ft_path_format(link.path, error, "%s",
-                       ft_references_resolve(name, ft_format(".ftshim-%d.link", getpid()))) < 0)
+                       ft_target_resolve(name, ft_format(".ftshim-%d.link", getpid()))) < 0)
         return -1;
     ft_sys_unlink(link.path);
     if (make_link(existing, link.path) < 0)
@@ -164,14 +120,14 @@ static bool place(struct linker *linker, const struct ft_entry *target, const ch
 static const struct ft_entry *find_target(const struct linker *linker, const struct ft_entry *entry,
                                           const char *name)
 {
-    const char *source = ft_references_resolve(entry->source, name);
+    const char *source = ft_target_resolve(entry->source, name);
     uint64_t found = ft_map_get(&linker->sources, ft_key(ft_format("%s:%s", entry->host, source)));
 
     found = found ? found : ft_map_get(&linker->sources, ft_key(source));
     if (found || name[0] == '/' || access(source, F_OK) == 0)
         return (const struct ft_entry *)found;
     FT_EACH (other, linker->saved)
-        if (*other != entry && ends_with_name((*other)->source, name))
+        if (*other != entry && ft_target_ends_path((*other)->source, name))
             return *other;
     return NULL;
 }
@@ -182,10 +138,10 @@ static bool place_target(struct linker *linker, const struct ft_entry *target, c
                          const char *name, bool is_storage, int depth)
 {
     if (name[0] != '/')
-        return place(linker, target, ft_references_resolve(at, name), depth);
+        return place(linker, target, ft_target_resolve(at, name), depth);
     if (ft_same(target->source, target->destination))
         return true;
-    if (!is_storage && place(linker, target, ft_references_resolve(at, ft_path_base(name)), depth))
+    if (!is_storage && place(linker, target, ft_target_resolve(at, ft_path_base(name)), depth))
         note(linker, ft_format("%s by its absolute path; once that is gone HDF5 reads the copy "
                                "beside it, and `ftshim restore` puts it back",
                                name));
@@ -199,7 +155,7 @@ static bool place_target(struct linker *linker, const struct ft_entry *target, c
 static bool place_numbered(struct linker *linker, const struct ft_entry *entry, const char *at,
                            const char *name, int depth)
 {
-    const char *glob = glob_for_series(entry->source, name);
+    const char *glob = ft_target_glob(entry->source, name);
     bool placed = true;
 
     FT_EACH (other, linker->saved)
@@ -228,7 +184,7 @@ static bool place_targets(struct linker *linker, const struct ft_entry *entry, c
                 placed &= place_numbered(linker, entry, at, *name, depth);
             else if (target)
                 placed &= place_target(linker, target, at, *name, is_storage, depth);
-            else if (!depth && access(ft_references_resolve(at, *name), F_OK) < 0)
+            else if (!depth && access(ft_target_resolve(at, *name), F_OK) < 0)
                 note(linker, ft_format("%s, which was not saved", *name));
         }
     return placed;

@@ -4,12 +4,6 @@
 
 #include "tools/report/run.h"
 
-/* Where NAME leads from the file at PATH, going by the text alone. */
-const char *ft_references_resolve(const char *path, const char *name);
-
-/* Whether NAME, in the file at PATH, can lead to the file at OTHER. */
-bool ft_references_may_mean(const char *path, const char *name, const char *other);
-
 /* Gives each target among RUN's saved files a second name, where its referrer looks for it, and
  * each file that lay in a folder one in that folder. Adds to CHANGED the entries whose notes about
  * that have changed. It can be repeated. */
