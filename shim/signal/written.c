@@ -127,7 +127,8 @@ static void note_descriptor(int fd)
     do
         *--start = (char)('0' + fd % 10);
     while (fd /= 10);
-    start = memcpy(start - strlen(folder), folder, strlen(folder));
+    start -= sizeof folder - 1;
+    memcpy(start, folder, sizeof folder - 1);
     length = readlink(start, path, sizeof path - 1);
     if (length <= 0 || path[0] != '/')
         return;

@@ -40,7 +40,7 @@ static enum outcome look_and_act(struct ft_attempt *attempt)
 /* Whether OTHER is a sound copy that this attempt has not replaced. */
 static bool is_sound_and_apart(const struct ft_attempt *attempt, const struct ft_entry *other)
 {
-    if (!ft_entry_is_sound(other) || !ft_entry_copy_stands(other))
+    if (!other || !ft_entry_is_sound(other) || !ft_entry_copy_stands(other))
         return false;
     return !(attempt->evidence.is_in_place && ft_same(other->source, other->destination));
 }

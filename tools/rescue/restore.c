@@ -68,8 +68,8 @@ static bool is_at(const struct saved *saved, const char *path)
     return matches;
 }
 
-/* A later run's rescue moves it to NAME.~N~, if that has a file of the same name. Returns NULL if
- * it is nowhere. */
+/* A later run's rescue moves it to NAME.~N~, if that has a file of the same name. The result is
+ * empty if it is nowhere. */
 static const char *find(const struct saved *saved)
 {
     struct ft_error ignored;
@@ -84,7 +84,7 @@ static const char *find(const struct saved *saved)
         if (is_at(saved, backup))
             return ft_text(backup);
     }
-    return NULL;
+    return "";
 }
 
 /* Whether the file at TO is just what the failed job left, of which ENTRY tells. */
@@ -129,7 +129,7 @@ static bool put_back(struct progress *progress, struct saved saved, const char *
     struct ft_error error;
     struct stat status;
 
-    if (!from)
+    if (!*from)
         return refuse(progress, to,
                       ft_format(access(saved.path, F_OK) == 0 ? "%s has changed since its rescue"
                                                               : "%s is no longer there",
