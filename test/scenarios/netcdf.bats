@@ -71,3 +71,11 @@ as_expected() { ncdump case.nc | cmp - "$HERE/expected"; }
         printed "broken.nc: corrupt"
     done
 }
+
+@test "a netCDF-4 file's line says that late definitions may be missing, and a classic one's does not" {
+    netcdf 4 abort
+    state_is flushed
+    said "saved .*it may lack netCDF definitions"
+    netcdf 2 abort
+    same "$(report '.files[0] | "\(.state) \(.may_lack)"')" "flushed null"
+}

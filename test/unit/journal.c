@@ -5,6 +5,7 @@
 #include "store/formats/superblock.h"
 #include "store/mirror.h"
 #include "store/publish.h"
+#include "store/record.h"
 #include "test/unit/model.h"
 #include "test/unit/units.h"
 #include "tools/support/whole.h"
@@ -232,8 +233,28 @@ START_TEST(the_superblock_checksum_is_lookup3)
                       0x17770551);
 }
 
+START_TEST(the_flags_of_an_older_record_become_its_kind)
+{
+    static const struct {
+        uint32_t flags;
+        enum ft_kind kind;
+    } old[] = {{0, FT_KIND_HDF5},
+               {256, FT_KIND_PARALLEL_HDF5},
+               {8192, FT_KIND_NETCDF},
+               {65536, FT_KIND_BYTES}};
+    struct ft_record record = {
+        .flags = old[_i].flags | FT_RECORD_IN_PLACE, .mode = 0640, .path = "/case"};
+    const char *stem = disk_path(disk_fast, "old");
+
+    close(ft_record_create(stem, &record, &error));
+    ck_assert_int_eq(ft_record_load(stem, &record, &error), 0);
+    ck_assert_int_eq(record.kind, old[_i].kind);
+    ck_assert(record.flags == FT_RECORD_IN_PLACE && record.mode == 0640);
+}
+
 void add_journal_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, the_flags_of_an_older_record_become_its_kind, 0, 4);
     tcase_add_loop_test(tests, a_view_is_the_last_commit_and_stays_so_while_pinned, 0, 10);
     tcase_add_loop_test(tests, a_mirror_of_any_age_catches_up, 0, 10);
     tcase_add_test(tests, a_final_commit_keeps_the_one_before);
