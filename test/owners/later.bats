@@ -45,6 +45,14 @@ bare() { PRELOAD='' RANKS=1 program "$BUILT/checkpointer" "$@"; }
     done
 }
 
+@test "an older run's file is no newer result for having just been rolled back" {
+    checkpoints_until_killed create case.h5 u 1 v 1 flush u 9
+    checkpoints_until_killed create "$CASE" u 2 v 2 flush u 9
+    ftshim recover
+    checkpoint_is case.h5 2 2
+    checkpoint_is case.h5.~1~ 1 1
+}
+
 @test "a script's copy of the torn file is no newer result" {
     checkpoints_until_killed create "$CASE" u 1 v 1 flush u 2
     head -c 200000 "$CASE" >case.h5

@@ -9,6 +9,7 @@
 #include "common/sys.h"
 #include "store/mirror.h"
 #include "tools/rescue/entry.h"
+#include "tools/rescue/history.h"
 #include "tools/rescue/look.h"
 #include "tools/rescue/names.h"
 #include "tools/rescue/others.h"
@@ -41,34 +42,6 @@ static void describe_published(struct ft_attempt *attempt, const struct ft_publi
                                 publication->name));
 }
 
-static int publish(struct ft_attempt *attempt, struct ft_staging *staging, const char *name)
-{
-    const struct ft_permissions *may = ft_rescue_may(attempt->rescue);
-    const struct ft_entry *earlier = &attempt->earlier;
-    struct ft_endings endings = ft_plan_endings(&attempt->evidence, may);
-    char full_name[PATH_MAX];
-    struct ft_publication publication = {
-        .name = full_name,
-        .displaces = may->is_independent ? FT_DISPLACES_ANY : FT_DISPLACES_OLDER,
-        .if_taken = endings.if_taken,
-        .source = &attempt->fd,
-        .supersedes = supersedes_earlier(attempt) ? strtoull(earlier->fingerprint, NULL, 16) : 0,
-    };
-
-    if (ft_path_extend(full_name, name, endings.always, 0, &attempt->error) < 0) {
-        ft_staging_discard(staging);
-        return -1;
-    }
-    if (ft_staging_publish(staging, &publication, &attempt->error) < 0)
-        return -1;
-    if (publication.supersedes && !ft_same(earlier->destination, publication.destination) &&
-        ft_entry_copy_stands(earlier))
-        unlink(earlier->destination);
-    attempt->entry.xxh128 = ft_text(staging->digest);
-    describe_published(attempt, &publication);
-    return 0;
-}
-
 /* A copy has the time of the job's last write, by which a newer result is told from it. */
 static struct stat status_for_copy(const struct ft_attempt *attempt)
 {
@@ -79,6 +52,38 @@ static struct stat status_for_copy(const struct ft_attempt *attempt)
     if (attempt->evidence.is_mirror)
         status.st_mtim = ft_timespec(attempt->view.header.commit.time);
     return status;
+}
+
+static int publish(struct ft_attempt *attempt, struct ft_staging *staging, const char *name)
+{
+    const struct ft_permissions *may = ft_rescue_may(attempt->rescue);
+    const struct ft_entry *earlier = &attempt->earlier;
+    struct ft_endings endings = ft_plan_endings(&attempt->evidence, may);
+    char full_name[PATH_MAX];
+    struct ft_publication publication = {
+        .name = full_name,
+        .displaces = FT_DISPLACES_OLDER,
+        .if_taken = endings.if_taken,
+        .source = &attempt->fd,
+        .supersedes = supersedes_earlier(attempt) ? strtoull(earlier->fingerprint, NULL, 16) : 0,
+    };
+
+    if (ft_path_extend(full_name, name, endings.always, 0, &attempt->error) < 0) {
+        ft_staging_discard(staging);
+        return -1;
+    }
+    if (may->is_independent ||
+        ft_history_only_looks_newer(attempt->rescue, full_name,
+                                    ft_nanoseconds(status_for_copy(attempt).st_mtim)))
+        publication.displaces = FT_DISPLACES_ANY;
+    if (ft_staging_publish(staging, &publication, &attempt->error) < 0)
+        return -1;
+    if (publication.supersedes && !ft_same(earlier->destination, publication.destination) &&
+        ft_entry_copy_stands(earlier))
+        unlink(earlier->destination);
+    attempt->entry.xxh128 = ft_text(staging->digest);
+    describe_published(attempt, &publication);
+    return 0;
 }
 
 /* Checks the copy at PATH, and that its source stayed the job's own while it was read. */

@@ -6,6 +6,7 @@
 #include "common/deadlines.h"
 #include "common/io.h"
 #include "common/path.h"
+#include "common/sys.h"
 #include "store/publish.h"
 #include "tools/report/folders.h"
 #include "tools/report/report.h"
@@ -117,14 +118,31 @@ static void load(struct ft_rescue *rescue)
         count++;
         if (ft_report_load(&run, folders.items[i], &ignored) < 0)
             continue;
-        FT_EACH (entry, run.files)
+        FT_EACH (entry, run.files) {
             if (was_left_open(entry))
                 FT_APPEND(rescue->history.left_open, *entry);
+            if (*entry->undone && *entry->source_fingerprint)
+                FT_APPEND(rescue->history.rolled_back, *entry);
+        }
         if (run.outcome == FT_RUN_RUNNING)
             add_unrecovered(rescue, folders.items[i], folders);
         ft_run_free(&run);
     }
     FT_CLEAR(folders);
+}
+
+bool ft_history_only_looks_newer(struct ft_rescue *rescue, const char *path, int64_t time)
+{
+    struct stat status;
+
+    if (ft_sys_lstat(path, &status) < 0 || ft_nanoseconds(status.st_mtim) <= time)
+        return false;
+    if (!rescue->history.is_loaded)
+        load(rescue);
+    FT_EACH (old, rescue->history.rolled_back)
+        if (strtoull(old->source_fingerprint, NULL, 16) == ft_publish_fingerprint_of(&status))
+            return old->as_of <= time;
+    return false;
 }
 
 /* A file that was saved in place is known by its fingerprint, and a copy by its digest. */

@@ -26,7 +26,8 @@ struct ft_open_file {
 struct ft_history {
     int64_t end;
     bool is_loaded;
-    struct ft_entries left_open; /* the latest run's first */
+    struct ft_entries left_open;   /* the latest run's first */
+    struct ft_entries rolled_back; /* where they lay */
     FT_LIST(, struct ft_open_file) unrecovered;
 };
 

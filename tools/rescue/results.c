@@ -15,6 +15,7 @@ void ft_rescue_end(struct ft_rescue *rescue)
     FT_CLEAR(rescue->homes);
     FT_CLEAR(rescue->unrecorded);
     FT_CLEAR(rescue->history.left_open);
+    FT_CLEAR(rescue->history.rolled_back);
     FT_CLEAR(rescue->history.unrecovered);
     ft_holds_release_all(&rescue->holds);
     ft_map_clear(&rescue->names);
