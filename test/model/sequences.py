@@ -138,8 +138,8 @@ class World:
         return sorted((self.work / ".ftshim").glob("2*"))
 
     def listed_processes(self, job):
-        for manifest in job.folder.glob("hosts/*.json"):
-            with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(FileNotFoundError):  # its guardian may be just clearing up
+            for manifest in job.folder.glob("hosts/*.json"):
                 return json.loads(manifest.read_text())["processes"]
         return []
 
