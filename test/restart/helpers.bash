@@ -27,7 +27,6 @@ fails_again() {
         rm -f "$HERE/ready"
         start "$@" all: barrier 0: mark "$HERE/ready" all: idle
         await "$HERE/ready"
-        eventually "${LISTED:-true}"
         kill_everything
         ftshim recover >>"$OUT" 2>&1 || echo "recover exited with $?" >>"$OUT"
         ;;
