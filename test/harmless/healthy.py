@@ -116,7 +116,8 @@ def compare(stack, name, disk):
     return f"ok {name} on {stack}"
 
 
-for stack, (_, program, _) in STACKS.items():
+for stack in os.environ.get("MPIS", " ".join(STACKS)).split():
+    _, program, _ = STACKS[stack]
     listing = subprocess.run([program], capture_output=True, text=True, check=True).stdout
     for name, _, disk in (line.partition(" ") for line in listing.splitlines()):
         if name in sys.argv[1:] or len(sys.argv) == 1:
