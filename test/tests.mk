@@ -24,7 +24,7 @@ SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
 
 TEST_PROGRAMS = $(addprefix $(T)/,units parallel-units inspect actor-parallel actor-static actor-stripped exceptions logs netcdf sessions solver sparse \
     inspect-grid parallel-fortran parallel-netcdf doubter faults faults-cxx faults-fortran \
-    checkpointer checkpointer-static internal lockless.so bystander.mpich \
+    checkpointer checkpointer-static columns internal lockless.so bystander.mpich \
     healthy-parallel parallel-static two-libraries plugin.so profiler.so saboteur.so strange-mpi strange-hdf5.so \
     $(foreach mpi,$(BOTH),actor.$(mpi) grid.$(mpi) layouts.$(mpi) healthy.$(mpi) transparent.$(mpi) constants.$(mpi) \
         legacy-header.$(mpi) legacy-module.$(mpi) legacy-f08.$(mpi)))
@@ -47,6 +47,8 @@ $(T)/parallel-units: $(patsubst %.c,$(T)/sanitized/%.o,$(PARALLEL_UNITS))
 $(T)/guardian-of-many: $(wildcard tools/guardian/*.c tools/guardian/*/*.[ch]) $(SHARED_TOOLS) | $(T)
 	$(LINK) $(LANGUAGE) $(CPPFLAGS) -DFT_LARGEST_SMALL_JOB=2 -o $@ $(sources) $(JANSSON_LIBS) $(NETTLE_LIBS) -ldl
 
+$(T)/columns: test/victims/columns.c
+	mpicc.mpich $(TEST_FLAGS) -o $@ $< $(PARALLEL)
 $(T)/inspect: test/actor/inspect.c $(DATABASE)
 	$(CC) $(TEST_FLAGS) -o $@ $(sources) $(SERIAL)
 $(T)/actor.%: $(ACTOR)

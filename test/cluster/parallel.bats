@@ -83,9 +83,9 @@ lose_host() {
     echo "cb_nodes 1" >"$HERE/one-aggregator"
     for hints in /dev/null "$HERE/one-aggregator"; do
         afresh
-        ROMIO_HINTS=$hints FTSHIM_COMMITS=program fails all: grid-create case.h5 grid-steps 1 grid-flush grid-steps 1 grid-flush \
-            grid-steps 1 grid-flush grid-steps 1 grid-flush grid-steps 1 barrier 2: raise 9 all: barrier
-        saved rolled-back 4
+        ROMIO_HINTS=$hints FTSHIM_COMMITS=program ACTOR=$BUILT/columns fails case.h5
+        state_is rolled-back
+        same "$(h5dump -d /u -y -w 1 case.h5 | grep -oP '^ *\K\d+(?=,?$)' | sort -u | xargs)" 4
     done
 }
 
