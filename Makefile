@@ -40,7 +40,7 @@ LINK_LIBRARY = $(LINK) -shared -Wl,-z,now,-z,defs,-z,nodelete,-soname,libftshim.
 objects = $(patsubst %.c,build/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 STORE = $(call objects,store store/formats common)
 SHIM = $(call objects,shim/*) build/obj/shim/entry/wrappers.o
-SHARED_TOOLS = $(call objects,tools/support tools/report tools/rescue tools/policy) $(STORE)
+SHARED_TOOLS = $(call objects,tools/support tools/report tools/restart tools/rescue tools/policy) $(STORE)
 GUARDIAN = $(call objects,tools/guardian/*)
 
 LIBRARY = build/lib/libftshim.so

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -12,6 +13,9 @@
 #define FT_EMBED(name, path)                                                                       \
     __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection");        \
     extern __attribute__((visibility("hidden"))) const char name[]
+
+/* For qsort: negative, 0 or positive as A is below, equal to or above B. */
+#define FT_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 #define FT_MILLISECOND INT64_C(1000000)
 #define FT_SECOND INT64_C(1000000000)

@@ -88,7 +88,9 @@ int ft_parse_SIZE(struct ft_input input, void *field, struct ft_error *error)
                                         {"t|tb|tib", 1UL << 40},
                                         {NULL, 0}};
 
-    if (parse_quantity(input.text, units, field))
+    *(uint64_t *)field = INT64_MAX;
+    if (!*input.text || strcasecmp(input.text, "none") == 0 ||
+        parse_quantity(input.text, units, field))
         return 0;
     return ft_error_set(error, 0, "not a size such as 4096, 512M or 1.5G");
 }

@@ -28,6 +28,7 @@
 #include <unistd.h>
 
 #include "common/error.h"
+#include "common/file_log.h"
 #include "common/host.h"
 #include "common/settings.h"
 
@@ -79,7 +80,7 @@ struct ft_hello {
 
 struct ft_welcome {
     bool accepted;
-    char file_log[128]; /* the path of the host's; empty if it has none */
+    char disks_path[64]; /* by which the rank's children can open the host's ft_disks */
     char runs[FT_RUN_SIZE];
     struct ft_hub_address hub;
     struct ft_error error;
@@ -96,6 +97,7 @@ struct ft_disk {
 
 struct ft_disks {
     struct ft_disk all[64];
+    struct ft_host_files files;
 };
 
 enum ft_cause_kind {
@@ -273,6 +275,7 @@ struct ft_slot {
     char call_names[12288];
 
     bool ledger_incomplete;
+    uint64_t world_group; /* the key of the group of all ranks; or 0 */
     struct ft_group groups[FT_MOST_GROUPS];
     uint64_t sent[][FT_TAG_CLASSES]; /* by destination */
 };

@@ -40,6 +40,8 @@ struct ft_journal {
     bool written;  /* since the last commit */
     bool unmapped; /* a change is missing from the current segment's set */
     struct ft_journal_segment *current;
+    const struct ft_journal_segment
+        *spared; /* the next commit keeps this one, as if it were pinned */
     struct ft_journal_segment segments[FT_SEGMENTS];
 };
 
@@ -64,6 +66,17 @@ void ft_journal_changed(struct ft_journal *journal, uint64_t size);
 /* Makes the file as it is the last commit. A number of 0 means the next one, and a time of 0 now.
  * A final commit keeps the one before it, in case it fails verification. */
 int ft_journal_commit(struct ft_journal *journal, struct ft_commit commit, struct ft_error *error);
+
+/* The segment with the last commit that the program made itself, or NULL. */
+struct ft_journal_segment *ft_journal_programs_commit(struct ft_journal *journal);
+
+/* These two end an older SEGMENT and leave its entries whole, for a caller that gives its file
+ * another name in between. The first fails if a reader has it. */
+bool ft_journal_release(struct ft_journal_segment *segment);
+void ft_journal_forget(struct ft_journal *journal, struct ft_journal_segment *segment);
+
+/* Gives up every commit but the last, unless a reader has it. */
+void ft_journal_drop_older(struct ft_journal *journal);
 
 /* Changes the flags of the last commit. */
 int ft_journal_flag(struct ft_journal *journal, uint32_t flags, struct ft_error *error);

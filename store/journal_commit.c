@@ -19,6 +19,37 @@ bool ft_journal_is_pinned(struct ft_journal *journal)
     return false;
 }
 
+struct ft_journal_segment *ft_journal_programs_commit(struct ft_journal *journal)
+{
+    struct ft_journal_segment *found = NULL;
+
+    EACH_SEGMENT (segment, journal) {
+        const struct ft_segment_header *header = &segment->header;
+
+        if (segment->fd >= 0 && !header->fault && header->commit.author == FT_AUTHOR_PROGRAM &&
+            (!found || header->commit.number > found->header.commit.number))
+            found = segment;
+    }
+    return found;
+}
+
+void ft_journal_drop_older(struct ft_journal *journal)
+{
+    ft_journal_wake(journal);
+    EACH_SEGMENT (segment, journal)
+        if (segment->fd >= 0 && segment != journal->current && segment != journal->spared &&
+            claim(segment))
+            ft_journal_retire(journal, segment);
+}
+
+bool ft_journal_release(struct ft_journal_segment *segment)
+{
+    if (segment->fd < 0 || segment->header.fault || !claim(segment))
+        return false;
+    segment->header.fault = FT_FAULT_RETIRED;
+    return ft_journal_write_header(segment) == 0;
+}
+
 static int commit_in_place(struct ft_journal *journal, struct ft_segment_header header,
                            struct ft_error *error)
 {
@@ -98,10 +129,9 @@ int ft_journal_commit(struct ft_journal *journal, struct ft_commit commit, struc
     if (!journal->options.mapped || journal->unmapped || ft_fault_cure(fault) != FT_CURE_COMMIT ||
         ft_changes_mark(journal->changes_fd, &current->saved, commit.number) < 0)
         header.changes_since = commit.number;
-    EACH_SEGMENT (segment, journal)
-        if (segment->fd >= 0 && segment != current && claim(segment))
-            ft_journal_retire(journal, segment);
-    if (fault || (!(commit.flags & FT_COMMIT_FINAL) && claim(current)))
+    ft_journal_drop_older(journal);
+    if (fault ||
+        (!(commit.flags & FT_COMMIT_FINAL) && current != journal->spared && claim(current)))
         result = commit_in_place(journal, header, error);
     else
         result = ft_journal_create_segment(journal, free_segment(journal), header, error);

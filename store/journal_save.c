@@ -103,8 +103,8 @@ static enum ft_fault save_into(struct ft_journal *journal, struct ft_journal_seg
         }
         range.start = stop;
     }
-    if (journal->options.durable ||
-        (segment->header.end == end_before && !journal->options.stamped))
+    if (journal->options.durable || (segment->header.end == end_before &&
+                                     !(journal->options.stamped && segment == journal->current)))
         return FT_FAULT_NONE;
     return ft_journal_write_header(segment) < 0 ? FT_FAULT_JOURNAL_IO : FT_FAULT_NONE;
 }

@@ -102,12 +102,18 @@ static void set_fault(struct ft_journal *journal, struct ft_journal_segment *seg
     segment->allocated = HEADER_SIZE;
 }
 
-void ft_journal_retire(struct ft_journal *journal, struct ft_journal_segment *segment)
+void ft_journal_forget(struct ft_journal *journal, struct ft_journal_segment *segment)
 {
-    set_fault(journal, segment, FT_FAULT_RETIRED);
+    ft_window_close(&segment->window);
     unlink_segment(journal->stem, (int)(segment - journal->segments));
     ft_io_close(&segment->fd);
     ft_blockset_free(&segment->saved);
+}
+
+void ft_journal_retire(struct ft_journal *journal, struct ft_journal_segment *segment)
+{
+    set_fault(journal, segment, FT_FAULT_RETIRED);
+    ft_journal_forget(journal, segment);
 }
 
 bool ft_journal_retire_older(struct ft_journal *journal)

@@ -15,6 +15,9 @@ int ft_merge_open(struct ft_merge **merge, const char *directory, uint64_t befor
                   struct ft_segment_header *header, struct ft_error *error);
 void ft_merge_close(struct ft_merge *merge);
 
+/* Turns to the earlier commit of this NUMBER. It fails unless every shard has kept its entries. */
+int ft_merge_go_back(struct ft_merge *merge, uint64_t number, struct ft_error *error);
+
 /* Says that no rank writes any more, so that the shards need not be read again. */
 void ft_merge_settle(struct ft_merge *merge);
 

@@ -7,12 +7,10 @@
 #include "common/io.h"
 #include "store/merge_parts.h"
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int by_offset(const void *left, const void *right)
 {
-    return ORDER(((const struct ft_merge_entry *)left)->cells.offset,
-                 ((const struct ft_merge_entry *)right)->cells.offset);
+    return FT_ORDER(((const struct ft_merge_entry *)left)->cells.offset,
+                    ((const struct ft_merge_entry *)right)->cells.offset);
 }
 
 static int by_age(const void *left, const void *right)
@@ -21,9 +19,9 @@ static int by_age(const void *left, const void *right)
     const struct ft_merge_entry *b = right;
 
     if (a->commit != b->commit)
-        return ORDER(a->commit, b->commit);
-    return a->logical_time != b->logical_time ? ORDER(a->logical_time, b->logical_time)
-                                              : ORDER(a->time, b->time);
+        return FT_ORDER(a->commit, b->commit);
+    return a->logical_time != b->logical_time ? FT_ORDER(a->logical_time, b->logical_time)
+                                              : FT_ORDER(a->time, b->time);
 }
 
 static int out_of_memory(const struct ft_merge *merge, struct ft_error *error)

@@ -162,6 +162,16 @@ int ft_merge_open(struct ft_merge **opened, const char *directory, uint64_t befo
     return result;
 }
 
+int ft_merge_go_back(struct ft_merge *merge, uint64_t number, struct ft_error *error)
+{
+    free(merge->sources);
+    merge->number = number;
+    merge->count = 0;
+    merge->is_last = merge->settled = false;
+    merge->last.epoch = 0;
+    return load_entries(merge, error);
+}
+
 void ft_merge_close(struct ft_merge *merge)
 {
     if (!merge)

@@ -294,6 +294,16 @@ int ft_view_open(struct ft_view *view, const char *stem, int data_fd, uint64_t b
     }
 }
 
+int ft_view_go_back(struct ft_view *view, struct ft_commit commit, struct ft_error *error)
+{
+    view->header.commit = commit;
+    view->length = commit.length;
+    view->corrections = (struct ft_corrections){0};
+    return ft_merge_go_back(view->merge, commit.number, error) < 0
+               ? -1
+               : find_corrections(view, true, error);
+}
+
 static int add_patch(struct ft_blockset *blocks, const struct ft_patch *patch)
 {
     if (!patch->length)

@@ -10,6 +10,7 @@
 #include "common/base.h"
 #include "store/formats/table.h"
 #include "store/merge.h"
+#include "store/merge_parts.h"
 #include "store/segment.h"
 
 #define FT_VIEW_LATEST UINT64_MAX
@@ -45,6 +46,9 @@ int ft_view_open(struct ft_view *view, const char *stem, int data_fd, uint64_t b
                  struct ft_error *error);
 
 int ft_view_open_as_found(struct ft_view *view, int data_fd, struct ft_error *error);
+
+/* Turns a parallel file's view to an earlier COMMIT, of which its shards know only the number. */
+int ft_view_go_back(struct ft_view *view, struct ft_commit commit, struct ft_error *error);
 
 /* Fills BUFFER with RANGE, which lies within view->length. Returns 1 if all of it is a hole.
  * ERROR's code is ESTALE if the owner has had to give the commit up. */

@@ -15,7 +15,7 @@ UNITS = $(wildcard test/unit/*.c) tools/launcher/hostfile.c shim/files/backlog.c
         $(addprefix shim/,core/rank.c core/threads.c mpi/communicators.c mpi/ledger.c mpi/requests.c mpi/waits.c) \
         $(addprefix tools/guardian/,core/guardian.c agent/ranks.c agent/stages.c hub/deadlock.c hub/hangs.c) \
         $(addprefix tools/guardian/net/,handshake.c link.c message.c) \
-        $(filter-out %/sys.c %/verify.c,$(wildcard $(addsuffix /*.c,common store store/formats tools/support tools/report tools/rescue)))
+        $(filter-out %/sys.c %/verify.c,$(wildcard $(addsuffix /*.c,common store store/formats tools/support tools/report tools/restart tools/rescue)))
 PARALLEL_UNITS = $(wildcard test/unit/parallel/*.c common/*.c store/*.c store/*/*.c) \
         $(filter-out $(addsuffix /%,shim/entry shim/lifecycle shim/discovery shim/failure shim/flush),$(wildcard shim/*/*.c))
 GRID = test/parallel/grid.c

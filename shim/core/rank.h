@@ -24,6 +24,8 @@ struct ft_rank {
     bool is_exiting;              /* and HDF5 is closing what it has left open */
     bool is_departing;            /* it has begun to exit or to finalize */
     void *(*python_thread)(void); /* gives the calling thread's state in Python; or NULL */
+    const void *(*python_exception)(
+        void);            /* gives the one that the calling thread is handling; or NULL */
     uint32_t freed_comms; /* rises whenever a communicator's handle may get another meaning */
 
     /* False before MPI_Init, in an unprotected job and in a forked child. Nothing below may be used
@@ -35,7 +37,8 @@ struct ft_rank {
     struct ft_slot *slot;
     struct ft_disks *disks; /* the host's */
     char host[FT_HOST_SIZE];
-    char file_log[sizeof((struct ft_welcome *)0)->file_log];
+    char disks_path[sizeof((struct ft_welcome *)0)->disks_path];
+    const struct ft_group *world; /* counts the collectives of all ranks; or NULL */
     struct ft_job *job;
 };
 

@@ -13,7 +13,7 @@
 #include "shim/formats/recognise.h"
 #include "shim/lookup/libc.h"
 #include "shim/signal/dispositions.h"
-#include "shim/signal/written.h"
+#include "shim/versions/writes.h"
 #include "store/formats/table.h"
 
 static uintptr_t early_openers[4096]; /* by descriptor */
@@ -110,6 +110,7 @@ static int open_for_hdf5(struct ft_library *library, const char *path, int flags
     int failure = fd < 0 ? errno : 0;
     struct stat status;
 
+    ft_writes_after_open(&(struct ft_open_call){.flags = O_RDONLY}, fd);
     prepare(library);
     if (fd >= 0)
         attach(fd, library->format->kind, library, FT_FAULT_NONE, path);
@@ -124,6 +125,7 @@ static int open_for_hdf5(struct ft_library *library, const char *path, int flags
 
 int ft_discovery_open(uintptr_t caller, const char *path, int flags, mode_t mode)
 {
+    struct ft_open_call call = {.directory = AT_FDCWD, .name = path, .flags = flags};
     bool writes = (flags & O_ACCMODE) == O_RDWR;
     struct ft_library *library = NULL;
     int fd;
@@ -134,10 +136,10 @@ int ft_discovery_open(uintptr_t caller, const char *path, int flags, mode_t mode
             ft_dispositions_in_handler() ? ft_library_known_opener(caller) : ft_library_at(caller);
     if (library)
         return open_for_hdf5(library, path, flags, mode);
+    ft_writes_before_open(&call);
     fd = !(flags & O_TRUNC) && ft_library_known_opener(caller) ? ft_rescued_open(path, flags, mode)
                                                                : FT_LIBC(open)(path, flags, mode);
-    if ((flags & O_ACCMODE) != O_RDONLY)
-        ft_written_note_open(fd);
+    ft_writes_after_open(&call, fd);
     if (!ft_rank.pid && (unsigned)fd < FT_COUNT(early_openers))
         early_openers[fd] = writes ? caller : 0;
     return fd;
@@ -156,8 +158,6 @@ void ft_discovery_after_fopen(uintptr_t caller, FILE *stream, const char *mode)
     const struct ft_library *library = NULL;
     int saved = errno;
 
-    if (stream && strpbrk(mode, "wa+"))
-        ft_written_note_open(fileno(stream));
     if (stream && strchr(mode, '+') && ft_rank_is_this_process())
         library = ft_library_at(caller);
     if (library)

@@ -1,6 +1,7 @@
 #include "shim/discovery/mpiio.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "shim/failure/exit.h"
@@ -9,6 +10,7 @@
 #include "shim/formats/recognise.h"
 #include "shim/mpi/abi.h"
 #include "shim/parallel/opening.h"
+#include "shim/versions/moving.h"
 
 /* Another tool's wrapper may stand between HDF5 and the shim. */
 static struct ft_library *library_behind(uintptr_t caller)
@@ -33,21 +35,37 @@ static bool has_static_hdf5(uintptr_t caller)
     return has;
 }
 
-/* MPI opens the file only once all ranks have come, so it is enough that one waits. A name may
- * begin with that of a file system and a colon. */
-void ft_mpiio_opening(ft_word comm, const char *name)
+/* A name may begin with that of a file system and a colon. */
+static const char *without_prefix(const char *name)
 {
-    const char *colon = name ? strchr(name, ':') : NULL;
+    const char *colon = strchr(name, ':');
+
+    return colon && !memchr(name, '/', colon - name) && access(name, F_OK) < 0 ? colon + 1 : name;
+}
+
+/* MPI opens the file only once all ranks have come, so it is enough that one waits. */
+void ft_mpiio_opening(ft_word comm, const char *name, int mode, uintptr_t caller)
+{
     int saved = errno;
     int member = -1;
 
-    if (name && ft_abi_handle(comm) != ft_abi.comm_null && ft_mpi.Comm_rank(comm, &member) == 0 &&
-        member == 0) {
-        ft_rescued_await(name);
-        if (colon)
-            ft_rescued_await(colon + 1);
+    if (name && ft_abi_handle(comm) != ft_abi.comm_null && ft_mpi.Comm_rank(comm, &member) == 0) {
+        name = without_prefix(name);
+        if (member == 0)
+            ft_rescued_await(name);
+        if (!(mode & ft_abi.mode_read_only) && !library_behind(caller) && !has_static_hdf5(caller))
+            ft_shared_files_opening(name, member == 0, mode & ft_abi.mode_append);
     }
     errno = saved;
+}
+
+uint64_t ft_mpiio_deleting(const char *name)
+{
+    int saved = errno;
+    uint64_t id = name ? ft_moving_delete(AT_FDCWD, without_prefix(name)) : 0;
+
+    errno = saved;
+    return id;
 }
 
 void ft_mpiio_opened(ft_word comm, const char *name, int mode, ft_word address, uintptr_t caller)
@@ -57,6 +75,7 @@ void ft_mpiio_opened(ft_word comm, const char *name, int mode, ft_word address, 
 
     if (!ft_rank.active || (mode & ft_abi.mode_read_only))
         return;
+    ft_shared_files_opened(*(ft_word *)address);
     library = library_behind(caller);
     if (library && library->linked.count) /* whether its ranks are at the same point is unseen */
         library = NULL;

@@ -1,4 +1,4 @@
-/* The libc calls that open and close a file. HDF5 uses only open and fopen. */
+/* The libc calls that open, duplicate and close a descriptor. */
 #include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 #include "shim/discovery/discovery.h"
 #include "shim/files/descriptors.h"
 #include "shim/lookup/libc.h"
-#include "shim/signal/written.h"
+#include "shim/versions/writes.h"
 
 /* A child of a rank logs what it writes. */
 __attribute__((constructor)) static void join_file_log(void)
@@ -14,7 +14,7 @@ __attribute__((constructor)) static void join_file_log(void)
     const char *setting = getenv(FT_FILE_LOG_VARIABLE);
 
     if (setting)
-        ft_written_start(setting);
+        ft_events_join(setting);
 }
 
 static bool takes_mode(int flags)
@@ -32,12 +32,14 @@ static int open_as(uintptr_t caller, const char *path, int flags, mode_t mode)
 
 static int open_in(int directory, const char *path, int flags, mode_t mode)
 {
-    int fd = FT_LIBC(openat)(directory, path, flags, mode);
+    struct ft_open_call call = {.directory = directory, .name = path, .flags = flags};
+    int fd;
 
-    if (fd < 0 && ft_discovery_free_descriptors())
+    ft_writes_before_open(&call);
+    do
         fd = FT_LIBC(openat)(directory, path, flags, mode);
-    if ((flags & O_ACCMODE) != O_RDONLY)
-        ft_written_note_open(fd);
+    while (fd < 0 && ft_discovery_free_descriptors());
+    ft_writes_after_open(&call, fd);
     return fd;
 }
 
@@ -80,47 +82,72 @@ FT_EXPORT int __openat_2(int directory, const char *path, int flags)
                              : open_in(directory, path, flags, 0);
 }
 
-FT_EXPORT FILE *fopen(const char *path, const char *mode)
-{
-    FILE *stream = FT_LIBC(fopen)(path, mode);
-
-    if (!stream && ft_discovery_free_descriptors())
-        stream = FT_LIBC(fopen)(path, mode);
-    ft_discovery_after_fopen(FT_CALLER, stream, mode);
-    return stream;
-}
-
-FT_EXPORT FILE *freopen(const char *path, const char *mode, FILE *stream)
-{
-    stream = FT_LIBC(freopen)(path, mode, stream);
-    ft_discovery_after_fopen(FT_CALLER, stream, mode);
-    return stream;
-}
-
+/* The descriptor may be that of a protected file too, as with an HDF5 that ftshim cannot see. */
 FT_EXPORT int close(int fd)
 {
+    struct ft_close_call call;
+    bool is_followed = ft_writes_follows(fd);
+    int result;
+
+    if (is_followed)
+        ft_writes_before_close(&call, fd);
     ft_discovery_before_close(fd);
-    if (ft_descriptors_file(fd) && ft_rank_is_this_process())
-        return ft_descriptors_close(fd, NULL);
-    return FT_LIBC(close)(fd);
+    result = ft_descriptors_file(fd) && ft_rank_is_this_process() ? ft_descriptors_close(fd, NULL)
+                                                                  : FT_LIBC(close)(fd);
+    if (is_followed)
+        ft_writes_after_close(&call, result < 0 && errno != EINTR);
+    return result;
 }
 
-FT_EXPORT int fclose(FILE *stream)
+FT_EXPORT int dup(int fd)
 {
-    int saved = errno;
-    int fd = fileno(stream);
-
-    errno = saved;
-    ft_discovery_before_close(fd);
-    if (ft_descriptors_file(fd) && ft_rank_is_this_process())
-        return ft_descriptors_close(fd, stream);
-    return FT_LIBC(fclose)(stream);
+    if (ft_writes_follows(fd))
+        ft_writes_note_duplicate(fd);
+    return FT_LIBC(dup)(fd);
 }
+
+FT_EXPORT int dup2(int fd, int other)
+{
+    struct ft_close_call call = {0};
+    int result;
+
+    if (fd != other && ft_writes_follows(fd))
+        ft_writes_note_duplicate(fd);
+    if (fd != other && ft_writes_follows(other))
+        ft_writes_before_close(&call, other);
+    result = FT_LIBC(dup2)(fd, other);
+    ft_writes_after_close(&call, false);
+    return result;
+}
+
+static int created(int fd)
+{
+    ft_writes_created(fd);
+    return fd;
+}
+
+FT_EXPORT int mkstemp(char *name)
+{
+    return created(FT_LIBC(mkstemp)(name));
+}
+
+FT_EXPORT int mkostemp(char *name, int flags)
+{
+    return created(FT_LIBC(mkostemp)(name, flags));
+}
+
+FT_EXPORT int mkstemps(char *name, int ending)
+{
+    return created(FT_LIBC(mkstemps)(name, ending));
+}
+
+FT_ALIAS(mkstemp64, mkstemp);
+FT_ALIAS(mkostemp64, mkostemp);
+FT_ALIAS(mkstemps64, mkstemps);
 
 FT_ALIAS(open64, open);
 FT_ALIAS(__open64_2, __open_2);
-FT_ALIAS(fopen64, fopen);
+
 FT_ALIAS(openat64, openat);
 FT_ALIAS(__openat64_2, __openat_2);
 FT_ALIAS(creat64, creat);
-FT_ALIAS(freopen64, freopen);

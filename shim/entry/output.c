@@ -1,5 +1,6 @@
-/* The stdio calls that write to standard error. They reach the kernel from inside libc, where the
- * wrapper of `write` does not see them. */
+/* The stdio calls that write. They reach the kernel from inside libc, where the wrapper of `write`
+ * does not see them. They matter on standard error, and where the program may be overwriting a
+ * file. */
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -8,14 +9,32 @@
 #include "shim/core/call.h"
 #include "shim/lookup/libc.h"
 #include "shim/signal/words.h"
+#include "shim/versions/writes.h"
 
 FT_INLINE bool is_noted(const FILE *stream)
 {
     return FT_UNLIKELY(stream == stderr) && ft_rank.active;
 }
 
+static __attribute__((noinline)) void note_overwrite(FILE *stream, size_t length)
+{
+    int saved = errno;
+    off_t offset = ft_writes_has_sought(stream->_fileno) && length ? ftello(stream) : -1;
+
+    if (offset >= 0)
+        ft_writes_before_write(stream->_fileno, offset, length);
+    errno = saved;
+}
+
+FT_INLINE void before_write(FILE *stream, size_t length)
+{
+    if (FT_UNLIKELY(ft_writes_has_sought_streams) && stream && ft_writes_follows(stream->_fileno))
+        note_overwrite(stream, length);
+}
+
 FT_EXPORT size_t fwrite(const void *items, size_t size, size_t count, FILE *stream)
 {
+    before_write(stream, size * count);
     if (is_noted(stream))
         ft_words_note(items, size * count);
     return FT_LIBC(fwrite)(items, size, count, stream);
@@ -23,6 +42,7 @@ FT_EXPORT size_t fwrite(const void *items, size_t size, size_t count, FILE *stre
 
 FT_EXPORT int fputs(const char *text, FILE *stream)
 {
+    before_write(stream, FT_UNLIKELY(ft_writes_has_sought_streams) ? strlen(text) : 0);
     if (is_noted(stream))
         ft_words_note(text, strlen(text));
     return FT_LIBC(fputs)(text, stream);
@@ -30,6 +50,7 @@ FT_EXPORT int fputs(const char *text, FILE *stream)
 
 FT_EXPORT int fputc(int character, FILE *stream)
 {
+    before_write(stream, 1);
     if (is_noted(stream))
         ft_words_note(&(char){(char)character}, 1);
     return FT_LIBC(fputc)(character, stream);
@@ -59,8 +80,12 @@ static __attribute__((noinline)) void note_formatted(const char *format, va_list
     errno = saved;
 }
 
+/* Old bytes are kept in blocks, and further ahead the longer the writing goes on. */
+enum { USUAL_LINE = 80 };
+
 FT_EXPORT int vfprintf(FILE *stream, const char *format, va_list arguments)
 {
+    before_write(stream, USUAL_LINE);
     if (is_noted(stream))
         note_formatted(format, arguments);
     return FT_LIBC(vfprintf)(stream, format, arguments);
@@ -68,6 +93,7 @@ FT_EXPORT int vfprintf(FILE *stream, const char *format, va_list arguments)
 
 FT_EXPORT int __vfprintf_chk(FILE *stream, int level, const char *format, va_list arguments)
 {
+    before_write(stream, USUAL_LINE);
     if (is_noted(stream))
         note_formatted(format, arguments);
     return FT_LIBC(__vfprintf_chk)(stream, level, format, arguments);

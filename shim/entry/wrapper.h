@@ -15,6 +15,7 @@
 #include "shim/parallel/commits.h"
 #include "shim/parallel/opening.h"
 #include "shim/parallel/writing.h"
+#include "shim/versions/moving.h"
 
 /* The names of the wrapped calls, each ending in a NUL. */
 const char *ft_wrapper_names(size_t *size);

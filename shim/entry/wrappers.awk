@@ -76,8 +76,13 @@ function object_hooks(    lent) {
     if (has("window"))
         after("ft_errors_window_created(newwin)")
     if (has("opens")) {
-        before("ft_mpiio_opening(comm, (const char *)name)")
+        before("ft_mpiio_opening(comm, (const char *)name, (int)mode, FT_CALLER)")
         after("ft_mpiio_opened(comm, (const char *)name, (int)mode, newfile, FT_CALLER)")
+        last = last "    } else {\n        ft_mpiio_not_opened();\n"
+    }
+    if (has("deletes")) {
+        before("uint64_t deletion = ft_mpiio_deleting((const char *)name)")
+        finally = "    ft_moving_end(deletion, result);\n"
     }
     }
 
@@ -103,7 +108,7 @@ function file_hooks(symbol, form, actual,    gathering) {
         return "ft_writing_write(next, &(struct ft_write){file, offset, buffer, " width(symbol) \
                "count, type, status, " has("collective") "})"
     if (has("alters"))
-        return "(ft_writing_unseen(file), next(" actual "))"
+        return "(ft_writing_unseen(file), ft_shared_files_wrote(file, next(" actual ")))"
     return (has("resizes") ? "ft_writing_resize(next, " : has("syncs") ? "ft_commits_sync(next, " : \
             has("closes") ? "ft_opening_close(next, " : "next(") actual ")"
 }

@@ -1,4 +1,4 @@
-/* The libc calls with which HDF5 reads, writes and syncs a file. */
+/* The libc calls that read, write and sync a descriptor. */
 #include <errno.h>
 #include <sys/resource.h>
 
@@ -8,6 +8,7 @@
 #include "shim/lookup/libc.h"
 #include "shim/signal/shortage.h"
 #include "shim/signal/words.h"
+#include "shim/versions/writes.h"
 
 static bool is_full(ssize_t result)
 {
@@ -29,7 +30,7 @@ static bool is_worth_finishing(int fd, off_t offset, ssize_t result)
 {
     int saved = errno;
     bool is_worth = (result >= 0 || is_full(result)) && result < INT_MAX / 2 &&
-                    ft_shortage_disk(fd) && !is_at_size_limit(fd, offset);
+                    ft_shortage_may_be_ours(fd) && !is_at_size_limit(fd, offset);
 
     errno = saved;
     return is_worth;
@@ -41,10 +42,9 @@ static ssize_t perform_making_room(const struct ft_change *change)
 {
     ssize_t result = ft_change_perform(change);
 
-    if (!is_full(result))
-        return result;
-    ft_shortage_relieve(change->fd);
-    return ft_change_perform(change);
+    for (bool has_freed = true; is_full(result) && has_freed; result = ft_change_perform(change))
+        has_freed = ft_shortage_relieve(change->fd);
+    return result;
 }
 
 /* Goes on with CHANGE, of which DONE bytes are written. Returns how many are then, or -1 for none.
@@ -80,18 +80,42 @@ static ssize_t change_other(const struct ft_change *change)
     return result;
 }
 
-static ssize_t intercept(const struct ft_change *change)
+static ssize_t dispatch(const struct ft_change *change)
 {
     if (change->offset >= 0 && ft_descriptors_file(change->fd))
         return ft_intercept_change(change);
     return ft_rank.active ? change_other(change) : ft_change_perform(change);
 }
 
+static ssize_t after_write(int fd, ssize_t result)
+{
+    if (ft_writes_follows(fd))
+        ft_writes_after_write(fd, result < 0 && errno != EINTR && errno != EAGAIN);
+    return result;
+}
+
+static ssize_t intercept(const struct ft_change *change)
+{
+    if (!ft_writes_follows(change->fd) || change->offset < 0)
+        return dispatch(change);
+    if (change->length)
+        ft_writes_before_write(change->fd, change->at_position ? -1 : change->offset,
+                               change->length);
+    else
+        ft_writes_before_truncate(change->fd, change->offset);
+    return after_write(change->fd, dispatch(change));
+}
+
+static bool is_watched(void)
+{
+    return ft_rank.pid || ft_events_host;
+}
+
 FT_EXPORT ssize_t write(int fd, const void *bytes, size_t length)
 {
     ssize_t result;
 
-    if (!ft_rank.pid || !length)
+    if (!is_watched() || !length)
         return FT_LIBC(write)(fd, bytes, length);
     result = intercept(&(struct ft_change){fd, bytes, length, 0, true});
     if (fd == STDERR_FILENO && result > 0)
@@ -101,7 +125,7 @@ FT_EXPORT ssize_t write(int fd, const void *bytes, size_t length)
 
 FT_EXPORT ssize_t pwrite(int fd, const void *bytes, size_t length, off_t offset)
 {
-    if (!ft_rank.pid || !length)
+    if (!is_watched() || !length)
         return FT_LIBC(pwrite)(fd, bytes, length, offset);
     return intercept(&(struct ft_change){fd, bytes, length, offset, false});
 }
@@ -138,9 +162,22 @@ static ssize_t finish_parts(int fd, const struct iovec *parts, int count, off_t 
     return done ? (ssize_t)done : -1;
 }
 
+static void before_parts(int fd, const struct iovec *parts, int count, off_t offset)
+{
+    size_t length = 0;
+
+    for (int i = 0; ft_writes_follows(fd) && parts && i < count; i++)
+        length += parts[i].iov_len;
+    if (length)
+        ft_writes_before_write(fd, offset, length);
+}
+
 FT_EXPORT ssize_t writev(int fd, const struct iovec *parts, int count)
 {
-    ssize_t result = finish_parts(fd, parts, count, -1, FT_LIBC(writev)(fd, parts, count));
+    ssize_t result;
+
+    before_parts(fd, parts, count, -1);
+    result = after_write(fd, finish_parts(fd, parts, count, -1, FT_LIBC(writev)(fd, parts, count)));
 
     for (ssize_t left = fd == STDERR_FILENO ? result : 0; left > 0;
          left -= (ssize_t)parts++->iov_len)
@@ -150,7 +187,16 @@ FT_EXPORT ssize_t writev(int fd, const struct iovec *parts, int count)
 
 FT_EXPORT ssize_t pwritev(int fd, const struct iovec *parts, int count, off_t offset)
 {
-    return finish_parts(fd, parts, count, offset, FT_LIBC(pwritev)(fd, parts, count, offset));
+    before_parts(fd, parts, count, offset);
+    return after_write(
+        fd, finish_parts(fd, parts, count, offset, FT_LIBC(pwritev)(fd, parts, count, offset)));
+}
+
+FT_EXPORT off_t lseek(int fd, off_t offset, int whence)
+{
+    if (ft_writes_follows(fd) && (whence != SEEK_CUR || offset))
+        ft_writes_note_seek(fd);
+    return FT_LIBC(lseek)(fd, offset, whence);
 }
 
 FT_EXPORT ssize_t read(int fd, void *buffer, size_t length)
@@ -186,6 +232,7 @@ FT_EXPORT int fdatasync(int fd)
     return sync_file(FT_LIBC(fdatasync), fd);
 }
 
+FT_ALIAS(lseek64, lseek);
 FT_ALIAS(pread64, pread);
 FT_ALIAS(pwrite64, pwrite);
 FT_ALIAS(pwritev64, pwritev);

@@ -7,6 +7,7 @@
 #include "shim/flush/flush.h"
 #include "shim/flush/safepoint.h"
 #include "shim/signal/failure.h"
+#include "shim/versions/writes.h"
 
 static bool has_failed(int status)
 {
@@ -28,6 +29,8 @@ static void fail(int status)
 void ft_exit_leave(int status, void *unused)
 {
     (void)unused;
+    if (!ft_rank.active && !status)
+        ft_writes_end_all();
     if (!ft_rank_is_this_process())
         return;
     if (has_failed(status & 0xff) || ft_failure_declared())

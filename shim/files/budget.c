@@ -38,6 +38,7 @@ static bool shrink(struct ft_file *file)
     uint64_t before = file->charged;
 
     if (before) {
+        ft_journal_drop_older(&file->journal);
         ft_journal_trim(&file->journal);
         ft_file_settle(file);
     }

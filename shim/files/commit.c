@@ -2,6 +2,7 @@
 
 #include "common/log.h"
 #include "common/sys.h"
+#include "shim/files/acts.h"
 #include "shim/files/children.h"
 
 /* Once the other writer has gone, a commit of the program's makes the file its own again. */
@@ -30,22 +31,51 @@ static uint32_t flags_without_change(const struct ft_journal *journal, uint32_t 
     return before & FT_COMMIT_FINAL ? before : flags | FT_COMMIT_UNCHANGED;
 }
 
+/* The program's own last commit outlives those of ftshim, since it is the one to restart from. */
+static int commit(struct ft_file *file, enum ft_author author, uint32_t flags,
+                  struct ft_error *error)
+{
+    struct ft_journal *journal = &file->journal;
+    bool is_programs = author == FT_AUTHOR_PROGRAM;
+    bool is_wanted = !is_programs || ft_acts_need_commit_before(file);
+    struct ft_journal_segment *older = is_wanted ? ft_journal_programs_commit(journal) : NULL;
+    int result;
+
+    journal->spared = older;
+    result =
+        ft_journal_commit(journal, (struct ft_commit){.author = author, .flags = flags}, error);
+    journal->spared = NULL;
+    if (result < 0 || !is_programs)
+        return result;
+    if (older && (older == journal->current || !ft_journal_release(older)))
+        older = NULL;
+    ft_acts_note_commit(file, flags & FT_COMMIT_CLOSED, older);
+    if (older)
+        ft_journal_forget(journal, older);
+    return 0;
+}
+
 void ft_commit_file(struct ft_file *file, enum ft_author author, uint32_t flags)
 {
     struct ft_journal *journal = &file->journal;
     struct ft_error error;
     int result = 0;
+    bool is_logged;
 
     file->checked = ft_now();
     if (!journal->current || file->backlog.first)
         return;
     if (author == FT_AUTHOR_PROGRAM && file->inherited)
         reclaim(file);
-    if (journal->written || journal->current->header.fault)
-        result = ft_journal_commit(journal, (struct ft_commit){.author = author, .flags = flags},
-                                   &error);
+    is_logged = journal->written || journal->current->header.fault ||
+                (author == FT_AUTHOR_PROGRAM && journal->current->header.commit.author != author);
+    if (is_logged)
+        result = commit(file, author, flags, &error);
     else if (flags)
         result = ft_journal_flag(journal, flags_without_change(journal, flags), &error);
+
+    if (author == FT_AUTHOR_PROGRAM && !is_logged && ((flags & FT_COMMIT_CLOSED) || file->act.id))
+        ft_acts_note_commit(file, flags & FT_COMMIT_CLOSED, NULL);
     if (result < 0)
         ft_log_debug("%s keeps its older commit: %s", file->record.path, error.text);
     if (!flags && (file->record.flags & FT_RECORD_SELF_SYNCING))

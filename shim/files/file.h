@@ -4,6 +4,7 @@
 
 #include "shim/files/backlog.h"
 #include "shim/files/states.h"
+#include "shim/versions/stretch.h"
 #include "store/journal.h"
 #include "store/record.h"
 
@@ -37,6 +38,11 @@ struct ft_file {
     uint64_t charged; /* to the state's disk, for the journal's entries and the version before */
     uint64_t previous_bytes; /* 0 unless that is kept */
     const void *exception;   /* Python's that was being handled when it was opened */
+    struct ft_stretch act;
+
+    bool has_committed;     /* the program has, since it opened the file */
+    uint64_t commit_number; /* of the program's last commit, in a parallel file */
+    uint64_t completions;   /* the host's, as of the file's last act */
     char *stem;
     struct ft_record record;
 };

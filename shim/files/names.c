@@ -7,7 +7,6 @@
 #include "common/sys.h"
 #include "shim/files/track.h"
 #include "shim/signal/moves.h"
-#include "shim/signal/written.h"
 
 static struct ft_file *open_file(const char *stem)
 {
@@ -30,7 +29,7 @@ static void relocate(const char *stem, const char *path)
 
     if (fd < 0)
         return;
-    ft_written_log(FT_LOGGED_DROPPED, stored.path);
+    ft_events_note(FT_LOGGED_DROPPED, stored.path);
     /* A closed file that the program has moved off the fast path needs nothing more. */
     if (!path || place.excluded || strlen(path) >= sizeof stored.path || (left && !file)) {
         if (file)
@@ -39,7 +38,7 @@ static void relocate(const char *stem, const char *path)
             ft_states_remove(stem);
     } else {
         ft_track_describe(&stored, path, place);
-        ft_written_log(FT_LOGGED_PROTECTED, path);
+        ft_events_note(FT_LOGGED_PROTECTED, path);
         if (file)
             ft_track_describe(&file->record, path, place);
         /* With the old path, it would say that the file is gone. The log still leads to the file.

@@ -9,8 +9,11 @@
 #include "common/shared_disk.h"
 #include "common/sys.h"
 #include "shim/core/rank.h"
+#include "shim/files/acts.h"
 #include "shim/files/headroom.h"
 #include "shim/files/states.h"
+#include "shim/signal/naming.h"
+#include "store/kept.h"
 #include "store/shard.h"
 #include "store/view.h"
 
@@ -23,17 +26,14 @@ bool ft_previous_fits(struct ft_state *state, uint64_t length, uint64_t part)
 /* The program's descriptor may be one for O_DIRECT. */
 bool ft_previous_copy_part(int fd, const char *path, struct ft_range range, bool durable)
 {
-    char name[FT_DESCRIPTOR_PATH];
-    int from = ft_sys_open(ft_path_of_descriptor(name, fd), O_RDONLY, 0);
+    int from = ft_naming_reopen(fd);
     int to = ft_sys_open(path, O_WRONLY | O_CREAT | O_NOFOLLOW, 0600);
-    off_t at = (off_t)range.start;
-    bool done = from >= 0 && ft_sys_lseek(to, at, SEEK_SET) == at;
+    bool done;
 
     if (durable) /* other hosts have written it too */
         ft_shared_disk_read_through(from);
-    while (done && (uint64_t)at < range.end)
-        done = sendfile(to, from, &at, ft_min(range.end - at, 64 * FT_MEBIBYTE)) > 0;
-    done = done && (!durable || ft_sys_fsync(to) == 0);
+    done = from >= 0 && to >= 0 && ft_kept_copy(from, range, to, range.start) == 0 &&
+           (!durable || ft_sys_fsync(to) == 0);
     ft_io_close(&from);
     return to >= 0 && ft_sys_close(to) == 0 && done;
 }
@@ -44,11 +44,12 @@ bool ft_previous_adopt(struct ft_file *file, const char *path)
     struct ft_error ignored;
     struct stat status;
 
-    if (ft_sys_fstat(file->fd, &status) < 0 ||
+    if (ft_sys_fstat(file->fd, &status) < 0 || truncate(path, status.st_size) < 0 ||
         utimensat(AT_FDCWD, path, (struct timespec[]){status.st_atim, status.st_mtim}, 0) < 0 ||
         ft_record_previous(previous, file->stem, &ignored) < 0 || ft_sys_rename(path, previous) < 0)
         return false;
     file->previous_bytes = status.st_size;
+    ft_acts_note_previous(file, previous);
     ft_file_settle(file);
     return !(file->record.flags & FT_RECORD_SPANS) || ft_io_sync_parent(previous, &ignored) == 0;
 }
@@ -68,6 +69,7 @@ void ft_previous_copy(struct ft_file *file)
     struct ft_error ignored;
     char path[PATH_MAX];
 
+    ft_acts_note_change(file, true);
     if (!is_whole(file) || !ft_record_has_structure(&file->record) ||
         ft_path_format(path, &ignored, "%s." FT_SHARD_OLD, file->stem) < 0)
         return;

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/vfs.h>
 
 #include "common/cgroup.h"
 #include "common/hash.h"
@@ -15,7 +16,6 @@
 #include "shim/core/rank.h"
 #include "shim/files/headroom.h"
 #include "shim/signal/shortage.h"
-#include "shim/signal/written.h"
 #include "store/record.h"
 
 #define BUDGET_SHARE 4
@@ -41,18 +41,6 @@ static void name_state(struct ft_state *state, const char *path)
     slot->states_length += strlen(path) + 1;
 }
 
-/* The rank's children learn of the log from their environment. */
-static void start_file_log(void)
-{
-    static char setting[2 * PATH_MAX];
-    size_t used = snprintf(setting, sizeof setting, "%s", ft_rank.file_log);
-
-    for (int i = 0; i < places.fast_count && used < sizeof setting; i++)
-        used += snprintf(setting + used, sizeof setting - used, "\n%s", places.directories[i]);
-    ft_written_start(setting);
-    setenv(FT_FILE_LOG_VARIABLE, setting, true);
-}
-
 void ft_states_start(void)
 {
     char path[PATH_MAX];
@@ -62,7 +50,6 @@ void ft_states_start(void)
     for (int i = 0; i < places.count; i++)
         if (ft_place_state(path, places.directories[i], ft_rank.job->run, &ignored) == 0)
             name_state(&states[i], path);
-    start_file_log();
 }
 
 struct ft_place ft_states_place(const char *path)

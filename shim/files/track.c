@@ -10,12 +10,12 @@
 #include "common/log.h"
 #include "common/path.h"
 #include "common/sys.h"
+#include "shim/files/acts.h"
 #include "shim/files/budget.h"
 #include "shim/files/commit.h"
 #include "shim/files/headroom.h"
 #include "shim/python/exception.h"
 #include "shim/python/frames.h"
-#include "shim/signal/written.h"
 
 void ft_track_describe(struct ft_record *record, const char *path, struct ft_place place)
 {
@@ -101,7 +101,7 @@ static int follow(struct ft_file *file, enum ft_fault fault, struct ft_error *er
     if (file->record_fd >= 0 && ft_record_write(file->record_fd, &file->record) < 0)
         return ft_error_set(error, errno, "cannot write %s.record", file->stem);
     if (file->record_fd < 0 || strcmp(stored.path, file->record.path) != 0)
-        ft_written_log(FT_LOGGED_PROTECTED, file->record.path);
+        ft_events_note(FT_LOGGED_PROTECTED, file->record.path);
     if (file->record_fd < 0 &&
         (file->record_fd = ft_record_create(file->stem, &file->record, error)) < 0)
         return -1;
@@ -116,6 +116,8 @@ static int follow(struct ft_file *file, enum ft_fault fault, struct ft_error *er
 
 static void release(struct ft_file *file)
 {
+    if (!file->stem)
+        ft_stretch_cancel(&file->act);
     ft_files_remove(file);
     while (file->backlog.first)
         ft_backlog_remove_first(&file->backlog);
@@ -172,7 +174,7 @@ static int protect(struct ft_file *file, const char *path, struct ft_place place
     if (file->stem && follow(file, fault, error) == 0)
         return 0;
     ft_states_remove(stem); /* an older record would now describe the file wrongly */
-    ft_written_log(FT_LOGGED_DROPPED, path);
+    ft_events_note(FT_LOGGED_DROPPED, path);
     return -1;
 }
 
@@ -214,8 +216,13 @@ struct ft_file *ft_track_open(int fd, struct ft_opener opener)
         return NULL;
     place = ft_states_place(path);
     file = place.excluded ? NULL : create(fd, &status, opener);
-    if (!file || protect(file, path, place, &status, opener.fault, &error) == 0)
+    if (!file)
+        return NULL;
+    if (protect(file, path, place, &status, opener.fault, &error) == 0) {
+        if (!status.st_size && opener.library)
+            ft_acts_note_change(file, false);
         return file;
+    }
     own_up(path, error.text);
     release(file);
     return NULL;
@@ -245,7 +252,7 @@ static void renew(struct ft_file *file)
     if (ft_io_make_private(file->state->path, &error) < 0 || follow(file, fault, &error) < 0)
         ft_file_warn(file, error.text);
     else if (!file->guest) /* its new record has been logged, and the old one is gone */
-        ft_written_log(FT_LOGGED_DROPPED, file->record.path);
+        ft_events_note(FT_LOGGED_DROPPED, file->record.path);
     file->journal.written = !is_at_commit;
     file->checked = 0; /* a periodic flush is due */
 }
@@ -303,7 +310,7 @@ void ft_track_drop(struct ft_file *file)
     ft_file_stop_following(file);
     if (file->stem) {
         ft_states_remove(file->stem);
-        ft_written_log(FT_LOGGED_DROPPED, file->record.path);
+        ft_events_note(FT_LOGGED_DROPPED, file->record.path);
     }
     free(file->stem);
     file->stem = NULL;
@@ -321,6 +328,7 @@ void ft_track_save(struct ft_file *file, struct ft_range range)
     if (file->guest && !file->last_write &&
         (follow(file, FT_FAULT_NONE, &error) < 0 || file->guest))
         ft_record_mark(file->stem, FT_FAULT_SHARED);
+    ft_acts_note_change(file, false);
     *(ft_thread_duty.is_flushing ? &ft_rank.slot->own_writes : &ft_rank.slot->writes) += 1;
     file->last_write = ft_files_writes();
     file->last_writer = pthread_self();

@@ -210,7 +210,7 @@ static int receive_welcome(struct ft_error *error)
         *error = welcome.error;
         return FT_GUARDIAN_REFUSED;
     }
-    memcpy(ft_rank.file_log, welcome.file_log, sizeof ft_rank.file_log);
+    memcpy(ft_rank.disks_path, welcome.disks_path, sizeof ft_rank.disks_path);
     if (ft_rank.number == 0) {
         ft_rank.job->hub = welcome.hub;
         memcpy(ft_rank.job->runs, welcome.runs, sizeof welcome.runs);

@@ -171,7 +171,6 @@ static void protect(void)
     pthread_atfork(ft_flush_before_fork, ft_flush_after_fork, stand_aside_in_child);
     ft_takeover_signals();
     ft_exception_watch();
-    ft_discovery_adopt();
     ft_log_debug("rank %d on %s is protected, in run %s", ft_rank.number, ft_rank.host,
                  ft_rank.job->run);
 }
@@ -222,11 +221,27 @@ static void join(ft_word comm)
         ft_log_info("warning: rank %d is not protected: %s", ft_rank.number, error.text);
 }
 
+/* The rank's children learn of the log from their environment. */
+static void start_file_log(void)
+{
+    char setting[sizeof ft_rank.disks_path + 16];
+
+    snprintf(setting, sizeof setting, "%d:%s", ft_rank.number, ft_rank.disks_path);
+    setenv(FT_FILE_LOG_VARIABLE, setting, true);
+    ft_events_start(&ft_rank.disks->files);
+    ft_discovery_adopt();
+}
+
 /* The wait counts as progress, so that it is no hang. */
 static void finish(void)
 {
+    static bool has_finished; /* a session has, before MPI_Init */
+
     if (!skipped)
         ft_exchange_finish();
+    if (ft_rank.active && !has_finished)
+        start_file_log();
+    has_finished = true;
     while (ft_rank.active && ft_rank.slot->restoring && !ft_failure_guardian_is_gone()) {
         ft_rank.slot->writes++;
         ft_sleep(2 * FT_MILLISECOND);

@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -26,7 +27,8 @@ void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));
     X(pthread_create) X(_exit) X(quick_exit) X(longjmp) X(_longjmp) X(siglongjmp) \
     X(__longjmp_chk) X(read) X(pread) X(writev) X(pwritev) X(fsync) X(fdatasync) \
     X(fwrite) X(fputs) X(fputc) X(vfprintf) X(__vfprintf_chk) X(perror) \
-    X(openat) X(__openat_2) X(freopen)
+    X(openat) X(__openat_2) X(freopen) X(dup) X(dup2) X(lseek) X(fseeko) X(rewind) X(mkstemp) \
+    X(mkostemp) X(mkstemps) X(mkdir) X(mkdirat) X(symlink) X(symlinkat) X(link) X(linkat)
 /* clang-format on */
 
 struct ft_libc {

@@ -30,6 +30,7 @@ static const struct ft_abi mpich = {
     .identical = 0,
     .congruent = 1,
     .unequal = 3,
+    .mode_append = 128,
     .combiners = {1, 2, 3, 4, 6, 7, 9, 10, 19, 12, 18},
 };
 
@@ -49,6 +50,7 @@ static const struct ft_abi standard = {
     .any_tag = -2,
     .thread_multiple = 0x1000,
     .mode_read_only = 0x10,
+    .mode_append = 0x1,
     .identical = 201,
     .congruent = 202,
     .unequal = 204,
@@ -87,6 +89,7 @@ static struct ft_abi open_mpi(void)
         .identical = 0,
         .congruent = 1,
         .unequal = 3,
+        .mode_append = 128,
         .combiners = {0, 1, 2, 3, 5, 6, 8, 9, 18, 11, 17},
     };
 }

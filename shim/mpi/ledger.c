@@ -18,6 +18,9 @@ void ft_ledger_start(void)
     ft_ledger.many_callers = level == ft_abi.thread_multiple;
     ft_ledger_switch(ft_abi.world);
     ft_ledger.keeper = ft_threads.main;
+    ft_rank.world = ft_ledger.members ? ft_ledger.members->group : NULL;
+    if (ft_rank.world)
+        ft_rank.slot->world_group = ft_rank.world->key;
 }
 
 void ft_ledger_switch(ft_word comm)

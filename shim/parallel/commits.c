@@ -5,9 +5,10 @@
 
 #include "common/log.h"
 #include "common/sys.h"
+#include "shim/files/acts.h"
 #include "shim/parallel/halt.h"
 
-enum { FAILED, CHANGED, LENGTH, TIME, PINNED };
+enum { FAILED, CHANGED, LENGTH, TIME, PINNED, TOO_LONG };
 
 int ft_commits_sync(int (*next)(ft_word), ft_word file)
 {
@@ -69,6 +70,9 @@ static void commit(struct ft_parallel *parallel, enum ft_author author, bool fai
     numbers[LENGTH] = status.st_size;
     numbers[TIME] = parallel->tree.member ? 0 : ft_wall_time();
     numbers[PINNED] = is_pinned(parallel->open.file);
+    /* The program's own last commit outlives those of ftshim, while the shards can bear it. */
+    numbers[TOO_LONG] = header->end > ft_min(parallel->shard.limit, parallel->state->budget) /
+                                          (4 * (uint64_t)parallel->tree.members);
     ft_files_unlock();
     agreed = ft_agree(&parallel->tree, ft_parallel_topic(parallel, FT_TOPIC_COMMIT), numbers);
     ft_files_lock();
@@ -76,7 +80,8 @@ static void commit(struct ft_parallel *parallel, enum ft_author author, bool fai
         ft_shard_commit(&parallel->shard,
                         (struct ft_commit){header->commit.number + 1, numbers[LENGTH],
                                            (int64_t)numbers[TIME], author, 0},
-                        numbers[PINNED]);
+                        numbers[PINNED] || (author == FT_AUTHOR_FTSHIM &&
+                                            parallel->open.has_own_commit && !numbers[TOO_LONG]));
         ft_parallel_settle(parallel);
         ft_parallel_forget_last(parallel);
         parallel->open.written = false;
@@ -86,6 +91,13 @@ static void commit(struct ft_parallel *parallel, enum ft_author author, bool fai
     } else if (!agreed && !header->fault) {
         /* A rollback would take out what the program has flushed. */
         ft_parallel_fault(parallel, FT_FAULT_APART);
+    }
+    if (agreed && !numbers[FAILED] && author == FT_AUTHOR_PROGRAM) {
+        parallel->open.has_own_commit = true;
+        if (parallel->open.file) {
+            parallel->open.file->commit_number = header->commit.number;
+            ft_acts_note_commit(parallel->open.file, false, NULL);
+        }
     }
     parallel->open.flusher = NULL;
     parallel->open.edits = 0;

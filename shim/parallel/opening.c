@@ -15,6 +15,7 @@
 #include "shim/files/track.h"
 #include "shim/mpi/ledger.h"
 #include "shim/parallel/halt.h"
+#include "shim/versions/shared_files.h"
 
 /* What the members tell each other first. The last four are member 0's. A number and its complement
  * come back unchanged only if all have the same. */
@@ -302,6 +303,7 @@ int ft_opening_close(int (*next)(ft_word), ft_word address)
     ft_thread_duty.in_file_call = true;
     result = next(address);
     saved = errno;
+    ft_shared_files_closed(handle, result != 0);
     if (parallel)
         close_together(parallel, result != 0);
     else

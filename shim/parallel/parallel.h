@@ -58,6 +58,7 @@ struct ft_opening {
     bool wrote_last;       /* a write came later than HDF5's last collective */
     struct ft_thread *flusher; /* has met the others in a flush that has yet to end */
     bool fenced;               /* it must not be written any more */
+    bool has_own_commit;       /* the program has flushed it */
     bool has_last;             /* a last flush is stored */
     struct ft_pace pace;
 };

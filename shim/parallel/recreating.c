@@ -1,6 +1,7 @@
 #include "shim/parallel/recreating.h"
 
 #include "common/sys.h"
+#include "shim/files/acts.h"
 #include "shim/files/previous.h"
 
 static bool all_could(struct ft_parallel *parallel, enum ft_topic topic, bool could)
@@ -22,6 +23,8 @@ void ft_recreating_keep(struct ft_parallel *parallel)
     bool kept;
 
     ft_files_lock();
+    if (file)
+        ft_acts_note_change(file, true);
     kept = !header->fault && !parallel->open.written &&
            ft_previous_fits(parallel->state, length, ft_min(part, length)) &&
            ft_shard_path(path, parallel->state->path, header->epoch, FT_SHARD_OLD, &ignored) == 0;

@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "common/deadlines.h"
+#include "shim/files/acts.h"
 #include "shim/mpi/abi.h"
 #include "shim/mpi/layout.h"
 #include "shim/parallel/halt.h"
 #include "shim/parallel/recreating.h"
+#include "shim/versions/shared_files.h"
 
 #define REFUSED 15 /* an error class in every ABI */
 
@@ -49,6 +51,8 @@ static bool begin_change(struct ft_parallel *parallel)
     if (!parallel->open.written)
         ft_parallel_revalidate(parallel);
     parallel->open.written = parallel->open.wrote_last = true;
+    if (parallel->open.file)
+        ft_acts_note_change(parallel->open.file, false);
     header->counts.changes++;
     header->counts.frees = parallel->open.frees;
     *(ft_thread_duty.is_flushing ? &ft_rank.slot->own_writes : &ft_rank.slot->writes) += 1;
@@ -166,7 +170,7 @@ int ft_writing_write(int (*next)(ft_word, ft_word, ft_word, ft_word, ft_word, ft
                  : next(write->file, write->offset, write->buffer, write->count, write->type,
                         write->status);
     if (!parallel)
-        return result;
+        return ft_shared_files_wrote(write->file, result);
     saved = errno;
     end_change(parallel, !is_whole(write, result), write->collective);
     if (write->collective)

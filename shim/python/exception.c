@@ -71,6 +71,7 @@ void ft_exception_watch(void)
 {
     if (!ft_python_find() || !ft_python_is_running())
         return;
+    ft_rank.python_exception = ft_frames_exception_in_hand;
     if (ft_threads.main)
         ft_threads.main->python = ft_python.PyGILState_GetThisThreadState();
     ft_python.Py_AddPendingCall(register_hook, NULL);

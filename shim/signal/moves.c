@@ -8,17 +8,9 @@
 #include "common/deadlines.h"
 #include "common/kernel.h"
 #include "shim/core/threads.h"
+#include "shim/signal/naming.h"
 
 static struct ft_move *_Atomic newest;
-
-static char *put_number(char *out, uint64_t number, unsigned base)
-{
-    if (number >= base)
-        out = put_number(out, number / base, base);
-    *out++ = "0123456789abcdef"[number % base];
-    *out = '\0';
-    return out;
-}
 
 static int open_folder(int directory, const char *name)
 {
@@ -30,11 +22,11 @@ static bool has_record(const struct stat *status)
 {
     const struct ft_slot *slot = ft_rank.slot;
     char name[48];
-    char *end = put_number(name, status->st_dev, 16);
+    char *end = ft_naming_put_number(name, status->st_dev, 16);
     bool found = false;
 
     *end++ = '-';
-    memcpy(put_number(end, status->st_ino, 16), ".record", sizeof ".record");
+    memcpy(ft_naming_put_number(end, status->st_ino, 16), ".record", sizeof ".record");
     for (size_t at = 0; !found && at < slot->states_length; at += strlen(slot->states + at) + 1) {
         int state = open_folder(AT_FDCWD, slot->states + at);
 
@@ -52,37 +44,6 @@ static bool concerns_us(int directory, const char *name, struct stat *status)
         return false;
     }
     return S_ISREG(status->st_mode) && has_record(status);
-}
-
-static void resolve(char *path, int directory, const char *name)
-{
-    char link[40] = "/proc/self/fd/";
-    size_t end = name ? strnlen(name, PATH_MAX - 1) : 0;
-    size_t base;
-    ssize_t length;
-    int parent;
-
-    while (end > 1 && name[end - 1] == '/')
-        end--;
-    for (base = end; base && name[base - 1] != '/';)
-        base--;
-    if (base)
-        memcpy(path, name, base);
-    parent = end ? open_folder(directory, base ? path : ".") : -1;
-    path[0] = '\0';
-    if (parent < 0)
-        return;
-    put_number(link + strlen(link), parent, 10);
-    length = readlink(link, path, PATH_MAX);
-    syscall(SYS_close, parent);
-    if (length <= 0 || length + end - base + 2 > PATH_MAX) {
-        path[0] = '\0';
-        return;
-    }
-    if (length > 1)
-        path[length++] = '/';
-    memcpy(path + length, name + base, end - base);
-    path[length + end - base] = '\0';
 }
 
 struct ft_move *ft_moves_begin(int from_directory, const char *from, int to_directory,
@@ -103,8 +64,8 @@ struct ft_move *ft_moves_begin(int from_directory, const char *from, int to_dire
     if (move != MAP_FAILED) {
         move->from.status = moved;
         move->to.status = replaced;
-        resolve(move->from.path, from_directory, from);
-        resolve(move->to.path, to_directory, to);
+        ft_naming_resolve(move->from.path, from_directory, from, "");
+        ft_naming_resolve(move->to.path, to_directory, to, "");
     }
     errno = saved;
     return move == MAP_FAILED ? NULL : move;

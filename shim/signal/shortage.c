@@ -4,9 +4,12 @@
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
+#include <sys/vfs.h>
 
 #include "common/deadlines.h"
+#include "common/sys.h"
 #include "shim/signal/failure.h"
+#include "store/kept.h"
 
 struct ft_disk *ft_shortage_disk(int fd)
 {
@@ -33,21 +36,49 @@ struct ft_disk *ft_shortage_disk(int fd)
     return NULL;
 }
 
-bool ft_shortage_relieve(int fd)
+/* Kept versions go first, since the journals are worth more. */
+static bool move_versions_away(int fd)
 {
-    int saved = errno;
+    struct stat status;
+
+    return ft_sys_fstat(fd, &status) == 0 && ft_kept_give_way(&ft_rank.disks->files, status.st_dev);
+}
+
+bool ft_shortage_may_be_ours(int fd)
+{
+    const struct ft_host_files *files = &ft_rank.disks->files;
+    struct stat status;
+
+    if (ft_sys_fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+        return false;
+    for (int i = 0; i < files->keep_count; i++)
+        if (files->keeps[i].is_used && files->keeps[i].device == status.st_dev)
+            return true;
+    return ft_shortage_disk(fd);
+}
+
+static bool give_up_journals(int fd)
+{
     struct ft_disk *disk = ft_shortage_disk(fd);
     int64_t before = disk ? disk->entries : 0;
     struct ft_stopwatch watch = {0};
 
-    if (before > 0) {
-        disk->shortages++;
-        ft_rank.slot->wants_room = true;
-        ft_failure_ring_guardian();
-        ft_slot_ring(ft_rank.slot);
-        while (disk->entries > 0 && ft_stopwatch_read(&watch) < FT_WAIT_ROOM)
-            ft_sleep(FT_MILLISECOND / 5);
-    }
+    if (before <= 0)
+        return false;
+    disk->shortages++;
+    ft_rank.slot->wants_room = true;
+    ft_failure_ring_guardian();
+    ft_slot_ring(ft_rank.slot);
+    while (disk->entries > 0 && ft_stopwatch_read(&watch) < FT_WAIT_ROOM)
+        ft_sleep(FT_MILLISECOND / 5);
+    return watch.elapsed < FT_WAIT_ROOM || disk->entries < before;
+}
+
+bool ft_shortage_relieve(int fd)
+{
+    int saved = errno;
+    bool has_freed = move_versions_away(fd) || give_up_journals(fd);
+
     errno = saved;
-    return before > 0 && (watch.elapsed < FT_WAIT_ROOM || disk->entries < before);
+    return has_freed;
 }

@@ -6,6 +6,10 @@
 /* The host's account for the disk of FD's file or folder, or NULL. */
 struct ft_disk *ft_shortage_disk(int fd);
 
-/* Has every rank of the host give up its journals on FD's disk, and waits for that. Returns whether
- * there is more room now. Leaves errno alone. */
+/* Whether ftshim may have anything on the disk of FD's file. */
+bool ft_shortage_may_be_ours(int fd);
+
+/* Moves the kept versions off FD's disk. If there are none, it has every rank of the host give up
+ * its journals there, and waits for that. Returns whether there is more room now. Leaves errno
+ * alone. */
 bool ft_shortage_relieve(int fd);

@@ -69,29 +69,3 @@ void ft_terminal_stop_progress(void)
     if (atomic_exchange(&painting, false))
         pthread_join(painter, NULL);
 }
-
-/* What a terminal would act on is written in the form $'\xNN'. */
-const char *ft_terminal_quote(const char *text)
-{
-    const char *quoted = "'";
-
-    if (*text &&
-        !text[strspn(text,
-                     "+,-./:=@_0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz")])
-        return text;
-    for (size_t length; *text; text += length) {
-        char shown[32];
-        char one[8];
-
-        length = ft_max(ft_text_character(text), 1);
-        snprintf(one, sizeof one, "%.*s", (int)length, text);
-        ft_text_escape(shown, sizeof shown, one);
-        if (*one == '\'')
-            quoted = ft_format("%s'\\%s'", quoted, shown);
-        else if (strcmp(shown, one) != 0)
-            quoted = ft_format("%s'$'%s''", quoted, shown);
-        else
-            quoted = ft_format("%s%s", quoted, shown);
-    }
-    return ft_format("%s'", quoted);
-}

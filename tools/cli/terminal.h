@@ -6,9 +6,6 @@
 /* Prints a line on standard output, with control characters escaped. */
 void ft_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* TEXT as one word for a shell. */
-const char *ft_terminal_quote(const char *text);
-
 /* Prints a list of structs as JSON. */
 void ft_say_list(const struct ft_schema *schema, const void *items, size_t count);
 

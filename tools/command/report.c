@@ -12,11 +12,40 @@
 #include "tools/runs/advice.h"
 #include "tools/runs/stacks.h"
 
+static bool has_written(const struct ft_run *run)
+{
+    return run->companions.count || run->left_behind.count || run->being_written.count ||
+           run->restart_point || run->fast_path.count;
+}
+
+static void print_restart_point(const struct ft_run *run)
+{
+    const struct ft_restart_point *point = run->restart_point;
+
+    if (run->being_written.count)
+        puts("\nBeing written at the failure:");
+    FT_EACH (file, run->being_written)
+        ft_say("  %s, by rank %ld on %s", file->path, file->rank, file->host);
+    if (!point)
+        return;
+    if (point->files.count)
+        printf("\nThe restart point, as of %s, %s before the end:\n", ft_json_time(point->as_of),
+               ft_describe_duration(run->ended - point->as_of));
+    else
+        puts("\nThere is no restart point:");
+    FT_EACH (file, point->files)
+        ft_say("  %s (%s)", file->path, ft_describe_size(file->bytes));
+    FT_EACH (path, point->set_aside)
+        ft_say("  without %s, which is newer and unfinished", *path);
+    FT_EACH (doubt, point->doubts)
+        ft_say("  in doubt: %s", *doubt);
+}
+
 static void print_files(const struct ft_run *run)
 {
     if (run->files.count)
         puts("\nFiles:");
-    else if (run->outcome == FT_RUN_FAILED)
+    else if (run->outcome == FT_RUN_FAILED && !has_written(run))
         puts("\nNo file needed saving.");
     FT_EACH (entry, run->files) {
         ft_say("  %s", ft_describe_file(entry));
@@ -82,6 +111,7 @@ static int print_run(struct ft_run *run, const char *folder, struct ft_manifests
         ft_stacks_print(run);
     print_files(run);
     print_others(run);
+    print_restart_point(run);
     if (!well)
         ft_advice_print(run, folder, hosts);
     return well ? FT_EXIT_WELL : FT_EXIT_TROUBLE;

@@ -29,7 +29,7 @@ static bool is_recovered(const char *folder)
     struct ft_error ignored;
     struct ft_run run;
     bool has_results = ft_report_load(&run, folder, &ignored) == 0 &&
-                       run.outcome == FT_RUN_FAILED && run.files.count;
+                       run.outcome == FT_RUN_FAILED && (run.files.count || run.restart_point);
 
     ft_run_free(&run);
     return has_results;
@@ -84,7 +84,7 @@ static int run(int argc, char **argv)
     result = ft_restore(&restore, folder);
     if (restore.for_restart && !result.restart_files) {
         ft_log_always("run %s has nothing to restart from%s", ft_path_base(folder),
-                      result.is_well ? ": it saved no protected file" : "");
+                      result.is_well ? ": it had completed no file" : "");
         return FT_EXIT_TROUBLE;
     }
     if (!lines)

@@ -169,7 +169,6 @@ int main(void)
         ft_uplink_start(&welcome.hub);
         ft_mirroring_start();
     }
-    snprintf(welcome.file_log, sizeof welcome.file_log, "%s", ft_heartbeat_file_log());
-    ft_admission_start(&welcome);
+    ft_admission_start(&welcome, ft_heartbeat_disks());
     ft_agent_run();
 }

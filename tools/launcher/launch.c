@@ -199,9 +199,13 @@ static void await_remote_guardians(const char *folder, int64_t timeout)
 
 static void tell_again(const struct ft_run *run, const char *folder)
 {
+    struct ft_texts lines = ft_story_restart(run, folder);
+
     ft_log_info("%s", ft_describe_cause(run->cause));
     ft_story_log(run);
     ft_story_log_results(run, folder);
+    FT_EACH (line, lines)
+        ft_log_info("%s", *line);
 }
 
 static void settle(struct ft_launch *launch, const char *folder, bool may_recover, int64_t timeout)

@@ -27,9 +27,19 @@ static bool committed_anything_new(const struct ft_restarts *restarts, struct ft
     return false;
 }
 
+static bool has_new_restart_point(const struct ft_run *run)
+{
+    if (run->restart_point && run->restart_point->as_of >= run->started)
+        FT_EACH (file, run->restart_point->files)
+            if (!file->follows_entry && !ft_entries_find(run->files, file->host, file->path))
+                return true;
+    return false;
+}
+
 static bool is_futile(struct ft_restarts *restarts, const struct ft_launch *launch)
 {
-    bool barren = !committed_anything_new(restarts, launch->run.files);
+    bool barren = !committed_anything_new(restarts, launch->run.files) &&
+                  !has_new_restart_point(&launch->run);
     bool futile = barren && restarts->last_was_barren &&
                   ft_same(signature_of(launch), restarts->last_failure);
 

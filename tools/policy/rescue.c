@@ -15,7 +15,7 @@ void ft_policy_save_files(struct ft_rescue *rescue)
         rescue->on_saved();
     ft_rescue_included(rescue);
     if (ft_rescue_may(rescue)->takes_companions)
-        ft_rescue_companions(rescue);
+        ft_rescue_companions(rescue, false);
 }
 
 static void on_host(struct ft_event *event)

@@ -180,6 +180,14 @@ const char *ft_describe_file(const struct ft_entry *entry)
     return ft_format("%s%s", text, describe_previous(entry));
 }
 
+const char *ft_describe_unfit(const struct ft_entry *entry)
+{
+    if (ft_entry_is_as_committed(entry))
+        return "it was being written anew, and no closed version of it was kept";
+    return ft_format("it is %s%s%s", ft_file_state_words[entry->state], *entry->reason ? ": " : "",
+                     entry->reason);
+}
+
 static bool is_plain(const struct ft_entry *entry)
 {
     return ft_entry_is_sound(entry) && !ft_entry_is_unchecked(entry) && !entry->took_out &&

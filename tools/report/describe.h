@@ -10,6 +10,9 @@ const char *ft_describe_sequel(const struct ft_cause *cause);
 /* Such as "rank 1" and "ranks 0,2-3". It sorts RANKS. */
 const char *ft_describe_ranks(struct ft_numbers ranks);
 const char *ft_describe_file(const struct ft_entry *entry);
+/* Why a restart cannot use ENTRY's file. */
+const char *ft_describe_unfit(const struct ft_entry *entry);
+
 const char *ft_describe_size(uint64_t bytes);
 const char *ft_describe_duration(int64_t nanoseconds);
 

@@ -30,6 +30,8 @@ FT_LIST(ft_listed_processes, struct ft_listed_process);
 struct ft_manifest {
     const char *host, *boot;
     struct ft_texts states, fast_path; /* directories */
+    struct ft_texts keeps;             /* the folders that may have kept versions */
+    bool spans_hosts;                  /* the job does */
     const char *include;
     bool keep_paths;
     int64_t since;  /* files that are older are not included */

@@ -41,70 +41,23 @@ const char *ft_register_add(const char *folder)
     return "";
 }
 
-/* Each path is listed once, and a protected one only if that was the last that is said of it. */
-static void read_entries(struct ft_file_log *log, FILE *stream)
+const char *ft_register_find(const char *folder)
 {
-    struct ft_map is_written = {0};
-    struct ft_map records = {0}; /* counted, since two ranks may try to create one file */
-    struct ft_texts recorded = {0};
-    char *entry = NULL;
-    size_t size = 0;
-
-    while (getdelim(&entry, &size, '\0', stream) > 2) {
-        const char *path = ft_text(entry + 1);
-
-        if (entry[0] == FT_LOGGED_WRITTEN && !ft_map_get(&is_written, (uintptr_t)path)) {
-            ft_map_set(&is_written, (uintptr_t)path, true);
-            FT_APPEND(log->written, path);
-        } else if (entry[0] == FT_LOGGED_PROTECTED) {
-            ft_map_set(&records, ft_key(path), ft_map_get(&records, ft_key(path)) + 1);
-            FT_APPEND(recorded, path);
-        } else if (entry[0] == FT_LOGGED_DROPPED && ft_map_get(&records, ft_key(path))) {
-            ft_map_set(&records, ft_key(path), ft_map_get(&records, ft_key(path)) - 1);
-        }
-    }
-    FT_EACH (path, recorded)
-        if (ft_map_get(&records, ft_key(*path))) {
-            ft_map_set(&records, ft_key(*path), 0); /* it is listed once */
-            FT_APPEND(log->protected, *path);
-        }
-    log->is_full = (uint64_t)ftell(stream) >= FT_FILE_LOG_LIMIT;
-    free(entry);
-    FT_CLEAR(recorded);
-    ft_map_clear(&is_written);
-    ft_map_clear(&records);
-}
-
-struct ft_file_log ft_register_read_log(const char *folder)
-{
-    struct ft_file_log log = {0};
-    struct ft_error ignored;
-
-    for (size_t i = 0; !log.is_found && i < FT_COUNT(homes); i++) {
-        int fd = ft_io_open_own(path_for(homes[i], ft_path_base(folder)), O_RDONLY, &ignored);
-        FILE *stream = fd < 0 ? NULL : fdopen(fd, "r");
-
-        if (!stream) {
-            ft_io_close(&fd);
-            continue;
-        }
-        log.is_found = true;
-        read_entries(&log, stream);
-        fclose(stream);
-    }
-    return log;
-}
-
-void ft_register_free_log(struct ft_file_log *log)
-{
-    FT_CLEAR(log->written);
-    FT_CLEAR(log->protected);
+    for (size_t i = 0; i < FT_COUNT(homes); i++)
+        if (access(path_for(homes[i], ft_path_base(folder)), F_OK) == 0)
+            return path_for(homes[i], ft_path_base(folder));
+    return NULL;
 }
 
 void ft_register_remove(const char *folder)
 {
-    for (size_t i = 0; i < FT_COUNT(homes); i++)
-        unlink(path_for(homes[i], ft_path_base(folder)));
+    const char *path = ft_register_find(folder);
+
+    if (!path)
+        return;
+    unlink(ft_format("%s" FT_REGISTER_OLDEST, path));
+    unlink(ft_format("%s" FT_REGISTER_OLDER, path));
+    unlink(path);
 }
 
 struct ft_texts ft_register_list(void)

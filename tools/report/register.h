@@ -12,11 +12,9 @@ void ft_register_remove(const char *folder);
 /* The folders of this user's runs on this host. The caller frees the list. */
 struct ft_texts ft_register_list(void);
 
-struct ft_file_log {
-    bool is_found;
-    bool is_full; /* so files that were written later are missing */
-    struct ft_texts written, protected;
-};
+/* The path of this host's note of the run in FOLDER, or NULL. */
+const char *ft_register_find(const char *folder);
 
-struct ft_file_log ft_register_read_log(const char *folder);
-void ft_register_free_log(struct ft_file_log *log);
+/* The earlier parts of the log have these after that path. */
+#define FT_REGISTER_OLDER ".older"
+#define FT_REGISTER_OLDEST ".oldest"

@@ -42,9 +42,9 @@ static int check_owner(const char *folder, const char *name, struct ft_error *er
 
 int ft_report_check_host(const char *folder, const char *host, struct ft_error *error)
 {
-    const char *const parts[] = {"",          FT_REPORT, "hosts",
-                                 "mirror",    "undone",  "claims",
-                                 FT_SPANNING, FT_NEWS,   ft_format("hosts/%s.json", host)};
+    const char *const parts[] = {
+        "",       FT_REPORT,   "hosts", "mirror", "undone",
+        "claims", FT_SPANNING, FT_NEWS, "kept",   ft_format("hosts/%s.json", host)};
     int result = 0;
 
     for (size_t i = 0; result == 0 && i < FT_COUNT(parts); i++)
@@ -151,6 +151,13 @@ void ft_report_overlay(struct ft_run *run, const struct ft_run *news)
     run->ended = news->ended ? news->ended : run->ended;
     run->exec = news->exec ? news->exec : run->exec;
     run->unheard |= news->unheard;
+    if (news->knows_restart_point) {
+        run->restart_point = news->restart_point;
+        FT_CLEAR(run->being_written);
+        FT_EXTEND(run->being_written, news->being_written);
+    }
+    FT_EACH (directory, news->fast_path)
+        ft_texts_add(&run->fast_path, *directory);
     if (news->files.count)
         ft_entries_merge(&run->files, news->files);
     if (news->companions.count)

@@ -110,6 +110,25 @@ static const struct ft_schema exec_schema = FT_SCHEMA(REST,
     FT_MEMBER(status, NUMBER, ALWAYS), FT_MEMBER(error, TEXT, ALWAYS));
 #undef FT_SUBJECT
 
+#define FT_SUBJECT struct ft_restart_file
+static const struct ft_schema restart_file_schema = FT_SCHEMA(REST,
+    FT_MEMBER(path, PATH, ALWAYS), FT_MEMBER(copy, PATH, ALWAYS), FT_MEMBER(bytes, NUMBER, ALWAYS),
+    FT_MEMBER(host, TEXT, 0), FT_MEMBER(rank, NUMBER, 0), FT_MEMBER(relative, PATH, 0),
+    FT_MEMBER(fingerprint, TEXT, 0), FT_MEMBER(follows_entry, FLAG, 0), FT_MEMBER(is_folder, FLAG, 0));
+#undef FT_SUBJECT
+
+#define FT_SUBJECT struct ft_restart_point
+static const struct ft_schema restart_point_schema = FT_SCHEMA(REST,
+    FT_MEMBER(as_of, TIME, ALWAYS), FT_MEMBER(files, OBJECT, KEPT | ALWAYS, &restart_file_schema),
+    FT_MEMBER(set_aside, PATH, KEPT | ALWAYS), FT_MEMBER(doubts, TEXT, KEPT | ALWAYS),
+    FT_MEMBER(logs, OBJECT, KEPT, &restart_file_schema), FT_MEMBER(newer, OBJECT, KEPT, &restart_file_schema));
+#undef FT_SUBJECT
+
+#define FT_SUBJECT struct ft_open_at_failure
+static const struct ft_schema open_file_schema = FT_SCHEMA(REST,
+    FT_MEMBER(host, TEXT, ALWAYS), FT_MEMBER(rank, NUMBER, ALWAYS), FT_MEMBER(path, PATH, ALWAYS));
+#undef FT_SUBJECT
+
 #define FT_SUBJECT struct ft_run
 const struct ft_schema ft_run_schema = FT_SCHEMA(REST,
     FT_MEMBER(format, COUNT, 0), FT_MEMBER(run, TEXT, 0), FT_MEMBER(outcome, WORD, 0, ft_outcome_words),
@@ -119,7 +138,9 @@ const struct ft_schema ft_run_schema = FT_SCHEMA(REST,
     FT_MEMBER(files, OBJECT, LIST | ALWAYS, &ft_entry_schema),
     FT_MEMBER(companions, OBJECT, LIST, &ft_entry_schema),
     FT_MEMBER(left_behind, OBJECT, LIST | ALWAYS, &ft_leftover_schema), FT_MEMBER(in_scratch, FLAG, 0),
-    FT_MEMBER(unheard, FLAG, 0),
+    FT_MEMBER(unheard, FLAG, 0), FT_MEMBER(fast_path, PATH, LIST),
+    FT_MEMBER(restart_point, OBJECT, ALWAYS, &restart_point_schema),
+    FT_MEMBER(being_written, OBJECT, LIST | ALWAYS, &open_file_schema),
     FT_MEMBER(stacks, OBJECT, LIST, &ft_stack_schema), FT_MEMBER(modules,         OBJECT, LIST, &ft_module_schema),
     FT_MEMBER(names,           OBJECT, LIST, &ft_source_schema),
     FT_MEMBER(waiting,         TEXT, LIST),
@@ -244,12 +265,39 @@ void ft_run_add_results(struct ft_run *news, const struct ft_run *more)
     FT_EXTEND(news->companions, more->companions);
     FT_EXTEND(news->left_behind, more->left_behind);
     FT_EXTEND(news->problems, more->problems);
+    FT_EACH (directory, more->fast_path)
+        ft_texts_add(&news->fast_path, *directory);
 }
 
 bool ft_entry_is_sound(const struct ft_entry *entry)
 {
     return entry && (entry->state == FT_FILE_FLUSHED || entry->state == FT_FILE_CLOSED ||
                      entry->state == FT_FILE_ROLLED_BACK);
+}
+
+bool ft_entry_is_as_committed(const struct ft_entry *entry)
+{
+    return ft_entry_is_sound(entry) ||
+           (entry->state == FT_FILE_UNVERIFIED && entry->commit && !entry->own_state);
+}
+
+bool ft_entry_restarts_from_previous(const struct ft_entry *entry)
+{
+    return *entry->previous && ft_same(entry->restart_from, entry->previous);
+}
+
+bool ft_entry_can_restart(const struct ft_entry *entry)
+{
+    return ft_entry_restarts_from_previous(entry) ||
+           (ft_entry_is_as_committed(entry) && (!entry->written_anew || *entry->restart_from));
+}
+
+bool ft_run_left_behind(const struct ft_run *run, const char *path)
+{
+    FT_EACH (file, run->left_behind)
+        if (ft_same(file->path, path))
+            return true;
+    return run->left_behind.count >= FT_MOST_LEFTOVERS;
 }
 
 bool ft_entry_is_unchecked(const struct ft_entry *entry)

@@ -124,6 +124,35 @@ struct ft_whereabouts {
 
 FT_LIST(ft_all_whereabouts, struct ft_whereabouts);
 
+/* One file of the restart point, or one that is newer than that. */
+struct ft_restart_file {
+    const char *path, *copy;
+    int64_t bytes, rank;
+    const char *host;
+    const char *relative;    /* its path below the folder that `restore --to` names */
+    const char *fingerprint; /* of the copy */
+    bool follows_entry;      /* its entry in the run's files says which version it is */
+    bool is_folder;
+    const char *rest;
+};
+FT_LIST(ft_restart_files, struct ft_restart_file);
+
+/* Its lists are kept. */
+struct ft_restart_point {
+    int64_t as_of;
+    struct ft_restart_files files;
+    struct ft_restart_files logs;  /* those that are not on the fast path, and so no companions */
+    struct ft_restart_files newer; /* what is to be moved aside, or replaced */
+    struct ft_texts set_aside, doubts;
+    const char *rest;
+};
+
+struct ft_open_at_failure {
+    const char *host, *path;
+    int64_t rank;
+    const char *rest;
+};
+
 struct ft_exec {
     int64_t status;
     const char *error;
@@ -151,8 +180,13 @@ struct ft_run {
     const struct ft_exec *exec;
     struct ft_entries files, companions;
     struct ft_leftovers left_behind;
-    bool in_scratch; /* the work directory is itself lost with the job */
-    bool unheard;    /* the launcher had stopped listening when the failure was told */
+    const struct ft_restart_point *restart_point;
+    FT_LIST(, struct ft_open_at_failure) being_written;
+    bool knows_restart_point; /* as news, it replaces those two even if it has neither; never stored
+                               */
+    struct ft_texts fast_path; /* its directories on the hosts that have saved files */
+    bool in_scratch;           /* the work directory is itself lost with the job */
+    bool unheard;              /* the launcher had stopped listening when the failure was told */
     struct ft_stacks stacks;
     struct ft_modules modules; /* those of the frames that have a build id */
     struct ft_sources names;
@@ -176,7 +210,14 @@ struct ft_cause ft_cause_new(enum ft_cause_kind kind, int64_t rank, const char *
 const struct ft_cause *ft_cause_keep(struct ft_cause cause);
 const struct ft_cause *ft_cause_presumed(void);
 
-/* An entry for a file, as lost. RANK is negative if the file is not one rank's. */
+/* Whether a restart can use ENTRY's file, and whether that is its version before. */
+bool ft_entry_can_restart(const struct ft_entry *entry);
+bool ft_entry_restarts_from_previous(const struct ft_entry *entry);
+
+/* One part of a family or split file cannot be verified, but has a commit like any other file. */
+bool ft_entry_is_as_committed(const struct ft_entry *entry);
+
+bool ft_run_left_behind(const struct ft_run *run, const char *path);
 
 /* The last entry for that source on that host, or NULL. */
 struct ft_entry *ft_entries_find(struct ft_entries files, const char *host, const char *source);

@@ -164,6 +164,38 @@ void ft_story_log(const struct ft_run *run)
         ft_log_info("then %s", ft_describe_sequel(cause));
 }
 
+static const char *with_others(const char *path, size_t count)
+{
+    return count > 1 ? ft_format("%s and %zu more", path, count - 1) : path;
+}
+
+struct ft_texts ft_story_restart(const struct ft_run *run, const char *folder)
+{
+    const struct ft_restart_point *point = run->restart_point;
+    struct ft_texts lines = {0};
+
+    if (run->being_written.count)
+        FT_APPEND(lines,
+                  ft_format("being written at the failure: %s",
+                            with_others(run->being_written.items[run->being_written.count - 1].path,
+                                        run->being_written.count)));
+    if (point && point->files.count)
+        FT_APPEND(lines, ft_format("restart point: %s, as of %s; the last %s of work would be lost",
+                                   with_others(point->files.items[point->files.count - 1].path,
+                                               point->files.count),
+                                   ft_json_time(point->as_of),
+                                   ft_describe_duration(run->ended - point->as_of)));
+    else if (point || run->being_written.count)
+        FT_APPEND(lines, "there is no restart point: the job had completed no file");
+    for (size_t i = 0; point && i < ft_min(point->doubts.count, LOGGED_FRAMES); i++)
+        FT_APPEND(lines, ft_format("in doubt: %s", point->doubts.items[i]));
+    if (point && point->files.count)
+        FT_APPEND(lines, ft_format("to restart from it: ftshim restore --for-restart %s",
+                                   ft_text_for_shell(folder)));
+    FT_KEEP_LIST(lines);
+    return lines;
+}
+
 void ft_story_log_results(const struct ft_run *run, const char *folder)
 {
     ft_describe_log_files(run);

@@ -17,5 +17,8 @@ struct ft_texts ft_story_lines(const char *text);
  */
 void ft_story_log(const struct ft_run *run);
 
+/* What was being written, and the restart point of the RUN in FOLDER with the way to restore it. */
+struct ft_texts ft_story_restart(const struct ft_run *run, const char *folder);
+
 /* Logs what became of RUN's files, and that the report is in FOLDER unless that is NULL. */
 void ft_story_log_results(const struct ft_run *run, const char *folder);

@@ -11,8 +11,10 @@
 #include "common/sys.h"
 #include "store/formats/table.h"
 #include "tools/report/register.h"
+#include "tools/rescue/hand_over.h"
 #include "tools/rescue/history.h"
 #include "tools/rescue/target.h"
+#include "tools/restart/mpi_files.h"
 
 #define MOST_LOOKED_AT 1000000
 
@@ -28,26 +30,9 @@ struct search {
     FT_LIST(, struct folder) folders;
     struct ft_map places; /* of the folders in that list, by path */
 
-    struct ft_map known; /* the paths that have been dealt with */
     struct ft_candidates found;
     long looked_at;
 };
-
-/* PATH is below the fast path's directory. Any folder on the way may be the MPI library's. */
-static bool is_not_the_programs(const char *path)
-{
-    static const char *const globs[] = {
-        ".ftshim*",     "ompi.*.*",  "openmpi-sessions-*", "prte.*.*",        "prterun.*.*",
-        "pmix.*.*",     "pmix-*",    "pmix_dstor_*",       "vader_segment.*", "sm_segment.*",
-        "mpich_sh*",    "ucx_shm_*", "psm[23]_shm*",       "Intel_MPI_*",     "__KMP_*",
-        "*.locktest.*", ".*.shfp.*", "*_cid-*.sm"};
-    const char *slash = strchr(path, '/');
-
-    for (size_t i = 0; i < FT_COUNT(globs); i++)
-        if (fnmatch(globs[i], path, FNM_PATHNAME | FNM_LEADING_DIR) == 0)
-            return true;
-    return slash && is_not_the_programs(slash + 1);
-}
 
 static void add_home(struct search *search, const struct ft_home *home)
 {
@@ -98,29 +83,44 @@ static const char *name_in_tree(const struct search *search, const struct folder
     return has_second_name ? name : NULL;
 }
 
-static bool is_own_regular_file(const char *path, struct stat *status)
+static bool is_own_file(const char *path, struct stat *status)
 {
-    return ft_sys_lstat(path, status) == 0 && S_ISREG(status->st_mode) &&
-           status->st_uid == geteuid();
+    return ft_sys_lstat(path, status) == 0 &&
+           (S_ISREG(status->st_mode) || S_ISLNK(status->st_mode)) && status->st_uid == geteuid();
 }
 
-/* A file that the job has opened for writing counts only if it has changed it. */
-static void consider(struct search *search, struct ft_candidate file)
+/* A file that is not beside a protected one keeps its place in the tree. */
+static const char *name_for(const struct search *search, const char *path, size_t tree_offset)
+{
+    const struct folder *folder = folder_of(search, path);
+    const char *relative = ft_rescue_relative(search->rescue, path);
+
+    if (folder)
+        return ft_format("%s/%s", folder->target, ft_path_below(path, folder->path));
+    if (!search->rescue->host->keep_paths && tree_offset > strlen(path) - strlen(relative) &&
+        tree_offset < strlen(path) && path[tree_offset - 1] == '/')
+        relative = path + tree_offset;
+    return ft_format("%s/%s", search->rescue->target, relative);
+}
+
+/* LOGGED is the event that names the file or its folder; or NULL. A file that the job has only
+ * opened for writing counts if it has changed it. */
+static void consider(struct search *search, struct ft_candidate file,
+                     const struct ft_logged *logged)
 {
     const struct ft_manifest *host = search->rescue->host;
     const char *relative = ft_rescue_relative(search->rescue, file.path);
     const struct folder *folder = folder_of(search, file.path);
-    bool is_referred_to = file.name;
+    bool is_certain = file.name || (logged && logged->event.id && ft_same(logged->path, file.path));
     struct stat status;
 
-    if (!*relative || is_not_the_programs(relative) ||
-        ft_map_get(&search->known, ft_key(file.path)))
+    if (!*relative || ft_is_mpi_file(ft_format("/%s", relative)) || strstr(file.path, "/.ftshim") ||
+        ft_map_get(&search->rescue->companions_seen, ft_key(file.path)))
         return;
-    if (!is_own_regular_file(file.path, &status))
+    if (!is_own_file(file.path, &status) ||
+        (!is_certain && ft_nanoseconds(status.st_mtim) < host->began))
         return;
-    if (!is_referred_to && ft_nanoseconds(status.st_mtim) < host->began)
-        return;
-    ft_map_set(&search->known, ft_key(file.path), true);
+    ft_map_set(&search->rescue->companions_seen, ft_key(file.path), true);
     file.path = ft_text(file.path);
     file.bytes = status.st_size;
     if (ft_place_is_excluded(host->exclude, file.path)) {
@@ -129,13 +129,12 @@ static void consider(struct search *search, struct ft_candidate file)
     } else if (ft_nanoseconds(status.st_mtim) > ft_history_end(search->rescue)) {
         file.name = NULL;
         file.reason = "it may have been written since the job ended";
-    } else if (!is_referred_to && !folder) {
-        file.reason = "it is not beside a protected file; FTSHIM_INCLUDE would take it";
-    } else if (!is_referred_to) {
-        file.name = ft_format("%s/%s", folder->target, ft_path_below(file.path, folder->path));
-        file.in_tree = name_in_tree(search, folder, file.path);
-        file.rank = folder->rank;
-        file.worth = worth_of(file.path);
+    } else if (!file.name) {
+        file.name = name_for(search, file.path, logged ? logged->event.tree_offset : 0);
+        file.in_tree = folder ? name_in_tree(search, folder, file.path) : NULL;
+        file.rank = folder ? folder->rank : -1;
+        file.rank = logged ? logged->event.rank : file.rank;
+        file.worth = file.worth == FT_WORTH_OTHER ? worth_of(file.path) : file.worth;
     }
     FT_APPEND(search->found, file);
 }
@@ -149,15 +148,17 @@ static void add_targets(struct search *search, const struct ft_entry *entry, str
 
         if (**name == '/' || !ft_path_below(beside, search->rescue->target))
             beside = ft_format("%s/%s", search->rescue->target, ft_path_base(path));
-        consider(search, (struct ft_candidate){.path = path,
-                                               .name = beside,
-                                               .rank = entry->rank,
-                                               .worth = FT_WORTH_REFERRED_TO});
+        consider(
+            search,
+            (struct ft_candidate){
+                .path = path, .name = beside, .rank = entry->rank, .worth = FT_WORTH_REFERRED_TO},
+            NULL);
     }
 }
 
 /* PATH is a file's, or that of a folder which the job has renamed into place. */
-static void consider_written(struct search *search, const char *path)
+static void consider_written(struct search *search, const char *path,
+                             const struct ft_logged *logged, enum ft_worth worth)
 {
     FTS *tree = fts_open((char *[]){(char *)path, NULL},
                          FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV | FTS_NOSTAT, NULL);
@@ -165,44 +166,69 @@ static void consider_written(struct search *search, const char *path)
     for (FTSENT *item; tree && (item = fts_read(tree)) && ++search->looked_at < MOST_LOOKED_AT;
          ft_progress++)
         if (item->fts_info != FTS_D && item->fts_info != FTS_DP)
-            consider(search, (struct ft_candidate){.path = item->fts_path});
+            consider(search, (struct ft_candidate){.path = item->fts_path, .worth = worth}, logged);
     if (tree)
         fts_close(tree);
 }
 
-struct ft_candidates ft_candidates_find(struct ft_rescue *rescue)
+static bool is_included(const struct ft_rescue *rescue, const char *path)
+{
+    char glob[PATH_MAX];
+
+    for (const char *list = rescue->host->include; ft_list_next(&list, ",:", glob);)
+        if (fnmatch(glob + (strncmp(glob, "./", 2) == 0 ? 2 : 0), ft_rescue_relative(rescue, path),
+                    FNM_PATHNAME) == 0)
+            return true;
+    return false;
+}
+
+/* A folder that the job has only made may have other jobs' files in it too. */
+static void consider_logged(struct search *search, const struct ft_job_file *file,
+                            bool only_restart_point)
+{
+    bool is_member = file->path && !file->is_log && !file->is_folder;
+    bool is_only_made = file->is_folder && file->logged->event.kind == FT_LOGGED_FOLDER;
+
+    if (!file->last_path || is_only_made || !(file->logged->event.flags & FT_EVENT_ON_FAST_PATH))
+        return;
+    if (!only_restart_point || (is_member && !is_included(search->rescue, file->last_path)))
+        consider_written(search, file->last_path, file->logged,
+                         is_member ? FT_WORTH_RESTART_POINT : FT_WORTH_OTHER);
+}
+
+struct ft_candidates ft_candidates_find(struct ft_rescue *rescue, bool only_restart_point)
 {
     const struct ft_entries saved[] = {rescue->earlier, rescue->files};
+    const struct ft_timeline *timeline = ft_hand_over_timeline(rescue);
     const char *host = ft_text_as_utf8(rescue->host->host);
     struct search search = {.rescue = rescue};
-    struct ft_file_log log = ft_register_read_log(rescue->folder);
 
     FT_EACH (home, rescue->homes)
         add_home(&search, home);
     for (size_t i = 0; i < FT_COUNT(saved); i++)
         FT_EACH (entry, saved[i])
             if (ft_same(entry->host, host))
-                ft_map_set(&search.known, ft_key(entry->source), true);
+                ft_map_set(&rescue->companions_seen, ft_key(entry->source), true);
     FT_EACH (entry, rescue->files) {
         add_targets(&search, entry, entry->references);
         add_targets(&search, entry, entry->storage);
     }
-    FT_EACH (path, log.written)
-        consider_written(&search, *path);
+    FT_EACH (file, timeline->files)
+        consider_logged(&search, *file, only_restart_point);
     FT_EACH (file, rescue->host->written)
-        consider_written(&search, file->source);
-    if (log.is_full)
-        ft_texts_add(&rescue->problems, ft_format("the job wrote more files on %s than its log "
-                                                  "holds, so the later ones are not known",
-                                                  host));
-    ft_register_free_log(&log);
+        if (!only_restart_point)
+            consider_written(&search, file->source, NULL, FT_WORTH_OTHER);
+    if (timeline->has_gap)
+        ft_texts_add(
+            &rescue->problems,
+            ft_format(
+                "not all that the job wrote on %s could be logged, so some files are not known",
+                host));
     if (search.looked_at >= MOST_LOOKED_AT)
         ft_texts_add(&rescue->problems,
                      ft_format("the search for companions on %s stopped after %d files", host,
                                MOST_LOOKED_AT));
     FT_CLEAR(search.folders);
     ft_map_clear(&search.places);
-
-    ft_map_clear(&search.known);
     return search.found;
 }

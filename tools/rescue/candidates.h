@@ -4,7 +4,12 @@
 #include "tools/rescue/rescue.h"
 
 /* In the order in which they are worth copying. */
-enum ft_worth { FT_WORTH_REFERRED_TO, FT_WORTH_KNOWN_FORMAT, FT_WORTH_OTHER };
+enum ft_worth {
+    FT_WORTH_RESTART_POINT,
+    FT_WORTH_REFERRED_TO,
+    FT_WORTH_KNOWN_FORMAT,
+    FT_WORTH_OTHER
+};
 
 struct ft_candidate {
     const char *path;
@@ -17,5 +22,6 @@ struct ft_candidate {
 
 FT_LIST(ft_candidates, struct ft_candidate);
 
-/* Call once the protected files have their entries. The caller frees the list. */
-struct ft_candidates ft_candidates_find(struct ft_rescue *rescue);
+/* Those that no earlier call has given. Unless it is for ONLY_RESTART_POINT, call it once the
+ * protected files have their entries. The caller frees the list. */
+struct ft_candidates ft_candidates_find(struct ft_rescue *rescue, bool only_restart_point);

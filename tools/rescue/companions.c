@@ -9,9 +9,8 @@
 #include "store/publish.h"
 #include "tools/rescue/candidates.h"
 #include "tools/rescue/judge.h"
+#include "tools/rescue/pool.h"
 #include "tools/rescue/staging.h"
-
-enum { MOST_COMPANIONS = 10000 };
 
 static int compare_candidates(const void *left, const void *right)
 {
@@ -66,32 +65,47 @@ static bool was_told(const struct ft_rescue *rescue, const struct ft_leftover *f
     return false;
 }
 
-void ft_rescue_companions(struct ft_rescue *rescue)
+struct batch {
+    struct ft_rescue *rescue;
+    struct ft_candidate *files;
+};
+
+static void save(size_t number, void *context)
 {
-    struct ft_candidates files =
-        rescue->host->began ? ft_candidates_find(rescue) : (struct ft_candidates){0};
-    int64_t room = rescue->host->companion_limit;
-    struct ft_leftovers left = {0};
+    const struct batch *batch = context;
+    struct ft_rescue *rescue = batch->rescue;
+    struct ft_candidate *file = &batch->files[number];
+    int64_t limit = rescue->host->companion_limit;
     struct ft_error error;
-    int count = 0;
 
-    if (files.count)
-        qsort(files.items, files.count, sizeof *files.items, compare_candidates);
-    FT_EACH (file, files) {
-        bool is_limited = file->name && file->worth != FT_WORTH_REFERRED_TO;
-
-        if (is_limited && (file->bytes > room || !rescue->host->companion_limit))
+    if (!file->name)
+        return;
+    if (file->worth != FT_WORTH_REFERRED_TO) {
+        if (!limit || file->bytes > limit - rescue->companion_bytes) {
             file->reason = "it is past FTSHIM_COMPANION_LIMIT";
-        else if (is_limited && ++count > MOST_COMPANIONS)
-            file->reason = ft_format("a host copies at most %d companions", MOST_COMPANIONS);
-        else if (file->name && copy_file(rescue, file, &error) < 0)
-            file->reason = ft_text_as_utf8(error.text);
-        else if (is_limited)
-            room -= file->bytes;
+            return;
+        }
+        rescue->companion_bytes += file->bytes;
+    }
+    if (copy_file(rescue, file, &error) < 0) {
+        file->reason = ft_text_as_utf8(error.text);
+        rescue->unfinished |= error.code != ENOENT;
+    }
+}
+
+void ft_rescue_companions(struct ft_rescue *rescue, bool only_restart_point)
+{
+    struct ft_candidates files = rescue->host->began
+                                     ? ft_candidates_find(rescue, only_restart_point)
+                                     : (struct ft_candidates){0};
+    struct ft_leftovers left = {0};
+
+    FT_SORT(files, compare_candidates);
+    ft_pool_run(rescue, files.count, save, &(struct batch){rescue, files.items});
+    FT_EACH (file, files)
         if (file->reason)
             FT_APPEND(left, (struct ft_leftover){ft_text_as_utf8(rescue->host->host), file->path,
                                                  ft_text(file->reason), file->bytes, NULL});
-    }
     ft_leftovers_trim(&left);
     FT_EACH (file, left)
         if (!was_told(rescue, file))

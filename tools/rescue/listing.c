@@ -8,6 +8,7 @@
 #include "tools/report/register.h"
 #include "tools/rescue/act.h"
 #include "tools/rescue/entry.h"
+#include "tools/rescue/hand_over.h"
 #include "tools/rescue/names.h"
 #include "tools/rescue/pool.h"
 #include "tools/rescue/previous.h"
@@ -28,6 +29,7 @@ struct item {
 struct listing {
     struct ft_rescue *rescue;
     FT_LIST(, struct item) records;
+    bool is_local; /* they are all the host's, seen from that host */
 };
 
 static void refuse(struct ft_rescue *rescue, const char *text)
@@ -187,6 +189,18 @@ static void sort(struct listing *listing, int (*compare)(const void *, const voi
         qsort(listing->records.items, listing->records.count, sizeof(struct item), compare);
 }
 
+static void save_restart_point(const struct listing *listing)
+{
+    struct ft_record record;
+    struct ft_error ignored;
+
+    FT_EACH (item, listing->records)
+        if (is_open(item) && ft_record_load(item->stem, &record, &ignored) == 0)
+            ft_hand_over_commit(listing->rescue, item->stem, &record);
+    ft_hand_over_versions(listing->rescue);
+    ft_rescue_companions(listing->rescue, true);
+}
+
 /* The next job may be starting already, so every open file is held before any is saved. */
 static void save_listed(struct listing *listing)
 {
@@ -197,6 +211,8 @@ static void save_listed(struct listing *listing)
             ft_holds_take(&rescue->holds, item->path);
     sort(listing, compare_items);
     settle_names(listing);
+    if (listing->is_local && ft_rescue_may(rescue)->changes_sources)
+        save_restart_point(listing);
     sort(listing, compare_urgency);
     save_of_urgency(listing, OPEN);
     save_of_urgency(listing, OPEN_IN_PLACE);
@@ -234,8 +250,8 @@ static bool list_state(struct listing *listing, const char *path)
 
 void ft_rescue_states(struct ft_rescue *rescue)
 {
-    struct listing listing = {.rescue = rescue};
-    struct ft_file_log log = ft_register_read_log(rescue->folder);
+    struct listing listing = {.rescue = rescue, .is_local = true};
+    struct ft_texts protected = ft_file_log_protected(ft_hand_over_timeline(rescue)->log);
     bool found = false;
     bool has_read_all;
     struct ft_texts unrecorded = {0};
@@ -248,7 +264,7 @@ void ft_rescue_states(struct ft_rescue *rescue)
     /* A file with a mirror and no record is one that the program has deleted. */
     has_read_all = !rescue->unfinished;
     rescue->knows_present = found && has_read_all;
-    rescue->has_seen_host = found || log.is_found;
+    rescue->has_seen_host = found || rescue->log.is_found;
     FT_EACH (item, listing.records) {
         ft_map_set(&rescue->present, ft_key(item->path), true);
         if (item->order >= 0)
@@ -256,14 +272,18 @@ void ft_rescue_states(struct ft_rescue *rescue)
                       (struct ft_home){item->path, ft_format("%s/%s", rescue->target, item->name),
                                        (int)item->order, item->tree_offset});
     }
-    FT_EACH (path, log.protected)
+    FT_EACH (path, protected)
         if (has_read_all && !ft_map_get(&rescue->present, ft_key(*path)))
             FT_APPEND(unrecorded, *path);
+    FT_EACH (path, protected)
+        ft_map_set(&rescue->companions_seen, ft_key(*path), true);
+    FT_EACH (item, listing.records)
+        ft_map_set(&rescue->companions_seen, ft_key(item->path), true);
     save_listed(&listing);
     if (ft_rescue_may(rescue)->changes_sources)
         ft_unrecorded_save(rescue, unrecorded);
     FT_CLEAR(unrecorded);
-    ft_register_free_log(&log);
+    FT_CLEAR(protected);
 }
 
 void ft_rescue_mirrors(struct ft_rescue *rescue)

@@ -1,5 +1,6 @@
 #include "tools/rescue/records.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,6 +10,7 @@
 #include "common/path.h"
 #include "common/place.h"
 #include "store/shard.h"
+#include "tools/restart/versions.h"
 
 struct visitor {
     const char *host;
@@ -83,6 +85,28 @@ static const char *finished_mark(const char *folder, const char *host)
 bool ft_records_host_has_finished(const char *folder, const char *host)
 {
     return access(finished_mark(folder, host), F_OK) == 0;
+}
+
+void ft_records_clean_keeps(struct ft_texts folders, const char *spared)
+{
+    struct ft_error ignored;
+    char parent[PATH_MAX];
+
+    FT_EACH (folder, folders) {
+        bool is_spared = spared && ft_path_below(*folder, spared);
+        DIR *listing =
+            !is_spared && ft_io_check_private(*folder, &ignored) == 0 ? opendir(*folder) : NULL;
+
+        if (!listing)
+            continue;
+        for (const struct dirent *entry; (entry = readdir(listing)); ft_progress++)
+            unlinkat(dirfd(listing), entry->d_name, 0);
+        closedir(listing);
+        rmdir(*folder);
+        ft_path_parent(parent, *folder);
+        if (ft_same(ft_path_base(parent), FT_KEPT))
+            rmdir(parent);
+    }
 }
 
 void ft_records_clean(const char *folder, const char *host, struct ft_texts directories)

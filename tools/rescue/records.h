@@ -24,5 +24,9 @@ const char *ft_records_spanning(const char *folder);
  * long as any file that spans hosts has a record. */
 bool ft_records_host_has_finished(const char *folder, const char *host);
 
+/* Deletes the versions that are kept in these FOLDERS, but for those in the folder SPARED, which
+ * may be NULL. */
+void ft_records_clean_keeps(struct ft_texts folders, const char *spared);
+
 /* Deletes what the host keeps in the run's folder, and in these state DIRECTORIES. */
 void ft_records_clean(const char *folder, const char *host, struct ft_texts directories);

@@ -14,6 +14,7 @@
 #include "tools/rescue/dependents.h"
 #include "tools/rescue/staging.h"
 #include "tools/rescue/target.h"
+#include "tools/restart/point.h"
 
 /* Every note that is made here begins with one of these. */
 #define NOTE "it refers to "
@@ -276,6 +277,23 @@ void ft_references_settle(struct ft_run *run, const char *folder)
     store(run, folder, &news);
     ft_references_link(run, ft_folders_work_dir(folder), &news.files);
     store(run, folder, &news);
+}
+
+int ft_references_add_restart_point(struct ft_run *run, const char *folder)
+{
+    struct ft_run news = {0};
+    struct ft_error ignored;
+    int result = ft_report_load(run, folder, &ignored);
+
+    if (result < 0 || run->outcome != FT_RUN_FAILED)
+        return result;
+    ft_point_find(run, folder, &news);
+    if (news.restart_point || run->restart_point || news.being_written.count) {
+        ft_run_free(run);
+        result = ft_report_merge(run, folder, NULL, &news, &ignored);
+    }
+    ft_run_free(&news);
+    return result;
 }
 
 void ft_references_take_posts(const char *folder)

@@ -9,6 +9,10 @@
  * that have changed. It can be repeated. */
 void ft_references_link(const struct ft_run *run, const char *work_dir, struct ft_entries *changed);
 
+/* Works out the restart point of the failed run in FOLDER, once its hosts' results are there, and
+ * adds it to the report. Unless it fails, the caller frees RUN. */
+int ft_references_add_restart_point(struct ft_run *run, const char *folder);
+
 /* Takes any posted news into the report of FOLDER, and then does the same. */
 void ft_references_take_posts(const char *folder);
 

@@ -9,6 +9,8 @@
 #include "tools/rescue/holds.h"
 #include "tools/rescue/occasion.h"
 #include "tools/rescue/verify.h"
+#include "tools/restart/log.h"
+#include "tools/restart/timeline.h"
 
 struct ft_home {
     const char *source, *name; /* the second is its path in the target */
@@ -56,6 +58,11 @@ struct ft_rescue {
     struct ft_verifier verifier; /* its `hangs` count those of the pool's verifiers too */
     struct ft_map names;         /* the destinations taken so far, and by whom */
     struct ft_holds holds;
+    struct ft_file_log log;
+    struct ft_timeline timeline;   /* of this host alone */
+    struct ft_map logged;          /* its files, by the hash of their last path */
+    struct ft_map companions_seen; /* the paths that have been dealt with */
+    int64_t companion_bytes;       /* that have been copied */
     struct ft_history history;
     bool has_sought_name_list;
     FILE *name_list;        /* where a job's only host stores those; or NULL */
@@ -96,8 +103,9 @@ void ft_rescue_add_lost(struct ft_rescue *rescue, const struct ft_listed *file, 
 /* Copies, as they are, the files that FTSHIM_INCLUDE matches. */
 void ft_rescue_included(struct ft_rescue *rescue);
 
-/* Copies the job's other files from beside the protected ones, and lists those that it leaves. */
-void ft_rescue_companions(struct ft_rescue *rescue);
+/* Copies the job's other files from the fast path, and lists those that it leaves. A first call can
+ * take ONLY_RESTART_POINT. */
+void ft_rescue_companions(struct ft_rescue *rescue, bool only_restart_point);
 
 /* Brings the mirror of one live file up to its last commit. Returns 1 if the mirror has that now,
  * and 0 if there is none to mirror just now. */

@@ -7,9 +7,13 @@
 #include "common/path.h"
 #include "common/sys.h"
 #include "store/publish.h"
+#include "tools/report/describe.h"
 #include "tools/report/folders.h"
 #include "tools/report/report.h"
+#include "tools/rescue/restore_point.h"
 #include "tools/rescue/staging.h"
+#include "tools/restart/point.h"
+#include "tools/restart/versions.h"
 
 enum { MOST_ATTEMPTS = 1000 };
 
@@ -26,6 +30,7 @@ struct progress {
     struct ft_restored result;
     struct ft_map settled;      /* by source, the attempt that has dealt with the file */
     struct ft_entries unusable; /* of the latest attempt that had each file */
+    struct ft_map in_point;     /* the paths that a restart point has, or is without */
     const char *work_dir;
 };
 
@@ -179,13 +184,6 @@ static const char *describe_state(const struct ft_entry *entry)
                      entry->reason);
 }
 
-/* One part of a family or split file cannot be verified, but has a commit like any other file. */
-static bool is_as_committed(const struct ft_entry *entry)
-{
-    return ft_entry_is_sound(entry) ||
-           (entry->state == FT_FILE_UNVERIFIED && entry->commit && !entry->own_state);
-}
-
 static void restore_as_saved(struct progress *progress, const struct ft_run *run,
                              const struct ft_entry *entry, bool is_plain)
 {
@@ -195,19 +193,9 @@ static void restore_as_saved(struct progress *progress, const struct ft_run *run
         put_back(progress, previous_of(entry, run), ft_format("%s.previous", to), NULL);
     if (!*entry->destination || entry->state == FT_FILE_DAMAGED)
         refuse(progress, to, describe_state(entry));
-    else if (put_back(progress, copy_of(entry), to, NULL) && !is_plain && !is_as_committed(entry))
+    else if (put_back(progress, copy_of(entry), to, NULL) && !is_plain &&
+             !ft_entry_is_as_committed(entry))
         progress->restore->tell(false, ft_format("do not trust %s: %s", to, describe_state(entry)));
-}
-
-static bool restarts_from_previous(const struct ft_entry *entry)
-{
-    return *entry->previous && ft_same(entry->restart_from, entry->previous);
-}
-
-static bool can_restart_from(const struct ft_entry *entry)
-{
-    return restarts_from_previous(entry) ||
-           (is_as_committed(entry) && (!entry->written_anew || *entry->restart_from));
 }
 
 /* An earlier attempt's file in place has been written since, but its version before has not. */
@@ -216,24 +204,18 @@ static void restore_for_restart(struct progress *progress, const struct ft_run *
 {
     const struct ft_entry *later = ft_entries_find(progress->unusable, entry->host, entry->source);
     bool is_past = attempt > 1 && ft_same(entry->source, entry->destination) &&
-                   !(later && restarts_from_previous(entry));
+                   !(later && ft_entry_restarts_from_previous(entry));
 
-    if (!is_past && can_restart_from(entry)) {
+    if (!is_past && ft_entry_can_restart(entry)) {
         ft_map_set(&progress->settled, ft_key(entry->source), attempt);
         if (put_back(progress,
-                     restarts_from_previous(entry) ? previous_of(entry, run) : copy_of(entry),
+                     ft_entry_restarts_from_previous(entry) ? previous_of(entry, run)
+                                                            : copy_of(entry),
                      place_of(progress, entry), later ? later : entry))
             progress->result.restart_files++;
     } else if (attempt == 1) {
         FT_APPEND(progress->unusable, *entry);
     }
-}
-
-static bool is_wanted(const struct ft_restore *restore, const struct ft_entry *entry)
-{
-    return (!restore->host || ft_same(entry->host, ft_text_as_utf8(restore->host))) &&
-           (restore->rank == FT_NONE ||
-            restore->rank == (entry->rank == FT_NONE ? 0 : entry->rank));
 }
 
 /* A file that is copied as it is, with no journal, is PLAIN. */
@@ -242,10 +224,11 @@ static void restore_entry(struct progress *progress, const struct ft_run *run,
 {
     uint64_t settled_by = ft_map_get(&progress->settled, ft_key(entry->source));
 
-    if (settled_by && settled_by != (uint64_t)attempt)
+    if ((settled_by && settled_by != (uint64_t)attempt) ||
+        ft_map_get(&progress->in_point, ft_key(entry->source)))
         return;
-    if (!is_wanted(progress->restore, entry)) {
-        if (is_plain ? *entry->destination != '\0' : can_restart_from(entry))
+    if (!ft_restore_wants(progress->restore, entry->host, entry->rank)) {
+        if (is_plain ? *entry->destination != '\0' : ft_entry_can_restart(entry))
             ft_map_set(&progress->settled, ft_key(entry->source), attempt);
     } else if (progress->restore->for_restart && !is_plain) {
         restore_for_restart(progress, run, entry, attempt);
@@ -256,6 +239,68 @@ static void restore_entry(struct progress *progress, const struct ft_run *run,
     }
 }
 
+/* A version that lies where it was written is about to be moved aside, or is in place already. */
+static struct saved secure(const struct ft_restart_file *member, const char *to, const char *folder)
+{
+    struct saved saved = {member->copy, "", member->fingerprint, 0};
+    const char *kept = ft_format("%s/" FT_KEPT "/%s.moved", folder, member->fingerprint);
+
+    if (!ft_same(member->copy, to) && !ft_path_below(member->copy, folder) &&
+        has_fingerprint(member->copy, member->fingerprint) &&
+        !ft_same(ft_path_base(member->copy), ft_path_base(to)))
+        ft_sys_link(member->copy, kept);
+    if (has_fingerprint(kept, member->fingerprint))
+        saved.path = kept;
+    return saved;
+}
+
+static bool is_for_here(const struct progress *progress, const struct ft_restart_file *member,
+                        int attempt)
+{
+    bool is_overtaken = attempt > 1 && (ft_map_get(&progress->settled, ft_key(member->path)) ||
+                                        ft_same(member->copy, member->path));
+
+    return !member->follows_entry && !is_overtaken &&
+           ft_restore_wants(progress->restore, member->host, member->rank);
+}
+
+static void restore_point(struct progress *progress, const struct ft_run *run, const char *folder,
+                          int attempt)
+{
+    const struct ft_restart_point *point = run->restart_point;
+    const struct ft_restore *restore = progress->restore;
+
+    FT_EACH (member, point->files)
+        if (is_for_here(progress, member, attempt))
+            secure(member, ft_restore_place(restore, member), folder);
+    if (attempt == 1)
+        ft_restore_set_aside(restore, run, folder, &progress->result);
+    FT_EACH (member, point->files) {
+        const char *to = ft_restore_place(restore, member);
+
+        if (is_for_here(progress, member, attempt) &&
+            put_back(progress, secure(member, to, folder), to, NULL))
+            progress->result.restart_files++;
+    }
+    FT_EACH (log, point->logs)
+        if (restore->to && attempt == 1)
+            put_back(progress, (struct saved){log->copy, "", "", INT64_MAX / 2},
+                     ft_restore_place(restore, log), NULL);
+    FT_EACH (member, point->files)
+        if (!member->follows_entry) {
+            ft_map_set(&progress->in_point, ft_key(member->path), true);
+            ft_map_set(&progress->settled, ft_key(member->path), attempt);
+        }
+    FT_EACH (newer, point->newer)
+        ft_map_set(&progress->in_point, ft_key(newer->path), true);
+    FT_EACH (doubt, point->doubts)
+        if (attempt == 1 && !strstr(*doubt, FT_NOT_FIT)) {
+            restore->tell(false, ft_format("the restart point is in doubt: %s", *doubt));
+            progress->result.is_well = false;
+            progress->result.is_in_doubt = true;
+        }
+}
+
 static void refuse_unusable(struct progress *progress)
 {
     FT_EACH (entry, progress->unusable) {
@@ -264,10 +309,7 @@ static void refuse_unusable(struct progress *progress)
 
         if (ft_map_get(&progress->settled, ft_key(entry->source)) > 1)
             continue;
-        refuse(progress, to,
-               is_as_committed(entry)
-                   ? "it was being written anew, and no closed version of it was kept"
-                   : describe_state(entry));
+        refuse(progress, to, ft_describe_unfit(entry));
         progress->result.leaves_unsound |= ft_sys_lstat(to, &status) == 0 && status.st_size > 0;
     }
 }
@@ -295,6 +337,9 @@ struct ft_restored ft_restore(const struct ft_restore *restore, const char *fold
             break;
         }
         progress.work_dir = ft_folders_work_dir(folder);
+        ft_map_clear(&progress.in_point);
+        if (restore->for_restart && run.restart_point)
+            restore_point(&progress, &run, folder, attempt);
         FT_EACH (entry, run.files)
             restore_entry(&progress, &run, entry, entry->included, attempt);
         FT_EACH (entry, run.companions)
@@ -305,5 +350,6 @@ struct ft_restored ft_restore(const struct ft_restore *restore, const char *fold
     refuse_unusable(&progress);
     FT_CLEAR(progress.unusable);
     ft_map_clear(&progress.settled);
+    ft_map_clear(&progress.in_point);
     return progress.result;
 }

@@ -19,6 +19,11 @@ void ft_rescue_end(struct ft_rescue *rescue)
     FT_CLEAR(rescue->history.unrecovered);
     ft_holds_release_all(&rescue->holds);
     ft_map_clear(&rescue->names);
+    ft_map_clear(&rescue->logged);
+    ft_map_clear(&rescue->companions_seen);
+    ft_timeline_free(&rescue->timeline);
+    rescue->timeline.log = NULL;
+    ft_file_log_free(&rescue->log);
     if (rescue->name_list)
         fclose(rescue->name_list);
     rescue->name_list = NULL;
@@ -32,7 +37,10 @@ void ft_rescue_tell(const struct ft_rescue *rescue, struct ft_run *news)
     ft_run_add_results(news, &(struct ft_run){.files = rescue->files,
                                               .companions = rescue->companions,
                                               .left_behind = rescue->left_behind,
-                                              .problems = rescue->problems});
+                                              .problems = rescue->problems,
+                                              .fast_path = rescue->timeline.files.count
+                                                               ? rescue->host->fast_path
+                                                               : (struct ft_texts){0}});
     FT_EACH (entry, rescue->amended) {
         FT_APPEND(news->files, *entry);
         news->files.items[news->files.count - 1].is_old_news = true;

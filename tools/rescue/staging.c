@@ -47,20 +47,46 @@ int ft_staging_write(struct ft_staging *staging, struct ft_view *view, const str
         result = ft_error_set(error, errno, "cannot write %s", name);
     else
         result = ft_copy_whole(view, staging->fd, name, staging->digest, error);
-    if (result == 0)
+    if (result == 0) {
+        fchmod(staging->fd, (like->st_mode & 0777) | S_IRUSR);
         futimens(staging->fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, like->st_mtim});
-    else
+    } else {
         ft_staging_discard(staging);
+    }
     ft_pool_lock();
     return result;
+}
+
+static int copy_link(struct ft_staging *staging, const char *from, const struct stat *status,
+                     const char *name, struct ft_error *error)
+{
+    char directory[PATH_MAX];
+    char target[PATH_MAX] = "";
+
+    *staging = (struct ft_staging){.fd = -1};
+    ft_path_parent(directory, name);
+    if (ft_io_make_parents(name, true, error) < 0 ||
+        ft_path_format(staging->path, error, "%s/.ftshim-%s.partial", directory, tag_for(status)) <
+            0)
+        return -1;
+    ft_sys_unlink(staging->path);
+    if (readlink(from, target, sizeof target - 1) < 0 || symlink(target, staging->path) < 0)
+        return ft_error_set(error, errno, "cannot write %s", name);
+    utimensat(AT_FDCWD, staging->path, (struct timespec[]){status->st_atim, status->st_mtim},
+              AT_SYMLINK_NOFOLLOW);
+    return 0;
 }
 
 int ft_staging_copy(struct ft_staging *staging, const char *from, struct stat *status,
                     const char *name, struct ft_error *error)
 {
-    int fd = ft_io_open_own(from, O_RDONLY, error);
     struct ft_view view;
     int result;
+    int fd;
+
+    if (ft_sys_lstat(from, status) == 0 && S_ISLNK(status->st_mode))
+        return copy_link(staging, from, status, name, error);
+    fd = ft_io_open_own(from, O_RDONLY, error);
 
     if (fd < 0)
         return -1;

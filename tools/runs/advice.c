@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/path.h"
 #include "tools/cli/terminal.h"
 #include "tools/report/batch.h"
 #include "tools/report/folders.h"
@@ -39,7 +40,7 @@ static const char *advice_for(const struct ft_cause *cause)
 
 static void print_command(const char *command, const char *argument)
 {
-    ft_say("      %s %s", command, ft_terminal_quote(argument));
+    ft_say("      %s %s", command, ft_text_for_shell(argument));
 }
 
 static bool is_unsound(const struct ft_entry *entry)
@@ -80,6 +81,11 @@ static void advise_restart(const struct ft_run *run, const char *folder)
     }
     if (mid_step)
         puts("  Check the last step in files that ftshim committed: it may be partly written.");
+    if (run->restart_point && run->restart_point->files.count)
+        FT_EACH (file, run->restart_point->files)
+            halves +=
+                !file->follows_entry && (run->restart_point->newer.count || run->companions.count ||
+                                         ft_path_below(file->copy, folder));
     if (!has_copies && !halves)
         return;
     puts("  To restart, put the files back where the program had them:");
@@ -102,8 +108,8 @@ void ft_advice_print(const struct ft_run *run, const char *folder, struct ft_man
     if (run->in_scratch && run->files.count) {
         puts("  The files are still on the fast path. Before it is wiped, copy them to a folder "
              "that lasts:");
-        ft_say("      cp -a %s \"$HOME/ftshim-\"%s", ft_terminal_quote(work_dir),
-               ft_terminal_quote(run->run));
+        ft_say("      cp -a %s \"$HOME/ftshim-\"%s", ft_text_for_shell(work_dir),
+               ft_text_for_shell(run->run));
     }
     advise_check(run, is_unsound,
                  "  Check the files that are not sound, and do not trust their last values:");

@@ -14,6 +14,7 @@
 #include "tools/report/folders.h"
 #include "tools/report/register.h"
 #include "tools/report/report.h"
+#include "tools/report/story.h"
 #include "tools/rescue/dependents.h"
 #include "tools/rescue/records.h"
 #include "tools/rescue/references.h"
@@ -23,7 +24,9 @@
 struct recovery {
     const char *folder;
     struct ft_run run;
-    bool is_local;      /* no other host's files are to be read */
+    bool is_local; /* no other host's files are to be read */
+    bool has_new_point;
+    bool was_last;      /* no other host has anything left to do */
     struct ft_run done; /* the results of this call */
 };
 
@@ -80,6 +83,7 @@ static bool store(struct recovery *recovery, const struct ft_manifest *host,
     struct ft_run news = {.files = results->files,
                           .companions = results->companions,
                           .left_behind = results->left_behind,
+                          .fast_path = results->fast_path,
                           .ended = recovery->run.ended ? 0 : host->seen};
     const char *name = host->host;
     struct ft_error error;
@@ -128,13 +132,24 @@ static void recover_host(struct recovery *recovery, const struct ft_manifest *ho
     if (store(recovery, host, &results) && !rescue.unfinished) {
         ft_records_clean(recovery->folder, host->host,
                          host->local ? host->states : (struct ft_texts){0});
-        if (has_seen_all(&rescue) && ft_manifest_remove(recovery->folder, host))
+        if (host->local)
+            ft_records_clean_keeps(host->keeps, recovery->folder);
+        if (has_seen_all(&rescue) && ft_manifest_remove(recovery->folder, host)) {
             ft_references_take_posts(recovery->folder);
+            recovery->was_last = true;
+        }
         if (has_seen_all(&rescue))
             ft_register_remove(recovery->folder);
     }
     ft_run_free(&results);
     ft_rescue_end(&rescue);
+    if (!recovery->is_local || !host->is_large || recovery->was_last) {
+        struct ft_run run;
+
+        if (ft_references_add_restart_point(&run, recovery->folder) == 0)
+            replace_run(recovery, run);
+        recovery->has_new_point = true;
+    }
 }
 
 /* The epilogs of many hosts run at once, so each host has a lock of its own. */
@@ -189,7 +204,14 @@ static bool tell_results(const struct recovery *recovery, bool to_stdout)
             ft_say("%s: %s", name, ft_describe_file(entry));
         well &= is_well(entry);
     }
-    if (to_stdout && !recovery->done.files.count && well && recovery->run.outcome == FT_RUN_FAILED)
+    if (recovery->has_new_point) {
+        struct ft_texts lines = ft_story_restart(&recovery->run, recovery->folder);
+
+        FT_EACH (line, lines)
+            tell(name, *line, to_stdout);
+    }
+    if (to_stdout && !recovery->done.files.count && !recovery->done.companions.count && well &&
+        recovery->run.outcome == FT_RUN_FAILED)
         ft_say("%s: nothing is left to save; `ftshim report %s` says what was saved", name, name);
     FT_EACH (problem, recovery->done.problems)
         ft_log_always("%s", *problem);

@@ -91,6 +91,11 @@ const char *ft_text_as_utf8(const char *text)
     return *end ? keep_and_free(ft_text_escape(must(malloc(size)), size, text)) : ft_text(text);
 }
 
+uint64_t ft_hash_text(const char *text, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(text, strlen(text), seed);
+}
+
 void *ft_list_grow(void *items, size_t count, size_t size)
 {
     return count & (count - 1) ? items : must(realloc(items, (2 * count + 1) * size));
@@ -149,4 +154,30 @@ void ft_map_clear(struct ft_map *map)
 {
     tdestroy(map->root, free);
     map->root = NULL;
+}
+
+/* What a terminal would act on is written in the form $'\xNN'. */
+const char *ft_text_for_shell(const char *text)
+{
+    const char *quoted = "'";
+
+    if (*text &&
+        !text[strspn(text,
+                     "+,-./:=@_0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz")])
+        return text;
+    for (size_t length; *text; text += length) {
+        char shown[32];
+        char one[8];
+
+        length = ft_max(ft_text_character(text), 1);
+        snprintf(one, sizeof one, "%.*s", (int)length, text);
+        ft_text_escape(shown, sizeof shown, one);
+        if (*one == '\'')
+            quoted = ft_format("%s'\\%s'", quoted, shown);
+        else if (strcmp(shown, one) != 0)
+            quoted = ft_format("%s'$'%s''", quoted, shown);
+        else
+            quoted = ft_format("%s%s", quoted, shown);
+    }
+    return ft_format("%s'", quoted);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,6 +19,9 @@ const char *ft_format(const char *format, ...) __attribute__((format(printf, 1, 
 
 /* As JSON can hold it: bytes that are not UTF-8 become \xNN. */
 const char *ft_text_as_utf8(const char *text);
+
+/* TEXT as one word for a shell. */
+const char *ft_text_for_shell(const char *text);
 
 /* A zeroed list is empty. It owns its items until FT_KEEP_LIST, after which it must not change. */
 #define FT_LIST(name, type)                                                                        \
@@ -35,6 +39,9 @@ const char *ft_text_as_utf8(const char *text);
     FT_EACH (added, more)                                                                          \
     FT_APPEND(list, *added)
 #define FT_CLEAR(list) (free((list).items), (list).items = NULL, (list).count = 0)
+#define FT_SORT(list, compare)                                                                     \
+    ((list).count ? qsort((list).items, (list).count, sizeof *(list).items, compare) : (void)0)
+
 #define FT_KEEP_LIST(list)                                                                         \
     ((list).items = ft_list_keep((list).items, (list).count * sizeof *(list).items))
 
@@ -61,6 +68,9 @@ static inline bool ft_same(const char *text, const char *other)
 {
     return text && other ? strcmp(text, other) == 0 : !text && !other;
 }
+
+/* For a key of a text that is not to be kept. */
+uint64_t ft_hash_text(const char *text, uint64_t seed);
 
 static inline uint64_t ft_key(const char *text)
 {

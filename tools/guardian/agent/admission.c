@@ -20,10 +20,13 @@ enum { MOST_RANKS = 4096, MOST_STRANGERS = 1024 };
 
 static struct ft_welcome welcome;
 static struct ft_local *strangers;
+static int disks = -1;
 
-void ft_admission_start(const struct ft_welcome *told)
+void ft_admission_start(const struct ft_welcome *told, int disks_fd)
 {
     welcome = *told;
+    disks = disks_fd;
+    snprintf(welcome.disks_path, sizeof welcome.disks_path, "/proc/%d/fd/%d", getpid(), disks);
 }
 
 static int receive_hello(const struct ft_local *rank, struct ft_hello *hello)
@@ -33,16 +36,6 @@ static int receive_hello(const struct ft_local *rank, struct ft_hello *hello)
     if (count != sizeof *hello || hello->slot_size != sizeof(struct ft_slot) || hello->rank < 0 ||
         hello->rank >= ft_guardian.job.ranks ||
         !ft_link_secret_matches(hello->secret, ft_guardian.job.secret))
-        ft_io_close(&fd);
-    return fd;
-}
-
-static int shared_disks(void)
-{
-    static int fd = -1;
-
-    if (fd < 0 && (fd = ft_kernel_memory_file("ftshim-disks")) >= 0 &&
-        ftruncate(fd, sizeof(struct ft_disks)) < 0)
         ft_io_close(&fd);
     return fd;
 }
@@ -66,7 +59,7 @@ static bool admit(struct ft_local *rank)
     ft_ranks = rank;
     if (welcome.accepted)
         ft_restoring_begin(rank);
-    ft_io_send(rank->socket, &welcome, sizeof welcome, shared_disks());
+    ft_io_send(rank->socket, &welcome, sizeof welcome, disks);
     if (!welcome.accepted)
         _exit(0);
     ft_guardian_thread(ft_deaths_watch, rank);

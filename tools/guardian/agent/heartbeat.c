@@ -7,6 +7,7 @@
 #include "common/deadlines.h"
 #include "common/io.h"
 #include "common/place.h"
+#include "tools/guardian/agent/keeper.h"
 #include "tools/guardian/agent/ranks.h"
 #include "tools/guardian/core/guardian.h"
 #include "tools/report/register.h"
@@ -20,7 +21,7 @@ static struct ft_places places;
 static _Atomic bool busy;
 static bool ended;
 static int64_t began; /* when the first rank here did */
-static const char *file_log = "";
+static int disks = -1;
 
 static _Atomic bool hub_beats_for_us, questioned;
 
@@ -51,6 +52,8 @@ struct ft_manifest ft_heartbeat_describe(void)
     const struct ft_settings *settings = &ft_guardian.job.settings;
     struct ft_manifest host = {.host = ft_guardian.host,
                                .include = settings->include,
+                               .keeps = ft_keeper_folders(),
+                               .spans_hosts = ft_guardian.job.many_hosts,
                                .keep_paths = settings->fast_path[0],
                                .since = ft_guardian.job.started - 60 * FT_SECOND,
                                .began = began,
@@ -205,16 +208,18 @@ int ft_heartbeat_start(struct ft_error *error)
 
     began = ft_process_started(ft_process_examine(ft_guardian.job.founder_pid));
     ft_places_init(&places, &ft_guardian.job.settings);
+    ft_io_make_parents(ft_manifest_path(ft_guardian.folder, ft_guardian.host), false, error);
+    disks = ft_keeper_start(ft_register_add(ft_guardian.folder), &places);
     result = write_file(error);
-    if (result == 0)
-        file_log = ft_register_add(ft_guardian.folder);
+    if (result < 0 && ft_guardian.job.founder == 0)
+        ft_register_remove(ft_guardian.folder);
     ft_guardian_thread(keep_fresh, NULL);
     return result;
 }
 
-const char *ft_heartbeat_file_log(void)
+int ft_heartbeat_disks(void)
 {
-    return file_log;
+    return disks;
 }
 
 void ft_heartbeat_busy(bool now)

@@ -8,8 +8,8 @@ struct ft_manifest ft_heartbeat_describe(void);
 
 /* Writes the manifest, and then starts the thread. */
 int ft_heartbeat_start(struct ft_error *error);
-/* The path of the host's log of files, from then on. It is empty if there is none. */
-const char *ft_heartbeat_file_log(void);
+/* The descriptor of the memory that the host's ranks share, from then on. */
+int ft_heartbeat_disks(void);
 
 /* For the agent, on every tick: has the thread do what is due. With RELIES, the hub's host beats
  * for this one. In a job of many HOSTS, changes are written less often. */

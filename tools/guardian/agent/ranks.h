@@ -23,7 +23,8 @@ struct ft_local {
     bool raised;
     uint64_t call; /* as last seen, and since when */
     int64_t call_since;
-    _Atomic bool excused; /* the launcher is about to kill it in MPI_Finalize, at no loss */
+    _Atomic bool excused;     /* the launcher is about to kill it in MPI_Finalize, at no loss */
+    uint64_t calls_at_glance; /* the keeper's */
     uint64_t activity;
     int64_t traffic;
     struct ft_stopwatch same_call;

@@ -142,10 +142,11 @@ static void send_entries(struct ft_entries entries, bool are_companions)
 static void finish_rescue(struct ft_agent *agent)
 {
     const struct ft_run *results = ft_worker_result();
-    struct ft_message done = {
-        .type = FT_SAYS_DONE,
-        .number = agent->round,
-        .results = {.left_behind = results->left_behind, .problems = results->problems}};
+    struct ft_message done = {.type = FT_SAYS_DONE,
+                              .number = agent->round,
+                              .results = {.left_behind = results->left_behind,
+                                          .problems = results->problems,
+                                          .fast_path = results->fast_path}};
 
     if (!agent->stacks_by)
         agent->stacks_by = ft_now() + FT_WAIT_STACKS(ft_guardian_timeout());

@@ -2,6 +2,7 @@
 
 #include "common/deadlines.h"
 #include "tools/guardian/agent/heartbeat.h"
+#include "tools/guardian/agent/keeper.h"
 #include "tools/guardian/agent/mirroring.h"
 #include "tools/guardian/agent/ranks.h"
 #include "tools/guardian/core/guardian.h"
@@ -10,6 +11,7 @@
 #include "tools/report/report.h"
 #include "tools/rescue/dependents.h"
 #include "tools/rescue/records.h"
+#include "tools/rescue/references.h"
 
 static _Atomic bool busy;
 static enum ft_task current;
@@ -92,12 +94,15 @@ static void remove_claims(void)
         ft_report_forget_claims(ft_guardian.folder);
 }
 
-static void clean(void)
+/* What is in the run's folder is the restart point of a job that has failed. */
+static void clean(bool has_failed)
 {
     struct ft_manifest host = ft_heartbeat_describe();
 
-    if (!unfinished)
+    if (!unfinished) {
         ft_records_clean(ft_guardian.folder, ft_guardian.host, host.states);
+        ft_records_clean_keeps(host.keeps, has_failed ? ft_guardian.folder : NULL);
+    }
     ft_manifest_free(&host);
 }
 
@@ -115,7 +120,7 @@ static void succeed(void)
     }
     report(&news, false);
     if (!ft_guardian.job.many_hosts || getenv("SLURM_STEP_ID"))
-        clean();
+        clean(false);
     if (!ft_guardian.job.many_hosts)
         remove_claims();
     ft_heartbeat_end(unfinished);
@@ -123,10 +128,17 @@ static void succeed(void)
 
 static void mop_up(void)
 {
+    struct ft_run run;
+    bool has_news;
+
     run_policies(FT_ON_DEATH, &result);
+    has_news = ft_run_has_results(&result);
     report(&result, true);
+    if (has_news && !ft_guardian_is_large() &&
+        ft_references_add_restart_point(&run, ft_guardian.folder) == 0)
+        ft_run_free(&run);
     remove_reserve();
-    clean();
+    clean(true);
     ft_heartbeat_end(unfinished);
 }
 
@@ -136,6 +148,7 @@ static void *work(void *unused)
 
     ft_heartbeat_busy(true);
     ft_mirroring_pause();
+    ft_keeper_pause();
     if (current == FT_TASK_RESCUE) {
         run_policies(FT_ON_FAILURE, &result);
     } else if (current == FT_TASK_SAVE) {
@@ -146,11 +159,13 @@ static void *work(void *unused)
     } else if (current == FT_TASK_MOP_UP) {
         mop_up();
     } else {
-        clean();
+        clean(false);
         remove_claims();
     }
     if (current == FT_TASK_RESCUE || current == FT_TASK_SAVE)
         ft_mirroring_resume();
+    if (current == FT_TASK_SAVE)
+        ft_keeper_resume();
     ft_heartbeat_busy(false);
     busy = false;
     ft_guardian_wake();

@@ -166,7 +166,7 @@ static int milliseconds_to_sleep(void)
     int64_t timeout = ft_guardian_timeout();
 
     if (ft_round_is_running())
-        return 10;
+        return ft_round_is_finishing() ? 1 : 10;
     if (!is_calm())
         return (int)(FT_TICK(timeout) / FT_MILLISECOND);
     return ft_guardian.job.many_hosts ? (int)(FT_CALM_TICK(timeout) / FT_MILLISECOND) : -1;

@@ -13,6 +13,7 @@
 #include "tools/report/report.h"
 #include "tools/report/story.h"
 #include "tools/rescue/dependents.h"
+#include "tools/rescue/references.h"
 
 /*          a failure:              every host is done or silent:
  *          order the rescue        write the report
@@ -34,12 +35,18 @@ static struct {
     int64_t started;
     int64_t told;
     struct ft_stopwatch idle;
+    bool tells_restart_point, runs_policies;
     _Atomic bool policies_ended;
 } current;
 
 bool ft_round_is_running(void)
 {
     return current.state != IDLE;
+}
+
+bool ft_round_is_finishing(void)
+{
+    return current.state == POLICIES;
 }
 
 bool ft_round_has_begun(void)
@@ -174,14 +181,30 @@ static void group_stacks(struct ft_stacks *stacks)
     *stacks = groups;
 }
 
-static void *run_policies(void *unused)
+static void find_restart_point(void)
+{
+    struct ft_texts lines;
+    struct ft_run run;
+
+    if (ft_references_add_restart_point(&run, ft_guardian.folder) < 0)
+        return;
+    lines = ft_story_restart(&run, ft_guardian.folder);
+    FT_EACH (line, lines)
+        if (current.tells_restart_point)
+            ft_log_info("%s", *line);
+    ft_run_free(&run);
+}
+
+static void *finish_round(void *unused)
 {
     struct ft_run news = {0};
 
-    ft_policies_on_job(&(struct ft_event){.occasion = FT_ON_FAILURE,
-                                          .settings = &ft_guardian.job.settings,
-                                          .folder = ft_guardian.folder,
-                                          .news = &news});
+    find_restart_point();
+    if (current.runs_policies)
+        ft_policies_on_job(&(struct ft_event){.occasion = FT_ON_FAILURE,
+                                              .settings = &ft_guardian.job.settings,
+                                              .folder = ft_guardian.folder,
+                                              .news = &news});
     if (news.exec || news.warnings.count || news.problems.count)
         ft_guardian_report(&news, NULL);
     ft_run_free(&news);
@@ -237,11 +260,12 @@ static void conclude(void)
         ft_guardian_report(&(struct ft_run){.unheard = true}, NULL);
     ft_run_free(news);
     news->ended = 0;
-    current.policies_ended = !first || ft_guardian.job.settings.policies.count == 1 ||
-                             ft_hub.scope == FT_HUB_UNREACHED ||
-                             !ft_report_claim(ft_guardian.folder, "policies", ft_guardian.host);
-    if (!current.policies_ended)
-        ft_guardian_thread(run_policies, NULL);
+    current.policies_ended = false;
+    current.tells_restart_point = first && is_ours;
+    current.runs_policies = first && ft_guardian.job.settings.policies.count > 1 &&
+                            ft_hub.scope != FT_HUB_UNREACHED &&
+                            ft_report_claim(ft_guardian.folder, "policies", ft_guardian.host);
+    ft_guardian_thread(finish_round, NULL);
 }
 
 static int64_t grace(void)

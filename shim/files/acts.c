@@ -1,0 +1,83 @@
+#include "shim/files/acts.h"
+
+#include <string.h>
+
+#include "common/sys.h"
+#include "shim/python/exception.h"
+#include "shim/versions/keeping.h"
+#include "shim/versions/writes.h"
+
+void ft_acts_note_change(struct ft_file *file, bool empties)
+{
+    struct ft_event_path path;
+    struct stat status;
+
+    if (file->act.id || (file->has_committed && !empties) || !ft_events_host ||
+        ft_writes_follows(file->fd) || ft_sys_fstat(file->fd, &status) < 0 ||
+        !ft_events_locate_open(&path, file->fd))
+        return;
+    ft_stretch_begin(&file->act, &path, status.st_size ? &status : NULL,
+                     FT_EVENT_JOURNALLED | (empties ? FT_EVENT_FRESH : 0));
+    file->completions = ft_events_host->completions;
+}
+
+static void keep(uint64_t id, enum ft_kept_form form, const char *path)
+{
+    struct stat status;
+
+    if (id && ft_sys_lstat(path, &status) == 0)
+        ft_keeping_link(id, form, AT_FDCWD, path, &status);
+}
+
+void ft_acts_note_previous(struct ft_file *file, const char *path)
+{
+    keep(file->act.id, FT_KEPT_BEFORE, path);
+}
+
+/* Only the set that a file belongs to can be less whole than the file is. */
+bool ft_acts_need_commit_before(const struct ft_file *file)
+{
+    if (!ft_events_host || (file->act.id && (file->act.flags & FT_EVENT_FRESH)))
+        return false;
+    return file->act.id || ft_events_host->spans_hosts ||
+           ft_events_host->completions != file->completions;
+}
+
+static uint64_t log_flush(struct ft_file *file, bool closes, const struct stat *status)
+{
+    struct ft_file_event event = {.kind = FT_LOGGED_FLUSH,
+                                  .flags = FT_EVENT_JOURNALLED | FT_EVENT_EXISTED |
+                                           (closes ? 0 : FT_EVENT_STAYS_OPEN),
+                                  .bytes = status->st_size,
+                                  .modified = ft_nanoseconds(status->st_mtim)};
+    struct ft_event_path path = {.tree_offset = (uint16_t)file->record.tree_offset};
+
+    memcpy(path.text, file->record.path, strlen(file->record.path) + 1);
+    path.flags = file->record.flags & FT_RECORD_IN_PLACE ? 0 : FT_EVENT_ON_FAST_PATH;
+    if (closes && (ft_rank.is_exiting || ft_exception_unwinds(file->exception)))
+        event.flags |= FT_EVENT_CUT_SHORT;
+    ft_events_host->completions++;
+    return ft_events_begin(event, &path, NULL);
+}
+
+void ft_acts_note_commit(struct ft_file *file, bool closes, struct ft_journal_segment *older)
+{
+    uint64_t id = file->act.id;
+    struct ft_error ignored;
+    char path[PATH_MAX];
+    struct stat status;
+
+    if ((!id && !file->has_committed) || ft_sys_fstat(file->fd, &status) < 0)
+        return;
+    if (!closes) /* in place of its time, which tells nothing while it is open */
+        status.st_mtim = ft_timespec((int64_t)file->commit_number);
+    if (id)
+        ft_stretch_end(&file->act, &status, closes ? 0 : FT_EVENT_STAYS_OPEN, 0);
+    else
+        id = log_flush(file, closes, &status);
+    if (older &&
+        ft_segment_path(path, file->stem, (int)(older - file->journal.segments), &ignored) == 0)
+        keep(id, FT_KEPT_SEGMENT, path);
+    file->has_committed = true;
+    file->completions = ft_events_host->completions;
+}

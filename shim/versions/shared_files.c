@@ -1,0 +1,75 @@
+#include "shim/versions/shared_files.h"
+
+#include "common/kernel.h"
+#include "common/sys.h"
+#include "shim/core/threads.h"
+#include "shim/versions/keeping.h"
+#include "shim/versions/stretch.h"
+
+static struct shared_file {
+    _Atomic uintptr_t handle;
+    struct ft_stretch act;
+    bool has_failed;
+} files[256];
+
+static _Thread_local struct ft_stretch opening FT_STATIC_TLS;
+
+void ft_shared_files_opening(const char *name, bool is_first, bool appends)
+{
+    int fd = is_first ? ft_sys_open(name, O_RDONLY | O_NONBLOCK, 0) : -1;
+    struct ft_event_path path;
+    struct stat status;
+    bool exists = ft_kernel_stat(AT_FDCWD, name, &status, 0) == 0;
+
+    opening.id = 0;
+    if (ft_events_host && (!exists || S_ISREG(status.st_mode)) &&
+        ft_events_locate(&path, AT_FDCWD, name)) {
+        ft_stretch_begin(&opening, &path, exists ? &status : NULL, FT_EVENT_SHARED);
+        if (fd >= 0 && opening.old_size && !appends) {
+            if (ft_keeping_wants(path.text))
+                ft_keeping_copy_if_cheap(opening.id, fd, &status);
+            ft_stretch_overwrite(&opening);
+        }
+    }
+    if (fd >= 0)
+        ft_sys_close(fd);
+}
+
+void ft_shared_files_opened(uintptr_t handle)
+{
+    if (!handle)
+        ft_stretch_cancel(&opening);
+    for (struct shared_file *file = files; opening.id && file < files + FT_COUNT(files); file++)
+        if (atomic_compare_exchange_strong(&file->handle, &(uintptr_t){0}, handle)) {
+            file->act = opening;
+            file->has_failed = false;
+            opening.id = 0;
+        }
+}
+
+static struct shared_file *find(uintptr_t handle)
+{
+    for (struct shared_file *file = files; handle && file < files + FT_COUNT(files); file++)
+        if (file->handle == handle)
+            return file;
+    return NULL;
+}
+
+int ft_shared_files_wrote(uintptr_t handle, int result)
+{
+    struct shared_file *file = result != 0 ? find(handle) : NULL;
+
+    if (file)
+        file->has_failed = true;
+    return result;
+}
+
+void ft_shared_files_closed(uintptr_t handle, bool has_failed)
+{
+    struct shared_file *file = find(handle);
+
+    if (!file)
+        return;
+    ft_stretch_end(&file->act, NULL, has_failed || file->has_failed ? FT_EVENT_CUT_SHORT : 0, 0);
+    file->handle = 0;
+}

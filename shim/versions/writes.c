@@ -1,0 +1,397 @@
+#include "shim/versions/writes.h"
+
+#include <sys/mman.h>
+
+#include "common/kernel.h"
+#include "common/sys.h"
+#include "shim/core/threads.h"
+#include "shim/signal/naming.h"
+#include "shim/versions/keeping.h"
+
+/* A file that is opened to be added to this many times in a row is a log, and needs no events. */
+enum { MOST_APPENDS = 64 };
+
+struct opening {
+    _Atomic uintptr_t busy; /* the thread that is at work on it */
+    pid_t pid;
+    uint64_t inode;
+    bool appends, is_stream, has_sought, is_duplicated, has_failed, has_made_pass;
+    struct ft_stretch act;
+    /* Of that act: */
+    bool has_written, has_overwritten, is_pass_done;
+    uint64_t first_offset;
+    int64_t last_write;
+    uint64_t at_risk;      /* only bytes below this can need keeping */
+    uint64_t replaced;     /* how many of the old ones have been */
+    struct ft_range saved; /* the last stretch that went into the undo file */
+    struct ft_undo_file undo;
+};
+
+_Atomic uint64_t ft_writes_followed[FT_MOST_FOLLOWED / 64];
+
+bool ft_writes_has_sought_streams;
+
+static struct opening *_Atomic openings;
+static _Atomic int highest = -1;
+
+static bool has_table(void)
+{
+    struct opening *none = NULL;
+    struct opening *table =
+        openings ? MAP_FAILED
+                 : mmap(NULL, FT_MOST_FOLLOWED * sizeof *table, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+    if (table != MAP_FAILED && !atomic_compare_exchange_strong(&openings, &none, table))
+        munmap(table, FT_MOST_FOLLOWED * sizeof *table);
+    return openings;
+}
+
+static void stop_following(int fd)
+{
+    if (ft_writes_follows(fd))
+        ft_writes_followed[fd / 64] &= ~(UINT64_C(1) << fd % 64);
+}
+
+static bool has_been_appended_to_often(const struct stat *status, bool appends)
+{
+    static struct {
+        uint64_t inode;
+        unsigned count;
+    } recent[251];
+    size_t place = status->st_ino % FT_COUNT(recent);
+
+    if (!appends || recent[place].inode != status->st_ino)
+        recent[place].count = 0;
+    recent[place].inode = status->st_ino;
+    return ++recent[place].count > MOST_APPENDS;
+}
+
+/* With MAY_SURVIVE, the old bytes are kept only in case the program overwrites them unseen. */
+static void begin_over(struct ft_open_call *call, const struct stat *status, bool may_survive)
+{
+    int fd =
+        (int)syscall(SYS_openat, call->directory, call->name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    bool appends = (call->flags & O_APPEND) && !(call->flags & O_TRUNC);
+    struct ft_event_path path;
+
+    call->is_followed = fd >= 0 ? ft_events_locate_open(&path, fd)
+                                : ft_events_locate(&path, call->directory, call->name);
+    if (call->is_followed)
+        ft_stretch_begin(&call->act, &path, status, call->flags & O_TRUNC ? FT_EVENT_FRESH : 0);
+    if (call->is_followed && status->st_size && !appends) {
+        if (ft_keeping_wants(path.text))
+            (may_survive ? ft_keeping_copy_if_cheap : ft_keeping_copy)(call->act.id, fd, status);
+        ft_stretch_overwrite(&call->act);
+    }
+    if (fd >= 0)
+        ft_sys_close(fd);
+}
+
+/* Many programs open their input for writing too, so an act waits for the first write if that will
+ * be seen. */
+static void prepare(struct ft_open_call *call)
+{
+    bool empties = call->flags & O_TRUNC;
+    struct ft_event_path path;
+    struct stat status;
+
+    if (ft_kernel_stat(call->directory, call->name, &status, 0) < 0) {
+        call->is_followed = errno == ENOENT && (call->flags & O_CREAT) &&
+                            ft_events_locate(&path, call->directory, call->name);
+        if (call->is_followed)
+            ft_stretch_begin(&call->act, &path, NULL, 0);
+    } else if (!S_ISREG(status.st_mode) || (call->flags & O_EXCL) ||
+               has_been_appended_to_often(&status, (call->flags & O_APPEND) && !empties)) {
+        call->is_followed = false;
+    } else if (empties || call->is_stream) {
+        begin_over(call, &status, !empties);
+    } else {
+        call->is_followed = true;
+    }
+}
+
+void ft_writes_before_open(struct ft_open_call *call)
+{
+    int saved = errno;
+
+    if ((call->flags & O_ACCMODE) != O_RDONLY && call->name && ft_events_are_wanted() &&
+        has_table())
+        prepare(call);
+    errno = saved;
+}
+
+void ft_writes_after_open(struct ft_open_call *call, int fd)
+{
+    struct stat status;
+    int saved = errno;
+
+    stop_following(fd);
+    if (fd < 0)
+        ft_stretch_cancel(&call->act);
+    else if ((call->flags & O_ACCMODE) != O_RDONLY && (!ft_events_host || fd >= FT_MOST_FOLLOWED))
+        ft_events_note_written(fd);
+    if (call->is_followed && (unsigned)fd < FT_MOST_FOLLOWED && ft_sys_fstat(fd, &status) == 0) {
+        openings[fd] = (struct opening){.pid = getpid(),
+                                        .inode = status.st_ino,
+                                        .appends = call->flags & O_APPEND,
+                                        .is_stream = call->is_stream,
+                                        .act = call->act};
+        ft_writes_followed[fd / 64] |= UINT64_C(1) << fd % 64;
+        for (int seen = highest; seen < fd && !atomic_compare_exchange_strong(&highest, &seen, fd);)
+            continue;
+    }
+    errno = saved;
+}
+
+void ft_writes_created(int fd)
+{
+    struct ft_open_call call = {.flags = O_RDWR};
+    struct ft_event_path path;
+
+    call.is_followed =
+        fd >= 0 && ft_events_are_wanted() && has_table() && ft_events_locate_open(&path, fd);
+    if (call.is_followed)
+        ft_stretch_begin(&call.act, &path, NULL, 0);
+    ft_writes_after_open(&call, fd);
+}
+
+/* Returns NULL in a handler that has interrupted this thread's own work on it. */
+static struct opening *take(int fd)
+{
+    struct opening *opening = &openings[fd];
+    uintptr_t self = (uintptr_t)&ft_thread_duty;
+
+    for (uintptr_t holder = 0; !atomic_compare_exchange_strong(&opening->busy, &holder, self);
+         holder = 0) {
+        if (holder == self || opening->pid != getpid())
+            return NULL;
+        ft_sleep(FT_MILLISECOND / 20);
+    }
+    return opening;
+}
+
+/* The descriptor may have been closed unseen, and the file deleted. */
+static bool is_still_named_file(struct opening *opening, int fd, struct stat *status)
+{
+    if (ft_sys_fstat(fd, status) == 0 && status->st_ino == opening->inode && status->st_nlink)
+        return true;
+    stop_following(fd);
+    return false;
+}
+
+static bool has_replaced_most(const struct opening *opening)
+{
+    return opening->act.old_size && 2 * opening->replaced >= opening->act.old_size;
+}
+
+static void begin(struct opening *opening, int fd, uint16_t flags)
+{
+    struct ft_event_path path;
+    struct stat status;
+
+    if (!is_still_named_file(opening, fd, &status))
+        return;
+    if (!ft_events_locate_open(&path, fd)) {
+        stop_following(fd);
+        return;
+    }
+    ft_stretch_begin(&opening->act, &path, &status, flags);
+    opening->has_written = opening->has_overwritten = opening->is_pass_done = false;
+    opening->at_risk = opening->appends ? 0 : status.st_size;
+    opening->replaced = 0;
+    opening->saved = (struct ft_range){0};
+    opening->undo = (struct ft_undo_file){.is_lost = !ft_keeping_wants(path.text)};
+}
+
+static void end_pass(struct opening *opening, int fd)
+{
+    struct stat status;
+
+    if (!is_still_named_file(opening, fd, &status))
+        return;
+    opening->has_made_pass = true;
+    ft_stretch_end(&opening->act, &status,
+                   FT_EVENT_STAYS_OPEN | (has_replaced_most(opening) ? FT_EVENT_REWROTE : 0) |
+                       (opening->has_failed ? FT_EVENT_CUT_SHORT : 0),
+                   opening->last_write);
+    opening->has_failed = false;
+}
+
+/* A run of writes is kept in stretches that double, so it takes few copies. Scattered ones may have
+ * the same bytes kept again, until that has cost as much as keeping them all. */
+static void keep(struct opening *opening, int fd, struct ft_range range)
+{
+    struct ft_range *saved = &opening->saved;
+    bool goes_on = range.start >= saved->start && range.start <= saved->end && saved->end;
+    struct ft_range wanted = {goes_on ? saved->end : range.start / FT_BLOCK * FT_BLOCK, range.end};
+    struct stat status;
+    int readable;
+
+    if ((goes_on && range.end <= saved->end) || !is_still_named_file(opening, fd, &status))
+        return;
+    if (goes_on)
+        wanted.end = ft_max(wanted.end, 2 * saved->end - saved->start);
+    wanted.end = ft_min((wanted.end + FT_BLOCK - 1) / FT_BLOCK * FT_BLOCK, opening->at_risk);
+    if (!goes_on && opening->undo.end > opening->at_risk)
+        wanted = (struct ft_range){0, opening->at_risk};
+    readable = ft_naming_reopen(fd);
+    ft_keeping_add_range(opening->act.id, &opening->undo, readable, &status, wanted);
+    if (readable >= 0)
+        ft_sys_close(readable);
+    *saved = (struct ft_range){goes_on ? saved->start : wanted.start, wanted.end};
+    if (!opening->has_overwritten)
+        ft_stretch_overwrite(&opening->act);
+    opening->has_overwritten = true;
+}
+
+static void change(struct opening *opening, int fd, struct ft_range range)
+{
+    bool goes_back = opening->has_written && range.start <= opening->first_offset;
+    bool is_whole_pass = !opening->act.old_size || (opening->act.flags & FT_EVENT_FRESH) ||
+                         has_replaced_most(opening);
+
+    if (opening->act.id && goes_back && is_whole_pass)
+        end_pass(opening, fd);
+    if (!opening->act.id)
+        begin(opening, fd, opening->has_made_pass && goes_back ? FT_EVENT_REWOUND : 0);
+    if (!opening->act.id)
+        return;
+    if (!opening->has_written)
+        opening->first_offset = range.start;
+    opening->has_written = true;
+    if (range.start < opening->at_risk) {
+        opening->is_pass_done = range.end == opening->act.old_size;
+        range.end = ft_min(range.end, opening->at_risk);
+        opening->replaced += range.end - range.start;
+        keep(opening, fd, range);
+    }
+    opening->last_write = ft_events_now();
+}
+
+void ft_writes_before_write(int fd, int64_t offset, uint64_t length)
+{
+    struct opening *opening = take(fd);
+    int saved = errno;
+
+    if (!opening)
+        return;
+    /* Until it has sought, the writer of a new file can only be adding to it. */
+    if (opening->appends ||
+        (offset < 0 && opening->act.id && !opening->at_risk && !opening->has_sought))
+        offset = opening->has_written ? INT64_MAX / 2 : 0;
+    else if (offset < 0)
+        offset = ft_sys_lseek(fd, 0, SEEK_CUR);
+    if (offset >= 0)
+        change(opening, fd, (struct ft_range){offset, offset + length});
+    opening->busy = 0;
+    errno = saved;
+}
+
+/* A file that stays open, and has been overwritten once more to its very end, is whole again. */
+void ft_writes_after_write(int fd, bool has_failed)
+{
+    struct opening *opening = &openings[fd];
+    int saved = errno;
+
+    opening->has_failed |= has_failed;
+    if (!opening->is_pass_done || opening->is_stream || !(opening->act.flags & FT_EVENT_REWOUND) ||
+        !take(fd))
+        return;
+    if (opening->act.id && opening->replaced >= opening->act.old_size)
+        end_pass(opening, fd);
+    opening->busy = 0;
+    errno = saved;
+}
+
+void ft_writes_before_truncate(int fd, uint64_t length)
+{
+    struct opening *opening = take(fd);
+    int saved = errno;
+    struct stat status;
+
+    if (!opening)
+        return;
+    if (is_still_named_file(opening, fd, &status) && (uint64_t)status.st_size != length) {
+        change(opening, fd, (struct ft_range){length, INT64_MAX});
+        if (opening->appends && length < (uint64_t)status.st_size) {
+            opening->at_risk = opening->act.old_size;
+            change(opening, fd, (struct ft_range){length, INT64_MAX});
+        }
+        opening->at_risk = ft_min(opening->at_risk, length);
+        opening->has_written = length > 0; /* the next write is not one that goes back */
+    }
+    opening->busy = 0;
+    errno = saved;
+}
+
+void ft_writes_note_seek(int fd)
+{
+    struct opening *opening = &openings[fd];
+
+    opening->has_written |= opening->is_stream && opening->act.id && !opening->has_sought &&
+                            (opening->act.flags & FT_EVENT_FRESH);
+    opening->has_sought = true;
+    ft_writes_has_sought_streams |= opening->is_stream;
+}
+
+bool ft_writes_has_sought(int fd)
+{
+    return openings[fd].has_sought && !openings[fd].appends;
+}
+
+void ft_writes_note_duplicate(int fd)
+{
+    struct opening *opening = take(fd);
+    int saved = errno;
+
+    if (!opening)
+        return;
+    if (!opening->act.id)
+        ft_events_note_written(fd);
+    opening->is_duplicated = true;
+    opening->busy = 0;
+    errno = saved;
+}
+
+/* A forked child closes its copy of the descriptor, and a child of vfork shares this memory. */
+void ft_writes_before_close(struct ft_close_call *call, int fd)
+{
+    struct opening *opening = &openings[fd];
+    int saved = errno;
+
+    call->act.id = 0;
+    if (opening->pid != getpid())
+        return;
+    if (ft_sys_fstat(fd, &call->status) == 0 && call->status.st_ino == opening->inode)
+        call->act = opening->act;
+    call->flags = (opening->has_failed ? FT_EVENT_CUT_SHORT : 0) |
+                  (has_replaced_most(opening) ? FT_EVENT_REWROTE : 0);
+    if (opening->is_duplicated) /* its size and time may yet change */
+        call->status = (struct stat){0};
+    stop_following(fd);
+    errno = saved;
+}
+
+void ft_writes_after_close(struct ft_close_call *call, bool has_failed)
+{
+    if (call->act.id)
+        ft_stretch_end(&call->act, &call->status,
+                       call->flags | (has_failed ? FT_EVENT_CUT_SHORT : 0), 0);
+}
+
+bool ft_writes_has_open(const struct stat *status)
+{
+    for (int fd = 0; fd <= highest; fd++)
+        if (ft_writes_follows(fd) && openings[fd].inode == status->st_ino && openings[fd].act.id &&
+            (openings[fd].act.flags & FT_EVENT_FRESH))
+            return true;
+    return false;
+}
+
+void ft_writes_end_all(void)
+{
+    for (int fd = 0; fd <= highest; fd++)
+        if (ft_writes_follows(fd) && openings[fd].pid == getpid() && openings[fd].act.id)
+            ft_stretch_end(&openings[fd].act, NULL, 0, 0);
+}

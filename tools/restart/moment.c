@@ -1,0 +1,309 @@
+#include "tools/restart/moment.h"
+
+#include "tools/restart/sets.h"
+
+/* A set that a series has left this many generations behind was the program's whole intent. */
+enum { OUTLIVED = 3, REMEMBERED = 4 };
+
+#define LONG_ENOUGH (10 * FT_SECOND)
+
+struct judging {
+    struct ft_timeline *timeline;
+    struct ft_generations all;
+    bool has_routine; /* some series has finished two generations */
+};
+
+static const struct ft_act *last_act(const struct ft_generation *generation)
+{
+    return generation->acts[generation->count - 1];
+}
+
+static bool is_write(const struct ft_generation *generation)
+{
+    return generation->acts[0]->kind == FT_ACT_WRITE;
+}
+
+static uint64_t old_size(const struct ft_act *act)
+{
+    return act->logged->event.bytes;
+}
+
+/* The first file of its name that is still open is either a log or the first checkpoint. A log is
+ * opened early, or has whole files written after it. For a journalled one, its rescue decides. */
+static bool is_open_log(const struct ft_timeline *timeline, const struct ft_generation *generation,
+                        int64_t last_completed)
+{
+    const struct ft_act *act = last_act(generation);
+    int64_t age = timeline->progress - act->begin;
+
+    if (!act->is_open || generation->series->length > 1 || ft_act_has(act, FT_EVENT_REWOUND))
+        return false;
+    if (ft_act_has(act, FT_EVENT_JOURNALLED))
+        return true;
+    if (!act->overwrites && !ft_act_has(act, FT_EVENT_FRESH | FT_EVENT_SHARED) &&
+        !act->file->origin)
+        return true;
+    return last_completed - act->begin > ft_short_pause(act->begin) ||
+           (age > 3 * act->begin && age > FT_SECOND);
+}
+
+/* A trajectory that only has its header brought up to date stays open after it has gone back once.
+ */
+static bool has_only_header_rewritten(const struct ft_generation *generation,
+                                      int64_t last_completed)
+{
+    const struct ft_act *act = last_act(generation);
+
+    return act->is_open && ft_act_has(act, FT_EVENT_REWOUND) &&
+           act->file->first_write->next_write == act &&
+           act->file->first_write->generation->number == 0 &&
+           last_completed - act->begin > 3 * generation->series->period;
+}
+
+static void leave_out_logs(struct judging *judging)
+{
+    int64_t last_completed = 0;
+    size_t count = 0;
+
+    FT_EACH (each, judging->all)
+        if (is_write(*each) && !last_act(*each)->is_open)
+            last_completed = (*each)->begin;
+    FT_EACH (each, judging->all)
+        if (is_write(*each) && (is_open_log(judging->timeline, *each, last_completed) ||
+                                has_only_header_rewritten(*each, last_completed)))
+            last_act(*each)->file->is_log = true;
+    FT_EACH (each, judging->all) {
+        struct ft_generation *generation = *each;
+        bool is_log = is_write(generation) && last_act(generation)->file->is_log;
+
+        for (size_t i = 0; is_log && i < generation->count; i++)
+            generation->acts[i]->generation = NULL;
+        if (is_log && generation->before)
+            generation->before->after = generation->after;
+        if (is_log && generation->after)
+            generation->after->before = generation->before;
+        if (!is_log)
+            judging->all.items[count++] = generation;
+        judging->has_routine |= !is_log && generation->before && !last_act(generation)->is_open;
+    }
+    judging->all.count = count;
+}
+
+/* Whether every rank has entered a collective that comes after the set, where they make any. */
+static bool have_all_passed(const struct ft_timeline *timeline, struct ft_generation *set)
+{
+    uint64_t collectives = 0;
+
+    FT_EACH_MEMBER (member, set)
+        collectives = ft_max(collectives, last_act(member)->collectives);
+    return timeline->fewest_collectives > collectives || timeline->most_collectives <= collectives;
+}
+
+static bool has_gone_on_from(const struct ft_timeline *timeline, struct ft_generation *set)
+{
+    int64_t begin = INT64_MAX;
+    int64_t period = INT64_MAX;
+    int64_t end = 0;
+    int64_t since;
+
+    FT_EACH_MEMBER (member, set) {
+        begin = member->begin < begin ? member->begin : begin;
+        end = member->end > end ? member->end : end;
+        period = member->series->period < period ? member->series->period : period;
+    }
+    since = timeline->progress - end;
+    return have_all_passed(timeline, set) && since > 2 * (end - begin) &&
+           (since > ft_short_pause(period) || since > LONG_ENOUGH + 10 * (end - begin));
+}
+
+/* A file that is written anew is a checkpoint, and one flush in the middle does not finish it. */
+static bool is_torn(const struct ft_timeline *timeline, const struct ft_generation *generation)
+{
+    const struct ft_act *last = last_act(generation);
+
+    for (size_t i = 0; i < generation->count; i++)
+        if (generation->acts[i]->is_open || ft_act_has(generation->acts[i], FT_EVENT_CUT_SHORT))
+            return true;
+    return ft_act_has(last, FT_EVENT_JOURNALLED) && ft_act_has(last, FT_EVENT_STAYS_OPEN) &&
+           ft_act_has(last, FT_EVENT_FRESH) && old_size(last) && !last->next_write &&
+           !timeline->has_whole_flushes;
+}
+
+/* As when an error handler has closed it, or the program has yet to open it again. */
+static bool is_less_than_before(const struct ft_generation *generation)
+{
+    const struct ft_generation *earlier = generation->before;
+    uint64_t bytes = last_act(generation)->bytes;
+    bool is_smaller = is_write(generation);
+    bool has_fewer = true;
+
+    for (int i = 0; earlier && i < REMEMBERED; i++, earlier = earlier->before) {
+        is_smaller &= bytes < last_act(earlier)->bytes - last_act(earlier)->bytes / 50;
+        has_fewer &= generation->count < earlier->count;
+    }
+    return generation->before && (is_smaller || has_fewer);
+}
+
+static bool has_series(const struct ft_generation *set, const struct ft_generation *generation)
+{
+    for (int i = 0; generation && i <= REMEMBERED; i++, generation = generation->before)
+        if (generation->leader == set->leader)
+            return true;
+    return false;
+}
+
+enum lack { LACKS_NOTHING, LACKS_OCCASIONAL, LACKS_REGULAR };
+
+/* What SET lacks of EARLIER, the set of MEMBER's generation before. A purge of old files may come
+ * late or never. */
+static enum lack lack_against(const struct ft_generation *set, const struct ft_generation *member)
+{
+    const struct ft_generation *earlier = member->before;
+    enum lack lack = LACKS_NOTHING;
+
+    FT_EACH_MEMBER (then, earlier) {
+        bool is_purge = then->acts[0]->kind == FT_ACT_DELETE;
+        bool is_like = then->series->pattern == member->series->pattern &&
+                       then->series->rank != member->series->rank;
+        bool is_regular = earlier->before && has_series(earlier->before, then->before);
+
+        if (is_purge || (then->after && then->after->leader == set->leader))
+            continue;
+        if (is_regular && earlier->before->before)
+            is_regular = has_series(earlier->before->before, then->before);
+        /* One that has come since, if late, is no longer awaited. */
+        if (then->after && !is_like && !last_act(then->after)->is_open &&
+            then->after->begin > member->begin)
+            continue;
+        if (is_like || is_regular)
+            return LACKS_REGULAR;
+        lack = LACKS_OCCASIONAL;
+    }
+    return lack;
+}
+
+static enum lack lack_of(struct ft_generation *set)
+{
+    const struct ft_generation *compared = NULL;
+    enum lack lack = LACKS_NOTHING;
+    bool has_write = false;
+
+    FT_EACH_MEMBER (member, set) {
+        has_write |= is_write(member);
+        if (is_less_than_before(member))
+            lack = ft_max(lack, LACKS_OCCASIONAL);
+        if (member->before && member->before->leader != compared) {
+            compared = member->before->leader;
+            lack = ft_max(lack, lack_against(set, member));
+        }
+    }
+    return has_write ? lack : ft_max(lack, LACKS_OCCASIONAL);
+}
+
+/* What is known of a whole set, from its members. */
+struct traits {
+    bool is_torn, is_first, is_outlived, replaces, has_plain_file, has_next;
+};
+
+static struct traits traits_of(const struct ft_timeline *timeline, struct ft_generation *set)
+{
+    struct traits traits = {.is_first = true};
+
+    FT_EACH_MEMBER (member, set) {
+        const struct ft_act *first = member->acts[0];
+        bool is_superseded = member->after && !last_act(member->after)->is_open;
+
+        traits.is_torn |= is_torn(timeline, member) && !is_superseded;
+        traits.is_first &= !member->before;
+        traits.is_outlived |= member->number + OUTLIVED < member->series->length;
+        traits.has_next |= member->after != NULL;
+        traits.has_plain_file |= is_write(member) && !ft_act_has(first, FT_EVENT_JOURNALLED);
+        traits.replaces |= old_size(first) || ft_act_has(first, FT_EVENT_MOVES_OLD);
+    }
+    return traits;
+}
+
+/* No earlier set shows what a first one should hold. */
+static bool is_unfinished_first(struct judging *judging, struct ft_generation *set,
+                                struct traits traits)
+{
+    bool has_fallback = traits.replaces || judging->has_routine;
+    bool is_whole = traits.has_next || has_gone_on_from(judging->timeline, set);
+
+    if (!traits.is_torn && !traits.has_plain_file && lack_of(set) == LACKS_NOTHING)
+        return !is_whole && traits.replaces && !have_all_passed(judging->timeline, set);
+    if ((traits.is_torn || !is_whole) && !has_fallback)
+        judging->timeline->doubted = set->acts[0];
+    return traits.is_torn || (!is_whole && has_fallback);
+}
+
+static bool is_unfinished(struct judging *judging, struct ft_generation *set)
+{
+    struct traits traits = traits_of(judging->timeline, set);
+    enum lack lack;
+
+    if (traits.is_outlived)
+        return false;
+    if (traits.is_first)
+        return is_unfinished_first(judging, set, traits);
+    if (traits.is_torn)
+        return true;
+    lack = lack_of(set);
+    return lack == LACKS_REGULAR || (lack == LACKS_OCCASIONAL && !traits.has_next &&
+                                     !has_gone_on_from(judging->timeline, set));
+}
+
+static void undo(struct ft_generation *set)
+{
+    FT_EACH_MEMBER (member, set) {
+        member->is_undone = true;
+        for (size_t i = 0; i < member->count; i++)
+            member->acts[i]->is_undone = true;
+    }
+}
+
+/* Whether ACT builds on an undone one. It then adds what it touches to TOUCHED. */
+static bool builds_on_undone(const struct ft_act *act, struct ft_map *touched)
+{
+    const struct ft_logged *logged = act->logged;
+    const uint64_t keys[] = {(uintptr_t)act->file, (uintptr_t)act->replaced,
+                             ft_logged_key(logged, logged->path),
+                             *logged->from ? ft_logged_key(logged, logged->from) : 0};
+    const struct ft_generation *before = act->generation->before;
+    bool builds = act->is_undone || (before && before->is_undone);
+
+    for (size_t i = 0; i < FT_COUNT(keys); i++)
+        builds |= keys[i] && ft_map_get(touched, keys[i]);
+    for (size_t i = 0; builds && i < FT_COUNT(keys); i++)
+        ft_map_set(touched, keys[i], true);
+    return builds;
+}
+
+static void undo_what_follows(struct ft_timeline *timeline)
+{
+    for (bool has_grown = true; has_grown;) {
+        struct ft_map touched = {0};
+
+        has_grown = false;
+        FT_EACH (act, timeline->acts)
+            if (act->generation && builds_on_undone(act, &touched) && !act->is_undone) {
+                undo(act->generation);
+                has_grown = true;
+            }
+        ft_map_clear(&touched);
+    }
+}
+
+void ft_moment_find(struct ft_timeline *timeline)
+{
+    struct judging judging = {.timeline = timeline, .all = ft_series_find(timeline)};
+
+    leave_out_logs(&judging);
+    ft_sets_find(judging.all);
+    FT_EACH (each, judging.all)
+        if ((*each)->leader == *each && is_unfinished(&judging, *each))
+            undo(*each);
+    undo_what_follows(timeline);
+    ft_timeline_replay(timeline);
+    FT_CLEAR(judging.all);
+}

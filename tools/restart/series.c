@@ -1,0 +1,284 @@
+#include "tools/restart/series.h"
+
+#include <ctype.h>
+
+#include "common/hash.h"
+
+enum { MOST_NUMBERS = 16 };
+
+/* A pause is within a checkpoint if it is shorter than this part of a series' longest. */
+enum { NEAR = 10 };
+
+/* A name taken apart into its numbers and the rest. */
+struct shape {
+    uint64_t pattern;
+    uint64_t numbers[MOST_NUMBERS];
+    int count;
+};
+
+/* A part of a path that is nothing but a number, as a time is, counts as one. */
+static size_t number_length(const char *path, const char *at)
+{
+    size_t whole = strspn(at, "0123456789.eE+-");
+
+    if (at > path && at[-1] == '/' && (!at[whole] || at[whole] == '/'))
+        return whole;
+    return strspn(at, "0123456789");
+}
+
+static struct shape shape_of(const struct ft_act *act)
+{
+    const char *path = act->logged->path;
+    struct shape shape = {.pattern = act->kind};
+
+    for (const char *at = path; *at;) {
+        size_t length = isdigit((unsigned char)*at) ? number_length(path, at) : 0;
+        int place = (int)ft_min(shape.count, MOST_NUMBERS - 1);
+
+        if (length) {
+            shape.numbers[place] = XXH3_64bits_withSeed(at, length, shape.numbers[place]);
+            shape.count = place + 1;
+            at += length;
+        }
+        length = strcspn(at, "0123456789");
+        shape.pattern = XXH3_64bits_withSeed(at, length, shape.pattern);
+        at += length;
+    }
+    return shape;
+}
+
+/* The acts of one rank on names of one pattern. */
+struct family {
+    uint64_t last[MOST_NUMBERS];
+    uint32_t recurring; /* a bit for each number that has come round again */
+    int64_t begin, end;
+    bool has_begun;
+};
+
+static uint64_t pair(uint64_t a, uint64_t b)
+{
+    return XXH3_64bits_withSeed(&a, sizeof a, b);
+}
+
+static void *entry(struct ft_timeline *timeline, struct ft_map *map, uint64_t key, size_t size)
+{
+    if (!ft_map_get(map, key))
+        ft_map_set(map, key, (uintptr_t)ft_timeline_allocate(timeline, size));
+    return (void *)ft_map_get(map, key);
+}
+
+static void learn(struct family *family, struct ft_map *seen, const struct ft_act *act,
+                  const struct shape *shape)
+{
+    for (int i = 0; i < shape->count; i++) {
+        uint64_t key = pair(shape->numbers[i], (uintptr_t)family + i);
+
+        if (family->last[i] != shape->numbers[i] && ft_map_get(seen, key))
+            family->recurring |= 1U << i;
+        family->last[i] = shape->numbers[i];
+        ft_map_set(seen, key, true);
+    }
+    family->begin = family->has_begun ? family->begin : act->begin;
+    family->end = act->begin;
+    family->has_begun = true;
+}
+
+/* Names that have all come at once, after a long time without any, are members of a first
+ * checkpoint, and not turns of a series. */
+static uint64_t series_key(const struct family *family, const struct shape *shape)
+{
+    bool is_one_burst = 3 * (family->end - family->begin) < family->begin;
+    uint64_t key = (uintptr_t)family;
+
+    for (int i = 0; i < shape->count; i++)
+        if (is_one_burst || (family->recurring & 1U << i))
+            key = pair(shape->numbers[i], key);
+    return key;
+}
+
+FT_LIST(all_series, struct ft_series *);
+
+static struct all_series sort_into_series(struct ft_timeline *timeline)
+{
+    struct ft_map families = {0};
+    struct ft_map by_key = {0};
+    struct ft_map seen = {0};
+    struct all_series all = {0};
+
+    for (int is_sorting = 0; is_sorting <= 1; is_sorting++)
+        FT_EACH (act, timeline->acts) {
+            int rank = act->logged->event.rank;
+            struct ft_series *series;
+            struct family *family;
+            struct shape shape;
+
+            if (act->is_cancelled)
+                continue;
+            shape = shape_of(act);
+            family = entry(timeline, &families, pair(shape.pattern, rank), sizeof *family);
+            if (!is_sorting) {
+                learn(family, &seen, act, &shape);
+                continue;
+            }
+            series = entry(timeline, &by_key, series_key(family, &shape), sizeof *series);
+            series->pattern = shape.pattern;
+            series->rank = rank;
+            /* NOLINTBEGIN(bugprone-sizeof-expression): their items are pointers */
+            if (!series->acts.count)
+                FT_APPEND(all, series);
+            FT_APPEND(series->acts, act);
+            /* NOLINTEND(bugprone-sizeof-expression) */
+        }
+    ft_map_clear(&families);
+    ft_map_clear(&by_key);
+    ft_map_clear(&seen);
+    return all;
+}
+
+static int64_t pause_before(const struct ft_series *series, size_t place)
+{
+    return series->acts.items[place]->begin - series->acts.items[place - 1]->end;
+}
+
+static int64_t longest_pause(const struct ft_series *series)
+{
+    const struct ft_act *first = series->acts.items[0];
+    int64_t span = series->acts.items[series->acts.count - 1]->begin - first->begin;
+    int64_t longest = 3 * span < first->begin ? first->begin : 0;
+
+    for (size_t i = 1; i < series->acts.count; i++)
+        if (pause_before(series, i) > longest)
+            longest = pause_before(series, i);
+    return longest;
+}
+
+/* Whether the act goes on with what the one before it left, rather than replacing it. */
+static bool amends(const struct ft_series *series, size_t place)
+{
+    const struct ft_act *act = series->acts.items[place];
+    const struct ft_act *before = series->acts.items[place - 1];
+    bool repeats_pass = ft_act_has(act, FT_EVENT_REWOUND) && ft_act_has(before, FT_EVENT_REWROTE);
+
+    return act->kind == FT_ACT_WRITE && act->file == before->file && !repeats_pass &&
+           !ft_act_has(act, FT_EVENT_FRESH | FT_EVENT_REWROTE);
+}
+
+/* Whether the series comes in clusters of one size, of which only the last may be smaller. */
+static bool has_even_clusters(const struct ft_series *series, int64_t near)
+{
+    size_t usual = 0;
+    size_t size = 1;
+
+    for (size_t i = 1; i < series->acts.count; i++) {
+        if (pause_before(series, i) < near) {
+            size += !amends(series, i);
+            continue;
+        }
+        if (usual && size != usual)
+            return false;
+        usual = size;
+        size = 1;
+    }
+    return !usual || size <= usual;
+}
+
+static bool only_adds(const struct ft_act *act)
+{
+    return act->kind == FT_ACT_WRITE && !act->overwrites &&
+           !ft_act_has(act,
+                       FT_EVENT_FRESH | FT_EVENT_JOURNALLED | FT_EVENT_SHARED | FT_EVENT_REWOUND);
+}
+
+/* A log is added to long after it was begun, or is never closed. */
+static bool is_of_logs(const struct ft_series *series, int64_t near)
+{
+    size_t count = series->acts.count;
+    size_t unclosed = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct ft_act *act = series->acts.items[i];
+        bool is_later = i ? pause_before(series, i) >= near
+                          : act->file && !act->file->origin && act->file->first_write == act;
+
+        if (only_adds(act) && is_later && !act->is_open)
+            return true;
+        unclosed += act->is_open;
+    }
+    return count > 1 && unclosed == count;
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    return FT_ORDER(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+static int64_t usual_pause(const struct ft_generation *last)
+{
+    int64_t pauses[9];
+    size_t count = 0;
+
+    if (!last->before)
+        return last->begin;
+    for (; last->before && count < FT_COUNT(pauses); last = last->before)
+        pauses[count++] = last->begin - last->before->end;
+    qsort(pauses, count, sizeof *pauses, compare_times);
+    return pauses[count / 2];
+}
+
+static void divide(struct ft_timeline *timeline, struct ft_series *series,
+                   struct ft_generations *all)
+{
+    int64_t near = longest_pause(series) / NEAR;
+    bool is_clustered = has_even_clusters(series, near);
+    bool is_log = is_of_logs(series, near);
+    struct ft_generation *last = NULL;
+
+    for (size_t i = 0; i < series->acts.count; i++) {
+        struct ft_act *act = series->acts.items[i];
+
+        if (is_log) {
+            act->file->is_log = true;
+            continue;
+        }
+        if (!last || pause_before(series, i) >= near || !(is_clustered || amends(series, i))) {
+            struct ft_generation *next = ft_timeline_allocate(timeline, sizeof *next);
+
+            *next = (struct ft_generation){.series = series,
+                                           .before = last,
+                                           .number = series->length++,
+                                           .acts = &series->acts.items[i],
+                                           .begin = act->begin};
+            if (last)
+                last->after = next;
+            last = next;
+            /* NOLINTNEXTLINE(bugprone-sizeof-expression): its items are pointers */
+            FT_APPEND(*all, last);
+        }
+        last->count++;
+        last->end = act->end > last->end ? act->end : last->end;
+        act->generation = last;
+    }
+    series->period = last ? usual_pause(last) : 0;
+    FT_APPEND(timeline->blocks, series->acts.items);
+}
+
+static int compare_generations(const void *left, const void *right)
+{
+    const struct ft_generation *a = *(struct ft_generation *const *)left;
+    const struct ft_generation *b = *(struct ft_generation *const *)right;
+
+    return FT_ORDER(a->acts[0], b->acts[0]);
+}
+
+struct ft_generations ft_series_find(struct ft_timeline *timeline)
+{
+    struct all_series all = sort_into_series(timeline);
+    struct ft_generations generations = {0};
+
+    FT_EACH (series, all)
+        divide(timeline, *series, &generations);
+    FT_CLEAR(all);
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): its items are pointers */
+    FT_SORT(generations, compare_generations);
+    return generations;
+}

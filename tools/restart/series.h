@@ -1,0 +1,36 @@
+/* A series is what one rank does, again and again, to one member of a checkpoint: writing
+ * step7/u.dat and step8/u.dat, say. A number in a name is left out of the comparison unless it
+ * comes round again, as those of blocks and of alternating names do. A generation is one turn of a
+ * series. It has several acts if the program opens the file again to finish it. */
+#pragma once
+
+#include "tools/restart/timeline.h"
+#include "tools/support/values.h"
+
+struct ft_series {
+    FT_LIST(, struct ft_act *) acts;
+    uint64_t pattern; /* the same for the like series of other ranks */
+    int rank;
+    size_t length;  /* in generations */
+    int64_t period; /* the usual pause between two; with only one, the time before it */
+};
+
+struct ft_generation {
+    struct ft_series *series;
+    struct ft_generation *before, *after;
+    size_t number;        /* in its series, from 0 */
+    struct ft_act **acts; /* a stretch of the series' */
+    size_t count;
+    int64_t begin, end;
+    /* For moment.h: */
+    struct ft_generation *leader; /* of its set */
+    struct ft_generation *next_member, *last_member;
+    size_t members;
+    bool is_undone;
+};
+
+FT_LIST(ft_generations, struct ft_generation *);
+
+/* Marks the logs, and gives every other act its generation. Returns those by their beginning, in a
+ * list that the caller frees. */
+struct ft_generations ft_series_find(struct ft_timeline *timeline);

@@ -1,0 +1,329 @@
+#include "tools/restart/timeline.h"
+
+#include "common/path.h"
+
+void *ft_timeline_allocate(struct ft_timeline *timeline, size_t size)
+{
+    void *block = memset(ft_list_grow(NULL, 0, size + 1), 0, size + 1);
+
+    FT_APPEND(timeline->blocks, block);
+    return block;
+}
+
+static void begin_act(struct ft_timeline *timeline, const struct ft_logged *logged,
+                      enum ft_act_kind kind)
+{
+    const struct ft_file_event *event = &logged->event;
+
+    FT_APPEND(timeline->acts, (struct ft_act){.kind = kind,
+                                              .logged = logged,
+                                              .flags = event->flags,
+                                              .begin = event->time,
+                                              .end = event->time,
+                                              .collectives = event->collectives,
+                                              .is_open = event->kind == FT_LOGGED_BEGIN,
+                                              .overwrites = event->kind == FT_LOGGED_FLUSH,
+                                              .bytes = event->bytes,
+                                              .modified = event->modified});
+}
+
+static void continue_act(struct ft_act *act, const struct ft_file_event *event)
+{
+    act->overwrites |= event->kind == FT_LOGGED_OVERWRITE;
+    act->is_cancelled |= event->kind == FT_LOGGED_CANCEL;
+    if (event->kind != FT_LOGGED_END)
+        return;
+    act->flags |= event->flags;
+    act->is_open = false;
+    act->overwrites |= ft_act_has(act, FT_EVENT_JOURNALLED);
+    act->end = event->time;
+    act->collectives = event->collectives;
+    act->bytes = event->bytes;
+    act->modified = event->modified;
+}
+
+static void gather_acts(struct ft_timeline *timeline)
+{
+    struct ft_map places = {0};
+
+    FT_EACH (logged, timeline->log->events) {
+        const struct ft_file_event *event = &logged->event;
+        size_t place = event->id ? ft_map_get(&places, event->id) : 0;
+
+        if (place)
+            continue_act(&timeline->acts.items[place - 1], event);
+        if (place || logged->path[0] != '/')
+            continue;
+        if (event->kind == FT_LOGGED_BEGIN || event->kind == FT_LOGGED_FLUSH)
+            begin_act(timeline, logged, FT_ACT_WRITE);
+        else if (event->kind == FT_LOGGED_RENAME && logged->from[0] == '/')
+            begin_act(timeline, logged, FT_ACT_RENAME);
+        else if (event->kind == FT_LOGGED_DELETE)
+            begin_act(timeline, logged, FT_ACT_DELETE);
+        else if (event->kind == FT_LOGGED_FOLDER)
+            begin_act(timeline, logged, FT_ACT_FOLDER);
+        else
+            continue;
+        ft_map_set(&places, event->id, timeline->acts.count);
+    }
+    ft_map_clear(&places);
+}
+
+/* The job as a whole has got only as far as its slowest host. One that has done nothing to any file
+ * does not log its progress. */
+static void gather_progress(struct ft_timeline *timeline)
+{
+    size_t hosts = timeline->log->hosts.count;
+    struct ft_file_event *last = ft_timeline_allocate(timeline, hosts * sizeof *last);
+    bool is_first = true;
+
+    FT_EACH (logged, timeline->log->events) {
+        const struct ft_file_event *event = &logged->event;
+
+        timeline->has_gap |= event->kind == FT_LOGGED_GAP;
+        if (event->kind == FT_LOGGED_PROGRESS) {
+            last[logged->host] = *event;
+            timeline->origin = event->modified - event->time;
+            timeline->has_whole_flushes = event->flags & FT_EVENT_STAYS_OPEN;
+        }
+    }
+    for (const struct ft_file_event *event = last; event < last + hosts; event++) {
+        if (!event->kind)
+            continue;
+        if (is_first || event->time < timeline->progress)
+            timeline->progress = event->time;
+        if (is_first || event->collectives < timeline->fewest_collectives)
+            timeline->fewest_collectives = event->collectives;
+        timeline->most_collectives = ft_max(timeline->most_collectives, event->bytes);
+        is_first = false;
+    }
+}
+
+struct tracing {
+    struct ft_timeline *timeline;
+    struct ft_map by_path;
+    FT_LIST(, const struct ft_act *) folder_moves;
+};
+
+/* PATH as it is once FROM has become TO. */
+static const char *moved(struct ft_timeline *timeline, const char *path, const char *from,
+                         const char *to)
+{
+    const char *below = path ? ft_path_below(path, from) : NULL;
+    char *result;
+
+    if (!below)
+        return path;
+    result = ft_timeline_allocate(timeline, strlen(to) + strlen(below) + 2);
+    stpcpy(stpcpy(stpcpy(result, to), "/"), below);
+    return result;
+}
+
+static struct ft_job_file *file_at(const struct tracing *tracing, const struct ft_logged *logged,
+                                   const char *path)
+{
+    return (struct ft_job_file *)ft_map_get(&tracing->by_path, ft_logged_key(logged, path));
+}
+
+static void put(struct tracing *tracing, struct ft_job_file *file, const char *path)
+{
+    if (file->last_path && file_at(tracing, file->logged, file->last_path) == file)
+        ft_map_set(&tracing->by_path, ft_logged_key(file->logged, file->last_path), 0);
+    file->last_path = path;
+    if (path)
+        ft_map_set(&tracing->by_path, ft_logged_key(file->logged, path), (uintptr_t)file);
+}
+
+/* With no ORIGIN, it was there before the job, perhaps in a folder that has been renamed since. */
+static struct ft_job_file *add_file(struct tracing *tracing, const struct ft_logged *logged,
+                                    const char *path, struct ft_act *origin)
+{
+    struct ft_job_file *file = ft_timeline_allocate(tracing->timeline, sizeof *file);
+
+    *file = (struct ft_job_file){
+        .logged = logged, .origin = origin, .first_path = origin ? NULL : path};
+    for (size_t i = tracing->folder_moves.count; !origin && i-- > 0;) {
+        const struct ft_logged *move = tracing->folder_moves.items[i]->logged;
+
+        file->first_path = moved(tracing->timeline, file->first_path, move->path, move->from);
+    }
+    put(tracing, file, path);
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): its items are pointers */
+    FT_APPEND(tracing->timeline->files, file);
+    return file;
+}
+
+/* What has the act's path. The log may be wrong about it, since a process that is not followed can
+ * make and delete files. Ranks that open one file together each take it for a new one. */
+static struct ft_job_file *holder(struct tracing *tracing, const struct ft_act *act)
+{
+    struct ft_job_file *file = file_at(tracing, act->logged, act->logged->path);
+    bool is_being_made = file && file->last_write && file->last_write->end >= act->begin;
+
+    if (ft_act_has(act, FT_EVENT_EXISTED))
+        return file ? file : add_file(tracing, act->logged, act->logged->path, NULL);
+    if (file && !is_being_made && !(file->last_write && file->last_write->is_open)) {
+        put(tracing, file, NULL);
+        return NULL;
+    }
+    return file;
+}
+
+static void trace_write(struct tracing *tracing, struct ft_act *act)
+{
+    struct ft_job_file *file = holder(tracing, act);
+
+    act->file = file = file ? file : add_file(tracing, act->logged, act->logged->path, act);
+    *(file->last_write ? &file->last_write->next_write : &file->first_write) = act;
+    file->last_write = act;
+}
+
+static void move_folder(struct tracing *tracing, const struct ft_act *act)
+{
+    const struct ft_logged *logged = act->logged;
+
+    FT_EACH (file, tracing->timeline->files) {
+        const char *path = (*file)->last_path;
+        bool is_here =
+            !ft_act_has(act, FT_EVENT_ON_FAST_PATH) || (*file)->logged->host == logged->host;
+
+        if (path && is_here && ft_path_below(path, logged->from))
+            put(tracing, *file, moved(tracing->timeline, path, logged->from, logged->path));
+    }
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): its items are pointers */
+    FT_APPEND(tracing->folder_moves, act);
+}
+
+/* The old name may be on the other side of the fast path's edge. */
+static struct ft_job_file *source_of(struct tracing *tracing, struct ft_act *act)
+{
+    struct ft_logged across = *act->logged;
+    struct ft_job_file *file = file_at(tracing, &across, across.from);
+
+    across.event.flags ^= FT_EVENT_ON_FAST_PATH;
+    file = file ? file : file_at(tracing, &across, across.from);
+    if (file)
+        return file;
+    return add_file(tracing, act->logged, across.from,
+                    ft_act_has(act, FT_EVENT_MOVES_OLD) ? NULL : act);
+}
+
+static void trace_rename(struct tracing *tracing, struct ft_act *act)
+{
+    bool swaps = ft_act_has(act, FT_EVENT_SWAPPED);
+
+    act->file = source_of(tracing, act);
+    act->file->is_folder = ft_act_has(act, FT_EVENT_OF_FOLDER);
+    act->replaced = holder(tracing, act);
+    put(tracing, act->file, NULL);
+    if (act->replaced) {
+        put(tracing, act->replaced, swaps ? act->logged->from : NULL);
+        act->replaced->deletion = swaps ? NULL : act;
+    }
+    act->file->logged = act->logged;
+    put(tracing, act->file, act->logged->path);
+    if (act->file->is_folder)
+        move_folder(tracing, act);
+}
+
+static void trace(struct tracing *tracing, struct ft_act *act)
+{
+    if (act->kind == FT_ACT_WRITE) {
+        trace_write(tracing, act);
+    } else if (act->kind == FT_ACT_RENAME) {
+        trace_rename(tracing, act);
+    } else if (act->kind == FT_ACT_DELETE) {
+        act->replaced = holder(tracing, act);
+        act->replaced->deletion = act;
+        put(tracing, act->replaced, NULL);
+    } else {
+        holder(tracing, act);
+        act->file = add_file(tracing, act->logged, act->logged->path, act);
+        act->file->is_folder = true;
+    }
+}
+
+/* A file that lost its name while it was being written was never a result, nor was a deletion of it
+ * part of a checkpoint. */
+static void cancel_scratch(struct ft_job_file *file)
+{
+    bool is_scratch = file->deletion && file->origin && file->origin == file->last_write &&
+                      (file->last_write->is_open || file->last_write->end > file->deletion->begin);
+
+    if (!is_scratch)
+        return;
+    file->last_write->is_cancelled = true;
+    file->deletion->is_cancelled = file->deletion->kind == FT_ACT_DELETE;
+}
+
+struct ft_timeline ft_timeline_of(const struct ft_file_log *log)
+{
+    struct ft_timeline timeline = {.log = log};
+    struct tracing tracing = {.timeline = &timeline};
+
+    gather_acts(&timeline);
+    gather_progress(&timeline);
+    FT_EACH (act, timeline.acts) {
+        act->flags |= act->kind == FT_ACT_DELETE ? FT_EVENT_EXISTED : 0;
+        if (!act->is_cancelled)
+            trace(&tracing, act);
+    }
+    FT_EACH (logged, log->events)
+        if (logged->event.kind == FT_LOGGED_WRITTEN && logged->path[0] == '/' &&
+            !file_at(&tracing, logged, logged->path))
+            add_file(&tracing, logged, logged->path, NULL)->is_log = true;
+    FT_EACH (file, timeline.files)
+        cancel_scratch(*file);
+    ft_map_clear(&tracing.by_path);
+    FT_CLEAR(tracing.folder_moves);
+    return timeline;
+}
+
+static void replay(struct ft_timeline *timeline, const struct ft_act *act)
+{
+    const struct ft_logged *logged = act->logged;
+
+    if (act->replaced)
+        act->replaced->path = ft_act_has(act, FT_EVENT_SWAPPED) ? logged->from : NULL;
+    if (act->file && (act->kind != FT_ACT_WRITE || act->file->origin == act))
+        act->file->path = logged->path;
+    if (act->kind == FT_ACT_RENAME && act->file->is_folder)
+        FT_EACH (file, timeline->files)
+            if (!ft_act_has(act, FT_EVENT_ON_FAST_PATH) || (*file)->logged->host == logged->host)
+                (*file)->path = moved(timeline, (*file)->path, logged->from, logged->path);
+}
+
+void ft_timeline_replay(struct ft_timeline *timeline)
+{
+    FT_EACH (file, timeline->files)
+        (*file)->path = (*file)->first_path;
+    FT_EACH (act, timeline->acts)
+        if (!act->is_cancelled && !act->is_undone)
+            replay(timeline, act);
+}
+
+const struct ft_act *ft_file_version(const struct ft_job_file *file)
+{
+    const struct ft_act *version = NULL;
+
+    for (const struct ft_act *act = file->first_write; act && !act->is_undone;
+         act = act->next_write)
+        version = act;
+    return version;
+}
+
+const struct ft_act *ft_file_first_undone(const struct ft_job_file *file)
+{
+    const struct ft_act *version = ft_file_version(file);
+
+    return version ? version->next_write : file->first_write;
+}
+
+void ft_timeline_free(struct ft_timeline *timeline)
+{
+    FT_EACH (block, timeline->blocks)
+        free(*block);
+    FT_CLEAR(timeline->blocks);
+    FT_CLEAR(timeline->files);
+    FT_CLEAR(timeline->acts);
+}
