@@ -78,7 +78,7 @@ struct ft_file_event {
 
 /* A folder for kept versions. It is made when it is first needed. */
 struct ft_keep {
-    char path[PATH_MAX];
+    char path[PATH_MAX], parent[PATH_MAX];
     uint64_t device;
     _Atomic int64_t allowance; /* the bytes that it may yet take; the guardian works that out */
     _Atomic bool is_used;

@@ -92,6 +92,8 @@ ssize_t ft_io_send(int socket, const void *bytes, size_t length, int fd)
     struct msghdr message = packet(&data, &rights);
 
     memcpy(CMSG_DATA(&rights.header), &fd, sizeof fd);
+    if (fd < 0)
+        message.msg_controllen = 0;
     return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 

@@ -31,19 +31,12 @@ static int open_in(int folder, const char *name, int flags, mode_t mode)
 }
 
 /* In a run's folder, the one above it may be missing too. */
-static void make_folder(const char *path)
+static void make_folder(const struct ft_keep *keep)
 {
-    char parent[PATH_MAX];
-    size_t length = strnlen(path, sizeof parent - 1);
-
-    if (ft_sys_mkdir(path, 0700) == 0 || errno != ENOENT)
+    if (ft_sys_mkdir(keep->path, 0700) == 0 || errno != ENOENT)
         return;
-    while (length && path[length] != '/')
-        length--;
-    memcpy(parent, path, length);
-    parent[length] = '\0';
-    ft_sys_mkdir(parent, 0755);
-    ft_sys_mkdir(path, 0700);
+    ft_sys_mkdir(keep->parent, 0755);
+    ft_sys_mkdir(keep->path, 0700);
 }
 
 int ft_kept_open_folder(struct ft_keep *keep)
@@ -53,7 +46,7 @@ int ft_kept_open_folder(struct ft_keep *keep)
 
     if (folder < 0 && errno == ENOENT) {
         keep->is_used = true;
-        make_folder(keep->path);
+        make_folder(keep);
         folder = open_in(AT_FDCWD, keep->path, O_RDONLY | O_DIRECTORY, 0);
     }
     if (folder < 0)

@@ -128,8 +128,8 @@ kill_everything() {
     kill_processes
 }
 
-# The commit number in the journal of the one protected file.
-commits() { od -An -tu8 -j32 -N8 "$FAST"/.ftshim-*/*.undo0 | tr -d ' '; }
+# The newest commit number in the journal of the one protected file.
+commits() { for segment in "$FAST"/.ftshim-*/*.undo?; do od -An -tu8 -j32 -N8 "$segment"; done | sort -n | tail -1 | tr -d " "; }
 has_committed() { [ "$(commits)" -gt "${1:-1}" ]; }
 
 # unharmed NAME...: runs those of test/healthy with eager settings, and with an HDF5 that is not thread-safe, unless $ACTOR says otherwise.

@@ -140,8 +140,10 @@ check-nfs: test-programs
 	test/nfs/prepare
 	test/run test/nfs/run
 
-check-model: test-programs
-	test/run test/model/sequences.py
+$(T)/restart-points: $(addprefix build/obj/test/model/,restart_points.o habits.o) $(SHARED_TOOLS) | $(T)
+	$(LINK) -o $@ $(sources) $(JANSSON_LIBS)
+check-model: test-programs $(T)/restart-points
+	test/run $(T)/restart-points test/model/sequences.py
 
 check-install: test-programs
 	test/run test/install

@@ -138,7 +138,7 @@ static bool has_part(const char *path, const char *start)
 }
 
 /* Away from the job's own folders, hidden ones hold caches and settings. */
-static bool place(struct ft_event_path *path, const char *current)
+static bool place(struct ft_event_path *path)
 {
     const struct ft_host_files *host = ft_events_host;
     size_t work = offset_below(path->text, host->work_dir);
@@ -147,7 +147,8 @@ static bool place(struct ft_event_path *path, const char *current)
     for (const char *root = host->fast_path; *root; root += strlen(root) + 1)
         fast = ft_max(fast, offset_below(path->text, root));
     path->flags = fast > work ? FT_EVENT_ON_FAST_PATH : 0;
-    path->tree_offset = (uint16_t)ft_max(ft_max(fast, work), offset_below(path->text, current));
+    path->tree_offset =
+        (uint16_t)ft_max(ft_max(fast, work), offset_below(path->text, path->current));
     if (has_part(path->text, "/.ftshim") || has_part(path->text, "/__pycache__") ||
         offset_below(path->text, "/proc") || offset_below(path->text, "/sys"))
         return false;
@@ -155,42 +156,42 @@ static bool place(struct ft_event_path *path, const char *current)
 }
 
 /* It is empty if it has been deleted. */
-static void find_current(char *current)
+static void find_current(struct ft_event_path *path)
 {
-    if (syscall(SYS_getcwd, current, PATH_MAX) <= 0 || current[0] != '/')
-        current[0] = '\0';
+    if (syscall(SYS_getcwd, path->current, PATH_MAX) <= 0 || path->current[0] != '/')
+        path->current[0] = '\0';
 }
 
 bool ft_events_locate(struct ft_event_path *path, int directory, const char *name)
 {
-    char current[PATH_MAX];
     int saved = errno;
     bool is_found;
 
-    find_current(current);
-    is_found = ft_naming_resolve(path->text, directory, name, current) && place(path, current);
+    if (!path)
+        return false;
+    find_current(path);
+    is_found = ft_naming_resolve(path->text, directory, name, path->current) && place(path);
     errno = saved;
     return is_found;
 }
 
 bool ft_events_locate_open(struct ft_event_path *path, int fd)
 {
-    char current[PATH_MAX];
     int saved = errno;
     bool is_found;
 
-    find_current(current);
-    is_found = ft_naming_of_descriptor(path->text, fd) && place(path, current);
+    if (!path)
+        return false;
+    find_current(path);
+    is_found = ft_naming_of_descriptor(path->text, fd) && place(path);
     errno = saved;
     return is_found;
 }
 
 static void log_written(struct ft_event_path *path)
 {
-    char current[PATH_MAX];
-
-    find_current(current);
-    if (place(path, current))
+    find_current(path);
+    if (place(path))
         append((struct ft_file_event){.kind = FT_LOGGED_WRITTEN,
                                       .flags = path->flags,
                                       .tree_offset = path->tree_offset},
@@ -199,30 +200,30 @@ static void log_written(struct ft_event_path *path)
 
 void ft_events_note_written(int fd)
 {
-    struct ft_event_path path;
+    FT_EVENT_PATH(path);
     int saved = errno;
 
-    if (fd < 0 || is_in_mpi() || early_length >= sizeof early)
+    if (fd < 0 || !path || is_in_mpi() || early_length >= sizeof early)
         return;
-    if (!ft_naming_of_descriptor(path.text, fd)) {
+    if (!ft_naming_of_descriptor(path->text, fd)) {
         errno = saved;
         return;
     }
     if (ft_events_host) {
-        log_written(&path);
+        log_written(path);
     } else {
-        size_t size = strlen(path.text) + 1;
+        size_t size = strlen(path->text) + 1;
         size_t at = atomic_fetch_add(&early_length, size);
 
         if (at + size < sizeof early)
-            memcpy(early + at, path.text, size);
+            memcpy(early + at, path->text, size);
     }
     errno = saved;
 }
 
 void ft_events_start(struct ft_host_files *host)
 {
-    struct ft_event_path path;
+    FT_EVENT_PATH(path);
     int64_t unset = 0;
 
     if (!host->log[0])
@@ -230,9 +231,9 @@ void ft_events_start(struct ft_host_files *host)
     atomic_compare_exchange_strong(&host->origin, &unset, ft_now());
     ft_events_host = host;
     child_of = -1;
-    for (const char *text = early; *text; text += strlen(text) + 1) {
-        memcpy(path.text, text, strlen(text) + 1);
-        log_written(&path);
+    for (const char *text = early; path && *text; text += strlen(text) + 1) {
+        memcpy(path->text, text, strlen(text) + 1);
+        log_written(path);
     }
     early_length = 0;
 }

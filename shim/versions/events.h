@@ -4,6 +4,7 @@
 #pragma once
 
 #include "shim/core/rank.h"
+#include "shim/versions/paths.h"
 
 /* NULL until the process has joined a host's log. */
 extern FT_HIDDEN struct ft_host_files *ft_events_host;
@@ -16,12 +17,6 @@ void ft_events_join(const char *setting);
 
 /* Whether what the calling thread does to files now is the program's doing, and can be logged. */
 bool ft_events_are_wanted(void);
-
-/* A file's canonical path, and what its events are to say of where it lies. */
-struct ft_event_path {
-    char text[PATH_MAX];
-    uint16_t flags, tree_offset;
-};
 
 /* These fill PATH in, from a name or from an open file. They return false if the file is not one
  * of the job's results. The first does not follow a symbolic link at the end of NAME. */

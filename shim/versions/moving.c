@@ -46,20 +46,20 @@ uint64_t ft_moving_rename(int from_directory, const char *from, int to_directory
                           bool swaps)
 {
     struct ft_file_event event = {.kind = FT_LOGGED_RENAME};
-    struct ft_event_path old_path;
-    struct ft_event_path path;
+    FT_EVENT_PATH(old_path);
+    FT_EVENT_PATH(path);
     struct stat replaced;
     struct stat moved;
     bool is_followed;
     bool replaces;
     uint64_t id;
 
-    if (!ft_events_are_wanted() || !examine(from_directory, from, &moved))
+    if (!ft_events_are_wanted() || !path || !old_path || !examine(from_directory, from, &moved))
         return 0;
     replaces = examine(to_directory, to, &replaced);
-    is_followed = ft_events_locate(&old_path, from_directory, from);
-    is_followed |= ft_events_locate(&path, to_directory, to);
-    if (!is_followed || !old_path.text[0] || !path.text[0] ||
+    is_followed = ft_events_locate(old_path, from_directory, from);
+    is_followed |= ft_events_locate(path, to_directory, to);
+    if (!is_followed || !old_path->text[0] || !path->text[0] ||
         (replaces && replaced.st_ino == moved.st_ino))
         return 0;
     if (replaces)
@@ -68,36 +68,36 @@ uint64_t ft_moving_rename(int from_directory, const char *from, int to_directory
         (S_ISDIR(moved.st_mode) ? FT_EVENT_OF_FOLDER : 0) | (swaps ? FT_EVENT_SWAPPED : 0);
     if (ft_nanoseconds(moved.st_mtim) < ft_events_host->started)
         event.flags |= FT_EVENT_MOVES_OLD;
-    id = ft_events_begin(event, &path, old_path.text);
-    if (replaces && !swaps && is_file(&replaced) && ft_keeping_wants(path.text))
+    id = ft_events_begin(event, path, old_path->text);
+    if (replaces && !swaps && is_file(&replaced) && ft_keeping_wants(path->text))
         keep(id, to_directory, to, &replaced);
     return id;
 }
 
 uint64_t ft_moving_delete(int directory, const char *name)
 {
-    struct ft_event_path path;
+    FT_EVENT_PATH(path);
     struct stat status;
     uint64_t id;
 
     if (!ft_events_are_wanted() || !examine(directory, name, &status) || !is_file(&status) ||
-        !ft_events_locate(&path, directory, name))
+        !ft_events_locate(path, directory, name))
         return 0;
-    id = ft_events_begin(event_over(FT_LOGGED_DELETE, &status), &path, NULL);
-    if (ft_keeping_wants(path.text) && !ft_writes_has_open(&status))
+    id = ft_events_begin(event_over(FT_LOGGED_DELETE, &status), path, NULL);
+    if (ft_keeping_wants(path->text) && !ft_writes_has_open(&status))
         keep(id, directory, name, &status);
     return id;
 }
 
 static uint64_t begin_new(struct ft_file_event event, int directory, const char *name)
 {
-    struct ft_event_path path;
+    FT_EVENT_PATH(path);
     struct stat status;
 
     if (!ft_events_are_wanted() || examine(directory, name, &status) ||
-        !ft_events_locate(&path, directory, name))
+        !ft_events_locate(path, directory, name))
         return 0;
-    return ft_events_begin(event, &path, NULL);
+    return ft_events_begin(event, path, NULL);
 }
 
 uint64_t ft_moving_make_folder(int directory, const char *name)

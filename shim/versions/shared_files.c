@@ -17,16 +17,16 @@ static _Thread_local struct ft_stretch opening FT_STATIC_TLS;
 void ft_shared_files_opening(const char *name, bool is_first, bool appends)
 {
     int fd = is_first ? ft_sys_open(name, O_RDONLY | O_NONBLOCK, 0) : -1;
-    struct ft_event_path path;
+    FT_EVENT_PATH(path);
     struct stat status;
     bool exists = ft_kernel_stat(AT_FDCWD, name, &status, 0) == 0;
 
     opening.id = 0;
     if (ft_events_host && (!exists || S_ISREG(status.st_mode)) &&
-        ft_events_locate(&path, AT_FDCWD, name)) {
-        ft_stretch_begin(&opening, &path, exists ? &status : NULL, FT_EVENT_SHARED);
+        ft_events_locate(path, AT_FDCWD, name)) {
+        ft_stretch_begin(&opening, path, exists ? &status : NULL, FT_EVENT_SHARED);
         if (fd >= 0 && opening.old_size && !appends) {
-            if (ft_keeping_wants(path.text))
+            if (ft_keeping_wants(path->text))
                 ft_keeping_copy_if_cheap(opening.id, fd, &status);
             ft_stretch_overwrite(&opening);
         }

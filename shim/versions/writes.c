@@ -73,14 +73,14 @@ static void begin_over(struct ft_open_call *call, const struct stat *status, boo
     int fd =
         (int)syscall(SYS_openat, call->directory, call->name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     bool appends = (call->flags & O_APPEND) && !(call->flags & O_TRUNC);
-    struct ft_event_path path;
+    FT_EVENT_PATH(path);
 
-    call->is_followed = fd >= 0 ? ft_events_locate_open(&path, fd)
-                                : ft_events_locate(&path, call->directory, call->name);
+    call->is_followed = fd >= 0 ? ft_events_locate_open(path, fd)
+                                : ft_events_locate(path, call->directory, call->name);
     if (call->is_followed)
-        ft_stretch_begin(&call->act, &path, status, call->flags & O_TRUNC ? FT_EVENT_FRESH : 0);
+        ft_stretch_begin(&call->act, path, status, call->flags & O_TRUNC ? FT_EVENT_FRESH : 0);
     if (call->is_followed && status->st_size && !appends) {
-        if (ft_keeping_wants(path.text))
+        if (ft_keeping_wants(path->text))
             (may_survive ? ft_keeping_copy_if_cheap : ft_keeping_copy)(call->act.id, fd, status);
         ft_stretch_overwrite(&call->act);
     }
@@ -93,14 +93,14 @@ static void begin_over(struct ft_open_call *call, const struct stat *status, boo
 static void prepare(struct ft_open_call *call)
 {
     bool empties = call->flags & O_TRUNC;
-    struct ft_event_path path;
+    FT_EVENT_PATH(path);
     struct stat status;
 
     if (ft_kernel_stat(call->directory, call->name, &status, 0) < 0) {
         call->is_followed = errno == ENOENT && (call->flags & O_CREAT) &&
-                            ft_events_locate(&path, call->directory, call->name);
+                            ft_events_locate(path, call->directory, call->name);
         if (call->is_followed)
-            ft_stretch_begin(&call->act, &path, NULL, 0);
+            ft_stretch_begin(&call->act, path, NULL, 0);
     } else if (!S_ISREG(status.st_mode) || (call->flags & O_EXCL) ||
                has_been_appended_to_often(&status, (call->flags & O_APPEND) && !empties)) {
         call->is_followed = false;
@@ -147,12 +147,12 @@ void ft_writes_after_open(struct ft_open_call *call, int fd)
 void ft_writes_created(int fd)
 {
     struct ft_open_call call = {.flags = O_RDWR};
-    struct ft_event_path path;
+    FT_EVENT_PATH(path);
 
     call.is_followed =
-        fd >= 0 && ft_events_are_wanted() && has_table() && ft_events_locate_open(&path, fd);
+        fd >= 0 && ft_events_are_wanted() && has_table() && ft_events_locate_open(path, fd);
     if (call.is_followed)
-        ft_stretch_begin(&call.act, &path, NULL, 0);
+        ft_stretch_begin(&call.act, path, NULL, 0);
     ft_writes_after_open(&call, fd);
 }
 
@@ -187,21 +187,21 @@ static bool has_replaced_most(const struct opening *opening)
 
 static void begin(struct opening *opening, int fd, uint16_t flags)
 {
-    struct ft_event_path path;
+    FT_EVENT_PATH(path);
     struct stat status;
 
     if (!is_still_named_file(opening, fd, &status))
         return;
-    if (!ft_events_locate_open(&path, fd)) {
+    if (!ft_events_locate_open(path, fd)) {
         stop_following(fd);
         return;
     }
-    ft_stretch_begin(&opening->act, &path, &status, flags);
+    ft_stretch_begin(&opening->act, path, &status, flags);
     opening->has_written = opening->has_overwritten = opening->is_pass_done = false;
     opening->at_risk = opening->appends ? 0 : status.st_size;
     opening->replaced = 0;
     opening->saved = (struct ft_range){0};
-    opening->undo = (struct ft_undo_file){.is_lost = !ft_keeping_wants(path.text)};
+    opening->undo = (struct ft_undo_file){.is_lost = !ft_keeping_wants(path->text)};
 }
 
 static void end_pass(struct opening *opening, int fd)

@@ -1,9 +1,12 @@
 #include "test/actor/actor.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 int actor_rank;
 
@@ -12,16 +15,16 @@ long number(const char *text)
     return strtol(text, NULL, 10);
 }
 
-/* Whole or absent, so that a reader never sees half of it. */
+/* A marker is for the test's eyes, and no result. Bare system calls keep it from the preload's. */
 void write_marker(const char *path, long value)
 {
     char temporary[4096];
-    FILE *stream;
+    int fd;
 
     snprintf(temporary, sizeof temporary, "%s.%d", path, actor_rank);
-    stream = fopen(temporary, "w");
-    if (!stream || fprintf(stream, "%ld\n", value) < 0 || fclose(stream) != 0 ||
-        rename(temporary, path) != 0)
+    fd = (int)syscall(SYS_openat, AT_FDCWD, temporary, O_WRONLY | O_CREAT | O_TRUNC, 0666);
+    if (dprintf(fd, "%ld\n", value) < 0 || syscall(SYS_close, fd) != 0 ||
+        syscall(SYS_renameat2, AT_FDCWD, temporary, AT_FDCWD, path, 0) != 0)
         exit(92);
 }
 

@@ -3,6 +3,7 @@
 #include <ftw.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "common/log.h"
 #include "common/path.h"
@@ -35,6 +36,20 @@ static bool remove_folder(const char *folder)
            (is_dry_run || (unlink(ft_format("%s/" FT_REPORT, folder)) == 0 && rmdir(folder) == 0));
 }
 
+/* It has been, once it is restored or a later job has written the file. */
+static bool is_superseded(const struct ft_restart_file *member, const char *folder,
+                          const struct ft_run *run)
+{
+    const char *places[] = {member->path,
+                            ft_format("%s/%s", ft_folders_work_dir(folder), member->relative)};
+    struct stat status;
+
+    for (size_t i = 0; i < FT_COUNT(places); i++)
+        if (lstat(places[i], &status) == 0 && ft_nanoseconds(status.st_ctim) > run->ended)
+            return true;
+    return false;
+}
+
 /* A host's manifest is there for as long as `recover` has anything to do for it. */
 static const char *reason_to_keep(const char *folder, const struct ft_run *run)
 {
@@ -55,6 +70,10 @@ static const char *reason_to_keep(const char *folder, const struct ft_run *run)
         FT_EACH (entry, lists[i])
             if (ft_path_below(entry->destination, folder))
                 reason = "a rescued file is in its folder";
+    if (run->restart_point)
+        FT_EACH (member, run->restart_point->files)
+            if (ft_path_below(member->copy, folder) && !is_superseded(member, folder, run))
+                reason = "its folder has the only copy of its restart point";
     return reason;
 }
 

@@ -95,7 +95,7 @@ static int run(int argc, char **argv)
 static void describe_options(void)
 {
     puts("  --to FOLDER    put them there instead, in the same tree\n"
-         "  --for-restart  give a file that was being written anew its last closed version");
+         "  --for-restart  put the restart point in place, and set newer files aside");
 }
 
 const struct ft_command ft_command_restore = {

@@ -88,10 +88,10 @@ static void check_netcdf(const char *path)
         ft_finding_ok("netCDF (%s): classic files will be flushed, journalled and published too",
                       path);
     else
-        ft_finding(
-            FT_NOTE, "list classic files in FTSHIM_INCLUDE",
-            "netCDF (%s) hides the symbols that ftshim needs, so only netCDF-4 files are protected",
-            path);
+        ft_finding(FT_NOTE, "write netCDF-4, or use a netCDF that exports all its symbols",
+                   "netCDF (%s) hides the symbols that ftshim needs, so an open classic file "
+                   "is saved as it is, without a flush",
+                   path);
 }
 
 static void check_libraries(const struct ft_program *program)
@@ -109,8 +109,8 @@ static void check_libraries(const struct ft_program *program)
         has_mpi |= check_mpi(library->path);
         has_hdf5 |= strstr(name, "hdf5") && check_hdf5(library->path);
         if (strncmp(name, "libpnetcdf", 10) == 0)
-            ft_finding(FT_NOTE, "write netCDF-4, or list the files in FTSHIM_INCLUDE",
-                       "PnetCDF (%s): its files are not protected", library->path);
+            ft_finding_ok("PnetCDF (%s): each file's last closed version will be kept",
+                          library->path);
         if (strncmp(name, "libnetcdf", 9) == 0 &&
             ft_program_defines(library->path, "nc_inq_libvers"))
             check_netcdf(library->path);
@@ -121,9 +121,11 @@ static void check_libraries(const struct ft_program *program)
     else if (!has_mpi)
         ft_finding(FT_PROBLEM, "if it loads MPI later, ask about the module that links it",
                    "it is not linked with MPI, and nothing is protected before MPI_Init");
+    if (has_mpi)
+        ft_finding_ok("files in any format: those on a fast path will be saved, and the last "
+                      "complete set will be kept to restart from");
     if (!has_hdf5)
-        ft_finding(FT_NOTE, "list other files in FTSHIM_INCLUDE",
-                   "it is not linked with HDF5; one that it loads later will be found then");
+        ft_finding_ok("it is not linked with HDF5; one that it loads later will be found then");
 }
 
 static const char *why_out_of_reach(const struct ft_program *program)
@@ -149,9 +151,8 @@ static void check_binary(const struct ft_program *program)
         if (program->has_static_hdf5)
             check_static_hdf5(program->path);
         if (program->uses_mpi_io && !program->has_static_hdf5)
-            ft_finding(FT_NOTE, "keep those off the fast path, or list them in FTSHIM_INCLUDE",
-                       "it opens files through MPI-IO itself: those are not HDF5's, and are not "
-                       "protected");
+            ft_finding_ok("it opens files through MPI-IO itself: each one's last closed version "
+                          "will be kept");
         if (program->uses_sessions)
             ft_finding(
                 FT_NOTE, "have it call MPI_Init if it writes through MPI-IO",

@@ -297,7 +297,6 @@ static void restore_point(struct progress *progress, const struct ft_run *run, c
         if (attempt == 1 && !strstr(*doubt, FT_NOT_FIT)) {
             restore->tell(false, ft_format("the restart point is in doubt: %s", *doubt));
             progress->result.is_well = false;
-            progress->result.is_in_doubt = true;
         }
 }
 

@@ -16,7 +16,7 @@ struct ft_restore {
 
 struct ft_restored {
     bool is_well;
-    bool is_in_doubt;
+
     int restart_files;   /* that are in place for a restart, companions aside */
     bool leaves_unsound; /* a file that is not fit to restart from lies where the program will look
                           */

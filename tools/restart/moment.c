@@ -40,8 +40,8 @@ static bool is_open_log(const struct ft_timeline *timeline, const struct ft_gene
         return false;
     if (ft_act_has(act, FT_EVENT_JOURNALLED))
         return true;
-    if (!act->overwrites && !ft_act_has(act, FT_EVENT_FRESH | FT_EVENT_SHARED) &&
-        !act->file->origin)
+    if (generation->count == 1 && !act->overwrites &&
+        !ft_act_has(act, FT_EVENT_FRESH | FT_EVENT_SHARED) && !act->file->origin)
         return true;
     return last_completed - act->begin > ft_short_pause(act->begin) ||
            (age > 3 * act->begin && age > FT_SECOND);
@@ -62,16 +62,24 @@ static bool has_only_header_rewritten(const struct ft_generation *generation,
 
 static void leave_out_logs(struct judging *judging)
 {
+    struct ft_map completed = {0}; /* by pattern */
     int64_t last_completed = 0;
     size_t count = 0;
 
     FT_EACH (each, judging->all)
-        if (is_write(*each) && !last_act(*each)->is_open)
+        if (is_write(*each) && !last_act(*each)->is_open) {
             last_completed = (*each)->begin;
-    FT_EACH (each, judging->all)
-        if (is_write(*each) && (is_open_log(judging->timeline, *each, last_completed) ||
-                                has_only_header_rewritten(*each, last_completed)))
+            ft_map_set(&completed, (*each)->series->pattern, true);
+        }
+    FT_EACH (each, judging->all) {
+        bool has_completed_like = ft_map_get(&completed, (*each)->series->pattern);
+
+        if (is_write(*each) &&
+            ((!has_completed_like && is_open_log(judging->timeline, *each, last_completed)) ||
+             has_only_header_rewritten(*each, last_completed)))
             last_act(*each)->file->is_log = true;
+    }
+    ft_map_clear(&completed);
     FT_EACH (each, judging->all) {
         struct ft_generation *generation = *each;
         bool is_log = is_write(generation) && last_act(generation)->file->is_log;
@@ -89,31 +97,49 @@ static void leave_out_logs(struct judging *judging)
     judging->all.count = count;
 }
 
-/* Whether every rank has entered a collective that comes after the set, where they make any. */
-static bool have_all_passed(const struct ft_timeline *timeline, struct ft_generation *set)
+/* The last collective that any member of the set had begun. */
+static uint64_t last_collective(struct ft_generation *set)
 {
     uint64_t collectives = 0;
 
     FT_EACH_MEMBER (member, set)
         collectives = ft_max(collectives, last_act(member)->collectives);
-    return timeline->fewest_collectives > collectives || timeline->most_collectives <= collectives;
+    return collectives;
 }
 
+/* Whether every rank has entered a collective that comes after the set, where they make any. */
+static bool have_all_passed(const struct ft_timeline *timeline, struct ft_generation *set)
+{
+    return timeline->fewest_collectives > last_collective(set) ||
+           timeline->most_collectives <= last_collective(set);
+}
+
+static int64_t longest_period(struct ft_generation *set)
+{
+    int64_t period = 0;
+
+    FT_EACH_MEMBER (member, set)
+        period = member->series->period > period ? member->series->period : period;
+    return period;
+}
+
+/* Ranks that have not met since may be any way apart, so then only the period is a measure. */
 static bool has_gone_on_from(const struct ft_timeline *timeline, struct ft_generation *set)
 {
+    bool have_met = timeline->fewest_collectives > last_collective(set);
     int64_t begin = INT64_MAX;
-    int64_t period = INT64_MAX;
     int64_t end = 0;
     int64_t since;
 
     FT_EACH_MEMBER (member, set) {
         begin = member->begin < begin ? member->begin : begin;
         end = member->end > end ? member->end : end;
-        period = member->series->period < period ? member->series->period : period;
     }
     since = timeline->progress - end;
-    return have_all_passed(timeline, set) && since > 2 * (end - begin) &&
-           (since > ft_short_pause(period) || since > LONG_ENOUGH + 10 * (end - begin));
+    if (!have_all_passed(timeline, set) || since <= 2 * (end - begin))
+        return false;
+    return since > ft_short_pause(longest_period(set)) ||
+           (have_met && since > LONG_ENOUGH + 10 * (end - begin));
 }
 
 /* A file that is written anew is a checkpoint, and one flush in the middle does not finish it. */
@@ -152,6 +178,33 @@ static bool has_series(const struct ft_generation *set, const struct ft_generati
     return false;
 }
 
+/* The generation that follows the one which wrote the file that this deletes or renames. */
+static const struct ft_generation *successor_of(const struct ft_generation *generation)
+{
+    const struct ft_act *act = generation->acts[0];
+    const struct ft_job_file *file = act->kind == FT_ACT_DELETE ? act->replaced : act->file;
+    const struct ft_generation *written = file->last_write ? file->last_write->generation : NULL;
+
+    return written && !is_write(generation) ? written->after : NULL;
+}
+
+/* Whether it only clears away a file that a later checkpoint has taken the place of. */
+static bool is_purge(const struct ft_generation *generation)
+{
+    const struct ft_generation *successor = successor_of(generation);
+
+    return successor && successor->begin < generation->begin;
+}
+
+/* Whether no earlier set had anything like it. */
+static bool is_new(const struct ft_generation *generation)
+{
+    const struct ft_generation *successor = successor_of(generation);
+    bool makes_way = successor && successor->leader == generation->leader;
+
+    return !generation->before && !makes_way && !is_purge(generation);
+}
+
 enum lack { LACKS_NOTHING, LACKS_OCCASIONAL, LACKS_REGULAR };
 
 /* What SET lacks of EARLIER, the set of MEMBER's generation before. A purge of old files may come
@@ -162,18 +215,17 @@ static enum lack lack_against(const struct ft_generation *set, const struct ft_g
     enum lack lack = LACKS_NOTHING;
 
     FT_EACH_MEMBER (then, earlier) {
-        bool is_purge = then->acts[0]->kind == FT_ACT_DELETE;
+
         bool is_like = then->series->pattern == member->series->pattern &&
                        then->series->rank != member->series->rank;
         bool is_regular = earlier->before && has_series(earlier->before, then->before);
 
-        if (is_purge || (then->after && then->after->leader == set->leader))
+        if (is_purge(then) || (then->after && then->after->leader == set->leader))
             continue;
         if (is_regular && earlier->before->before)
             is_regular = has_series(earlier->before->before, then->before);
-        /* One that has come since, if late, is no longer awaited. */
-        if (then->after && !is_like && !last_act(then->after)->is_open &&
-            then->after->begin > member->begin)
+        /* One that has come since, early or late, is no longer awaited. */
+        if (then->after && !is_like && !last_act(then->after)->is_open)
             continue;
         if (is_like || is_regular)
             return LACKS_REGULAR;
@@ -202,24 +254,27 @@ static enum lack lack_of(struct ft_generation *set)
 
 /* What is known of a whole set, from its members. */
 struct traits {
-    bool is_torn, is_first, is_outlived, replaces, has_plain_file, has_next;
+    bool is_torn, is_first, is_outlived, replaces, has_write, has_plain_file, has_next;
 };
 
+/* A file of every step says nothing about the checkpoint that it happens to be written with. */
 static struct traits traits_of(const struct ft_timeline *timeline, struct ft_generation *set)
 {
-    struct traits traits = {.is_first = true};
+    struct traits traits = {.is_outlived = true, .has_next = true};
 
     FT_EACH_MEMBER (member, set) {
         const struct ft_act *first = member->acts[0];
         bool is_superseded = member->after && !last_act(member->after)->is_open;
 
         traits.is_torn |= is_torn(timeline, member) && !is_superseded;
-        traits.is_first &= !member->before;
-        traits.is_outlived |= member->number + OUTLIVED < member->series->length;
-        traits.has_next |= member->after != NULL;
+        traits.is_first |= is_new(member);
+        traits.is_outlived &= member->number + OUTLIVED < member->series->length;
+        traits.has_next &= member->after || !is_write(member);
         traits.has_plain_file |= is_write(member) && !ft_act_has(first, FT_EVENT_JOURNALLED);
+        traits.has_write |= is_write(member);
         traits.replaces |= old_size(first) || ft_act_has(first, FT_EVENT_MOVES_OLD);
     }
+    traits.has_next &= traits.has_write || set->after;
     return traits;
 }
 
@@ -240,17 +295,16 @@ static bool is_unfinished_first(struct judging *judging, struct ft_generation *s
 static bool is_unfinished(struct judging *judging, struct ft_generation *set)
 {
     struct traits traits = traits_of(judging->timeline, set);
-    enum lack lack;
+    enum lack lack = traits.is_outlived ? LACKS_NOTHING : lack_of(set);
 
     if (traits.is_outlived)
         return false;
+    if (lack == LACKS_REGULAR)
+        return true;
     if (traits.is_first)
         return is_unfinished_first(judging, set, traits);
-    if (traits.is_torn)
-        return true;
-    lack = lack_of(set);
-    return lack == LACKS_REGULAR || (lack == LACKS_OCCASIONAL && !traits.has_next &&
-                                     !has_gone_on_from(judging->timeline, set));
+    return traits.is_torn || (lack == LACKS_OCCASIONAL && !traits.has_next &&
+                              !has_gone_on_from(judging->timeline, set));
 }
 
 static void undo(struct ft_generation *set)

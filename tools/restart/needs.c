@@ -34,16 +34,20 @@ static bool is_recent(const struct ft_act *act)
     return !act->is_cancelled && !later;
 }
 
-/* A series of one generation is always recent, so a deleted file is also forgotten by its age. */
+/* A series of one generation is always recent, so a deleted file is also forgotten once it has been
+ * gone for much longer than it was there. */
 static bool is_gone_for_good(const struct ft_timeline *timeline, const struct ft_job_file *file)
 {
     const struct ft_act *deletion = file->deletion;
     const struct ft_generation *generation = deletion ? deletion->generation : NULL;
+    int64_t lifetime;
 
     if (!deletion || deletion->is_undone)
         return false;
+    lifetime = deletion->end - (file->origin ? file->origin->begin : 0);
     return !generation || !is_recent(deletion) ||
-           (generation->series->length == 1 && timeline->progress - deletion->end > SETTLED);
+           (generation->series->length == 1 &&
+            timeline->progress - deletion->end > SETTLED + 3 * lifetime);
 }
 
 static bool is_needed(const struct ft_timeline *timeline, const struct ft_act *act)
@@ -54,6 +58,9 @@ static bool is_needed(const struct ft_timeline *timeline, const struct ft_act *a
         return false;
     if (act->kind == FT_ACT_FOLDER)
         return is_recent(act);
+    /* With only its last part, a file that was finished later would look like a log. */
+    if (act->kind == FT_ACT_WRITE && act == file->origin && !is_recent(file->last_write))
+        return true;
     return act->kind != FT_ACT_WRITE || !act->next_write || is_recent(act);
 }
 

@@ -52,6 +52,7 @@ struct family {
     uint64_t last[MOST_NUMBERS];
     uint32_t recurring; /* a bit for each number that has come round again */
     int64_t begin, end;
+    int64_t last_end, shortest_pause, longest_pause; /* between acts on different names */
     bool has_begun;
 };
 
@@ -70,6 +71,15 @@ static void *entry(struct ft_timeline *timeline, struct ft_map *map, uint64_t ke
 static void learn(struct family *family, struct ft_map *seen, const struct ft_act *act,
                   const struct shape *shape)
 {
+    int64_t pause = act->begin - family->last_end;
+
+    if (!family->has_begun) {
+        family->shortest_pause = INT64_MAX / NEAR;
+    } else if (memcmp(family->last, shape->numbers, sizeof family->last) != 0) {
+        family->shortest_pause = pause < family->shortest_pause ? pause : family->shortest_pause;
+        family->longest_pause = pause > family->longest_pause ? pause : family->longest_pause;
+    }
+    family->last_end = act->end;
     for (int i = 0; i < shape->count; i++) {
         uint64_t key = pair(shape->numbers[i], (uintptr_t)family + i);
 
@@ -84,14 +94,15 @@ static void learn(struct family *family, struct ft_map *seen, const struct ft_ac
 }
 
 /* Names that have all come at once, after a long time without any, are members of a first
- * checkpoint, and not turns of a series. */
+ * checkpoint. Those that come round at even pauses take turns, and are one series. */
 static uint64_t series_key(const struct family *family, const struct shape *shape)
 {
     bool is_one_burst = 3 * (family->end - family->begin) < family->begin;
+    bool takes_turns = 3 * family->shortest_pause > family->longest_pause;
     uint64_t key = (uintptr_t)family;
 
     for (int i = 0; i < shape->count; i++)
-        if (is_one_burst || (family->recurring & 1U << i))
+        if (is_one_burst || (!takes_turns && (family->recurring & 1U << i)))
             key = pair(shape->numbers[i], key);
     return key;
 }

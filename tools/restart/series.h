@@ -1,6 +1,6 @@
 /* A series is what one rank does, again and again, to one member of a checkpoint: writing
  * step7/u.dat and step8/u.dat, say. A number in a name is left out of the comparison unless it
- * comes round again, as those of blocks and of alternating names do. A generation is one turn of a
+ * comes round again, within a checkpoint, as those of blocks do. A generation is one turn of a
  * series. It has several acts if the program opens the file again to finish it. */
 #pragma once
 

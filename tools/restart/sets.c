@@ -151,10 +151,19 @@ static void follow_the_rule(struct bonds bonds)
     ft_map_clear(&votes);
 }
 
+/* Those count least, since ranks may be far apart. */
+static bool spans_ranks_by_time(const struct bond *bond)
+{
+    return !bond->kind && bond->pause != INT64_MIN;
+}
+
 static int compare_bonds(const void *left, const void *right)
 {
     const struct bond *a = left;
     const struct bond *b = right;
+
+    if (spans_ranks_by_time(a) != spans_ranks_by_time(b))
+        return spans_ranks_by_time(a) ? 1 : -1;
 
     return a->pause != b->pause ? FT_ORDER(a->pause, b->pause)
                                 : FT_ORDER(a->b->acts[0], b->b->acts[0]);

@@ -93,14 +93,15 @@ static enum ft_pressure update(struct ft_disks *shared, struct ft_keep *keep, ui
     struct ft_host_files *files = &shared->files;
     uint64_t journals = journals_on(shared, keep->device);
     uint64_t taken = 0;
-    char parent[PATH_MAX];
+
     int64_t budget;
     int fd;
 
     for (int i = 0; i < files->keep_count; i++)
         taken += files->keeps[i].device == keep->device ? taken_by(&files->keeps[i]) : 0;
-    ft_path_parent(parent, keep->path);
-    fd = ft_sys_open(keep == files->keeps ? ft_guardian.folder : parent, O_RDONLY | O_DIRECTORY, 0);
+
+    fd = ft_sys_open(keep == files->keeps ? ft_guardian.folder : keep->parent,
+                     O_RDONLY | O_DIRECTORY, 0);
     budget = bears_as_much_again(keep, fd, taken, &tried[keep - files->keeps])
                  ? (int64_t)((room_at(fd, memory) + taken + journals) / SHARE)
                  : 0;

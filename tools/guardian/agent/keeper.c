@@ -170,6 +170,7 @@ static void add_keep(const char *path, const char *parent)
 
     if (stat(parent, &status) < 0 || ft_path_format(keep->path, &ignored, "%s", path) < 0)
         return;
+    ft_path_parent(keep->parent, keep->path);
     keep->device = status.st_dev;
     shared->files.keep_count++;
 }
