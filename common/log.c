@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 
 #include "common/base.h"
+#include "common/sys.h"
 
 enum ft_log_level ft_log_level = FT_LOG_INFO;
 _Atomic bool ft_log_went_unheard;
@@ -89,7 +90,7 @@ void ft_log_drain(void)
     int unread;
 
     for (int i = 0; i < 200 && ioctl(STDERR_FILENO, FIONREAD, &unread) == 0 && unread > 0 &&
-                    !isatty(STDERR_FILENO) && lseek(STDERR_FILENO, 0, SEEK_CUR) < 0;
+                    !isatty(STDERR_FILENO) && syscall(SYS_lseek, STDERR_FILENO, 0, SEEK_CUR) < 0;
          i++)
         ft_sleep(FT_MILLISECOND / 2);
 }

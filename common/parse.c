@@ -88,7 +88,7 @@ int ft_parse_SIZE(struct ft_input input, void *field, struct ft_error *error)
                                         {"t|tb|tib", 1UL << 40},
                                         {NULL, 0}};
 
-    *(uint64_t *)field = INT64_MAX;
+    *(uint64_t *)field = UINT64_C(1) << 53; /* the most that every reader of JSON keeps exact */
     if (!*input.text || strcasecmp(input.text, "none") == 0 ||
         parse_quantity(input.text, units, field))
         return 0;

@@ -23,6 +23,11 @@ ssize_t ft_sys_pwrite(int fd, const void *buffer, size_t length, off_t offset)
     return syscall(SYS_pwrite64, fd, buffer, length, offset);
 }
 
+int ft_sys_dup2(int fd, int other)
+{
+    return fd == other ? fd : (int)syscall(SYS_dup3, fd, other, 0);
+}
+
 off_t ft_sys_lseek(int fd, off_t offset, int whence)
 {
     return syscall(SYS_lseek, fd, offset, whence);

@@ -6,15 +6,19 @@
 #pragma once
 
 #include <fcntl.h>
+#include <stddef.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/types.h>
+#include <sys/vfs.h>
+#include <unistd.h>
 
 int ft_sys_open(const char *path, int flags, mode_t mode); /* adds O_CLOEXEC */
 int ft_sys_close(int fd);
 ssize_t ft_sys_pread(int fd, void *buffer, size_t length, off_t offset);
 ssize_t ft_sys_pwrite(int fd, const void *buffer, size_t length, off_t offset);
 off_t ft_sys_lseek(int fd, off_t offset, int whence);
+int ft_sys_dup2(int fd, int other);
 int ft_sys_ftruncate(int fd, off_t length);
 int ft_sys_fsync(int fd);
 int ft_sys_sync_file_range(int fd, off_t offset, off_t length, unsigned flags);

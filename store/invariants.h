@@ -21,6 +21,7 @@
 #include <errno.h>
 #include <sys/file.h>
 
+#include "common/sys.h"
 #include "store/journal_parts.h"
 
 static inline bool ft_invariant_covers(struct ft_journal *journal, struct ft_range range)
@@ -40,7 +41,7 @@ static inline bool ft_invariant_covers(struct ft_journal *journal, struct ft_ran
 static inline bool ft_invariant_is_written(const struct ft_journal_segment *segment)
 {
     return segment->header.end == HEADER_SIZE ||
-           (uint64_t)lseek(segment->fd, 0, SEEK_END) >= segment->header.end;
+           (uint64_t)ft_sys_lseek(segment->fd, 0, SEEK_END) >= segment->header.end;
 }
 
 static inline bool ft_invariant_is_unsaved(const struct ft_journal_segment *segment,

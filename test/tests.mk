@@ -1,7 +1,7 @@
 # The test programs, and the targets that run them. Debian's two MPIs are named outright, since its
 # plain mpicc is whichever was installed last.
 
-.PHONY: check check-bystanders check-nfs check-owners check-model check-causes check-pythons check-packages check-site check-shared check-scale check-restart check-aarch64 check-slow check-minute check-parallel check-harmless check-matrix check-cluster check-install soak bench coverage lint test-programs
+.PHONY: check check-codes check-bystanders check-nfs check-owners check-model check-causes check-pythons check-packages check-site check-shared check-scale check-restart check-aarch64 check-slow check-minute check-parallel check-harmless check-matrix check-cluster check-install soak bench coverage lint test-programs
 
 T = build/test
 TEST_FLAGS = -D_GNU_SOURCE -I. -O1 -g -fno-optimize-sibling-calls -Wall -Wextra $(WERROR)
@@ -24,9 +24,9 @@ SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
 
 TEST_PROGRAMS = $(addprefix $(T)/,units parallel-units inspect actor-parallel actor-static actor-stripped exceptions logs netcdf sessions solver sparse \
     inspect-grid parallel-fortran parallel-netcdf doubter faults faults-cxx faults-fortran \
-    checkpointer checkpointer-static columns internal lockless.so bystander.mpich \
+    rewriter-cxx rewriter-fortran rewriter-pnetcdf checkpointer checkpointer-static columns internal lockless.so bystander.mpich \
     healthy-parallel parallel-static two-libraries plugin.so profiler.so saboteur.so strange-mpi strange-hdf5.so \
-    $(foreach mpi,$(BOTH),actor.$(mpi) grid.$(mpi) layouts.$(mpi) healthy.$(mpi) transparent.$(mpi) constants.$(mpi) \
+    $(foreach mpi,$(BOTH),actor.$(mpi) grid.$(mpi) rewriter.$(mpi) layouts.$(mpi) healthy.$(mpi) transparent.$(mpi) constants.$(mpi) \
         legacy-header.$(mpi) legacy-module.$(mpi) legacy-f08.$(mpi)))
 
 test-programs: all $(TEST_PROGRAMS)
@@ -69,6 +69,14 @@ $(T)/internal: test/victims/internal.F90
 	mpif90.mpich -g -o $@ $<
 $(T)/bystander.%: test/victims/bystander.c
 	mpicc.$* $(TEST_FLAGS) -fopenmp -o $@ $< $(shell pkg-config --cflags --libs hdf5-$*)
+$(T)/rewriter.%: test/victims/rewriter.c
+	mpicc.$* $(TEST_FLAGS) -o $@ $< $(SERIAL)
+$(T)/rewriter-cxx: test/victims/rewriter.cpp
+	mpicxx.mpich $(TEST_FLAGS) -DMPICH_SKIP_MPICXX -o $@ $<
+$(T)/rewriter-fortran: test/victims/rewriter.F90
+	mpif90.mpich -g -o $@ $<
+$(T)/rewriter-pnetcdf: test/victims/rewriter_pnetcdf.c
+	mpicc.openmpi $(TEST_FLAGS) -o $@ $< -lpnetcdf
 $(T)/checkpointer: test/victims/checkpointer.c
 	mpicc.mpich $(TEST_FLAGS) -o $@ $< $(SERIAL)
 $(T)/checkpointer-static: test/victims/checkpointer.c
@@ -144,6 +152,10 @@ $(T)/restart-points: $(addprefix build/obj/test/model/,restart_points.o habits.o
 	$(LINK) -o $@ $(sources) $(JANSSON_LIBS)
 check-model: test-programs $(T)/restart-points
 	test/run $(T)/restart-points test/model/sequences.py
+
+KILLS = 2
+check-codes: all
+	KILLS=$(KILLS) CODES="$(CODES)" test/run test/codes/kills.py
 
 check-install: test-programs
 	test/run test/install

@@ -27,6 +27,7 @@ struct ft_rank {
     const void *(*python_exception)(
         void);            /* gives the one that the calling thread is handling; or NULL */
     uint32_t freed_comms; /* rises whenever a communicator's handle may get another meaning */
+    struct ft_host_files *host_files; /* the log that a rank or its child has joined; or NULL */
 
     /* False before MPI_Init, in an unprotected job and in a forked child. Nothing below may be used
      * then. */

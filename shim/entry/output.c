@@ -28,7 +28,7 @@ static __attribute__((noinline)) void note_overwrite(FILE *stream, size_t length
 
 FT_INLINE void before_write(FILE *stream, size_t length)
 {
-    if (FT_UNLIKELY(ft_writes_has_sought_streams) && stream && ft_writes_follows(stream->_fileno))
+    if (FT_UNLIKELY(ft_writes.has_sought_streams) && stream && ft_writes_follows(stream->_fileno))
         note_overwrite(stream, length);
 }
 
@@ -42,7 +42,7 @@ FT_EXPORT size_t fwrite(const void *items, size_t size, size_t count, FILE *stre
 
 FT_EXPORT int fputs(const char *text, FILE *stream)
 {
-    before_write(stream, FT_UNLIKELY(ft_writes_has_sought_streams) ? strlen(text) : 0);
+    before_write(stream, FT_UNLIKELY(ft_writes.has_sought_streams) ? strlen(text) : 0);
     if (is_noted(stream))
         ft_words_note(text, strlen(text));
     return FT_LIBC(fputs)(text, stream);

@@ -108,7 +108,7 @@ static ssize_t intercept(const struct ft_change *change)
 
 static bool is_watched(void)
 {
-    return ft_rank.pid || ft_events_host;
+    return ft_rank.pid || ft_rank.host_files;
 }
 
 FT_EXPORT ssize_t write(int fd, const void *bytes, size_t length)

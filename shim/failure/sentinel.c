@@ -248,7 +248,7 @@ static void let_go_of_output(void)
     for (int fd = STDOUT_FILENO; fd < 8192; fd++)
         if (ft_sys_fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode) &&
             (status.st_ino == pipes[0].st_ino || status.st_ino == pipes[1].st_ino))
-            dup2(null, fd);
+            ft_sys_dup2(null, fd);
     ft_io_close(&null);
     answer(&ft_rank.slot->detached_for, ft_rank.slot->detach_for);
 }

@@ -12,13 +12,13 @@ void ft_acts_note_change(struct ft_file *file, bool empties)
     struct ft_event_path path;
     struct stat status;
 
-    if (file->act.id || (file->has_committed && !empties) || !ft_events_host ||
+    if (file->act.id || (file->has_committed && !empties) || !ft_rank.host_files ||
         ft_writes_follows(file->fd) || ft_sys_fstat(file->fd, &status) < 0 ||
         !ft_events_locate_open(&path, file->fd))
         return;
     ft_stretch_begin(&file->act, &path, status.st_size ? &status : NULL,
                      FT_EVENT_JOURNALLED | (empties ? FT_EVENT_FRESH : 0));
-    file->completions = ft_events_host->completions;
+    file->completions = ft_rank.host_files->completions;
 }
 
 static void keep(uint64_t id, enum ft_kept_form form, const char *path)
@@ -37,10 +37,10 @@ void ft_acts_note_previous(struct ft_file *file, const char *path)
 /* Only the set that a file belongs to can be less whole than the file is. */
 bool ft_acts_need_commit_before(const struct ft_file *file)
 {
-    if (!ft_events_host || (file->act.id && (file->act.flags & FT_EVENT_FRESH)))
+    if (!ft_rank.host_files || (file->act.id && (file->act.flags & FT_EVENT_FRESH)))
         return false;
-    return file->act.id || ft_events_host->spans_hosts ||
-           ft_events_host->completions != file->completions;
+    return file->act.id || ft_rank.host_files->spans_hosts ||
+           ft_rank.host_files->completions != file->completions;
 }
 
 static uint64_t log_flush(struct ft_file *file, bool closes, const struct stat *status)
@@ -56,7 +56,7 @@ static uint64_t log_flush(struct ft_file *file, bool closes, const struct stat *
     path.flags = file->record.flags & FT_RECORD_IN_PLACE ? 0 : FT_EVENT_ON_FAST_PATH;
     if (closes && (ft_rank.is_exiting || ft_exception_unwinds(file->exception)))
         event.flags |= FT_EVENT_CUT_SHORT;
-    ft_events_host->completions++;
+    ft_rank.host_files->completions++;
     return ft_events_begin(event, &path, NULL);
 }
 
@@ -79,5 +79,5 @@ void ft_acts_note_commit(struct ft_file *file, bool closes, struct ft_journal_se
         ft_segment_path(path, file->stem, (int)(older - file->journal.segments), &ignored) == 0)
         keep(id, FT_KEPT_SEGMENT, path);
     file->has_committed = true;
-    file->completions = ft_events_host->completions;
+    file->completions = ft_rank.host_files->completions;
 }

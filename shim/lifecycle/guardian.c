@@ -61,10 +61,11 @@ static int launch_from_hidden_child(void *argument)
     int job = fcntl(launch->job, F_DUPFD_CLOEXEC, FT_GUARDIAN_STDERR + 1);
     pid_t guardian;
 
-    if (dup2(STDERR_FILENO, FT_GUARDIAN_STDERR) < 0)
+    if (ft_sys_dup2(STDERR_FILENO, FT_GUARDIAN_STDERR) < 0)
         ft_sys_close(FT_GUARDIAN_STDERR);
     ft_sys_close(STDERR_FILENO);
-    if (setsid() < 0 || dup2(listener, FT_GUARDIAN_LISTENER) < 0 || dup2(job, FT_GUARDIAN_JOB) < 0)
+    if (setsid() < 0 || ft_sys_dup2(listener, FT_GUARDIAN_LISTENER) < 0 ||
+        ft_sys_dup2(job, FT_GUARDIAN_JOB) < 0)
         launch->failure = errno;
     else
         launch->failure =

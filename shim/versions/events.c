@@ -10,8 +10,6 @@
 #include "shim/signal/failure.h"
 #include "shim/signal/naming.h"
 
-struct ft_host_files *ft_events_host;
-
 static int child_of = -1; /* the rank that started this process */
 
 /* Paths that were written before the log was known, each ending in a NUL. */
@@ -35,7 +33,7 @@ static void append(struct ft_file_event event, const char *path, const char *fro
 {
     struct iovec parts[] = {
         {&event, sizeof event}, {(char *)path, strlen(path) + 1}, {(char *)from, strlen(from) + 1}};
-    struct ft_host_files *host = ft_events_host;
+    struct ft_host_files *host = ft_rank.host_files;
     int saved = errno;
     uint32_t number;
 
@@ -63,7 +61,7 @@ static void append(struct ft_file_event event, const char *path, const char *fro
 
 void ft_events_add(struct ft_file_event event, const char *path)
 {
-    if (ft_events_host)
+    if (ft_rank.host_files)
         append(event, path, "");
 }
 
@@ -97,7 +95,7 @@ uint64_t ft_events_begin(struct ft_file_event event, const struct ft_event_path 
     int saved = errno;
 
     await_rescue();
-    event.id = ++ft_events_host->last_id;
+    event.id = ++ft_rank.host_files->last_id;
     event.flags |= path->flags;
     event.tree_offset = path->tree_offset;
     event.ordinal = next_ordinal(event.kind, path->text);
@@ -116,7 +114,7 @@ static bool is_in_mpi(void)
 
 bool ft_events_are_wanted(void)
 {
-    return ft_events_host && !is_in_mpi();
+    return ft_rank.host_files && !is_in_mpi();
 }
 
 /* The length of DIRECTORY and a slash, if PATH begins with that; or 0. */
@@ -140,7 +138,7 @@ static bool has_part(const char *path, const char *start)
 /* Away from the job's own folders, hidden ones hold caches and settings. */
 static bool place(struct ft_event_path *path)
 {
-    const struct ft_host_files *host = ft_events_host;
+    const struct ft_host_files *host = ft_rank.host_files;
     size_t work = offset_below(path->text, host->work_dir);
     size_t fast = 0;
 
@@ -209,7 +207,7 @@ void ft_events_note_written(int fd)
         errno = saved;
         return;
     }
-    if (ft_events_host) {
+    if (ft_rank.host_files) {
         log_written(path);
     } else {
         size_t size = strlen(path->text) + 1;
@@ -229,7 +227,7 @@ void ft_events_start(struct ft_host_files *host)
     if (!host->log[0])
         return;
     atomic_compare_exchange_strong(&host->origin, &unset, ft_now());
-    ft_events_host = host;
+    ft_rank.host_files = host;
     child_of = -1;
     for (const char *text = early; path && *text; text += strlen(text) + 1) {
         memcpy(path->text, text, strlen(text) + 1);
@@ -256,7 +254,7 @@ void ft_events_join(const char *setting)
         ft_sys_close(fd);
     }
     if (shared != MAP_FAILED && shared->files.origin) {
-        ft_events_host = &shared->files;
+        ft_rank.host_files = &shared->files;
         child_of = rank;
     }
     errno = saved;

@@ -6,9 +6,6 @@
 #include "shim/core/rank.h"
 #include "shim/versions/paths.h"
 
-/* NULL until the process has joined a host's log. */
-extern FT_HIDDEN struct ft_host_files *ft_events_host;
-
 /* For a rank, as it leaves MPI_Init. The files that it wrote before that are logged now. */
 void ft_events_start(struct ft_host_files *host);
 
@@ -43,5 +40,5 @@ void ft_events_note_written(int fd);
 /* The time as events have it. */
 static inline int64_t ft_events_now(void)
 {
-    return ft_now() - ft_events_host->origin;
+    return ft_now() - ft_rank.host_files->origin;
 }

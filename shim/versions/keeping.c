@@ -13,15 +13,15 @@ enum { TIME_SHARE = 10, SLOW_BYTES_IN_SECOND = 200 << 20 };
 /* A handler cannot match globs, so what it replaces is kept anyway. */
 bool ft_keeping_wants(const char *path)
 {
-    return !ft_events_host->exclude[0] || ft_dispositions_in_handler() ||
-           !ft_place_is_excluded(ft_events_host->exclude, path);
+    return !ft_rank.host_files->exclude[0] || ft_dispositions_in_handler() ||
+           !ft_place_is_excluded(ft_rank.host_files->exclude, path);
 }
 
 /* Opens the next keep after *KEEP that has room for BYTES. Those on DEVICE come first, since they
  * can link and clone, and with ONLY_THERE no others come. */
 static int next_keep(struct ft_keep **keep, uint64_t device, bool only_there, uint64_t bytes)
 {
-    struct ft_host_files *host = ft_events_host;
+    struct ft_host_files *host = ft_rank.host_files;
     int count = host->keep_count;
     int step = *keep ? (int)(*keep - host->keeps) + 1 + ((*keep)->device == device ? 0 : count) : 0;
 
@@ -47,8 +47,8 @@ static void tell_guardian(uint64_t bytes)
 {
     if (bytes < FT_MEBIBYTE)
         return;
-    ft_events_host->bell++;
-    ft_futex_wake(&ft_events_host->bell);
+    ft_rank.host_files->bell++;
+    ft_futex_wake(&ft_rank.host_files->bell);
 }
 
 static uint64_t space_of(const struct stat *status)
@@ -109,7 +109,7 @@ void ft_keeping_copy_if_cheap(uint64_t id, int fd, const struct stat *status)
 /* A shortage of space may have moved the file to another keep. */
 static int open_undo(struct ft_undo_file *undo, const char *name, int *folder)
 {
-    struct ft_host_files *host = ft_events_host;
+    struct ft_host_files *host = ft_rank.host_files;
 
     for (int i = -1; i < host->keep_count; i++) {
         struct ft_keep *keep = i < 0 ? undo->keep : &host->keeps[i];

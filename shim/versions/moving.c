@@ -66,7 +66,7 @@ uint64_t ft_moving_rename(int from_directory, const char *from, int to_directory
         event = event_over(FT_LOGGED_RENAME, &replaced);
     event.flags |=
         (S_ISDIR(moved.st_mode) ? FT_EVENT_OF_FOLDER : 0) | (swaps ? FT_EVENT_SWAPPED : 0);
-    if (ft_nanoseconds(moved.st_mtim) < ft_events_host->started)
+    if (ft_nanoseconds(moved.st_mtim) < ft_rank.host_files->started)
         event.flags |= FT_EVENT_MOVES_OLD;
     id = ft_events_begin(event, path, old_path->text);
     if (replaces && !swaps && is_file(&replaced) && ft_keeping_wants(path->text))

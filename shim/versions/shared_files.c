@@ -22,7 +22,7 @@ void ft_shared_files_opening(const char *name, bool is_first, bool appends)
     bool exists = ft_kernel_stat(AT_FDCWD, name, &status, 0) == 0;
 
     opening.id = 0;
-    if (ft_events_host && (!exists || S_ISREG(status.st_mode)) &&
+    if (ft_rank.host_files && (!exists || S_ISREG(status.st_mode)) &&
         ft_events_locate(path, AT_FDCWD, name)) {
         ft_stretch_begin(&opening, path, exists ? &status : NULL, FT_EVENT_SHARED);
         if (fd >= 0 && opening.old_size && !appends) {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "shim/signal/dispositions.h"
 #include "shim/signal/failure.h"
 
 /* Null unless the program is linked with a C++ runtime. */
@@ -12,7 +13,8 @@ extern struct {
 
 static const void *exception_in_hand(void)
 {
-    return ft_rank.python_exception ? ft_rank.python_exception() : NULL;
+    return ft_rank.python_exception && !ft_dispositions_in_handler() ? ft_rank.python_exception()
+                                                                     : NULL;
 }
 
 void ft_stretch_begin(struct ft_stretch *act, const struct ft_event_path *path,
@@ -41,7 +43,7 @@ static bool is_closed_by_failure(const struct ft_stretch *act)
 {
     const void *exception = exception_in_hand();
 
-    if (__cxa_get_globals && __cxa_get_globals()->uncaught)
+    if (__cxa_get_globals && !ft_dispositions_in_handler() && __cxa_get_globals()->uncaught)
         return true;
     if (exception && exception != act->exception)
         return true;
@@ -62,7 +64,7 @@ void ft_stretch_end(struct ft_stretch *act, const struct stat *status, uint16_t 
     if (!(flags & FT_EVENT_STAYS_OPEN) && is_closed_by_failure(act))
         event.flags |= FT_EVENT_CUT_SHORT;
     ft_events_add(event, "");
-    ft_events_host->completions++;
+    ft_rank.host_files->completions++;
     act->id = 0;
     errno = saved;
 }

@@ -27,9 +27,7 @@ struct opening {
     struct ft_undo_file undo;
 };
 
-_Atomic uint64_t ft_writes_followed[FT_MOST_FOLLOWED / 64];
-
-bool ft_writes_has_sought_streams;
+struct ft_writes ft_writes;
 
 static struct opening *_Atomic openings;
 static _Atomic int highest = -1;
@@ -50,7 +48,7 @@ static bool has_table(void)
 static void stop_following(int fd)
 {
     if (ft_writes_follows(fd))
-        ft_writes_followed[fd / 64] &= ~(UINT64_C(1) << fd % 64);
+        ft_writes.followed[fd / 64] &= ~(UINT64_C(1) << fd % 64);
 }
 
 static bool has_been_appended_to_often(const struct stat *status, bool appends)
@@ -129,7 +127,8 @@ void ft_writes_after_open(struct ft_open_call *call, int fd)
     stop_following(fd);
     if (fd < 0)
         ft_stretch_cancel(&call->act);
-    else if ((call->flags & O_ACCMODE) != O_RDONLY && (!ft_events_host || fd >= FT_MOST_FOLLOWED))
+    else if ((call->flags & O_ACCMODE) != O_RDONLY &&
+             (!ft_rank.host_files || fd >= FT_MOST_FOLLOWED))
         ft_events_note_written(fd);
     if (call->is_followed && (unsigned)fd < FT_MOST_FOLLOWED && ft_sys_fstat(fd, &status) == 0) {
         openings[fd] = (struct opening){.pid = getpid(),
@@ -137,7 +136,7 @@ void ft_writes_after_open(struct ft_open_call *call, int fd)
                                         .appends = call->flags & O_APPEND,
                                         .is_stream = call->is_stream,
                                         .act = call->act};
-        ft_writes_followed[fd / 64] |= UINT64_C(1) << fd % 64;
+        ft_writes.followed[fd / 64] |= UINT64_C(1) << fd % 64;
         for (int seen = highest; seen < fd && !atomic_compare_exchange_strong(&highest, &seen, fd);)
             continue;
     }
@@ -332,7 +331,7 @@ void ft_writes_note_seek(int fd)
     opening->has_written |= opening->is_stream && opening->act.id && !opening->has_sought &&
                             (opening->act.flags & FT_EVENT_FRESH);
     opening->has_sought = true;
-    ft_writes_has_sought_streams |= opening->is_stream;
+    ft_writes.has_sought_streams |= opening->is_stream;
 }
 
 bool ft_writes_has_sought(int fd)

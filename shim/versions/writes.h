@@ -25,13 +25,17 @@ void ft_writes_created(int fd);
 
 #define FT_MOST_FOLLOWED 65536
 
-/* One bit for each descriptor. The rest of this header is only for those that are followed. */
-extern FT_HIDDEN _Atomic uint64_t ft_writes_followed[FT_MOST_FOLLOWED / 64];
+extern FT_HIDDEN struct ft_writes {
+    bool has_sought_streams;
+    _Atomic uint64_t followed[FT_MOST_FOLLOWED / 64]; /* one bit for each descriptor */
+} ft_writes;
+
+/* The rest of this header is only for the descriptors that are followed. */
 
 static inline bool ft_writes_follows(int fd)
 {
     return (unsigned)fd < FT_MOST_FOLLOWED &&
-           atomic_load_explicit(&ft_writes_followed[fd / 64], memory_order_relaxed) >> fd % 64 & 1;
+           atomic_load_explicit(&ft_writes.followed[fd / 64], memory_order_relaxed) >> fd % 64 & 1;
 }
 
 /* Call before a write. An OFFSET of -1 is the descriptor's position. */
@@ -41,7 +45,7 @@ void ft_writes_before_truncate(int fd, uint64_t length);
 
 /* Call when the program has set the position. From then on, the writes to a stream matter too. */
 void ft_writes_note_seek(int fd);
-extern FT_HIDDEN bool ft_writes_has_sought_streams;
+
 bool ft_writes_has_sought(int fd);
 
 /* Call when FD has been duplicated, and so can be written under another number. */

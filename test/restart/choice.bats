@@ -35,7 +35,7 @@ restarts_from() {
 @test "with nothing to restart from, restore says what is missing and fails" {
     checkpoints abort
     run -1 ftshim restore --for-restart
-    printed "has nothing to restart from: it saved no protected file"
+    printed "has nothing to restart from: it had completed no file"
     FTSHIM_JOURNAL_LIMIT=20K checkpoints create case.h5 u 1 v 1 close create case.h5 u 2 abort
     run -1 ftshim restore --for-restart
     printed "case.h5: it was being written anew, and no closed version of it was kept"
@@ -79,7 +79,7 @@ restarts_from() {
         checkpoints create "$file" u 7 v 7 close create "$file" u 8 abort
         restarts_from 1 1 "$first"
         restarts_from 7 7
-        rm case.h5.previous.~1~
+        rm -r case.h5.previous.~1~ "$first/kept"
         run -1 ftshim restore --for-restart --to "$HERE/none" "$first"
         printed "case.h5.previous has changed since its rescue"
     done
@@ -97,7 +97,7 @@ restarts_from() {
 @test "names that are not UTF-8, or that look like escapes, lead to their files" {
     for name in $'caf\xe9' 'caf\xe9'; do
         for way in "${WAYS[@]}"; do
-            fails "$way" 0: create "$FAST/$name.h5" steps 2 close create "$FAST/$name.h5" steps 1 flush put "$FAST/$name.txt" text
+            fails "$way" 0: put "$FAST/$name.txt" text create "$FAST/$name.h5" steps 2 close create "$FAST/$name.h5" steps 1 flush
             wipe
             ftshim restore --for-restart
             holds "$FAST/$name.h5" 2

@@ -10,7 +10,7 @@ left_behind() { same "$(report "[.left_behind[].path | select(startswith(\"$FAST
         MPI=openmpi fails "$way" all: chdir "$FAST" 0: create case.h5 steps 2 flush put case.xdmf mesh \
             shell "mkdir restart; echo state >restart/state.xml; echo old >input; touch -d yesterday input"
         wipe
-        files_are "case.h5 case.xdmf restart/state.xml"
+        files_are "case.h5 case.xdmf input restart/state.xml"
         same "$(cat case.xdmf restart/state.xml | xargs)" "mesh state"
         left_behind ''
         state_is "$([ "$way" = abort ] && echo flushed || echo rolled-back)"

@@ -38,3 +38,48 @@ fails_again() {
 reads() { same "$(h5dump -d /x -y -w 0 "$1" | sed -n '/DATA {/{n;s/[ ,]//gp}')" "$2"; }
 
 files_are() { same "$(find . -name .ftshim -prune -o ! -type d -printf '%P\n' | LC_ALL=C sort | xargs)" "$1"; }
+
+# shellcheck disable=SC2034  # for the scenarios
+HABITS=(truncate overwrite stay-open delete aside child empty-folder numbered alternating temporary per-rank per-field folders)
+
+# runs_in PLACE PROGRAM...: it runs in PLACE/run. If it says that it is idle, it is killed together with its guardian.
+runs_in() {
+    echo "$MPI $*"
+    wipe
+    find "$WORK" -mindepth 1 -delete
+    mkdir "$1/run"
+    FTSHIM_WORK_DIR=$WORK start_program env -C "$1/run" "${@:2}"
+    if [ "${*: -1}" = idle ]; then
+        eventually said '^idle'
+        kill_processes
+        ftshim recover >>"$OUT" 2>&1
+    else
+        finish
+    fi
+    [ -z "$PRELOAD" ] || eventually run_is_over
+}
+
+# rewrites PLACE HABIT INTERFACE ENDING
+rewrites() { runs_in "$1" "$BUILT/rewriter.$MPI" "${@:2}"; }
+
+restore_after_wipe() {
+    wipe
+    ftshim restore --for-restart
+}
+
+values_in() {
+    if [ "$(head -c 4 "$1" | tail -c 3)" = HDF ]; then
+        h5dump -b LE -o "$HERE/values" "$1" >/dev/null
+        set -- "$HERE/values"
+    fi
+    od -An -v -td8 -w8 "$1"
+}
+
+# restores_step_3 PLACE: the newest values there are of step 3, and they are a whole checkpoint.
+restores_step_3() {
+    local file whole=60000
+    restore_after_wipe
+    [ ! -e "$1/run/state.1" ] || ! grep -qa per-rank "$(folder)/report.json" || whole=120000
+    same "$(find "$1/run" -type f ! -name '*.~*~' ! -name '*.previous' | while read -r file; do values_in "$file"; done |
+        awk '$1 >= 3 { count[$1]++ } END { for (step in count) print step, count[step] }' | xargs)" "3 $whole"
+}

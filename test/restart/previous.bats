@@ -95,7 +95,7 @@ keeps_previous() {
 }
 
 @test "one that has to be copied is kept, and one that there is no room for is told of" {
-    fails abort 0: create "$CASE" steps 4 close shell "ln $CASE $HERE/link" create "$CASE" steps 1
+    fails abort 0: create "$CASE" steps 4 close shell "env -u LD_PRELOAD ln $CASE $HERE/link" create "$CASE" steps 1
     keeps_previous
     rewrite "$CASE"
     FTSHIM_JOURNAL_LIMIT=20K fails abort "${SCRIPT[@]}"

@@ -158,7 +158,7 @@ static void add_targets(struct search *search, const struct ft_entry *entry, str
 
 /* PATH is a file's, or that of a folder which the job has renamed into place. */
 static void consider_written(struct search *search, const char *path,
-                             const struct ft_logged *logged, enum ft_worth worth)
+                             const struct ft_logged *logged, bool is_in_restart_point)
 {
     FTS *tree = fts_open((char *[]){(char *)path, NULL},
                          FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV | FTS_NOSTAT, NULL);
@@ -166,7 +166,11 @@ static void consider_written(struct search *search, const char *path,
     for (FTSENT *item; tree && (item = fts_read(tree)) && ++search->looked_at < MOST_LOOKED_AT;
          ft_progress++)
         if (item->fts_info != FTS_D && item->fts_info != FTS_DP)
-            consider(search, (struct ft_candidate){.path = item->fts_path, .worth = worth}, logged);
+            consider(search,
+                     (struct ft_candidate){.path = item->fts_path,
+                                           .is_in_restart_point = is_in_restart_point,
+                                           .worth = FT_WORTH_OTHER},
+                     logged);
     if (tree)
         fts_close(tree);
 }
@@ -192,8 +196,7 @@ static void consider_logged(struct search *search, const struct ft_job_file *fil
     if (!file->last_path || is_only_made || !(file->logged->event.flags & FT_EVENT_ON_FAST_PATH))
         return;
     if (!only_restart_point || (is_member && !is_included(search->rescue, file->last_path)))
-        consider_written(search, file->last_path, file->logged,
-                         is_member ? FT_WORTH_RESTART_POINT : FT_WORTH_OTHER);
+        consider_written(search, file->last_path, file->logged, is_member);
 }
 
 struct ft_candidates ft_candidates_find(struct ft_rescue *rescue, bool only_restart_point)
@@ -217,7 +220,7 @@ struct ft_candidates ft_candidates_find(struct ft_rescue *rescue, bool only_rest
         consider_logged(&search, *file, only_restart_point);
     FT_EACH (file, rescue->host->written)
         if (!only_restart_point)
-            consider_written(&search, file->source, NULL, FT_WORTH_OTHER);
+            consider_written(&search, file->source, NULL, false);
     if (timeline->has_gap)
         ft_texts_add(
             &rescue->problems,

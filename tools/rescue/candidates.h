@@ -4,12 +4,7 @@
 #include "tools/rescue/rescue.h"
 
 /* In the order in which they are worth copying. */
-enum ft_worth {
-    FT_WORTH_RESTART_POINT,
-    FT_WORTH_REFERRED_TO,
-    FT_WORTH_KNOWN_FORMAT,
-    FT_WORTH_OTHER
-};
+enum ft_worth { FT_WORTH_REFERRED_TO, FT_WORTH_KNOWN_FORMAT, FT_WORTH_OTHER };
 
 struct ft_candidate {
     const char *path;
@@ -17,6 +12,7 @@ struct ft_candidate {
     const char *reason;
     const char *in_tree; /* as in an entry; or NULL */
     int64_t rank, bytes;
+    bool is_in_restart_point; /* which comes before all others */
     enum ft_worth worth;
 };
 

@@ -17,6 +17,8 @@ static int compare_candidates(const void *left, const void *right)
     const struct ft_candidate *a = left;
     const struct ft_candidate *b = right;
 
+    if (a->is_in_restart_point != b->is_in_restart_point)
+        return b->is_in_restart_point - a->is_in_restart_point;
     if (a->worth != b->worth)
         return (int)a->worth - (int)b->worth;
     return a->bytes != b->bytes ? (a->bytes > b->bytes) - (a->bytes < b->bytes)

@@ -20,7 +20,30 @@ bool ft_restore_wants(const struct ft_restore *restore, const char *host, int64_
            (restore->rank == FT_NONE || restore->rank == (rank == FT_NONE ? 0 : rank));
 }
 
-/* A name beside the file would still match the program's search for its newest checkpoint. */
+static bool is_replaced(const struct ft_restart_point *point, const char *path)
+{
+    FT_EACH (member, point->files)
+        if (ft_same(member->path, path))
+            return true;
+    return false;
+}
+
+static const char *move_beside(const char *path, struct ft_error *error)
+{
+    struct stat status;
+    const char *to;
+    int number = 1;
+
+    do
+        to = ft_format("%s.~%d~", path, number++);
+    while (lstat(to, &status) == 0);
+    if (rename(path, to) == 0)
+        return to;
+    ft_error_set(error, errno, "cannot move %s aside", path);
+    return NULL;
+}
+
+/* A name beside a numbered file would still match the program's search for its newest one. */
 static const char *move_aside(const char *path, const char *relative, const char *folder,
                               struct ft_error *error)
 {
@@ -78,7 +101,8 @@ void ft_restore_set_aside(const struct ft_restore *restore, const struct ft_run 
         if (newer->is_folder || !ft_restore_wants(restore, newer->host, newer->rank) ||
             !is_the_jobs(path, run, point))
             continue;
-        to = move_aside(path, newer->relative, folder, &error);
+        to = is_replaced(point, newer->path) ? move_beside(path, &error)
+                                             : move_aside(path, newer->relative, folder, &error);
         restore->tell(to, to ? ft_format("set %s aside as %s", path, to) : error.text);
         result->is_well &= to != NULL;
         result->leaves_unsound |= !to;

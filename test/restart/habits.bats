@@ -1,0 +1,117 @@
+#!/usr/bin/env bats
+# The restart point of programs in any format. Each completes step 3, and fails within step 4.
+
+source "$BATS_TEST_DIRNAME/helpers.bash"
+
+export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
+
+@test "it survives an abort, a crash, SIGTERM, and SIGKILL of one rank and of all, under each MPI" {
+    set -- overwrite:hdf5 per-rank:hdf5 truncate:posix per-field:stdio overwrite:mpi-io
+    for MPI in mpich openmpi; do
+        for ending in abort crash term kill idle; do
+            for place in "$FAST" "$WORK"; do
+                rewrites "$place" "${1%:*}" "${1#*:}" "$ending"
+                restores_step_3 "$place"
+                set -- "${@:2}" "$1"
+            done
+        done
+        set -- "${@:2}" "$1"
+    done
+}
+
+@test "it survives each way of replacing a file" {
+    set -- "$FAST" "$WORK"
+    for habit in "${HABITS[@]}"; do
+        for interface in posix stdio hdf5; do
+            rewrites "$1" "$habit" $interface crash
+            restores_step_3 "$1"
+            set -- "$2" "$1"
+        done
+    done
+}
+
+@test "and each way of replacing one through MPI-IO" {
+    set -- "$FAST" "$WORK"
+    for habit in truncate delete aside numbered; do
+        for MPI in mpich openmpi; do
+            rewrites "$1" $habit mpi-io crash
+            restores_step_3 "$1"
+        done
+        set -- "$2" "$1"
+    done
+}
+
+@test "a C++ stream that an exception closes is not complete" {
+    for place in "$FAST" "$WORK"; do
+        RANKS=1 runs_in "$place" "$BUILT/rewriter-cxx"
+        restores_step_3 "$place"
+    done
+}
+
+@test "nor is a Python file" {
+    for place in "$FAST" "$WORK"; do
+        MPI=openmpi RANKS=1 runs_in "$place" /usr/bin/python3 -m mpi4py "$ROOT/test/victims/rewriter.py" pickle
+        restore_after_wipe
+        same "$(/usr/bin/python3 -c 'import pickle, sys; print(*{value for _ in "uvw" for value in pickle.load(sys.stdin.buffer)})' <"$place/run/state")" 3
+    done
+}
+
+@test "a Fortran unit is kept, whether it is cut at the opening or after the first write" {
+    for status in unknown replace; do
+        for place in "$FAST" "$WORK"; do
+            RANKS=1 runs_in "$place" "$BUILT/rewriter-fortran" $status
+            restore_after_wipe
+            same "$(od -An -v -td4 -w4 "$place/run/state" | sort -n | uniq -c | xargs)" "60000 0 60000 3 6 160000"
+        done
+    done
+}
+
+@test "so is a file of PnetCDF's" {
+    for habit in clobber overwrite; do
+        for place in "$FAST" "$WORK"; do
+            MPI=openmpi runs_in "$place" "$BUILT/rewriter-pnetcdf" $habit
+            restore_after_wipe
+            same "$(ncdump "$place/run/state.nc" | sed '1,/^data:/d' | grep -oE '[0-9]+|_' | uniq -c | xargs)" "4000 3"
+        done
+    done
+}
+
+@test "it survives a disk that fills during the write" {
+    small_disk "$FAST" 8M
+    for habit in truncate delete numbered; do
+        rewrites "$FAST" $habit posix full
+        [ $habit = numbered ] || same "$STATUS" 0
+        [ $habit != numbered ] || restores_step_3 "$FAST"
+    done
+}
+
+@test "until the user restores, the files are as the program left them, and then nothing is lost" {
+    PRELOAD='' runs_in "$WORK" "$BUILT/rewriter.mpich" folders posix crash
+    left=$(cd run && find . -type f -printf '%P %m %s\n' | sort)
+    rewrites "$WORK" folders posix crash
+    same "$(cd run && find . -type f -printf '%P %m %s\n' | sort)" "$left"
+    same "$(report '.restart_point.set_aside | sort | join(" ")')" "$WORK/run/step4 $WORK/run/step4/0 $WORK/run/step4/1"
+    said "restart point: .*, as of .*; the last [0-9.]+ s of work would be lost"
+    said "to restart from it: ftshim restore --for-restart "
+    ftshim restore --for-restart
+    same "$(cd run && echo *)" "step1 step2 step3"
+    same "$(cd "$(folder)/set-aside" && find . -type f | sort | xargs)" "./run/step4/0 ./run/step4/1"
+}
+
+@test "a saved file has its place, mode and time, and one that was being written is named" {
+    rewrites "$FAST" aside posix abort
+    same "$(stat -c '%a %y' "$WORK"/state.bak)" "$(stat -c '%a %y' "$FAST/run/state.bak")"
+    same "$(report '.being_written[] | "\(.rank) \(.path)"')" "0 $FAST/run/state"
+    said "being written at the failure: $FAST/run/state"
+}
+
+@test "a healthy job leaves just what it does without ftshim" {
+    for habit in "${HABITS[@]}"; do
+        PRELOAD='' runs_in "$FAST" "$BUILT/rewriter.mpich" "$habit" posix none
+        left=$(find "$FAST" -printf '%P %m %n\n' | sort)
+        rewrites "$FAST" "$habit" posix none
+        same "$STATUS $(find "$FAST" -printf '%P %m %n\n' | sort)" "0 $left"
+        same "$(find "$WORK" -type f -printf '%f')" report.json
+        silent
+    done
+}
