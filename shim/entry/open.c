@@ -99,6 +99,20 @@ FT_EXPORT int close(int fd)
     return result;
 }
 
+/* It stands for an opening, an ftruncate and a close. */
+FT_EXPORT int truncate(const char *path, off_t length)
+{
+    struct ft_open_call call = {
+        .directory = AT_FDCWD, .name = path, .flags = length ? O_WRONLY : O_WRONLY | O_TRUNC};
+    int result;
+
+    ft_writes_before_cut(&call, length);
+    result = FT_LIBC(truncate)(path, length);
+    ft_writes_after_cut(&call, result < 0);
+    return result;
+}
+FT_ALIAS(truncate64, truncate);
+
 FT_EXPORT int dup(int fd)
 {
     if (ft_writes_follows(fd))

@@ -28,7 +28,8 @@ void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));
     X(__longjmp_chk) X(read) X(pread) X(writev) X(pwritev) X(fsync) X(fdatasync) \
     X(fwrite) X(fputs) X(fputc) X(vfprintf) X(__vfprintf_chk) X(perror) \
     X(openat) X(__openat_2) X(freopen) X(dup) X(dup2) X(lseek) X(fseeko) X(rewind) X(mkstemp) \
-    X(mkostemp) X(mkstemps) X(mkdir) X(mkdirat) X(symlink) X(symlinkat) X(link) X(linkat)
+    X(mkostemp) X(mkstemps) X(mkdir) X(mkdirat) X(symlink) X(symlinkat) X(link) X(linkat) \
+    X(truncate)
 /* clang-format on */
 
 struct ft_libc {

@@ -11,6 +11,11 @@ extern struct {
     unsigned uncaught;
 } * __cxa_get_globals(void) __attribute__((weak));
 
+static _Thread_local struct {
+    struct ft_stretch act;
+    uint64_t inode;
+} emptied FT_STATIC_TLS;
+
 static const void *exception_in_hand(void)
 {
     return ft_rank.python_exception && !ft_dispositions_in_handler() ? ft_rank.python_exception()
@@ -22,6 +27,12 @@ void ft_stretch_begin(struct ft_stretch *act, const struct ft_event_path *path,
 {
     struct ft_file_event event = {.kind = FT_LOGGED_BEGIN, .flags = flags};
 
+    if (status && emptied.act.id && status->st_ino == emptied.inode && !status->st_size) {
+        *act = emptied.act;
+        act->old_size = 0;
+        emptied.act.id = 0;
+        return;
+    }
     if (status) {
         event.flags |= FT_EVENT_EXISTED;
         event.bytes = status->st_size;
@@ -67,6 +78,12 @@ void ft_stretch_end(struct ft_stretch *act, const struct stat *status, uint16_t 
     ft_rank.host_files->completions++;
     act->id = 0;
     errno = saved;
+}
+
+void ft_stretch_leave_to_next(const struct ft_stretch *act, const struct stat *status)
+{
+    emptied.act = *act;
+    emptied.inode = status->st_ino;
 }
 
 void ft_stretch_cancel(struct ft_stretch *act)

@@ -24,4 +24,7 @@ void ft_stretch_overwrite(const struct ft_stretch *act);
 void ft_stretch_end(struct ft_stretch *act, const struct stat *status, uint16_t flags,
                     int64_t time);
 
+/* For an act that has only emptied the file. This thread's next act on it is the same one. */
+void ft_stretch_leave_to_next(const struct ft_stretch *act, const struct stat *status);
+
 void ft_stretch_cancel(struct ft_stretch *act);

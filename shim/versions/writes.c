@@ -324,6 +324,46 @@ void ft_writes_before_truncate(int fd, uint64_t length)
     errno = saved;
 }
 
+/* The followed descriptor that this process has of the file, or -1. */
+static int descriptor_of(const struct stat *status)
+{
+    for (int fd = 0; fd <= highest; fd++)
+        if (ft_writes_follows(fd) && openings[fd].inode == status->st_ino)
+            return fd;
+    return -1;
+}
+
+void ft_writes_before_cut(struct ft_open_call *call, uint64_t length)
+{
+    int saved = errno;
+    struct stat status;
+
+    if (ft_events_are_wanted() && ft_kernel_stat(AT_FDCWD, call->name, &status, 0) == 0 &&
+        S_ISREG(status.st_mode) && (uint64_t)status.st_size > length) {
+        int fd = descriptor_of(&status);
+
+        if (fd >= 0)
+            ft_writes_before_truncate(fd, length);
+        else
+            begin_over(call, &status, length > 0);
+    }
+    errno = saved;
+}
+
+void ft_writes_after_cut(struct ft_open_call *call, bool has_failed)
+{
+    int saved = errno;
+    struct stat status;
+
+    if (has_failed || !call->act.id || ft_kernel_stat(AT_FDCWD, call->name, &status, 0) < 0)
+        ft_stretch_cancel(&call->act);
+    else if (status.st_size)
+        ft_stretch_end(&call->act, &status, 0, 0);
+    else
+        ft_stretch_leave_to_next(&call->act, &status);
+    errno = saved;
+}
+
 void ft_writes_note_seek(int fd)
 {
     struct opening *opening = &openings[fd];
@@ -381,11 +421,9 @@ void ft_writes_after_close(struct ft_close_call *call, bool has_failed)
 
 bool ft_writes_has_open(const struct stat *status)
 {
-    for (int fd = 0; fd <= highest; fd++)
-        if (ft_writes_follows(fd) && openings[fd].inode == status->st_ino && openings[fd].act.id &&
-            (openings[fd].act.flags & FT_EVENT_FRESH))
-            return true;
-    return false;
+    int fd = descriptor_of(status);
+
+    return fd >= 0 && openings[fd].act.id && (openings[fd].act.flags & FT_EVENT_FRESH);
 }
 
 void ft_writes_end_all(void)

@@ -20,6 +20,10 @@ struct ft_open_call {
 void ft_writes_before_open(struct ft_open_call *call);
 void ft_writes_after_open(struct ft_open_call *call, int fd);
 
+/* Call around a truncation by name. */
+void ft_writes_before_cut(struct ft_open_call *call, uint64_t length);
+void ft_writes_after_cut(struct ft_open_call *call, bool has_failed);
+
 /* For a file that libc has just made under a name of its own choosing. */
 void ft_writes_created(int fd);
 

@@ -79,11 +79,12 @@ class Job:
 
     def writes(self, process):
         """Yields the number of the checkpoint at each change to one of its files."""
-        number, last = 0, 0.0
+        number, closed = 0, 0.0
+        changes = pyinotify.IN_CREATE | pyinotify.IN_MODIFY | pyinotify.IN_CLOSE_WRITE
         events = []
         watches = pyinotify.WatchManager()
         notifier = pyinotify.Notifier(watches, events.append)
-        watches.add_watch(str(self.folder), pyinotify.IN_CREATE | pyinotify.IN_MODIFY, rec=True, auto_add=True)
+        watches.add_watch(str(self.folder), changes, rec=True, auto_add=True)
         with contextlib.closing(watches):
             while process.poll() is None:
                 if notifier.check_events(timeout=20):
@@ -91,8 +92,8 @@ class Job:
                     notifier.process_events()
                 for event in events:
                     if re.fullmatch(self.code.checkpoint, os.path.relpath(event.pathname, self.folder)):
-                        number += time.monotonic() - last > PAUSE_BETWEEN_CHECKPOINTS
-                        last = time.monotonic()
+                        number += time.monotonic() - closed > PAUSE_BETWEEN_CHECKPOINTS
+                        closed = time.monotonic() if event.mask & pyinotify.IN_CLOSE_WRITE else math.inf
                         yield number
                 events.clear()
 

@@ -78,10 +78,10 @@ export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
 
 @test "it survives a disk that fills during the write" {
     small_disk "$FAST" 8M
-    for habit in truncate delete numbered; do
+    for habit in truncate overwrite delete numbered; do
         rewrites "$FAST" $habit posix full
-        [ $habit = numbered ] || same "$STATUS" 0
-        [ $habit != numbered ] || restores_step_3 "$FAST"
+        said "No space left on device"
+        restores_step_3 "$FAST"
     done
 }
 

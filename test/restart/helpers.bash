@@ -68,7 +68,7 @@ restore_after_wipe() {
 }
 
 values_in() {
-    if [ "$(head -c 4 "$1" | tail -c 3)" = HDF ]; then
+    if head -c 4 "$1" | grep -qa HDF; then
         h5dump -b LE -o "$HERE/values" "$1" >/dev/null
         set -- "$HERE/values"
     fi

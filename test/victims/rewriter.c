@@ -194,6 +194,8 @@ static void write_checkpoint(int step)
             stays_open &&step > 1 ? go_back() : open_file(name_of(step, field));
         if (writes())
             write_field(is_in_parts ? 0 : field, step);
+        while (writes() && step == STEPS && is(ending, "full"))
+            write_field(field, step);
         if (writes() && (field == FIELDS - 1 || is_in_parts))
             stays_open ? flush_file() : close_file();
         if (fails && field == 1 && !is(habit, "per-rank"))

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -70,7 +71,7 @@ void ft_holds_release(struct ft_holds *holds, const char *path)
 {
     struct ft_hold *hold = find(holds, path);
 
-    if (!hold)
+    if (!hold || hold->users)
         return;
     ft_hold_admit_others(hold);
     ft_io_close(&hold->fd);

@@ -14,6 +14,7 @@ struct ft_hold {
     int fd; /* for writing too, unless the file is read-only */
     bool is_locked, is_leased;
     int64_t unbroken_at; /* when nobody was last seen waiting for the lease */
+    int users;           /* several records can have one path, and be looked at together */
     bool was_looked_for;
     bool job_has_it, stranger_has_it;
 };
@@ -29,7 +30,7 @@ struct ft_holds {
 /* The hold on the file at PATH, which is taken if there is none. NULL, with errno, if the file
  * cannot be opened. */
 struct ft_hold *ft_holds_take(struct ft_holds *holds, const char *path);
-/* Lets go of the file at PATH, or of all. */
+/* Lets go of the file at PATH unless it has users, or of all. */
 void ft_holds_release(struct ft_holds *holds, const char *path);
 void ft_holds_release_all(struct ft_holds *holds);
 

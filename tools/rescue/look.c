@@ -33,6 +33,8 @@ int ft_look_open(struct ft_attempt *attempt)
         attempt->fd = ft_sys_open(record->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
     else if ((attempt->hold = ft_holds_take(&attempt->rescue->holds, record->path)))
         attempt->fd = attempt->hold->fd;
+    if (attempt->hold)
+        attempt->hold->users++;
     if (attempt->fd < 0)
         return ft_error_set(&attempt->error, errno, "cannot open it");
     if (ft_sys_fstat(attempt->fd, &status) < 0 || status.st_ino != record->inode ||
@@ -49,7 +51,9 @@ int ft_look_open(struct ft_attempt *attempt)
 void ft_look_close(struct ft_attempt *attempt)
 {
     ft_view_close(&attempt->view);
-    if (!attempt->hold)
+    if (attempt->hold)
+        attempt->hold->users--;
+    else
         ft_io_close(&attempt->fd);
 }
 

@@ -61,6 +61,11 @@ static void doubt(struct finding *finding, const char *sentence)
         ft_texts_add(&finding->point.doubts, ft_text_as_utf8(sentence));
 }
 
+static bool is_companion(const struct ft_run *run, const struct ft_entry *entry)
+{
+    return entry >= run->companions.items && entry < run->companions.items + run->companions.count;
+}
+
 static bool is_journalled(const struct ft_job_file *file)
 {
     return file->last_write && ft_act_has(file->last_write, FT_EVENT_JOURNALLED);
@@ -71,8 +76,12 @@ static const char *latest_of(const struct finding *finding, const struct ft_job_
 {
     const struct ft_entry *entry = entry_of(finding, file);
     bool is_committed = ft_entry_is_sound(entry) && entry->commit == FT_BY_PROGRAM;
+    /* A record does not follow a file that another process has renamed. */
+    bool has_own_entry = entry && !is_companion(finding->run, entry);
+    bool is_closed = file->last_write && !file->last_write->is_open &&
+                     !ft_act_has(file->last_write, FT_EVENT_STAYS_OPEN);
 
-    if (is_journalled(file))
+    if (is_journalled(file) && (has_own_entry || !is_closed))
         return is_committed ? entry->destination : NULL;
     if (entry && *entry->destination)
         return entry->state == FT_FILE_DAMAGED ? NULL : entry->destination;
@@ -88,6 +97,8 @@ static bool has_changed_unseen(const struct ft_job_file *file, const char *copy,
     bool has_exact_times = is_on_fast_path(file) || ft_shared_disk_is_local(fd);
 
     ft_io_close(&fd);
+    if (version && ft_act_has(version, FT_EVENT_SHARED)) /* its length is not logged */
+        return status->st_size == 0;
     if (!version || !version->modified || is_journalled(file) ||
         ft_act_has(version, FT_EVENT_BY_CHILD))
         return false;
