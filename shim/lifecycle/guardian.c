@@ -205,7 +205,7 @@ static int receive_welcome(struct ft_error *error)
     count = ft_io_receive(ft_rank.guardian, &welcome, sizeof welcome, 0, &disks);
     ft_rank.disks = mmap(NULL, sizeof *ft_rank.disks, PROT_READ | PROT_WRITE, MAP_SHARED, disks, 0);
     ft_io_close(&disks);
-    if (count != sizeof welcome || ft_rank.disks == MAP_FAILED)
+    if (count != sizeof welcome || (welcome.accepted && ft_rank.disks == MAP_FAILED))
         return ft_error_set(error, 0, NOT_STARTED);
     if (!welcome.accepted) {
         *error = welcome.error;

@@ -81,7 +81,7 @@ restarts_from() {
         restarts_from 7 7
         rm -r case.h5.previous.~1~ "$first/kept"
         run -1 ftshim restore --for-restart --to "$HERE/none" "$first"
-        printed "case.h5.previous has changed since its rescue"
+        printed "did not restore $HERE/none/case.h5: .* is no longer there"
     done
 }
 
@@ -97,7 +97,7 @@ restarts_from() {
 @test "names that are not UTF-8, or that look like escapes, lead to their files" {
     for name in $'caf\xe9' 'caf\xe9'; do
         for way in "${WAYS[@]}"; do
-            fails "$way" 0: put "$FAST/$name.txt" text create "$FAST/$name.h5" steps 2 close create "$FAST/$name.h5" steps 1 flush
+            fails "$way" 0: put "$FAST/$name.txt" text sleep 0.2 create "$FAST/$name.h5" steps 2 close create "$FAST/$name.h5" steps 1 flush
             wipe
             ftshim restore --for-restart
             holds "$FAST/$name.h5" 2

@@ -183,6 +183,10 @@ static bool is_left_to_its_entry(const struct finding *finding, const struct ft_
                                        FT_KEPT_BEFORE),
                       F_OK) < 0 ||
                ft_act_has(file->last_write, FT_EVENT_FRESH);
+    if (entry->written_anew && !*entry->previous && ft_same(file->path, file->last_path))
+        return !ft_versions_find(finding->folder, &finding->timeline, file,
+                                 latest_of(finding, file)) ||
+               !ft_file_version(file);
     return (!ft_file_version(file) && file->path && (*entry->previous || entry->written_anew) &&
             file->first_write == file->last_write) ||
            (ft_versions_is_as_left(file) && !ft_entry_is_sound(entry));
