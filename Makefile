@@ -41,7 +41,7 @@ objects = $(patsubst %.c,build/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 STORE = $(call objects,store store/formats common)
 SHIM = $(call objects,shim/*) build/obj/shim/entry/wrappers.o
 SHARED_TOOLS = $(call objects,tools/support tools/report tools/restart tools/rescue tools/policy) $(STORE)
-GUARDIAN = $(call objects,tools/guardian/*)
+GUARDIAN = $(call objects,tools/deadlock tools/guardian/*)
 
 LIBRARY = build/lib/libftshim.so
 PLUGIN = $(if $(HAS_SLURM),build/libexec/ftshim/spank.so)

@@ -55,7 +55,9 @@
 #define FT_WAIT_STACKS(T)       FT_AT_MOST(FT_SECOND / 2, (T) / 8) /* the files are saved by then */
 #define FT_WAIT_NAMES(T)              FT_AT_MOST(2 * FT_SECOND, (T) / 8)  /* `ftshim report` finds the rest */
 #define FT_WAIT_BATCH(T)              FT_AT_MOST(FT_SECOND / 2, (T) / 16) /* its controller may be busy */
-#define FT_WAIT_SURVEY                (FT_SECOND / 4)                     /* for a host's sentinels; thrice that for the hosts */
+#define FT_WAIT_SURVEY          (FT_SECOND / 4)   /* for a host's sentinels */
+#define FT_WAIT_ALL_SURVEYS(hosts) (3 * FT_WAIT_SURVEY + (int64_t)(hosts) * FT_MILLISECOND) /* the hub reads them in turn */
+#define FT_WAIT_NEXT_INQUIRY    (4 * FT_SECOND)   /* the longest rest after one, so that a deadlock ends within 15 s */
 #define FT_WAIT_DRAIN(T)         FT_AT_MOST(FT_SECOND, (T) / 8) /* a pipe may never be read */
 #define FT_WAIT_BUSY_WRITER(T)  (4 * (T))         /* a program may write for ever without leaving HDF5 */
 #define FT_WAIT_TEARDOWN(T)     (T)               /* ranks that outlive it belong to a job that goes on */
@@ -64,7 +66,10 @@
 #define FT_WAIT_SAVE            (2 * FT_SECOND)   /* a healthy job may make no MPI call for long */
 #define FT_WAIT_OTHER_KILLS     (FT_SECOND / 10)  /* within it, they are one event and no rank's doing */
 #define FT_WAIT_LONE_EXIT       (2 * FT_SECOND)   /* Hydra ignores a rank that exits alone on its host */
-#define FT_WAIT_LASTING         (3 * FT_SECOND)   /* such a call cannot be racing with a last message */
+#define FT_WAIT_LASTING         FT_SECOND         /* a shorter call is not worth looking into */
+#define FT_WAIT_QUIET           (4 * FT_SECOND)   /* a library that runs has buffered what it is going to by then */
+#define FT_WAIT_NEXT_POLL       (10 * FT_SECOND)  /* a loop may sleep between its polls */
+#define FT_WAIT_STALL           (5 * FT_SECOND)   /* a shorter pause says nothing about why a job was ended */
 #define FT_WAIT_SUSPICION       (60 * FT_SECOND)  /* longer than any healthy MPI_Finalize */
 #define FT_WAIT_JOIN            (5 * FT_SECOND)   /* strangers must not hold connections */
 #define FT_WAIT_HELLO           (60 * FT_SECOND)  /* the same, on a host that is starting many ranks */
@@ -89,6 +94,7 @@
 #define FT_AGE_BLUR                   (2 * FT_SECOND)                     /* of a call's age, which a calm guardian samples */
 #define FT_WAIT_ANSWER                (3 * FT_HEARTBEAT)                  /* a live run looks for a question at each */
 #define FT_WAIT_ALL_NAMES             (60 * FT_SECOND)                    /* debugging information can take gigabytes */
+#define FT_WAIT_LAUNCHER        (5 * FT_SECOND)   /* for one that has no rank left to end by itself */
 #define FT_WAIT_CHECK           (120 * FT_SECOND) /* one chunk can take long to decompress */
 #define FT_WAIT_PROBE           (20 * FT_SECOND)  /* longer than ssh takes to connect */
 #define FT_WAIT_LOADER          (60 * FT_SECOND)  /* libraries may lie on a slow file system */

@@ -6,8 +6,8 @@
  * ft_disks. The rank rings with a byte on the socket, the guardian with a futex.
  *
  * No processor's order of stores is relied on. A plain member is written before the atomic one that
- * announces it, and read after. The exceptions are `activity`, whose late values only delay a
- * verdict, and `wait`, which has fences.
+ * announces it, and read after. The exceptions are `activity` and `ledger`, which count only once
+ * the rank has long stood still.
  *
  *  1. A rank's phase never goes back: it neither un-leaves nor un-finalizes.
  *  2. A failure is written once, and is whole before it is `ready`.
@@ -30,6 +30,7 @@
 #include "common/error.h"
 #include "common/file_log.h"
 #include "common/host.h"
+#include "common/ledger.h"
 #include "common/settings.h"
 
 #define FT_SECRET_SIZE 33
@@ -177,44 +178,24 @@ struct ft_words {
     struct ft_fields failing_frames, main_frames; /* Python's, beside the two traces */
 };
 
-#define FT_TAG_CLASSES 8 /* messages are counted by peer, and by tag modulo this */
-#define FT_ANY (-1)
-#define FT_MOST_NEEDS 16
-#define FT_MOST_GROUPS 2048
-
-/* The last proves nothing, and is never among a slot's needs. */
-enum ft_need_kind { FT_NEED_NOTHING, FT_NEED_COLLECTIVE, FT_NEED_MESSAGE, FT_NEED_RECEIVER };
-
-/* One thing that a blocked call waits for. Ranks are those of MPI_COMM_WORLD. */
-struct ft_need {
-    int kind;
-    int peer;      /* or FT_ANY: any other member of the group */
-    int tag_class; /* or FT_ANY */
-    int group_size;
-    uint64_t group; /* a hash of the communicator's members */
-    uint64_t count; /* collectives that all members must enter, or messages that peers must send */
+/* Where a call is, which says what the ledger knows of its wait. */
+enum ft_stance {
+    FT_RETURNED,
+    FT_IN_CALL,
+    FT_IN_COLLECTIVE,
+    FT_IN_OBJECT_COLLECTIVE, /* on a window or a file */
+    FT_IN_RECEIVE,
+    FT_IN_SEND,
+    FT_IN_EXCHANGE,
+    FT_IN_WAIT,
+    FT_POLLING = 0x100, /* goes with one of those, in a call that returns at once */
 };
-
-struct ft_wait {
-    _Atomic uint64_t ticket; /* the ft_activity.calls that this describes; 0 while rewritten */
-    bool any_will_do;
-    int receiver; /* of a blocking send; or FT_ANY */
-    int count;
-    struct ft_need needs[FT_MOST_NEEDS];
-};
-
-/* Collectives entered on all the communicators that have one set of members. */
-struct ft_group {
-    _Atomic uint64_t key;
-    uint64_t collectives;
-};
-
-/* Where a call is, and what the ledger knows of its wait. */
-enum ft_stance { FT_RETURNED, FT_IN_CALL, FT_IN_COLLECTIVE, FT_IN_RECEIVE, FT_IN_SEND, FT_IN_WAIT };
 
 /* Written on every MPI call. */
 struct ft_activity {
-    uint64_t calls;
+    uint64_t calls; /* a poll counts only if it finds something */
+    uint32_t polls;
+    uint16_t polled; /* the stance of the last */
     union {
         struct {
             uint16_t inside; /* an ft_stance */
@@ -236,9 +217,6 @@ struct ft_slot {
     _Atomic uint32_t wants_room; /* the other ranks are to look at ft_disk.shortages */
     bool has_session;            /* so it can go on after MPI_Finalize */
     bool has_other_job;          /* it is connected to ranks that ftshim does not see */
-    /* While it is as good as left: on its way out, it waits in HDF5 for every other rank to close a
-     * parallel file. This is then the key of the group that it waits in, and otherwise 0. */
-    _Atomic uint64_t closing_group;
 
     /* The guardian's orders, and the rank's answers: it copies a number once it has obeyed. */
     _Alignas(64) _Atomic uint32_t bell;
@@ -248,9 +226,9 @@ struct ft_slot {
     _Atomic uint32_t after_rescue;   /* an ft_after_rescue, set before `stop` */
     _Atomic uint32_t sealed;         /* the rank will never change a protected file again */
     _Atomic uint32_t drain, drained; /* write out what stdio and Fortran have buffered */
-    _Atomic uint32_t restoring;   /* files are being put back, so the program must not start yet */
-    _Atomic uint32_t shows_waits; /* some rank has left, so keep `wait` up to date */
-    _Atomic uint32_t survey, surveyed; /* bring `wait` up to date once */
+    _Atomic uint32_t restoring; /* files are being put back, so the program must not start yet */
+    _Atomic uint32_t survey, surveyed; /* bring `has_company` up to date */
+    _Atomic uint32_t is_deadlocked;    /* so an exception that it has in hand is of interest */
     _Atomic uint32_t needs_mailbox; /* on rank 0: some host's guardian is out of the hub's reach */
     _Atomic uint32_t progress;
     _Atomic uint32_t rescued;  /* the job's rescue has ended */
@@ -265,7 +243,7 @@ struct ft_slot {
     struct ft_failure relayed; /* on rank 0: what the mailbox brought */
     struct ft_trace stack;
     struct ft_words words;
-    struct ft_wait wait;
+    bool has_company; /* another thread could call MPI while one is in it */
     _Atomic uint32_t states_length;
     char states[2 * PATH_MAX]; /* the state directories that it may use, each ending in a NUL */
     _Atomic uint32_t unprotected_length;
@@ -274,27 +252,19 @@ struct ft_slot {
 
     char call_names[12288];
 
-    bool ledger_incomplete;
-    uint64_t world_group; /* the key of the group of all ranks; or 0 */
-    struct ft_group groups[FT_MOST_GROUPS];
-    uint64_t sent[][FT_TAG_CLASSES]; /* by destination */
+    struct ft_ledger ledger; /* it goes on past the end */
 };
 
 static inline size_t ft_slot_size(int ranks)
 {
-    return sizeof(struct ft_slot) + (size_t)ranks * sizeof(uint64_t[FT_TAG_CLASSES]);
+    return sizeof(struct ft_slot) + (size_t)ranks * (sizeof(struct ft_traffic) + 1);
 }
 
-/* The entry for KEY, or the free one where it belongs, or NULL if the table is too full. */
-static inline struct ft_group *ft_slot_group(struct ft_slot *slot, uint64_t key)
+static inline bool ft_activity_is_blocking(const struct ft_activity *activity)
 {
-    for (size_t step = 0; step < 64; step++) {
-        struct ft_group *group = &slot->groups[(key + step) % FT_MOST_GROUPS];
+    uint16_t stance = __atomic_load_n(&activity->inside, __ATOMIC_ACQUIRE);
 
-        if (group->key == key || group->key == 0)
-            return group;
-    }
-    return NULL;
+    return stance != FT_RETURNED && !(stance & FT_POLLING);
 }
 
 /* Where a run's guardian on HOST listens. Returns the length of the address. */

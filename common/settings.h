@@ -31,6 +31,7 @@ struct ft_settings {
     uint64_t journal_limit;
     int64_t finalize_timeout;
     int64_t hang_timeout;
+    int64_t stall_warning;
     int64_t sync_interval;
     struct ft_policies policies;
     char exec[PATH_MAX];

@@ -1,7 +1,7 @@
 # The test programs, and the targets that run them. Debian's two MPIs are named outright, since its
 # plain mpicc is whichever was installed last.
 
-.PHONY: check check-codes check-bystanders check-nfs check-owners check-model check-causes check-pythons check-packages check-site check-shared check-scale check-restart check-aarch64 check-slow check-minute check-parallel check-harmless check-matrix check-cluster check-install soak bench coverage lint test-programs
+.PHONY: check check-deadlocks check-codes check-bystanders check-nfs check-owners check-model check-causes check-pythons check-packages check-site check-shared check-scale check-restart check-aarch64 check-slow check-minute check-parallel check-harmless check-matrix check-cluster check-install soak bench coverage lint test-programs
 
 T = build/test
 TEST_FLAGS = -D_GNU_SOURCE -I. -O1 -g -fno-optimize-sibling-calls -Wall -Wextra $(WERROR)
@@ -12,8 +12,8 @@ ACTOR = $(filter-out %/inspect.c,$(wildcard test/actor/*.c))
 HEALTHY = $(wildcard test/healthy/*.c)
 BRIDGE = test/victims/bridge.c $(DATABASE)
 UNITS = $(wildcard test/unit/*.c) tools/launcher/hostfile.c shim/files/backlog.c \
-        $(addprefix shim/,core/rank.c core/threads.c mpi/communicators.c mpi/ledger.c mpi/requests.c mpi/waits.c) \
-        $(addprefix tools/guardian/,core/guardian.c agent/ranks.c agent/stages.c hub/deadlock.c hub/hangs.c) \
+        $(addprefix shim/,core/rank.c core/threads.c) \
+        $(addprefix tools/guardian/,core/guardian.c agent/ranks.c agent/stages.c hub/hangs.c) \
         $(addprefix tools/guardian/net/,handshake.c link.c message.c) \
         $(filter-out %/sys.c %/verify.c,$(wildcard $(addsuffix /*.c,common store store/formats tools/support tools/report tools/restart tools/rescue)))
 PARALLEL_UNITS = $(wildcard test/unit/parallel/*.c common/*.c store/*.c store/*/*.c) \
@@ -24,9 +24,9 @@ SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
 
 TEST_PROGRAMS = $(addprefix $(T)/,units parallel-units inspect actor-parallel actor-static actor-stripped exceptions logs netcdf sessions solver sparse \
     inspect-grid parallel-fortran parallel-netcdf doubter faults faults-cxx faults-fortran \
-    rewriter-cxx rewriter-fortran rewriter-pnetcdf checkpointer checkpointer-static columns internal lockless.so bystander.mpich \
+    tags unwinding rewriter-cxx rewriter-fortran rewriter-pnetcdf checkpointer checkpointer-static columns internal lockless.so bystander.mpich \
     healthy-parallel parallel-static two-libraries plugin.so profiler.so saboteur.so strange-mpi strange-hdf5.so \
-    $(foreach mpi,$(BOTH),actor.$(mpi) grid.$(mpi) rewriter.$(mpi) layouts.$(mpi) healthy.$(mpi) transparent.$(mpi) constants.$(mpi) \
+    $(foreach mpi,$(BOTH),actor.$(mpi) grid.$(mpi) rewriter.$(mpi) mistakes.$(mpi) lookalikes.$(mpi) layouts.$(mpi) healthy.$(mpi) transparent.$(mpi) constants.$(mpi) \
         legacy-header.$(mpi) legacy-module.$(mpi) legacy-f08.$(mpi)))
 
 test-programs: all $(TEST_PROGRAMS)
@@ -44,7 +44,7 @@ $(T)/units: $(patsubst %.c,$(T)/sanitized/%.o,$(UNITS))
 $(T)/parallel-units: $(patsubst %.c,$(T)/sanitized/%.o,$(PARALLEL_UNITS))
 	$(LINK) $(SANITIZE) -o $@ $(sources) -ldl $(shell pkg-config --libs check)
 # To this guardian, three ranks are a large job.
-$(T)/guardian-of-many: $(wildcard tools/guardian/*.c tools/guardian/*/*.[ch]) $(SHARED_TOOLS) | $(T)
+$(T)/guardian-of-many: $(wildcard tools/guardian/*.c tools/guardian/*/*.[ch] tools/deadlock/*.[ch]) $(SHARED_TOOLS) | $(T)
 	$(LINK) $(LANGUAGE) $(CPPFLAGS) -DFT_LARGEST_SMALL_JOB=2 -o $@ $(sources) $(JANSSON_LIBS) $(NETTLE_LIBS) -ldl
 
 $(T)/columns: test/victims/columns.c
@@ -69,6 +69,14 @@ $(T)/internal: test/victims/internal.F90
 	mpif90.mpich -g -o $@ $<
 $(T)/bystander.%: test/victims/bystander.c
 	mpicc.$* $(TEST_FLAGS) -fopenmp -o $@ $< $(shell pkg-config --cflags --libs hdf5-$*)
+$(T)/mistakes.%: test/deadlocks/mistakes.c
+	mpicc.$* $(TEST_FLAGS) -o $@ $< $(shell pkg-config --cflags --libs hdf5-$*)
+$(T)/lookalikes.%: test/deadlocks/lookalikes.c
+	mpicc.$* $(TEST_FLAGS) -o $@ $<
+$(T)/unwinding: test/deadlocks/unwinding.cpp
+	mpicxx.mpich $(TEST_FLAGS) -DMPICH_SKIP_MPICXX -o $@ $< $(PARALLEL)
+$(T)/tags: test/deadlocks/tags.F90
+	mpif90.mpich -g -o $@ $<
 $(T)/rewriter.%: test/victims/rewriter.c
 	mpicc.$* $(TEST_FLAGS) -o $@ $< $(SERIAL)
 $(T)/rewriter-cxx: test/victims/rewriter.cpp
@@ -150,8 +158,16 @@ check-nfs: test-programs
 
 $(T)/restart-points: $(addprefix build/obj/test/model/,restart_points.o habits.o) $(SHARED_TOOLS) | $(T)
 	$(LINK) -o $@ $(sources) $(JANSSON_LIBS)
-check-model: test-programs $(T)/restart-points
-	test/run $(T)/restart-points test/model/sequences.py
+$(T)/deadlock-model: $(addprefix test/model/,deadlocks.c library.c machine.c programs.c) $(addprefix shim/,core/rank.c core/threads.c) \
+        $(addprefix shim/mpi/,contexts.c ledger.c members.c requests.c) $(addprefix tools/deadlock/,graph.c proof.c survey.c) \
+        $(wildcard common/*.h shim/mpi/*.h tools/deadlock/*.h test/model/*.h) $(SHARED_TOOLS) | $(T)
+	$(LINK) $(LANGUAGE) -O2 -g -DFT_REQUEST_BITS=6 -DFT_MOST_CONTEXTS=32 -o $@ $(sources) $(JANSSON_LIBS)
+check-model: test-programs $(T)/restart-points $(T)/deadlock-model
+	test/run $(T)/restart-points $(T)/deadlock-model test/model/sequences.py
+
+EVERY = 1
+check-deadlocks: test-programs
+	EVERY=$(EVERY) test/run test/deadlocks test/deadlocks/mistakes
 
 KILLS = 2
 check-codes: all

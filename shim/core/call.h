@@ -21,14 +21,19 @@ bool ft_call_is_in_region(void);
 /* For a thread that runs the program's code again without having returned from its MPI call. */
 void ft_call_abandon(void);
 
-/* Comes after the ledger has been told, so that the sentinel never reads it half written. */
-FT_INLINE void ft_call_enter(struct ft_thread *self, uint32_t name, enum ft_stance stance,
+/* Comes after the ledger has been told, so that the guardian never reads it half written. */
+FT_INLINE void ft_call_enter(struct ft_thread *self, uint32_t name, uint32_t stance,
                              enum ft_position position)
 {
     struct ft_activity *activity = ft_rank.activity;
 
     ft_registers_capture(&self->registers);
-    activity->calls++;
+    if (stance & FT_POLLING) {
+        activity->polls++;
+        activity->polled = stance & ~FT_POLLING;
+    } else {
+        activity->calls++;
+    }
     __atomic_store_n(&activity->both, name << 16 | stance, __ATOMIC_RELEASE);
     atomic_store_explicit(&self->position, position, memory_order_release);
 }

@@ -15,5 +15,5 @@ void ft_rank_activate(bool active)
 void ft_rank_lose_track(void)
 {
     if (ft_rank.active)
-        ft_rank.slot->ledger_incomplete = true;
+        ft_rank.slot->ledger.is_incomplete = true;
 }

@@ -39,7 +39,7 @@ struct ft_rank {
     struct ft_disks *disks; /* the host's */
     char host[FT_HOST_SIZE];
     char disks_path[sizeof((struct ft_welcome *)0)->disks_path];
-    const struct ft_group *world; /* counts the collectives of all ranks; or NULL */
+
     struct ft_job *job;
 };
 

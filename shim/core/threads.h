@@ -41,8 +41,7 @@ struct ft_thread {
     _Atomic pid_t id;                /* 0 in a free record */
     _Atomic uint32_t parking;
     ucontext_t *_Atomic context; /* while it is in one of the shim's signal handlers */
-    ft_word send_comm;           /* these two of its last blocking send */
-    int send_target;
+
     const void *python; /* its state there; known of the main thread, and of one that fails */
     uint32_t blocked;   /* the low signals that were, as it failed */
     struct ft_registers

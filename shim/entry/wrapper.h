@@ -40,14 +40,16 @@ FT_INLINE void ft_wrapper_look_in_mailbox(struct ft_thread *self)
 }
 
 /* Counts a collective that needs nothing else done first, or returns false. */
-FT_INLINE bool ft_wrapper_count_routine(struct ft_thread *self, ft_word comm)
+FT_INLINE bool ft_wrapper_count_routine(struct ft_thread *self, ft_word comm,
+                                        struct ft_signature signature)
 {
     FT_ARCH_ON_UNWIND(ft_call_personality);
-    if (FT_UNLIKELY(self != ft_ledger.keeper || comm != ft_ledger.comm || !ft_ledger.members ||
+    if (FT_UNLIKELY(self != ft_counting.keeper || comm != ft_counting.comm ||
+                    !ft_counting.context ||
                     atomic_load_explicit(&self->position, memory_order_relaxed) ||
                     atomic_load_explicit(&self->attention, memory_order_relaxed)))
         return false;
-    ft_ledger.members->group->collectives++;
+    ft_ledger_count_collective(ft_counting.context, &ft_counting.ledger->collective, signature);
     return true;
 }
 

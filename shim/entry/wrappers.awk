@@ -16,55 +16,117 @@ function after(code) {
     last = last "        " code ";\n"
 }
 
-function ledger_hooks(form,    posted, receipt) {
-    posted = argument("request", "") != ""
-    receipt = "comm, (int)source, (int)recvtag"
-    stance = has("polls") ? "FT_IN_CALL" : has("complete") ? "FT_IN_WAIT" : posted ? "FT_IN_CALL" : has("counted") ? "FT_IN_COLLECTIVE" : \
-             has("receive") || has("probe") ? "FT_IN_RECEIVE" : has("send") ? "FT_IN_SEND" : "FT_IN_CALL"
-    if (stance == "FT_IN_SEND")
-        before("ft_ledger_intend(self, comm, (int)target)")
-    if (has("counted") && posted)
-        after("ft_requests_collective(self, comm, request, " (form == "p") ")")
-    else if (has("counted"))
-        before("ft_ledger_collective(self, comm)")
-    if (has("send") && form == "p")
-        after("ft_requests_persistent_send(self, comm, (int)target, (int)sendtag, request)")
-    else if (has("send") && has("receive"))
-        before("ft_ledger_send(self, comm, (int)target, (int)sendtag)")
-    else if (has("send")) # once the message is on its way, and whatever the result
-        always = "    ft_ledger_send(self, comm, (int)target, (int)sendtag);\n"
-    # MPICH leaves the status of an MPI_Isendrecv empty, so its receive goes uncounted.
-    if (has("receive") && posted && !has("send"))
-        after("ft_requests_receive(self, " receipt ", request, " (form == "p") ")")
-    if ((has("receive") && !posted) || has("match") || has("probe"))
-        before("status = ft_ledger_expect(self, " receipt ", status)")
-    if (has("receive") && !posted)
-        after("ft_ledger_received(self, status)")
+# The kind of object that a call is on, if that is no communicator, and then its handle.
+function object() {
+    if (argument("comm", ""))
+        return ""
+    if (argument("oldfile", "") || argument("oldwin", ""))
+        return argument("oldfile", "") ? "FT_OBJECT_FILE, ft_ledger_handle_at(FT_OBJECT_FILE, oldfile)" : \
+                                         "FT_OBJECT_WINDOW, ft_ledger_handle_at(FT_OBJECT_WINDOW, oldwin)"
+    return argument("file", "") ? "FT_OBJECT_FILE, file" : "FT_OBJECT_WINDOW, win"
+}
+
+# One that moves nothing may wait for nobody.
+function signature(symbol,    pattern) {
+    pattern = has("gathers") ? "ALL" : has("from_root") ? "FROM_ROOT" : has("to_root") ? "TO_ROOT" : "UNKNOWN"
+    pattern = "FT_PATTERN_" pattern
+    if (pattern !~ /UNKNOWN/ && argument("count", argument("recvcount", "")))
+        pattern = width(symbol) argument("count", "recvcount") " ? " pattern " : FT_PATTERN_UNKNOWN"
+    return "(struct ft_signature){" family ", " pattern ", (int)" argument("root", "FT_ANY") "}"
+}
+
+function collective_hooks(symbol, form, posted) {
+    if (object())
+        before("ft_ledger_object_collective(self, " object() ", " family ")")
+    else
+        before("ft_ledger_collective(self, comm, " (form == "p" ? "(struct ft_signature){" family ", 0, FT_ANY}" : signature(symbol)) ")")
+    if (form == "p")
+        after("ft_requests_persistent_collective(self, comm, request, " signature(symbol) ")")
+    else if (posted)
+        after("ft_requests_collective(self, request)")
+    if (!posted || form == "p")
+        stance = object() ? "FT_IN_OBJECT_COLLECTIVE" : "FT_IN_COLLECTIVE"
+}
+
+function message_hooks(form, posted,    sending, receiving, posting) {
+    sending = (has("synchronous") ? "FT_OP_SYNC_SEND" : "FT_OP_SEND") ", comm, (int)target, (int)sendtag"
+    receiving = "comm, (int)source, (int)recvtag"
+    if (posted) {
+        posting = (form == "p" ? "FT_POSTING_PERSISTENT" : 0) (has("buffered") ? " | FT_POSTING_BUFFERED" : "") \
+                  (has("send") && has("receive") ? " | FT_POSTING_RECEIVES" : "")
+        after("ft_requests_message(self, " (has("send") ? sending : "FT_OP_RECEIVE, " receiving) ", request, " posting ")")
+        return
+    }
+    stance = !has("send") ? "FT_IN_RECEIVE" : has("receive") ? "FT_IN_EXCHANGE" : "FT_IN_SEND"
+    if (has("send")) {
+        before("ft_ledger_sending(self, " sending ")")
+        always = always "    ft_ledger_sent(self, result);\n"
+    }
+    if (stance != "FT_IN_SEND")
+        before("status = ft_ledger_receiving(self, " !has("receive") ", " receiving ", status)")
+    if (has("receive"))
+        always = always "    ft_ledger_received(self, result, ((int)source | (int)recvtag) >= 0, status);\n"
     if (has("match"))
-        after("if (*(int *)flag) ft_ledger_received(self, status)")
+        after("if (*(int *)flag) ft_ledger_received(self, 0, false, status)")
+}
+
+function request_hooks(symbol) {
     if (has("complete")) {
+        stance = "FT_IN_WAIT"
         before("statuses = ft_requests_await(self, (int)" argument("count", 1) ", requests, " \
                has("any") ", statuses)")
         after((argument("flag", 0) ? "if (*(int *)flag) " : "") "ft_requests_completed(self, (int *)" \
               argument("done", 0) ", (int *)" argument("indices", 0) ", statuses)")
-        last = last "    } else {\n        ft_rank_lose_track();\n"
+        failed = failed "        ft_rank_lose_track();\n"
     }
     if (has("start"))
         before("ft_requests_start(self, (int)" argument("count", 1) ", requests)")
     if (has("forget"))
-        before("ft_requests_forget(self, requests)")
+        before("ft_requests_forget(self, requests, " (symbol ~ /Cancel/) ")")
+}
+
+function context_hooks() {
+    if (has("creates") || has("copies"))
+        after("ft_ledger_created(self, FT_OBJECT_COMM, " (has("counted") ? "comm" : 0) ", newcomm, " has("creates") ")")
+    if (has("window"))
+        after("ft_ledger_created(self, FT_OBJECT_WINDOW, comm, newwin, false)")
+    if (has("opens")) {
+        after("ft_ledger_created(self, FT_OBJECT_FILE, comm, newfile, false)")
+        after("ft_ledger_name(FT_OBJECT_FILE, *(ft_word *)newfile, (const char *)name)")
+    }
+    if (has("names"))
+        after("ft_ledger_name(FT_OBJECT_COMM, comm, (const char *)name)")
+    if (has("frees"))
+        before("ft_ledger_freed(FT_OBJECT_COMM, oldcomm)")
+    if (has("closes"))
+        before("ft_ledger_freed(FT_OBJECT_FILE, oldfile)")
+    if (argument("oldwin", ""))
+        before("ft_ledger_freed(FT_OBJECT_WINDOW, oldwin)")
+}
+
+# These come after the other hooks, which may make calls of their own.
+function ledger_hooks(symbol, form,    posted) {
+    posted = argument("request", "") != ""
+    stance = "FT_IN_CALL"
+    if (has("counted"))
+        collective_hooks(symbol, form, posted)
+    if (has("send") || has("receive") || has("probe") || has("match"))
+        message_hooks(form, posted)
+    request_hooks(symbol)
+    context_hooks()
+    if (has("polls")) {
+        stance = stance " | FT_POLLING"
+        after("if (*(int *)" argument("flag", "done") ") ft_rank.activity->calls++")
+    }
 }
 
 function object_hooks(    lent) {
-    if (has("creates")) {
-        after("ft_ledger_created(self, newcomm)")
+    if (has("creates"))
         after("ft_errors_comm_created(newcomm)")
-    }
     if (has("frees")) {
-        before("ft_ledger_freed(self, oldcomm)")
         before("ft_errors_comm_freed(oldcomm)")
         before("ft_rank.freed_comms++")
-        nested = "ft_ledger_nested_free(oldcomm);\n        ft_errors_comm_freed(oldcomm);\n        ft_rank.freed_comms++;\n        "
+        nested = "ft_ledger_freed(FT_OBJECT_COMM, oldcomm);\n        ft_errors_comm_freed(oldcomm);\n        ft_rank.freed_comms++;\n        "
     }
     if (has("joins"))
         before("ft_ledger_join()")
@@ -78,17 +140,17 @@ function object_hooks(    lent) {
     if (has("opens")) {
         before("ft_mpiio_opening(comm, (const char *)name, (int)mode, FT_CALLER)")
         after("ft_mpiio_opened(comm, (const char *)name, (int)mode, newfile, FT_CALLER)")
-        last = last "    } else {\n        ft_mpiio_not_opened();\n"
+        failed = "        ft_mpiio_not_opened();\n"
     }
     if (has("deletes")) {
         before("uint64_t deletion = ft_mpiio_deleting((const char *)name)")
         finally = "    ft_moving_end(deletion, result);\n"
     }
-    }
+}
 
 # These see nested calls too. Returns what makes the call.
 function file_hooks(symbol, form, actual,    gathering) {
-    if (has("counted") && form == "b" && argument("request", "") == "") {
+    if (has("counted") && !object() && form == "b" && argument("request", "") == "") {
         gathering = !has("gathers") ? "FT_PASSES" : parameters == "comm" ? "FT_BARRIER" : \
                     width(symbol) argument("count", "recvcount") " ? FT_GATHERS : FT_PASSES"
         before("if (ft_rank.parallel_files) ft_pace_before(comm, " gathering ")")
@@ -127,24 +189,24 @@ function answer(symbol, actual) {
 function shortcut(symbol, formal, actual) {
     printf "FT_EXPORT int %s(ft_word %s)\n{\n", symbol, formal
     printf "    struct ft_thread *self = ft_thread_current;\n    int result;\n\n"
-    printf "    if (!next_%s || !ft_wrapper_count_routine(self, comm))\n", symbol
+    printf "    if (!next_%s || !ft_wrapper_count_routine(self, comm, %s))\n", symbol, signature(symbol)
     printf "        return any_%s(%s);\n", symbol, actual
     printf "    ft_call_enter(self, %d, FT_IN_COLLECTIVE, FT_IN_MPI);\n", offset
     printf "    result = next_%s(%s);\n    ft_call_leave(self);\n    return result;\n}\n\n", symbol, actual
 }
 
 function wrapper(symbol, form,    formal, actual, plain, made) {
-    plain = roles ~ /^collective,counted(,gathers)?(,answered)?$/ && form == "b"
-    first = last = always = finally = ""
+    plain = roles ~ /^collective,counted(,gathers|,from_root|,to_root)?(,answered)?$/ && form == "b" && !object() && parameters !~ /request/
+    first = last = failed = always = finally = ""
     nested = has("send") ? "send" : roles ~ /counted|receive|complete|start|forget/ ? "call" : ""
     if (nested)
         nested = "ft_ledger_nested_" nested "(" offset ");\n        "
-    ledger_hooks(form)
     object_hooks()
     formal = actual = parameters
     gsub(/ /, ", ft_word ", formal)
     gsub(/ /, ", ", actual)
     made = file_hooks(symbol, form, actual)
+    ledger_hooks(symbol, form)
     printf "static int (*next_%s)(ft_word %s);\n", symbol, formal
     printf "%s%s(ft_word %s)\n{\n", plain ? "static __attribute__((noinline)) int any_" : "FT_EXPORT int ", symbol, formal
     printf "    int (*next)(ft_word %s) = ft_objects_next((void **)&next_%s, \"%s\");\n", formal, symbol, symbol
@@ -157,7 +219,7 @@ function wrapper(symbol, form,    formal, actual, plain, made) {
         print "    ft_wrapper_look_in_mailbox(self);"
     printf "    result = %s;\n%s", made, always
     if (last)
-        printf "    if (!FT_UNLIKELY(result)) {\n%s    }\n", last
+        printf "    if (!FT_UNLIKELY(result)) {\n%s    }%s\n", last, failed ? " else {\n" failed "    }" : ""
     printf "    ft_call_leave(self);\n%s    return result;\n}\n\n", finally
     if (plain)
         shortcut(symbol, formal, actual)
@@ -176,6 +238,7 @@ function call(symbol, form) {
 
 function variant(name, form, formal) {
     parameters = formal
+    family = offset
     call("MPI_" name, form)
     if (forms ~ /c/)
         call("MPI_" name "_c", form)

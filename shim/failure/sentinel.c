@@ -18,8 +18,8 @@
 #include "shim/flush/periodic.h"
 #include "shim/flush/safepoint.h"
 #include "shim/lookup/libc.h"
+#include "shim/mpi/ledger.h"
 #include "shim/mpi/mailbox.h"
-#include "shim/mpi/waits.h"
 #include "shim/parallel/halt.h"
 #include "shim/parallel/writing.h"
 #include "shim/python/tables.h"
@@ -262,16 +262,13 @@ static void follow_out(pid_t first)
     syscall(SYS_exit_group, 0);
 }
 
-/* A call counts as a wait once it has been seen twice. */
 static void answer_survey(void)
 {
     uint32_t order = ft_rank.slot->survey;
 
     if (order == ft_rank.slot->surveyed)
         return;
-    ft_waits_publish();
-    ft_sleep(FT_MILLISECOND);
-    ft_waits_publish();
+    ft_rank.slot->has_company = ft_ledger_has_company();
     answer(&ft_rank.slot->surveyed, order);
 }
 
@@ -300,14 +297,13 @@ static int64_t attend_health(bool journalling)
         let_go_of_output();
     if (slot->detached_for && (slot->rescued || sentinel.alone))
         follow_out((pid_t)slot->detached_for);
-    if (slot->shows_waits)
-        ft_waits_publish();
+
     ft_mailbox_peek();
     FT_EACH_THREAD (thread)
         if (ft_rank.number == 0)
             thread->attention |= FT_ATTENTION_PROBE;
 
-    guardian_is_waiting = order != slot->saved || slot->shows_waits || slot->detached_for;
+    guardian_is_waiting = order != slot->saved || slot->detached_for;
     if (guardian_is_waiting || leaving || journalling || expects_mail())
         return (int64_t)ft_min(ft_periodic_pause(), FT_SECOND / 10);
     return (int64_t)ft_min(ft_periodic_pause(), FT_SECOND);

@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "shim/failure/thrown.h"
 #include "shim/flush/safepoint.h"
+#include "shim/python/frames.h"
 #include "shim/signal/failure.h"
 
 /* Handlers of crashes are not relayed, so the kernel's frame must tell. A handler blocks its own
@@ -64,6 +66,10 @@ void ft_stacks_record(void)
         if (ft_threads.main && ft_threads.main->id && slot->phase != FT_PHASE_EXITING &&
             (slot->after_rescue != FT_JOB_GOES_ON || ft_threads.main->failing))
             ft_safepoint_trace(ft_threads.main, &slot->stack, &slot->words.main_frames);
+        if (slot->is_deadlocked && ft_threads.main && !slot->words.exception.length) {
+            ft_frames_read_exception(ft_threads.main->python, &slot->words.exception);
+            ft_thrown_read(ft_threads.main, &slot->words.exception);
+        }
         announce(&slot->stack);
     }
 }

@@ -34,6 +34,12 @@ void ft_acts_note_previous(struct ft_file *file, const char *path)
     keep(file->act.id, FT_KEPT_BEFORE, path);
 }
 
+void ft_acts_note_emptying(struct ft_file *file)
+{
+    if (file->act.id)
+        ft_stretch_overwrite(&file->act);
+}
+
 /* Only the set that a file belongs to can be less whole than the file is. */
 bool ft_acts_need_commit_before(const struct ft_file *file)
 {

@@ -17,3 +17,6 @@ bool ft_acts_need_commit_before(const struct ft_file *file);
 /* Call once the program's commit is stored. It CLOSES the file or flushes it. OLDER is the segment
  * with the program's commit before that, to be kept; or NULL. */
 void ft_acts_note_commit(struct ft_file *file, bool closes, struct ft_journal_segment *older);
+
+/* Call once the version before has been kept or could not be, just before the file is emptied. */
+void ft_acts_note_emptying(struct ft_file *file);

@@ -63,13 +63,12 @@ static bool is_whole(const struct ft_file *file)
            !ft_record_marked(file->stem);
 }
 
-void ft_previous_copy(struct ft_file *file)
+static void copy_whole(struct ft_file *file)
 {
     const struct ft_journal *journal = &file->journal;
     struct ft_error ignored;
     char path[PATH_MAX];
 
-    ft_acts_note_change(file, true);
     if (!is_whole(file) || !ft_record_has_structure(&file->record) ||
         ft_path_format(path, &ignored, "%s." FT_SHARD_OLD, file->stem) < 0)
         return;
@@ -82,4 +81,11 @@ void ft_previous_copy(struct ft_file *file)
         ft_sys_unlink(path);
         ft_file_drop_previous(file, true);
     }
+}
+
+void ft_previous_copy(struct ft_file *file)
+{
+    ft_acts_note_change(file, true);
+    copy_whole(file);
+    ft_acts_note_emptying(file);
 }

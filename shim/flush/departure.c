@@ -56,19 +56,6 @@ void ft_departure_begin(int status)
     errno = saved;
 }
 
-/* No rank gets out of the close without this one, so one that waits elsewhere has not begun it. */
-void ft_departure_await(const struct ft_parallel *parallel)
-{
-    bool leaver_keeps_ledger =
-        leaver == ft_thread_current && leaver == ft_ledger.keeper && ft_ledger.members;
-    bool needs_every_rank =
-        parallel->tree.members == ft_rank.job->ranks && !ft_meeting_has_given_up();
-
-    if (leaver_keeps_ledger && needs_every_rank &&
-        (!ft_ledger.many_callers || ft_lifetime_is_alone(leaver, true)))
-        ft_rank.slot->closing_group = ft_ledger.members->group->key;
-}
-
 bool ft_departure_watch(void)
 {
     const volatile struct ft_activity *activity = ft_rank.activity;

@@ -8,9 +8,6 @@
 /* Call as the rank turns to go, with the STATUS of its exit, or 0. */
 void ft_departure_begin(int status);
 
-/* Call before it enters one of HDF5's barriers for the file. */
-void ft_departure_await(const struct ft_parallel *parallel);
-
 /* For the sentinel: declares a failed exit that HDF5 is holding up. Returns whether to look again
  * soon. */
 bool ft_departure_watch(void);

@@ -98,8 +98,7 @@ void ft_pace_before(ft_word comm, enum ft_gathering gathering)
 
     if (owner) {
         owner->open.wrote_last = false;
-        if (gathering == FT_BARRIER)
-            ft_departure_await(owner);
+
         return;
     }
     /* Another rank may make this call on the thread that counts. */
@@ -279,7 +278,7 @@ void ft_pace_after(ft_word comm, enum ft_gathering gathering)
 
     if (owner) {
         ft_files_lock();
-        ft_rank.slot->closing_group = 0;
+
         owner->shard.header.counts.rounds++;
         ft_files_unlock();
     }

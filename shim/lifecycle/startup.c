@@ -15,6 +15,7 @@
 #include "shim/failure/exit.h"
 #include "shim/failure/sentinel.h"
 #include "shim/failure/takeover.h"
+#include "shim/failure/thrown.h"
 #include "shim/files/descriptors.h"
 #include "shim/flush/flush.h"
 #include "shim/flush/unwind.h"
@@ -50,7 +51,7 @@ static void stand_aside_in_child(void)
         return;
     ft_rank_activate(false);
     ft_thread_current = &ft_threads.unknown;
-    ft_ledger.keeper = NULL;
+    ft_counting.keeper = NULL;
     ft_files_forget();
     ft_parallel_forget();
     ft_io_close(&ft_rank.guardian);
@@ -165,12 +166,13 @@ static void protect(void)
     ft_rank_activate(true);
     ft_lifetime_start();
     memcpy(ft_rank.slot->call_names, ft_rank.call_names, ft_rank.call_names_size);
-    ft_rank.slot->has_session = ft_rank.slot->ledger_incomplete = ft_rank.has_session;
+    ft_rank.slot->has_session = ft_rank.slot->ledger.is_incomplete = ft_rank.has_session;
     if (ft_sentinel_start(&error) < 0)
         ft_log_info("warning: rank %d cannot flush its files: %s", ft_rank.number, error.text);
     pthread_atfork(ft_flush_before_fork, ft_flush_after_fork, stand_aside_in_child);
     ft_takeover_signals();
     ft_exception_watch();
+    ft_thrown_watch();
     ft_log_debug("rank %d on %s is protected, in run %s", ft_rank.number, ft_rank.host,
                  ft_rank.job->run);
 }

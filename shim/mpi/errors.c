@@ -4,6 +4,7 @@
 
 #include "shim/lookup/objects.h"
 #include "shim/mpi/abi.h"
+#include "shim/mpi/ledger.h"
 #include "shim/signal/failure.h"
 
 enum role { FATAL, ABORT, INITIAL, ROLES };
@@ -191,8 +192,10 @@ int ft_errors_set(int (*next)(ft_word, ft_word), enum ft_errors_object object, f
         replacement = stand_in(object, ABORT);
     handler = replacement ? replacement : handler;
     result = next(handle, handler);
-    if (result == 0 && object == FT_ERRORS_COMM && ft_rank.active)
+    if (result == 0 && object == FT_ERRORS_COMM && ft_rank.active) {
         note_handler(ft_abi_handle(handle), handler);
+        ft_ledger_note_handler(handle, !replacement);
+    }
     return result;
 }
 

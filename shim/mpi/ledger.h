@@ -1,130 +1,189 @@
-/* Counts of collectives and messages, from which a deadlock can be proved.
- *
- *  1. Unless `ledger_incomplete` is set, the slot never shows fewer collectives or sent messages
- *     than there have been.
- *  2. Received messages are never overcounted.
- *
- * So a call that needs more than a departed rank's slot shows will never return. Only the thread
- * that initialised MPI keeps the counts; another one's traffic makes them incomplete.
- */
+/* Keeping the rank's ledger, which common/ledger.h describes, for blocking calls and for those that
+ * make and free contexts. It is kept by the thread that initialised MPI, or by any thread where the
+ * level lets only one call at a time. Another thread's traffic makes it incomplete. */
 #pragma once
 
 #include "shim/core/call.h"
 #include "shim/mpi/abi.h"
-#include "shim/mpi/communicators.h"
+#include "shim/mpi/contexts.h"
 
-/* Something that a call or a request waits for. */
-struct ft_pending {
-    enum ft_need_kind kind;
-    int peer; /* in the communicator; negative for a wildcard or MPI_PROC_NULL */
-    int tag;
-    const struct ft_members *members; /* NULL if unknown */
-    uint64_t collectives;
-};
-
-struct ft_ledger {
+struct ft_counting {
     struct ft_thread *keeper;
-    ft_word comm; /* the last one used */
+    struct ft_ledger *ledger;
+    /* The last communicator that was used. If it is unknown, it has no context and no members. */
+    ft_word comm;
+    struct ft_context *context;
     const struct ft_members *members;
-    uint64_t (*received)[FT_TAG_CLASSES];
+    uint8_t *used; /* as ft_ledger_used gives it */
+    struct ft_contexts *contexts;
     bool many_callers; /* the thread level lets another thread send while the keeper waits */
-    int source, tag;   /* of the last blocking receive or probe */
-    _Alignas(8) char status[FT_MPI_LARGEST_STATUS];
+    int wildcards;     /* requests whose status is needed */
+    uint64_t receives; /* that have been posted */
+    char *statuses;    /* for a program that ignores them; as many as can be awaited */
 };
 
-extern FT_HIDDEN struct ft_ledger ft_ledger;
+extern FT_HIDDEN struct ft_counting ft_counting;
 
 void ft_ledger_start(void);
+bool ft_ledger_admits_other_thread(void);
 void ft_ledger_switch(ft_word comm);
-void ft_ledger_created(struct ft_thread *self, ft_word address);
-void ft_ledger_freed(struct ft_thread *self, ft_word address);
 void ft_ledger_join(void); /* with another job */
 
-/* For the communicator of a parallel file. A rank that waits there to close the file must not seem
- * to have joined one of the program's collectives. */
-void ft_ledger_set_apart(ft_word comm, bool apart);
+/* Whether a thread could call MPI while the keeper is in it. For the sentinel. */
+bool ft_ledger_has_company(void);
+
+/* Before a collective on a window or a file. */
+void ft_ledger_object_collective(struct ft_thread *self, enum ft_object_kind kind, ft_word handle,
+                                 uint16_t name);
+
+/* After a call has put a handle at ADDRESS. It was made from PARENT, or with 0 from a group. Unless
+ * it HAS_OTHER_MEMBERS, MPI is not asked about it. */
+void ft_ledger_created(struct ft_thread *self, enum ft_object_kind kind, ft_word parent,
+                       ft_word address, bool has_other_members);
+
+/* Before the handle at ADDRESS is freed. It may come back as another's. */
+void ft_ledger_freed(enum ft_object_kind kind, ft_word address);
+
+void ft_ledger_name(enum ft_object_kind kind, ft_word handle, const char *name);
+void ft_ledger_note_handler(ft_word comm, bool returns_errors);
 
 /* For calls that are made during another, and so go uncounted. NAME is as for ft_call_enter. */
 void ft_ledger_nested_send(uint32_t name);
 void ft_ledger_nested_call(uint32_t name);
-void ft_ledger_nested_free(ft_word address);
+
+/* After a blocking receive or probe that failed, or whose source or tag is in its STATUS. */
+void ft_ledger_settle_receive(bool has_failed, ft_word status);
+
+FT_INLINE ft_word ft_ledger_handle_at(enum ft_object_kind kind, ft_word address)
+{
+    if (!address)
+        return 0;
+    return kind == FT_OBJECT_FILE ? *(const ft_word *)address : ft_abi_handle_at(address, 0);
+}
 
 FT_INLINE bool ft_ledger_kept_by(struct ft_thread *self)
 {
-    if (FT_UNLIKELY(self != ft_ledger.keeper)) {
-        ft_rank_lose_track();
-        return false;
-    }
-    return true;
+    return !FT_UNLIKELY(self != ft_counting.keeper) || ft_ledger_admits_other_thread();
 }
 
-FT_INLINE const struct ft_members *ft_ledger_members(ft_word comm)
+/* Whether COMM is known. It is then the one in ft_counting. */
+FT_INLINE bool ft_ledger_select(ft_word comm)
 {
-    if (FT_UNLIKELY(comm != ft_ledger.comm))
+    if (FT_UNLIKELY(comm != ft_counting.comm))
         ft_ledger_switch(comm);
-    return ft_ledger.members;
+    return !FT_UNLIKELY(!ft_counting.context);
 }
 
-FT_INLINE void ft_ledger_count(uint64_t (*counts)[FT_TAG_CLASSES], const struct ft_members *members,
-                               int peer, int tag)
+FT_INLINE void ft_ledger_count_collective(struct ft_context *context,
+                                          struct ft_operation *operation,
+                                          struct ft_signature signature)
 {
-    if (!FT_UNLIKELY(!members || (unsigned)peer >= (unsigned)members->size))
-        counts[ft_members_rank(members, peer)][(unsigned)tag % FT_TAG_CLASSES]++;
+    uint64_t number = ++context->collectives;
+
+    context->recent[number % FT_RECENT_COLLECTIVES] = signature;
+    ft_counting.ledger->job_collectives += context->spans_job;
+    operation->context = context->id;
+    operation->number = number;
+    operation->signature = signature;
+    operation->kind = FT_OP_COLLECTIVE;
 }
 
-FT_INLINE bool ft_ledger_needs_status(int source, int tag)
-{
-    return FT_UNLIKELY((source | tag) < 0);
-}
-
-/* STATUS is read only for a wildcard. */
-FT_INLINE void ft_ledger_count_receipt(const struct ft_members *members, int source, int tag,
-                                       ft_word status)
-{
-    if (ft_ledger_needs_status(source, tag)) {
-        source = ft_abi_envelope(status)[0];
-        tag = ft_abi_envelope(status)[1];
-    }
-    ft_ledger_count(ft_ledger.received, members, source, tag);
-}
-
-FT_INLINE void ft_ledger_collective(struct ft_thread *self, ft_word comm)
-{
-    if (ft_ledger_kept_by(self) && !FT_UNLIKELY(!ft_ledger_members(comm)))
-        ft_ledger.members->group->collectives++;
-}
-
-FT_INLINE void ft_ledger_send(struct ft_thread *self, ft_word comm, int target, int tag)
-{
-    if (ft_ledger_kept_by(self))
-        ft_ledger_count(ft_rank.slot->sent, ft_ledger_members(comm), target, tag);
-}
-
-/* Before a blocking send. It only tells a hung job's user whom the rank waits for. */
-FT_INLINE void ft_ledger_intend(struct ft_thread *self, ft_word comm, int target)
-{
-    self->send_comm = comm;
-    self->send_target = target;
-}
-
-/* Before a blocking receive or probe. Returns the status to pass on. */
-FT_INLINE ft_word ft_ledger_expect(struct ft_thread *self, ft_word comm, int source, int tag,
-                                   ft_word status)
+FT_INLINE void ft_ledger_collective(struct ft_thread *self, ft_word comm,
+                                    struct ft_signature signature)
 {
     if (!ft_ledger_kept_by(self))
-        return status;
-    ft_ledger_members(comm);
-    ft_ledger.source = source;
-    ft_ledger.tag = tag;
-    return ft_ledger_needs_status(source, tag) && status == ft_abi.status_ignore
-               ? (ft_word)ft_ledger.status
-               : status;
+        return;
+    if (ft_ledger_select(comm))
+        ft_ledger_count_collective(ft_counting.context, &ft_counting.ledger->collective, signature);
+    else
+        ft_counting.ledger->collective.kind = FT_OP_UNKNOWN;
 }
 
-/* A call that was abandoned may have let others change what it expected. */
-FT_INLINE void ft_ledger_received(struct ft_thread *self, ft_word status)
+/* Fills in OPERATION for a message. PEER is a place in COMM, a wildcard or MPI_PROC_NULL. */
+FT_INLINE void ft_ledger_address(struct ft_operation *operation, enum ft_operation_kind kind,
+                                 ft_word comm, int peer, int tag)
 {
-    if (!FT_UNLIKELY(self != ft_ledger.keeper ||
-                     !atomic_load_explicit(&self->position, memory_order_relaxed)))
-        ft_ledger_count_receipt(ft_ledger.members, ft_ledger.source, ft_ledger.tag, status);
+    if (!ft_ledger_select(comm)) {
+        operation->kind = FT_OP_UNKNOWN;
+        return;
+    }
+    operation->context = ft_counting.context->id;
+    operation->tag = kind == FT_OP_RECEIVE && tag < 0 ? FT_ANY : tag;
+    operation->kind = kind;
+    if (!FT_UNLIKELY((unsigned)peer >= (unsigned)ft_counting.members->size))
+        operation->peer = ft_members_rank(ft_counting.members, peer);
+    else if (kind == FT_OP_RECEIVE && peer == ft_abi.any_source)
+        operation->peer = FT_ANY;
+    else
+        operation->kind = FT_OP_NONE;
 }
+
+FT_INLINE struct ft_traffic *ft_ledger_traffic_with(int peer)
+{
+    ft_counting.used[peer] = true;
+    return ft_ledger_traffic(ft_counting.ledger, peer);
+}
+
+FT_INLINE void ft_ledger_count_sent(const struct ft_operation *send)
+{
+    if (!FT_UNLIKELY(send->kind <= FT_OP_NONE))
+        ft_tally_add(ft_ledger_traffic_with(send->peer)->sent, send->context, send->tag, 1);
+}
+
+/* Before a blocking send. */
+FT_INLINE void ft_ledger_sending(struct ft_thread *self, enum ft_operation_kind kind, ft_word comm,
+                                 int target, int tag)
+{
+    if (ft_ledger_kept_by(self))
+        ft_ledger_address(&ft_counting.ledger->send, kind, comm, target, tag);
+}
+
+/* Whether what was noted before the call still stands. Then the rank no longer shows as being in
+ * the call, and the counts may change. */
+FT_INLINE bool ft_ledger_has_returned(struct ft_thread *self)
+{
+    ft_rank.activity->inside = FT_RETURNED;
+    atomic_signal_fence(memory_order_seq_cst);
+    return ft_ledger_kept_by(self) && !FT_UNLIKELY(ft_counting.ledger->is_incomplete);
+}
+
+/* After it, so that the counting does not hold the message up. */
+FT_INLINE void ft_ledger_sent(struct ft_thread *self, int result)
+{
+    if (!ft_ledger_has_returned(self))
+        return;
+    ft_ledger_count_sent(&ft_counting.ledger->send);
+    if (FT_UNLIKELY(result))
+        ft_counting.ledger->has_loose_counts = true;
+}
+
+/* Before a blocking receive or a probe. Returns the status to pass on. */
+FT_INLINE ft_word ft_ledger_receiving(struct ft_thread *self, bool is_probe, ft_word comm,
+                                      int source, int tag, ft_word status)
+{
+    struct ft_operation *receive;
+
+    if (!ft_ledger_kept_by(self))
+        return status;
+    receive = &ft_counting.ledger->receive;
+    ft_counting.ledger->is_probe = is_probe;
+    ft_ledger_address(receive, FT_OP_RECEIVE, comm, source, tag);
+    if (FT_UNLIKELY((source | tag) < 0))
+        return status == ft_abi.status_ignore ? (ft_word)ft_counting.statuses : status;
+    if (!is_probe && !FT_UNLIKELY(receive->kind != FT_OP_RECEIVE))
+        ft_tally_add(ft_ledger_traffic_with(receive->peer)->received, receive->context, tag, 1);
+    return status;
+}
+
+/* After a receive, or after a probe that has taken its message. */
+FT_INLINE void ft_ledger_received(struct ft_thread *self, int result, bool was_counted,
+                                  ft_word status)
+{
+    if (FT_UNLIKELY(result || !was_counted) && ft_ledger_has_returned(self))
+        ft_ledger_settle_receive(result != 0, status);
+}
+
+/* Counts the message that RECEIVE has got on the context of MEMBERS. STATUS is read only for a
+ * wildcard. */
+void ft_ledger_count_received(const struct ft_operation *receive, const struct ft_members *members,
+                              ft_word status);

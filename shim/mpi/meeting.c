@@ -6,7 +6,7 @@
 #include "common/deadlines.h"
 #include "common/log.h"
 #include "shim/mpi/abi.h"
-#include "shim/mpi/communicators.h"
+#include "shim/mpi/members.h"
 
 struct word {
     uint64_t topic; /* 0 from a rank that gives up */
@@ -21,7 +21,7 @@ static bool is_within_job(ft_word comm, int members)
     int rank;
 
     for (int i = 0; (ft_rank.slot->has_other_job || ft_rank.slot->has_session) && i < members; i++)
-        if (!ft_communicators_translate(comm, 1, &i, &rank))
+        if (!ft_members_translate(comm, 1, &i, &rank))
             return false;
     return true;
 }
@@ -39,7 +39,7 @@ bool ft_tree_join(struct ft_tree *tree, ft_word comm)
         indices[count++] = tree->member & (tree->member - 1);
     for (long bit = 1; !(tree->member & bit) && tree->member + bit < tree->members; bit *= 2)
         indices[count++] = tree->member + (int)bit;
-    if (count && !ft_communicators_translate(comm, count, indices, tree->neighbours))
+    if (count && !ft_members_translate(comm, count, indices, tree->neighbours))
         return false;
     tree->count = count;
     while (known && known != tree)

@@ -1,205 +1,209 @@
 #include "shim/mpi/requests.h"
 
-enum { TABLE_BITS = 13, TABLE_SIZE = 1 << TABLE_BITS, MOST_AWAITED = 16384 };
-
-struct request {
-    ft_word handle; /* 0 in a free entry */
-    struct ft_pending pending;
-    bool persistent;
-    bool active;
-    bool sends;
-};
-
-/* Fixed in size, so that the sentinel can read them at any time. Unused pages cost nothing. */
-static struct request table[TABLE_SIZE];
-static int used;
-static int wildcards; /* entries whose status is needed */
-static struct {
-    int count;
-    bool any;
-    ft_word handles[MOST_AWAITED];
-    _Alignas(8) char statuses[MOST_AWAITED * FT_MPI_LARGEST_STATUS];
-} awaited;
-
-static size_t home(ft_word handle)
+static struct ft_request *find(ft_word handle)
 {
-    return handle * UINT64_C(0x9e3779b97f4a7c15) >> (64 - TABLE_BITS);
+    return ft_ledger_request(ft_counting.ledger, handle);
 }
 
-/* The entry for HANDLE, or the free one where it belongs. */
-static struct request *find(ft_word handle)
+static bool needs_status(const struct ft_request *request)
 {
-    size_t place = home(handle);
-
-    while (table[place].handle && table[place].handle != handle)
-        place = (place + 1) % TABLE_SIZE;
-    return &table[place];
+    return request->operation.kind == FT_OP_RECEIVE &&
+           ft_operation_has_wildcard(&request->operation);
 }
 
-static bool is_wildcard(const struct request *request)
+static bool is_send(const struct ft_request *request)
 {
-    return request->pending.kind == FT_NEED_MESSAGE &&
-           ft_ledger_needs_status(request->pending.peer, request->pending.tag);
+    return request->operation.kind == FT_OP_SEND || request->operation.kind == FT_OP_SYNC_SEND;
 }
 
-static void erase(struct request *request)
+static void erase(struct ft_request *request)
 {
+    struct ft_request *table = ft_counting.ledger->requests;
     size_t gap = request - table;
 
     if (!request->handle)
         return;
-    used--;
-    wildcards -= is_wildcard(request);
-    for (size_t next = (gap + 1) % TABLE_SIZE; table[next].handle; next = (next + 1) % TABLE_SIZE)
-        if ((next - home(table[next].handle)) % TABLE_SIZE >= (next - gap) % TABLE_SIZE) {
+    ft_counting.ledger->request_count--;
+    ft_counting.wildcards -= needs_status(request);
+    for (size_t next = (gap + 1) % FT_MOST_REQUESTS; table[next].handle;
+         next = (next + 1) % FT_MOST_REQUESTS)
+        if ((next - ft_request_home(table[next].handle)) % FT_MOST_REQUESTS >=
+            (next - gap) % FT_MOST_REQUESTS) {
             table[gap] = table[next];
             gap = next;
         }
     table[gap].handle = 0;
 }
 
-static void activate(struct request *request)
+static void activate(struct ft_request *request)
 {
-    struct ft_pending *pending = &request->pending;
+    struct ft_operation *operation = &request->operation;
 
-    request->active = true;
-    if (request->sends)
-        ft_ledger_count(ft_rank.slot->sent, pending->members, pending->peer, pending->tag);
-    else if (pending->kind == FT_NEED_COLLECTIVE && pending->members)
-        pending->collectives = ++pending->members->group->collectives;
+    request->is_active = true;
+    if (operation->kind == FT_OP_RECEIVE) {
+        operation->number = ++ft_counting.receives;
+    } else if (is_send(request)) {
+        ft_ledger_count_sent(operation);
+        operation->number = ft_ledger_traffic_with(operation->peer)
+                                ->sent[ft_tally_place(operation->context, operation->tag)]
+                                .count;
+    } else if (operation->kind == FT_OP_COLLECTIVE && request->is_persistent) {
+        ft_ledger_count_collective((struct ft_context *)request->origin, operation,
+                                   operation->signature);
+    }
 }
 
-static void insert(struct ft_thread *self, ft_word comm, ft_word address, struct request request)
+/* Requests that are complete at once may all have one handle. */
+static void insert(ft_word address, struct ft_request *request)
 {
-    if (!ft_ledger_kept_by(self))
+    struct ft_ledger *ledger = ft_counting.ledger;
+
+    request->handle = ft_abi_handle_at(address, 0);
+    if (!request->is_persistent)
+        activate(request);
+    erase(find(request->handle));
+    if (request->operation.kind == FT_OP_UNKNOWN || !request->handle)
         return;
-    request.handle = ft_abi_handle_at(address, 0);
-    request.pending.members = ft_ledger_members(comm);
-    if (!request.persistent)
-        activate(&request);
-    erase(find(request.handle));
-    if (used >= TABLE_SIZE / 4 * 3) {
-        if (request.persistent)
-            ft_rank_lose_track();
+    if (ledger->request_count >= FT_MOST_REQUESTS / 4 * 3) {
+        ledger->has_loose_counts = true;
+        ledger->is_incomplete |= request->is_persistent;
         return;
     }
-    *find(request.handle) = request;
-    used++;
-    wildcards += is_wildcard(&request);
+    *find(request->handle) = *request;
+    ledger->request_count++;
+    ft_counting.wildcards += needs_status(request);
 }
 
-void ft_requests_collective(struct ft_thread *self, ft_word comm, ft_word request, bool persistent)
+void ft_requests_collective(struct ft_thread *self, ft_word request)
 {
-    insert(self, comm, request,
-           (struct request){.pending.kind = FT_NEED_COLLECTIVE, .persistent = persistent});
+    if (ft_ledger_has_returned(self))
+        insert(request, &(struct ft_request){.operation = ft_counting.ledger->collective});
 }
 
-void ft_requests_receive(struct ft_thread *self, ft_word comm, int source, int tag, ft_word request,
-                         bool persistent)
+/* Members may start their persistent collectives in any order, so each is a context of its own. */
+void ft_requests_persistent_collective(struct ft_thread *self, ft_word comm, ft_word request,
+                                       struct ft_signature signature)
 {
-    /* Receives from MPI_PROC_NULL share one handle with whatever else is complete at once. */
-    if (source >= 0 || source == ft_abi.any_source)
-        insert(self, comm, request,
-               (struct request){.pending = {.kind = FT_NEED_MESSAGE, .peer = source, .tag = tag},
-                                .persistent = persistent});
+    const struct ft_context_entry *entry;
+
+    if (!ft_ledger_has_returned(self))
+        return;
+    ft_ledger_created(self, FT_OBJECT_REQUEST, comm, request, false);
+    entry = ft_contexts_find(ft_counting.contexts,
+                             ft_contexts_key(FT_OBJECT_REQUEST, ft_abi_handle_at(request, 0)));
+    insert(request,
+           &(struct ft_request){.operation = {.kind = entry ? FT_OP_COLLECTIVE : FT_OP_UNKNOWN,
+                                              .signature = signature},
+                                .origin = entry ? entry->context : NULL,
+                                .is_persistent = true});
 }
 
-void ft_requests_persistent_send(struct ft_thread *self, ft_word comm, int target, int tag,
-                                 ft_word request)
+/* MPICH leaves the status of an MPI_Isendrecv empty, so its receive goes uncounted. */
+void ft_requests_message(struct ft_thread *self, enum ft_operation_kind kind, ft_word comm,
+                         int peer, int tag, ft_word request, unsigned posting)
 {
-    insert(self, comm, request,
-           (struct request){.pending = {.peer = target, .tag = tag}, .persistent = 1, .sends = 1});
+    struct ft_request entry = {.is_persistent = posting & FT_POSTING_PERSISTENT,
+                               .is_buffered = posting & FT_POSTING_BUFFERED};
+
+    if (!ft_ledger_has_returned(self))
+        return;
+    ft_ledger_address(&entry.operation, kind, comm, peer, tag);
+    entry.origin = ft_counting.members;
+    if (posting & FT_POSTING_RECEIVES) {
+        ft_ledger_count_sent(&entry.operation);
+        ft_counting.ledger->has_loose_counts = true;
+        entry.operation.kind = FT_OP_UNKNOWN;
+    }
+    insert(request, &entry);
 }
 
 void ft_requests_start(struct ft_thread *self, int count, ft_word requests)
 {
     for (int i = 0; ft_ledger_kept_by(self) && requests && i < count; i++) {
-        struct request *request = find(ft_abi_handle_at(requests, i));
+        struct ft_request *request = find(ft_abi_handle_at(requests, i));
 
         if (request->handle)
             activate(request);
     }
 }
 
-void ft_requests_forget(struct ft_thread *self, ft_word request)
+/* A receive that is forgotten may take a message that is never counted. */
+void ft_requests_forget(struct ft_thread *self, ft_word request, bool is_cancelled)
 {
-    struct request *entry;
+    struct ft_ledger *ledger = ft_counting.ledger;
+    struct ft_request *entry;
 
     if (!ft_ledger_kept_by(self) || !request)
         return;
     entry = find(ft_abi_handle_at(request, 0));
-    if (entry->handle && entry->persistent && entry->active && entry->sends)
-        ft_rank_lose_track(); /* if it is being cancelled, it can be started again */
+    if (!entry->handle)
+        return;
+    if (entry->is_active && (is_cancelled || entry->operation.kind == FT_OP_RECEIVE))
+        ledger->has_loose_counts = true;
+    if (is_cancelled && entry->is_persistent && is_send(entry))
+        ledger->is_incomplete = true; /* it can be started again */
+    if (entry->is_persistent && entry->operation.kind == FT_OP_COLLECTIVE)
+        ft_ledger_freed(FT_OBJECT_REQUEST, request);
     erase(entry);
 }
 
 /* A poll is mostly for the same requests as the last. Storing them again would queue behind the
  * program's own stores, and keep its cache misses from overlapping. */
-static bool is_awaited(int count, ft_word requests, bool any)
+static bool is_awaited(const struct ft_ledger *ledger, int count, ft_word requests, bool any)
 {
     ft_word differences = 0;
 
-    if (count != awaited.count || any != awaited.any)
+    if (count != ledger->awaited_count || any != ledger->awaits_any)
         return false;
     for (int i = 0; i < count; i++)
-        differences |= awaited.handles[i] ^ ft_abi_handle_at(requests, i);
+        differences |= ledger->awaited[i] ^ ft_abi_handle_at(requests, i);
     return !differences;
 }
 
 ft_word ft_requests_await(struct ft_thread *self, int count, ft_word requests, bool any,
                           ft_word statuses)
 {
+    struct ft_ledger *ledger = ft_counting.ledger;
+
     if (!ft_ledger_kept_by(self))
         return statuses;
-    if (!used || !requests || count > MOST_AWAITED) {
-        awaited.count = 0;
-        if (used && requests)
-            ft_rank_lose_track();
+    if (!ledger->request_count || !requests || count > FT_MOST_AWAITED) {
+        ledger->awaited_count = 0;
+        ledger->is_incomplete |= ledger->request_count && requests;
         return statuses;
     }
-    if (!is_awaited(count, requests, any)) {
-        awaited.count = 0;
+    if (!is_awaited(ledger, count, requests, any)) {
         for (int i = 0; i < count; i++)
-            awaited.handles[i] = ft_abi_handle_at(requests, i);
-        awaited.count = count;
-        awaited.any = any;
+            ledger->awaited[i] = ft_abi_handle_at(requests, i);
+        ledger->awaited_count = count;
+        ledger->awaits_any = any;
     }
-    return wildcards && statuses == ft_abi.status_ignore ? (ft_word)awaited.statuses : statuses;
+    return ft_counting.wildcards && statuses == ft_abi.status_ignore ? (ft_word)ft_counting.statuses
+                                                                     : statuses;
 }
 
 void ft_requests_completed(struct ft_thread *self, const int *done, const int *indices,
                            ft_word statuses)
 {
-    int count = indices ? 1 : awaited.count; /* any one, or all */
+    const struct ft_ledger *ledger = ft_counting.ledger;
+    int count;
 
+    if (!ft_ledger_has_returned(self) || !ledger->awaited_count)
+        return;
+    count = indices ? 1 : ledger->awaited_count; /* any one, or all */
     if (done)
         count = *done;
-
-    if (self != ft_ledger.keeper || !awaited.count || self->position == FT_OUTSIDE)
-        return;
     for (int i = 0; i < count; i++) {
         int index = indices ? indices[i] : i;
-        struct request *request = index >= 0 ? find(awaited.handles[index]) : NULL;
+        struct ft_request *request = index >= 0 ? find(ledger->awaited[index]) : NULL;
 
-        if (!request || !request->handle || !request->active)
+        if (!request || !request->handle || !request->is_active)
             continue;
-        if (request->pending.kind == FT_NEED_MESSAGE)
-            ft_ledger_count_receipt(request->pending.members, request->pending.peer,
-                                    request->pending.tag, statuses + i * ft_abi.status_size);
-        request->active = false;
-        if (!request->persistent)
+        if (request->operation.kind == FT_OP_RECEIVE)
+            ft_ledger_count_received(&request->operation, request->origin,
+                                     statuses + i * ft_abi.status_size);
+        request->is_active = false;
+        if (!request->is_persistent)
             erase(request);
     }
-}
-
-bool ft_requests_awaited(int index, struct ft_pending *pending, bool *any)
-{
-    const struct request *request;
-
-    if (index >= awaited.count)
-        return false;
-    request = find(awaited.handles[index]);
-    *pending = request->handle && request->active ? request->pending : (struct ft_pending){0};
-    *any = awaited.any;
-    return true;
 }

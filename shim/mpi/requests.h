@@ -4,13 +4,23 @@
 
 #include "shim/mpi/ledger.h"
 
-void ft_requests_collective(struct ft_thread *self, ft_word comm, ft_word request, bool persistent);
-void ft_requests_receive(struct ft_thread *self, ft_word comm, int source, int tag, ft_word request,
-                         bool persistent);
-void ft_requests_persistent_send(struct ft_thread *self, ft_word comm, int target, int tag,
-                                 ft_word request);
+enum ft_posting {
+    FT_POSTING_PERSISTENT = 1,
+    FT_POSTING_BUFFERED = 2, /* the send completes with no help from its target */
+    FT_POSTING_RECEIVES = 4, /* the send is one half of an exchange */
+};
+
+/* These three come after the call. A collective has been counted before, as if it were blocking. */
+void ft_requests_collective(struct ft_thread *self, ft_word request);
+void ft_requests_persistent_collective(struct ft_thread *self, ft_word comm, ft_word request,
+                                       struct ft_signature signature);
+void ft_requests_message(struct ft_thread *self, enum ft_operation_kind kind, ft_word comm,
+                         int peer, int tag, ft_word request, unsigned posting);
+
 void ft_requests_start(struct ft_thread *self, int count, ft_word requests);
-void ft_requests_forget(struct ft_thread *self, ft_word request);
+
+/* Before it is cancelled or freed. */
+void ft_requests_forget(struct ft_thread *self, ft_word request, bool is_cancelled);
 
 /* Before a wait or test. Returns the statuses to pass on. */
 ft_word ft_requests_await(struct ft_thread *self, int count, ft_word requests, bool any,
@@ -19,7 +29,3 @@ ft_word ft_requests_await(struct ft_thread *self, int count, ft_word requests, b
 /* After it has succeeded and set its flag, with those of its results that it has. */
 void ft_requests_completed(struct ft_thread *self, const int *done, const int *indices,
                            ft_word statuses);
-
-/* For the sentinel: what request INDEX of the current wait is for. False if there is no such one.
- */
-bool ft_requests_awaited(int index, struct ft_pending *pending, bool *any);

@@ -162,17 +162,16 @@ static bool all(struct ft_parallel *parallel, enum ft_topic topic, bool could)
     return ft_agree(&parallel->tree, topic, numbers) && !numbers[0];
 }
 
-static void count_file(const struct ft_parallel *parallel, int change)
+static void count_file(int change)
 {
     ft_files_lock();
     ft_rank.parallel_files += change;
     ft_rank.slot->open_files += change;
-    if (ft_ledger.keeper && ft_rank.parallel_files)
-        ft_ledger.keeper->attention |= FT_ATTENTION_PARALLEL;
-    else if (ft_ledger.keeper)
-        ft_ledger.keeper->attention &= ~FT_ATTENTION_PARALLEL;
+    if (ft_counting.keeper && ft_rank.parallel_files)
+        ft_counting.keeper->attention |= FT_ATTENTION_PARALLEL;
+    else if (ft_counting.keeper)
+        ft_counting.keeper->attention &= ~FT_ATTENTION_PARALLEL;
     ft_files_unlock();
-    ft_ledger_set_apart(parallel->open.comm, change > 0);
 }
 
 /* The shards come first, so that a record never lacks them, and nobody writes before it is there.
@@ -199,7 +198,7 @@ static enum ft_fault protect(struct ft_parallel *parallel, ft_word handle, struc
         sync_record(open->file->stem);
     if (all(parallel, FT_TOPIC_RECORDED, parallel->tree.member || open->file)) {
         open->pace = (struct ft_pace){.next = 1, .step = 1, .asked = ft_now(), .checked = ft_now()};
-        count_file(parallel, 1);
+        count_file(1);
         parallel->handle = handle;
     }
     return FT_FAULT_NONE;
@@ -284,7 +283,7 @@ static void close_together(struct ft_parallel *parallel, bool failed)
     all(parallel, FT_TOPIC_RECORDED, true);
     if (!may_record)
         return;
-    count_file(parallel, -1);
+    count_file(-1);
     ft_files_lock();
     ft_parallel_release(parallel);
     ft_files_unlock();

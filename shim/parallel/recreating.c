@@ -36,6 +36,8 @@ void ft_recreating_keep(struct ft_parallel *parallel)
                                            ft_parallel_spans(parallel)));
     ft_files_lock();
     kept = kept && (!file || (file->stem && ft_previous_adopt(file, path)));
+    if (file)
+        ft_acts_note_emptying(file);
     if (file && !kept) {
         ft_sys_unlink(path);
         ft_file_drop_previous(file, true);

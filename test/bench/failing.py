@@ -220,6 +220,13 @@ def many():
         "2 s",
         max(seconds) < 2,
     )
+    seconds = [float(run(False, BUILD / "test/bench-proof", 2000, 32)) for _ in range(5)]
+    fact(
+        "the proof of a deadlock of 2,000 hosts with 32 ranks each",
+        f"{statistics.median(seconds):.2f} s",
+        "2 s",
+        max(seconds) < 2,
+    )
     failure_to_exit(True, "bytes", MB)
     (original,) = WORK.glob(".ftshim/*")
     for number in range(9999):

@@ -137,8 +137,10 @@ def kill(job, opening, checkpoint, delay, chance):
             ranks = ranks or ranks_of(process)
             if number >= checkpoint:
                 break
-        time.sleep(delay)
+        if delay:
+            time.sleep(delay)
         how, count = chance.choice([(signal.SIGKILL, 1), (signal.SIGKILL, 2), (signal.SIGSEGV, 1)])
+        count = count if delay else len(ranks)  # or the writer may finish
         for rank in chance.sample(ranks, count):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(rank, how)
@@ -176,7 +178,7 @@ def count_restarts(root, code, way, rounds, unbroken):
     for number in range(rounds):
         chance = random.Random(f"{code.name}/{on_fast_path}/{number}")
         job = Job(root, code, on_fast_path)
-        delay = chance.uniform(0, period if number % 2 else 0.0003)
+        delay = chance.uniform(0, period) if number % 2 else 0
         kill(job, opening, chance.randint(2, checkpoints - 3), delay, chance)
         if "ftshim" not in name:
             job.folder = job.work

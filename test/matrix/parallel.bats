@@ -41,6 +41,14 @@ saves_parallel_files() {
     "$ROOT/test/edits.py" cc "-I$MATRIX/openmpi5/include"
 }
 
+@test "an exception inside h5py's with block is named as the cause of the deadlock" {
+    LAUNCHER=("$MATRIX/mpich43/bin/mpiexec")
+    LIMIT=15 program "$MATRIX/mpich43/bin/python" "$ROOT/test/deadlocks/blocks.py" h5py
+    same "$(report .cause.kind)" deadlock
+    said "rank 1 on .* raised ValueError: density below zero"
+    h5dump -d /x shared.h5 | grep "1, 2, 3"
+}
+
 @test "h5py with the mpio driver" {
     python=("$MATRIX/mpich43/bin/python" "$ROOT/test/victims/parallel.py")
     for case in abort:flushed:5 SIGSEGV:flushed:5 SIGKILL:rolled-back:3; do

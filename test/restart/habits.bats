@@ -41,6 +41,22 @@ export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
     done
 }
 
+@test "a start-up that is longer than all the steps does not make their checkpoints one" {
+    for habit in truncate folders; do
+        rewrites "$FAST" $habit posix crash 1200
+        restores_step_3 "$FAST"
+    done
+}
+
+@test "a kill while the version before is being kept finds the file as it was" {
+    for interface in posix hdf5; do
+        for place in "$FAST" "$WORK"; do
+            RANKS=1 runs_in "$place" strace -o /dev/null -e inject=copy_file_range:signal=KILL:when=3 "$BUILT/rewriter.mpich" truncate $interface none
+            restores_step_3 "$place"
+        done
+    done
+}
+
 @test "a C++ stream that an exception closes is not complete" {
     for place in "$FAST" "$WORK"; do
         RANKS=1 runs_in "$place" "$BUILT/rewriter-cxx"

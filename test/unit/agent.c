@@ -114,6 +114,11 @@ bool ft_details_is_complete(void)
     return now_and_then(3);
 }
 
+const struct ft_exception *ft_details_next_exception(void)
+{
+    return NULL;
+}
+
 void ft_details_add(struct ft_message *message, int64_t culprit)
 {
     (void)message, (void)culprit;

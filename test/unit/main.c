@@ -26,11 +26,11 @@ static int run(void (*add_tests)(TCase *))
 
 int main(void)
 {
-    void (*const files[])(TCase *) = {add_journal_tests, add_sweep_tests,     add_shard_tests,
-                                      add_publish_tests, add_input_tests,     add_lock_tests,
-                                      add_backlog_tests, add_rescue_tests,    add_report_tests,
-                                      add_ledger_tests,  add_hang_tests,      add_agent_tests,
-                                      add_shared_tests,  add_handshake_tests, add_judge_tests};
+    void (*const files[])(TCase *) = {add_journal_tests,   add_sweep_tests,  add_shard_tests,
+                                      add_publish_tests,   add_input_tests,  add_lock_tests,
+                                      add_backlog_tests,   add_rescue_tests, add_report_tests,
+                                      add_hang_tests,      add_agent_tests,  add_shared_tests,
+                                      add_handshake_tests, add_judge_tests};
     int failed = 0;
     int status;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <check.h>
+#include <string.h>
 
 #include "common/sys.h"
 #include "test/unit/disk.h"
@@ -18,7 +19,6 @@ void add_lock_tests(TCase *tests);
 void add_backlog_tests(TCase *tests);
 void add_rescue_tests(TCase *tests);
 void add_report_tests(TCase *tests);
-void add_ledger_tests(TCase *tests);
 void add_hang_tests(TCase *tests);
 void add_agent_tests(TCase *tests);
 void add_shared_tests(TCase *tests);

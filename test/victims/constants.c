@@ -20,6 +20,8 @@ int main(void)
     SAME(ft_abi.world, MPI_COMM_WORLD);
     SAME(ft_abi.self, MPI_COMM_SELF);
     SAME(ft_abi.comm_null, MPI_COMM_NULL);
+    SAME(ft_abi.request_null, MPI_REQUEST_NULL);
+    SAME(ft_abi.mode_append, MPI_MODE_APPEND);
     SAME(ft_abi.byte, MPI_BYTE);
     SAME(ft_abi.bitwise_or, MPI_BOR);
     SAME(ft_abi.errors_are_fatal, MPI_ERRORS_ARE_FATAL);

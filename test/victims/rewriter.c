@@ -1,5 +1,6 @@
-/* rewriter HABIT INTERFACE ENDING: writes a checkpoint in the current folder at each of four steps,
- * and fails in the middle of the last. Every value in a checkpoint is its step. */
+/* rewriter HABIT INTERFACE ENDING [MILLISECONDS OF START-UP]: writes a checkpoint in the current
+ * folder at each of four steps, and fails in the middle of the last. Every value in a checkpoint is
+ * its step. */
 #include <errno.h>
 #include <fcntl.h>
 #include <hdf5.h>
@@ -222,9 +223,10 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     habit = argv[1], interface = argv[2], ending = argv[3];
+    usleep(argc > 4 ? 1000 * atoi(argv[4]) : 0);
     for (int step = 1; step <= STEPS; step++) {
-        for (int i = 0; i < 5; i++) {
-            usleep(15000);
+        for (int i = 0; i < 20; i++) {
+            usleep(3000);
             MPI_Barrier(MPI_COMM_WORLD);
         }
         if (rank == 0 && step == STEPS && is(ending, "full"))

@@ -1,6 +1,7 @@
 /* `ftshim report`: explains how a run ended, or where a live one is. */
 #include <string.h>
 
+#include "common/deadlines.h"
 #include "common/log.h"
 #include "common/path.h"
 #include "tools/cli/command.h"
@@ -8,7 +9,9 @@
 #include "tools/cli/terminal.h"
 #include "tools/report/describe.h"
 #include "tools/report/manifest.h"
+#include "tools/report/names.h"
 #include "tools/report/report.h"
+#include "tools/report/waits.h"
 #include "tools/runs/advice.h"
 #include "tools/runs/stacks.h"
 
@@ -117,7 +120,19 @@ static int print_run(struct ft_run *run, const char *folder, struct ft_manifests
     return well ? FT_EXIT_WELL : FT_EXIT_TROUBLE;
 }
 
-static int print_report(const char *folder)
+static int print_graph(struct ft_run *run)
+{
+    if (!run->cause || !run->cause->waits.count) {
+        ft_log_always("run %s has no graph: it did not end with ranks that waited for others",
+                      run->run);
+        return FT_EXIT_TROUBLE;
+    }
+    ft_names_find(run, NULL, FT_WAIT_ALL_NAMES);
+    ft_waits_print_graph(run);
+    return FT_EXIT_WELL;
+}
+
+static int print_report(const char *folder, bool as_graph)
 {
     struct ft_manifests hosts = ft_manifests_load(folder);
     int status = FT_EXIT_TROUBLE;
@@ -127,7 +142,7 @@ static int print_report(const char *folder)
     if (ft_report_load(&run, folder, &error) < 0)
         ft_log_always("%s", error.text);
     else
-        status = print_run(&run, folder, hosts);
+        status = as_graph ? print_graph(&run) : print_run(&run, folder, hosts);
     ft_run_free(&run);
     ft_manifests_free(&hosts);
     return status;
@@ -135,15 +150,18 @@ static int print_report(const char *folder)
 
 static int run(int argc, char **argv)
 {
-    static const struct option options[] = {FT_HELP_OPTION, {0}};
+    static const struct option options[] = {{"dot", no_argument, NULL, 'd'}, FT_HELP_OPTION, {0}};
+    bool as_graph = false;
     const char *folder;
 
-    ft_command_option(argc, argv, options, false);
+    while (ft_command_option(argc, argv, options, false) == 'd')
+        as_graph = true;
     if (argc - optind > 1)
         ft_command_misuse("name one directory or run");
     folder = ft_runs_find(optind < argc ? argv[optind] : ".");
-    return folder ? print_report(folder) : FT_EXIT_TROUBLE;
+    return folder ? print_report(folder, as_graph) : FT_EXIT_TROUBLE;
 }
 
-const struct ft_command ft_command_report = {
-    "report", "[DIR or RUN]", "explains how the newest run, or the one named, ended", run, NULL};
+const struct ft_command ft_command_report = {"report", "[--dot] [DIR or RUN]",
+                                             "explains how the newest run, or the one named, ended",
+                                             run, NULL};

@@ -13,6 +13,7 @@
 #include "common/io.h"
 #include "common/log.h"
 #include "common/path.h"
+#include "tools/launcher/lingering.h"
 #include "tools/launcher/preload.h"
 #include "tools/report/describe.h"
 #include "tools/report/folders.h"
@@ -93,11 +94,11 @@ static void become(struct ft_texts arguments, pid_t parent, const sigset_t *mask
     _exit(errno == ENOENT ? 127 : 126);
 }
 
-static int run_command(struct ft_texts arguments)
+static pid_t start_command(struct ft_texts arguments)
 {
     const char *channel = getenv("PMI_FD");
     pid_t parent = getpid();
-    int status = W_EXITCODE(126, 0);
+
     sigset_t before;
     sigset_t all;
     pid_t started;
@@ -113,10 +114,7 @@ static int run_command(struct ft_texts arguments)
     /* The launcher learns of the rank's death when this descriptor closes. */
     if (channel && strtol(channel, NULL, 10) > STDERR_FILENO)
         close((int)strtol(channel, NULL, 10));
-    if (started > 0)
-        waitpid(started, &status, 0);
-    child = 0;
-    return status;
+    return started;
 }
 
 /* Guardians on this host append WORD and FOLDER, each ending in a NUL. Returns whether every run
@@ -137,6 +135,48 @@ static bool read_news(int fd, struct ft_texts *folders)
     }
     free(text);
     return rescued >= folders->count;
+}
+
+static bool has_outlived_ranks(pid_t launcher, int fd)
+{
+    struct ft_texts folders = {0};
+    bool has = false;
+
+    if (flock(fd, LOCK_EX | LOCK_NB) == 0) {
+        flock(fd, LOCK_UN);
+        read_news(fd, &folders);
+        has = ft_lingering_is_idle(launcher, folders);
+    }
+    FT_CLEAR(folders);
+    return has;
+}
+
+/* Any other command may have work of its own after the job. Returns the wait status. */
+static int await_command(pid_t command, bool is_launcher, int fd)
+{
+    struct ft_stopwatch outlived = {0};
+    int status = W_EXITCODE(126, 0);
+    bool was_told = false;
+    sigset_t children;
+    sigset_t before;
+
+    sigemptyset(&children);
+    sigaddset(&children, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &children, &before);
+    while (command > 0 && waitpid(command, &status, is_launcher ? WNOHANG : 0) == 0) {
+        if (!was_told && !has_outlived_ranks(command, fd))
+            outlived = (struct ft_stopwatch){0};
+        if (ft_stopwatch_read(&outlived) > FT_WAIT_LAUNCHER + (was_told ? FT_WAIT_KILL : 0)) {
+            if (!was_told)
+                ft_log_info("the launcher has outlived all its ranks, so it is being ended");
+            kill(command, was_told ? SIGKILL : SIGTERM);
+            was_told = true;
+        }
+        sigtimedwait(&children, NULL, &(struct timespec){.tv_sec = 1});
+    }
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    child = 0;
+    return status;
 }
 
 /* Inside a launcher, the other ranks are ended only when this task is, and the guardian only with
@@ -254,7 +294,7 @@ struct ft_launch ft_launch(struct ft_texts arguments, const struct ft_settings *
                            started) == 0)
             fd = mkostemp(token, O_CLOEXEC);
     setenv("FTSHIM_LAUNCH", token, true);
-    launch.status = run_command(arguments);
+    launch.status = await_command(start_command(arguments), ft_preload_launches(arguments), fd);
     if (fd >= 0) {
         ended = await_local_guardians(fd, &folders, settings->timeout);
         unlink(token);

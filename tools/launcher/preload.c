@@ -100,6 +100,11 @@ static size_t find_launcher(struct ft_texts words)
     return at < words.count ? at : 0;
 }
 
+bool ft_preload_launches(struct ft_texts words)
+{
+    return words.count && ft_preload_is_launcher(words.items[0]);
+}
+
 static bool is_open_mpi(const char *name, char *path)
 {
     struct ft_error ignored;

@@ -23,6 +23,8 @@ static const char *deed_of(const struct ft_cause *cause)
     case FT_CAUSE_TERMINATED:
         return ft_format("was asked to stop by %s", cause->signal);
     case FT_CAUSE_DEADLOCK:
+        if (cause->rank == FT_NONE)
+            return "was in a deadlock: its ranks waited for one another";
         return ft_format("went to MPI_Finalize while rank %ld waited for it in %s (deadlock)",
                          cause->waiting_rank, cause->waiting_call);
     case FT_CAUSE_HANG:

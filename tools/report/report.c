@@ -149,6 +149,8 @@ void ft_report_overlay(struct ft_run *run, const struct ft_run *news)
     if (news->cause && may_replace_cause(run->cause, news->cause))
         run->cause = news->cause;
     run->ended = news->ended ? news->ended : run->ended;
+    if (news->stalled_since)
+        run->stalled_since = news->stalled_since == FT_NONE ? 0 : news->stalled_since;
     run->exec = news->exec ? news->exec : run->exec;
     run->unheard |= news->unheard;
     if (news->knows_restart_point) {

@@ -57,6 +57,13 @@ const struct ft_schema ft_whereabouts_schema = FT_SCHEMA(0,
     FT_MEMBER(lasted, COUNT, 0));
 #undef FT_SUBJECT
 
+#define FT_SUBJECT struct ft_wait
+static const struct ft_schema wait_schema = FT_SCHEMA(REST,
+    FT_MEMBER(ranks, NUMBER, KEPT | ALWAYS), FT_MEMBER(call, TEXT, ALWAYS),
+    FT_MEMBER(waits_for, NUMBER, KEPT | ALWAYS), FT_MEMBER(tag, NUMBER, ALWAYS),
+    FT_MEMBER(communicator, TEXT, ALWAYS), FT_MEMBER(line, TEXT, ALWAYS));
+#undef FT_SUBJECT
+
 #define FT_SUBJECT struct ft_cause
 const struct ft_schema ft_cause_schema = FT_SCHEMA(REST,
     FT_MEMBER(kind, WORD, ALWAYS, ft_cause_kind_words), FT_MEMBER(rank, NUMBER, ALWAYS),
@@ -68,7 +75,8 @@ const struct ft_schema ft_cause_schema = FT_SCHEMA(REST,
     FT_MEMBER(batch,         TEXT, 0),
     FT_MEMBER(in_finalize,   FLAG, 0),
     FT_MEMBER(finalized, FLAG, 0), FT_MEMBER(out_of_memory, FLAG, 0),
-    FT_MEMBER(waiting_rank, NUMBER, 0), FT_MEMBER(waiting_call, TEXT, 0),
+    FT_MEMBER(waits, OBJECT, KEPT, &wait_schema),
+FT_MEMBER(waiting_rank, NUMBER, 0), FT_MEMBER(waiting_call, TEXT, 0),
     FT_MEMBER(presumed, FLAG, 0), FT_MEMBER(seen_on, TEXT, 0), FT_MEMBER(witness, TEXT, 0));
 #undef FT_SUBJECT
 
@@ -119,7 +127,7 @@ static const struct ft_schema restart_file_schema = FT_SCHEMA(REST,
 
 #define FT_SUBJECT struct ft_restart_point
 static const struct ft_schema restart_point_schema = FT_SCHEMA(REST,
-    FT_MEMBER(as_of, TIME, ALWAYS), FT_MEMBER(files, OBJECT, KEPT | ALWAYS, &restart_file_schema),
+    FT_MEMBER(as_of, TIME, ALWAYS), FT_MEMBER(worked_until, TIME, 0), FT_MEMBER(files, OBJECT, KEPT | ALWAYS, &restart_file_schema),
     FT_MEMBER(set_aside, PATH, KEPT | ALWAYS), FT_MEMBER(doubts, TEXT, KEPT | ALWAYS),
     FT_MEMBER(logs, OBJECT, KEPT, &restart_file_schema), FT_MEMBER(newer, OBJECT, KEPT, &restart_file_schema));
 #undef FT_SUBJECT
@@ -134,7 +142,7 @@ const struct ft_schema ft_run_schema = FT_SCHEMA(REST,
     FT_MEMBER(format, COUNT, 0), FT_MEMBER(run, TEXT, 0), FT_MEMBER(outcome, WORD, 0, ft_outcome_words),
     FT_MEMBER(ranks, COUNT, 0), FT_MEMBER(host, TEXT, 0), FT_MEMBER(command, TEXT, KEPT | ALWAYS),
     FT_MEMBER(started, TIME, ALWAYS), FT_MEMBER(ended, TIME, ALWAYS),
-    FT_MEMBER(cause, OBJECT, ALWAYS, &ft_cause_schema),
+    FT_MEMBER(cause, OBJECT, ALWAYS, &ft_cause_schema), FT_MEMBER(stalled_since, TIME, 0),
     FT_MEMBER(files, OBJECT, LIST | ALWAYS, &ft_entry_schema),
     FT_MEMBER(companions, OBJECT, LIST, &ft_entry_schema),
     FT_MEMBER(left_behind, OBJECT, LIST | ALWAYS, &ft_leftover_schema), FT_MEMBER(in_scratch, FLAG, 0),

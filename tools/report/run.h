@@ -32,11 +32,24 @@ struct ft_exception {
     const char *rest;
 };
 
+FT_LIST(ft_numbers, int64_t);
+
+/* Ranks that are blocked in one call for the same thing. Its lists are kept. */
+struct ft_wait {
+    struct ft_numbers ranks, waits_for; /* none stands for any rank */
+    const char *call, *communicator, *line;
+    int64_t tag;
+    const char *rest;
+};
+
+FT_LIST(ft_waits, struct ft_wait);
+
 struct ft_cause {
     enum ft_cause_kind kind;
     int64_t rank, code, signal_number, waiting_rank;
     const char *host, *signal, *message, *waiting_call;
     struct ft_texts backtrace;
+    struct ft_waits waits;
     struct ft_sources python;
     const struct ft_exception *exception;
     const char *last_output;
@@ -93,7 +106,6 @@ struct ft_entry {
 };
 
 FT_LIST(ft_entries, struct ft_entry);
-FT_LIST(ft_numbers, int64_t);
 
 struct ft_leftover {
     const char *host, *path, *reason;
@@ -139,7 +151,7 @@ FT_LIST(ft_restart_files, struct ft_restart_file);
 
 /* Its lists are kept. */
 struct ft_restart_point {
-    int64_t as_of;
+    int64_t as_of, worked_until;
     struct ft_restart_files files;
     struct ft_restart_files logs;  /* those that are not on the fast path, and so no companions */
     struct ft_restart_files newer; /* what is to be moved aside, or replaced */
@@ -173,6 +185,7 @@ enum ft_outcome {
 /* Zeroed, it is news of nothing. */
 struct ft_run {
     int64_t format, ranks, attempt, started, ended;
+    int64_t stalled_since; /* as news, FT_NONE takes it back */
     const char *run, *host, *launch, *previous_report, *batch_job;
     enum ft_outcome outcome;
     struct ft_texts command; /* kept */

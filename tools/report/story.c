@@ -29,6 +29,13 @@ static bool is_runtime(const char *frame, const struct ft_source *name)
     return matches(modules, ft_path_base(frame)) || (name && strcmp(name->function, "_start") == 0);
 }
 
+static bool is_file_library(const char *frame)
+{
+    static const char *const modules[] = {"libhdf5*", "libnetcdf*", "libpnetcdf*", NULL};
+
+    return matches(modules, ft_path_base(frame));
+}
+
 /* The next name of FRAME after NAME, or with NULL its first. */
 static const struct ft_source *name_of(const struct ft_run *run, const char *frame,
                                        const struct ft_source *name)
@@ -97,6 +104,16 @@ const char *ft_story_place(const struct ft_run *run, const struct ft_stack *stac
     return ft_format(stack->inside ? "in %s" : "outside MPI, after %s", stack->call);
 }
 
+const char *ft_story_line(const struct ft_run *run, const struct ft_stack *stack)
+{
+    FT_EACH (frame, stack->python)
+        return where("?", frame);
+    FT_EACH (frame, stack->frames)
+        if (!is_runtime(*frame, name_of(run, *frame, NULL)) && !is_file_library(*frame))
+            return where(*frame, name_of(run, *frame, NULL));
+    return "";
+}
+
 /* On a terminal, a tab would be shown as an escape. */
 static const char *with_spaces_for_tabs(const char *line, size_t length)
 {
@@ -158,6 +175,8 @@ void ft_story_log(const struct ft_run *run)
                                                   : ft_story_frames(run, cause->backtrace, false));
         log_some(ft_story_python(cause->python));
     }
+    if (run->stalled_since && cause->kind != FT_CAUSE_DEADLOCK)
+        ft_log_info("  no rank had made progress since %s", ft_json_time(run->stalled_since));
     FT_EACH (line, run->waiting)
         ft_log_info("  %s", *line);
     if (*ft_describe_sequel(cause))
@@ -184,7 +203,7 @@ struct ft_texts ft_story_restart(const struct ft_run *run, const char *folder)
                                    with_others(point->files.items[point->files.count - 1].path,
                                                point->files.count),
                                    ft_json_time(point->as_of),
-                                   ft_describe_duration(run->ended - point->as_of)));
+                                   ft_describe_duration(point->worked_until - point->as_of)));
     else if (point || run->being_written.count)
         FT_APPEND(lines, "there is no restart point: the job had completed no file");
     for (size_t i = 0; point && i < ft_min(point->doubts.count, LOGGED_FRAMES); i++)

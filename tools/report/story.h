@@ -10,6 +10,9 @@ struct ft_texts ft_story_python(struct ft_sources frames);
 /* Its MPI call, and the innermost place in the program's own code. */
 const char *ft_story_place(const struct ft_run *run, const struct ft_stack *stack);
 
+/* Only the line of the program's own code, such as "solver.c:12"; or nothing. */
+const char *ft_story_line(const struct ft_run *run, const struct ft_stack *stack);
+
 /* The lines of TEXT that are not blank. */
 struct ft_texts ft_story_lines(const char *text);
 

@@ -183,10 +183,10 @@ static bool is_left_to_its_entry(const struct finding *finding, const struct ft_
                                        FT_KEPT_BEFORE),
                       F_OK) < 0 ||
                ft_act_has(file->last_write, FT_EVENT_FRESH);
-    if (entry->written_anew && !*entry->previous && ft_same(file->path, file->last_path))
-        return !ft_versions_find(finding->folder, &finding->timeline, file,
-                                 latest_of(finding, file)) ||
-               !ft_file_version(file);
+    if ((entry->written_anew || *entry->previous) && ft_same(file->path, file->last_path) &&
+        ft_file_first_undone(file) == file->last_write &&
+        !ft_versions_find(finding->folder, &finding->timeline, file, latest_of(finding, file)))
+        return true;
     return (!ft_file_version(file) && file->path && (*entry->previous || entry->written_anew) &&
             file->first_write == file->last_write) ||
            (ft_versions_is_as_left(file) && !ft_entry_is_sound(entry));
@@ -330,6 +330,8 @@ void ft_point_find(const struct ft_run *run, const char *folder, struct ft_run *
     add_doubts(&finding);
     list_set_aside(&finding);
     point->as_of = point->as_of ? point->as_of : finding.newest;
+    point->worked_until =
+        finding.timeline.origin ? finding.timeline.origin + finding.timeline.progress : run->ended;
     FT_KEEP_LIST(point->files);
     FT_KEEP_LIST(point->logs);
     FT_KEEP_LIST(point->newer);

@@ -4,7 +4,7 @@
 
 #include "common/hash.h"
 
-enum { MOST_NUMBERS = 16 };
+enum { MOST_NUMBERS = 16, MANY_COLLECTIVES = 16 };
 
 /* A pause is within a checkpoint if it is shorter than this part of a series' longest. */
 enum { NEAR = 10 };
@@ -47,13 +47,27 @@ static struct shape shape_of(const struct ft_act *act)
     return shape;
 }
 
+/* Whether the program did steps of its work between two acts on like names. Its start-up, however
+ * long, is then no measure of the time between checkpoints. */
+static bool has_worked_between(const struct ft_act *before, const struct ft_act *act)
+{
+    bool replaces_it =
+        act->file == before->file && ft_act_has(act, FT_EVENT_FRESH | FT_EVENT_REWROTE);
+
+    return act->kind == FT_ACT_WRITE &&
+           act->begin - before->end > 4 * (before->end - before->begin) &&
+           (replaces_it ||
+            act->logged->event.collectives >= before->collectives + MANY_COLLECTIVES);
+}
+
 /* The acts of one rank on names of one pattern. */
 struct family {
     uint64_t last[MOST_NUMBERS];
     uint32_t recurring; /* a bit for each number that has come round again */
     int64_t begin, end;
-    int64_t last_end, shortest_pause, longest_pause; /* between acts on different names */
-    bool has_begun;
+    int64_t shortest_pause, longest_pause; /* between acts on different names */
+    const struct ft_act *last_act;
+    bool has_worked;
 };
 
 static uint64_t pair(uint64_t a, uint64_t b)
@@ -71,15 +85,15 @@ static void *entry(struct ft_timeline *timeline, struct ft_map *map, uint64_t ke
 static void learn(struct family *family, struct ft_map *seen, const struct ft_act *act,
                   const struct shape *shape)
 {
-    int64_t pause = act->begin - family->last_end;
+    int64_t pause = family->last_act ? act->begin - family->last_act->end : 0;
 
-    if (!family->has_begun) {
+    if (!family->last_act) {
         family->shortest_pause = INT64_MAX / NEAR;
     } else if (memcmp(family->last, shape->numbers, sizeof family->last) != 0) {
         family->shortest_pause = pause < family->shortest_pause ? pause : family->shortest_pause;
         family->longest_pause = pause > family->longest_pause ? pause : family->longest_pause;
     }
-    family->last_end = act->end;
+    family->has_worked |= family->last_act && has_worked_between(family->last_act, act);
     for (int i = 0; i < shape->count; i++) {
         uint64_t key = pair(shape->numbers[i], (uintptr_t)family + i);
 
@@ -88,16 +102,16 @@ static void learn(struct family *family, struct ft_map *seen, const struct ft_ac
         family->last[i] = shape->numbers[i];
         ft_map_set(seen, key, true);
     }
-    family->begin = family->has_begun ? family->begin : act->begin;
+    family->begin = family->last_act ? family->begin : act->begin;
     family->end = act->begin;
-    family->has_begun = true;
+    family->last_act = act;
 }
 
 /* Names that have all come at once, after a long time without any, are members of a first
  * checkpoint. Those that come round at even pauses take turns, and are one series. */
 static uint64_t series_key(const struct family *family, const struct shape *shape)
 {
-    bool is_one_burst = 3 * (family->end - family->begin) < family->begin;
+    bool is_one_burst = !family->has_worked && 3 * (family->end - family->begin) < family->begin;
     bool takes_turns = 3 * family->shortest_pause > family->longest_pause;
     uint64_t key = (uintptr_t)family;
 
@@ -155,12 +169,15 @@ static int64_t longest_pause(const struct ft_series *series)
 {
     const struct ft_act *first = series->acts.items[0];
     int64_t span = series->acts.items[series->acts.count - 1]->begin - first->begin;
-    int64_t longest = 3 * span < first->begin ? first->begin : 0;
+    bool is_one_burst = 3 * span < first->begin;
+    int64_t longest = 0;
 
-    for (size_t i = 1; i < series->acts.count; i++)
+    for (size_t i = 1; i < series->acts.count; i++) {
+        is_one_burst &= !has_worked_between(series->acts.items[i - 1], series->acts.items[i]);
         if (pause_before(series, i) > longest)
             longest = pause_before(series, i);
-    return longest;
+    }
+    return is_one_burst ? first->begin : longest;
 }
 
 /* Whether the act goes on with what the one before it left, rather than replacing it. */

@@ -66,6 +66,10 @@ static const char *find_whole(struct search *search, const struct ft_job_file *f
 
         if ((whole = kept_before(search, act)))
             break;
+        /* The job failed while the file was being kept, before it was emptied. */
+        if (act->is_open && ft_act_has(act, FT_EVENT_FRESH) && !act->overwrites &&
+            act->logged->event.bytes && !act->next_write)
+            break;
         if (ft_act_has(act, FT_EVENT_FRESH) ? act->logged->event.bytes
                                             : act->overwrites && !has_ranges)
             return NULL;

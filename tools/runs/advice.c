@@ -29,6 +29,8 @@ static const char *advice_for(const struct ft_cause *cause)
 
     if (cause->exception)
         return "Look at the top of the exception's frames for the fault.";
+    if (cause->waits.count && (cause->kind != FT_CAUSE_DEADLOCK || cause->rank == FT_NONE))
+        return "Look above at who waited for whom, and at the lines of those calls.";
     if (strcmp(cause->batch, FT_BATCH_TIME_LIMIT) == 0)
         return "Ask for more time, or resume the job from the files above.";
     if (*cause->batch)

@@ -87,7 +87,9 @@ void ft_stacks_print(struct ft_run *run)
 
     ft_names_find(run, NULL, FT_WAIT_ALL_NAMES);
     shown = run->cause ? print_cause(run) : FT_NONE;
-    print_lines(run->cause && run->cause->kind == FT_CAUSE_HANG
+    if (run->stalled_since)
+        ft_say("\nNo rank had made progress since %s.", ft_json_time(run->stalled_since));
+    print_lines(run->cause && (run->cause->waits.count || run->cause->kind == FT_CAUSE_HANG)
                     ? "Who waited for whom"
                     : "Who waited for whom, at the last warning",
                 "  ", run->waiting);

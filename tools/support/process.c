@@ -14,21 +14,68 @@
 #include "common/path.h"
 #include "tools/support/values.h"
 
-struct ft_process ft_process_examine(pid_t pid)
-{
-    enum { STATE = 3, FLAGS = 9, THREADS = 20, BIRTH = 22, PENDING = 31 };
-    enum { EXITING = 0x4, SIGNALED = 0x400 };
-    char path[64];
-    char text[1024];
-    const char *fields[PENDING + 1] = {0};
-    const char *at;
+enum {
+    STATE = 3,
+    FLAGS = 9,
+    MINOR_FAULTS = 10,
+    MAJOR_FAULTS = 12,
+    USER_TIME = 14,
+    SYSTEM_TIME = 15,
+    THREADS = 20,
+    BIRTH = 22,
+    PENDING = 31
+};
 
-    snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    at = ft_io_read_text(path, text, sizeof text) ? strrchr(text, ')') : NULL;
+struct status {
+    char text[1024];
+    const char *fields[PENDING + 1];
+};
+
+static bool read_status(struct status *status, const char *path)
+{
+    const char *at = ft_io_read_text(path, status->text, sizeof status->text)
+                         ? strrchr(status->text, ')')
+                         : NULL;
+
     for (int field = STATE; at && field <= PENDING; field++)
         if ((at = strchr(at, ' ')))
-            fields[field] = ++at;
-    if (!at)
+            status->fields[field] = ++at;
+    return at;
+}
+
+struct ft_thread_use ft_process_main_thread(pid_t pid)
+{
+    struct status status;
+    const char *const *fields = status.fields;
+    char path[64];
+
+    snprintf(path, sizeof path, "/proc/%d/task/%d/stat", pid, pid);
+    if (!read_status(&status, path))
+        return (struct ft_thread_use){0};
+    return (struct ft_thread_use){
+        .is_runnable = *fields[STATE] == 'R',
+        .is_asleep = *fields[STATE] == 'S',
+        .faults = strtoll(fields[MINOR_FAULTS], NULL, 10) + strtoll(fields[MAJOR_FAULTS], NULL, 10),
+        .time = strtoll(fields[USER_TIME], NULL, 10) + strtoll(fields[SYSTEM_TIME], NULL, 10)};
+}
+
+bool ft_process_is_traced(pid_t pid)
+{
+    char path[64];
+
+    snprintf(path, sizeof path, "/proc/%d/status", pid);
+    return ft_io_read_number(path, "TracerPid:") > 0;
+}
+
+struct ft_process ft_process_examine(pid_t pid)
+{
+    enum { EXITING = 0x4, SIGNALED = 0x400 };
+    struct status status;
+    const char *const *fields = status.fields;
+    char path[64];
+
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    if (!read_status(&status, path))
         return (struct ft_process){0};
     return (struct ft_process){.alive = !(strtoul(fields[FLAGS], NULL, 10) & EXITING) ||
                                         strtol(fields[THREADS], NULL, 10) > 1,

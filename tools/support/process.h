@@ -17,6 +17,14 @@ struct ft_process {
 struct ft_process ft_process_examine(pid_t pid);
 int64_t ft_process_started(struct ft_process process); /* as a wall time; now if it has no birth */
 
+struct ft_thread_use {
+    bool is_runnable, is_asleep; /* neither, if it is stopped or waits for a disk */
+    int64_t faults, time;
+};
+
+struct ft_thread_use ft_process_main_thread(pid_t pid);
+bool ft_process_is_traced(pid_t pid);
+
 /* The bytes that a process has read and written, but for its thread EXCEPT. It is -1 if that cannot
  * be told just now. */
 int64_t ft_process_traffic(pid_t pid, pid_t except);

@@ -57,6 +57,8 @@ static bool admit(struct ft_local *rank)
     rank->birth = ft_process_examine(rank->pid).birth;
     rank->next = ft_ranks;
     ft_ranks = rank;
+    ft_guardian.call_names =
+        ft_guardian.call_names ? ft_guardian.call_names : rank->slot->call_names;
     if (welcome.accepted)
         ft_restoring_begin(rank);
     ft_io_send(rank->socket, &welcome, sizeof welcome, disks);

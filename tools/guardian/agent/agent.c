@@ -31,25 +31,14 @@ static void note_beat(const struct ft_message *beat)
             ft_slot_ring(rank->slot);
 }
 
-static void show_waits(void)
-{
-    FT_EACH_RANK (rank)
-        if (!atomic_exchange(&rank->slot->shows_waits, true))
-            ft_slot_ring(rank->slot);
-}
-
 static void obey(const struct ft_message *message)
 {
-    if (message->type == FT_SAYS_SHOW_WAITS)
-        show_waits();
-    else if (message->type == FT_SAYS_BEAT)
+    if (message->type == FT_SAYS_BEAT)
         note_beat(message);
     else if (message->type == FT_SAYS_SURVEY)
-        ft_census_begin_survey(message->number);
-    else if (message->type == FT_SAYS_ASK)
-        ft_census_answer(message);
-    else if (message->type == FT_SAYS_PROVED && ft_census_still_waits(message))
-        ft_stages_fail(&agent, message->cause);
+        ft_census_begin_survey(message);
+    else if (message->type == FT_SAYS_COUNT)
+        ft_census_count(message);
     else
         ft_stages_obey(&agent, message);
 }
@@ -76,8 +65,7 @@ static void tell_failures(void)
     for (bool more = true; more;) {
         const struct ft_cause *cause = ft_evidence_next_failure();
 
-        for (const struct ft_exception *exception; (exception = ft_details_next_exception());)
-            ft_uplink_send((struct ft_message){.type = FT_SAYS_RAISED, .exception = exception});
+        ft_stages_tell_exceptions();
         if (cause && agent.stage != FT_STAGE_RELEASED && agent.stage != FT_STAGE_MOPPING_UP)
             ft_stages_fail(&agent, cause);
         more = cause;

@@ -1,48 +1,63 @@
 #include "tools/guardian/agent/census.h"
 
 #include "common/deadlines.h"
+#include "common/hash.h"
+#include "tools/deadlock/survey.h"
 #include "tools/guardian/agent/ranks.h"
 #include "tools/guardian/agent/uplink.h"
 #include "tools/guardian/core/guardian.h"
-#include "tools/guardian/hub/deadlock.h"
 #include "tools/support/process.h"
 
-/* One MPI call can move data for hours, and so can a rank that writes with no MPI call at all. */
-static bool does_io(struct ft_local *rank)
+#define CHATTER 4096 /* bytes that MPI's own threads may move */
+
+/* BYTES is what the rank had read and written by the last time, and is brought up to date. */
+static bool has_done_io(const struct ft_local *rank, int64_t *bytes)
 {
-    const struct ft_settings *settings = &ft_guardian.job.settings;
-    const int64_t chatter = 4096; /* of MPI's own threads */
-    int64_t before = rank->traffic;
-    int64_t now = settings->hang_timeout || settings->finalize_timeout
-                      ? ft_process_traffic(rank->pid, (pid_t)rank->slot->sentinel)
-                      : -1;
+    int64_t now = ft_process_traffic(rank->pid, (pid_t)rank->slot->sentinel);
+    int64_t before = *bytes;
 
     if (now >= 0)
-        rank->traffic = now;
-    return now - before >= chatter;
+        *bytes = now;
+    return now - before >= CHATTER;
 }
 
+static uint64_t position_of(const struct ft_slot *slot)
+{
+    return 2 * slot->activity.calls - ft_activity_is_blocking(&slot->activity) +
+           ((uint64_t)slot->phase << 60);
+}
+
+/* One MPI call can move data for hours, and so can a rank that writes with no MPI call at all. */
 static bool has_moved(struct ft_local *rank)
 {
-    const struct ft_slot *slot = rank->slot;
-    uint64_t activity = 2 * slot->activity.calls - (slot->activity.inside != FT_RETURNED) +
-                        slot->writes + slot->phase;
+    uint64_t activity = position_of(rank->slot) + rank->slot->writes;
     bool moved = activity != rank->activity;
 
     rank->activity = activity;
-    if (moved)
-        rank->same_call = (struct ft_stopwatch){0};
-    return moved;
+    return moved || has_done_io(rank, &rank->traffic);
+}
+
+static bool is_waiting(const struct ft_local *rank)
+{
+    return !rank->dying && !ft_phase_has_left(rank->slot->phase) &&
+           (rank->polls || ft_activity_is_blocking(&rank->slot->activity));
+}
+
+/* A large job's hub should not be asked to look into every wait for a checkpoint. */
+static bool stands_still(const struct ft_local *rank)
+{
+    bool is_gone = rank->dying || ft_phase_has_left(rank->slot->phase);
+
+    return is_gone || (is_waiting(rank) && ft_now() - rank->call_since >=
+                                               FT_WAIT_LASTING * (ft_guardian_is_large() ? 3 : 1));
 }
 
 static void count_rank(struct ft_message *beat, struct ft_local *rank)
 {
     struct ft_census *census = &beat->census;
     enum ft_phase phase = rank->slot->phase;
-    bool blocked = rank->slot->activity.inside && !rank->dead;
 
     beat->active |= has_moved(rank);
-    beat->active |= does_io(rank);
     if (phase == FT_PHASE_FINALIZING)
         census->lingering = rank->number;
     census->ranks++;
@@ -50,60 +65,100 @@ static void count_rank(struct ft_message *beat, struct ft_local *rank)
     census->joined += rank->slot->has_other_job;
     census->finalizing += phase != FT_PHASE_RUNNING;
     census->left += ft_phase_has_left(phase);
-    census->closing += rank->slot->closing_group != 0;
     census->finalized += ft_phase_has_finalized(phase);
-    census->blocked += blocked && phase == FT_PHASE_RUNNING;
-    if (ft_stopwatch_read(&rank->same_call) > FT_WAIT_LASTING && blocked &&
-        !ft_phase_has_left(phase))
-        ft_deadlock_read_wait(&beat->waits, rank->slot, rank->number, ft_ranks_call(rank));
+    census->blocked += is_waiting(rank) && !rank->polls && phase == FT_PHASE_RUNNING;
+    census->waiting += is_waiting(rank) && stands_still(rank);
 }
+
+static int64_t digest_of_standstill(void)
+{
+    uint64_t digest = 0;
+
+    FT_EACH_RANK (rank)
+        if (stands_still(rank))
+            digest += XXH3_64bits_withSeed(&rank->call, sizeof rank->call,
+                                           4 * rank->number + 2 * rank->is_suspended + rank->dying);
+    return (int64_t)(digest >> 24); /* so that all hosts' can be added */
+}
+
+static int64_t told_standstill;
 
 void ft_census_send_beat(bool calm)
 {
     struct ft_message beat = {.type = FT_SAYS_BEAT, .calm = calm};
-    bool timed;
 
     FT_EACH_RANK (rank)
         count_rank(&beat, rank);
-    timed = ft_guardian.job.settings.hang_timeout || beat.census.finalizing || beat.waits.count;
     FT_EACH_RANK (rank)
-        if (timed && !rank->dead && rank->same_call.elapsed &&
-            ft_process_examine(rank->pid).suspended) {
-            beat.active = true;
-            beat.waits.count = 0;
-            break;
-        }
+        rank->is_suspended = !beat.active && !rank->dead && ft_process_examine(rank->pid).suspended;
+    FT_EACH_RANK (rank)
+        beat.active |= rank->is_suspended;
+    beat.census.standstill = told_standstill = digest_of_standstill();
     ft_uplink_send(beat);
-    ft_message_free(&beat);
+}
+
+/* Buffering a message takes new pages, and a rank that is swapped out or starved does not run. */
+static void watch_quiet(struct ft_local *rank)
+{
+    struct ft_thread_use use = ft_process_main_thread(rank->pid);
+    bool has_run = use.is_asleep || (use.is_runnable && use.time != rank->use.time);
+    bool is_soon = ft_now() - rank->use_seen < FT_SECOND / 2;
+
+    if (is_soon && rank->quiet_since)
+        return;
+    if (has_done_io(rank, &rank->quiet_traffic) || use.faults != rank->use.faults || !has_run ||
+        !rank->quiet_since)
+        rank->quiet_since = ft_now();
+    rank->use = use;
+    rank->use_seen = ft_now();
+}
+
+static bool is_quiet(const struct ft_local *rank)
+{
+    return rank->dying ||
+           (rank->quiet_since && rank->use_seen - rank->quiet_since >= FT_WAIT_QUIET);
 }
 
 bool ft_census_look(void)
 {
-    bool calm = ft_ranks && !ft_guardian.job.settings.hang_timeout;
+    const struct ft_settings *settings = &ft_guardian.job.settings;
+    bool calm = ft_ranks && !settings->hang_timeout &&
+                (!settings->stall_warning || settings->stall_warning >= FT_WAIT_SUSPICION);
 
     FT_EACH_RANK (rank) {
         const struct ft_slot *slot = rank->slot;
-        uint64_t call = 2 * slot->activity.calls - (slot->activity.inside != FT_RETURNED) +
-                        ((uint64_t)slot->phase << 60);
+        uint64_t call = position_of(slot);
 
-        if (call != rank->call || !rank->call_since)
+        if (call != rank->call || !rank->call_since) {
             rank->call_since = ft_now();
+            rank->quiet_since = 0;
+            rank->polled_at = 0;
+        } else if (slot->activity.polls != rank->polls_seen) {
+            rank->polled_at = ft_now();
+        }
+        rank->polls = rank->polled_at && ft_now() - rank->polled_at < FT_WAIT_NEXT_POLL;
         rank->call = call;
-        calm &= slot->phase == FT_PHASE_RUNNING && !slot->left_at && !slot->shows_waits &&
-                !rank->dying && ft_now() - rank->connected > 2 * FT_SECOND;
+        rank->polls_seen = slot->activity.polls;
+        if (!rank->dying && ft_now() - rank->call_since > FT_SECOND / 2 &&
+            (is_waiting(rank) || slot->phase != FT_PHASE_RUNNING))
+            watch_quiet(rank);
+        calm &= slot->phase == FT_PHASE_RUNNING && !slot->left_at && !rank->dying &&
+                ft_now() - rank->connected > 2 * FT_SECOND;
     }
-    return calm;
+    return calm && digest_of_standstill() == told_standstill;
 }
 
 static struct {
-    int64_t number, deadline;
+    int64_t number, most, deadline;
 } survey;
 
-void ft_census_begin_survey(int64_t number)
+void ft_census_begin_survey(const struct ft_message *order)
 {
-    survey.number = number;
+    survey.number = order->number;
+    survey.most = order->most;
     survey.deadline = ft_now() + FT_WAIT_SURVEY;
     FT_EACH_RANK (rank) {
+        rank->ticket = rank->slot->activity.calls;
         rank->slot->survey++;
         ft_slot_ring(rank->slot);
     }
@@ -114,71 +169,57 @@ static bool is_surveyed(const struct ft_local *rank)
     return rank->dying || rank->slot->surveyed == rank->slot->survey;
 }
 
-static void survey_rank(struct ft_message *answer, const struct ft_local *rank)
+/* The sentinel's answer holds only if the rank was in its call before. One that is stopped may be
+ * about to be changed by a debugger. */
+static struct ft_seen_rank look_at(const struct ft_local *rank)
 {
-    const struct ft_slot *slot = rank->slot;
-    const char *call = ft_ranks_call(rank);
+    struct ft_seen_rank seen = ft_survey_glance(rank->slot, rank->number, rank->polls);
+    struct ft_process process =
+        rank->dying ? (struct ft_process){0} : ft_process_examine(rank->pid);
 
-    FT_APPEND(answer->results.whereabouts,
-              (struct ft_whereabouts){rank->number, call, ft_ranks_is_inside(rank),
-                                      ft_now() - rank->call_since});
-    if (slot->ledger_incomplete)
-        return;
-    if (slot->activity.inside)
-        ft_deadlock_read_wait(&answer->waits, slot, rank->number, call);
-    if (slot->activity.inside == FT_IN_SEND && slot->wait.ticket == slot->activity.calls &&
-        slot->wait.receiver != FT_ANY)
-        FT_APPEND(answer->waits, (struct ft_awaited){.rank = rank->number,
-                                                     .call = call,
-                                                     .kind = FT_NEED_RECEIVER,
-                                                     .peer = slot->wait.receiver});
-    for (const struct ft_group *group = slot->groups; group < slot->groups + FT_MOST_GROUPS;
-         group++)
-        if (group->key)
-            FT_APPEND(answer->counts,
-                      (struct ft_collective_count){rank->number, (int64_t)group->key,
-                                                   (int64_t)group->collectives});
+    if (rank->dying && seen.standing != FT_LEFT)
+        seen.standing = FT_DEAD;
+    else if (seen.standing == FT_BLOCKED &&
+             (!is_surveyed(rank) || process.suspended || seen.ticket != rank->ticket))
+        seen.standing = FT_WORKING;
+    seen.lasted = ft_now() - rank->call_since;
+    seen.is_quiet = is_quiet(rank) && position_of(rank->slot) == rank->call;
+    seen.is_traced = seen.standing == FT_BLOCKED && ft_process_is_traced(rank->pid);
+    return seen;
+}
+
+static void send_survey(int64_t number, struct ft_survey *found)
+{
+    struct ft_message answer = {
+        .type = FT_SAYS_SURVEYED, .number = number, .packed = ft_survey_pack(found)};
+
+    ft_uplink_send(answer);
+    ft_message_free(&answer);
+    ft_survey_free(found);
 }
 
 bool ft_census_advance_survey(void)
 {
-    struct ft_message answer = {.type = FT_SAYS_SURVEYED, .number = survey.number};
+    struct ft_survey found = {0};
 
     if (!survey.number || (!ft_ranks_all(is_surveyed) && ft_now() < survey.deadline))
         return survey.number;
-    ft_census_look();
     FT_EACH_RANK (rank)
-        survey_rank(&answer, rank);
-    ft_uplink_send(answer);
-    ft_message_free(&answer);
+        ft_survey_add_waits(&found, rank->slot, look_at(rank), ft_guardian.job.ranks, survey.most);
+    send_survey(survey.number, &found);
     survey.number = 0;
     return false;
 }
 
-void ft_census_answer(const struct ft_message *question)
+void ft_census_count(const struct ft_message *question)
 {
-    struct ft_message answer = {.type = FT_SAYS_SHARES, .number = question->number};
+    struct ft_survey asked = {0};
+    struct ft_survey found = {0};
 
-    FT_EACH (need, question->waits) {
-        struct ft_share sum = {0};
-
-        FT_EACH_RANK (rank)
-            if (need->rank >= 0 && need->rank < ft_guardian.job.ranks)
-                ft_deadlock_add(
-                    &sum, ft_deadlock_share(rank->slot, rank->number, ft_guardian.host, need));
-        sum.need = need - question->waits.items;
-        if (sum.departed)
-            FT_APPEND(answer.shares, sum);
-    }
-    ft_uplink_send(answer);
-    ft_message_free(&answer);
-}
-
-bool ft_census_still_waits(const struct ft_message *proved)
-{
+    ft_survey_unpack(&asked, question->packed);
     FT_EACH_RANK (rank)
-        if (proved->cause && rank->number == proved->cause->waiting_rank)
-            return rank->slot->activity.inside && !rank->slot->ledger_incomplete &&
-                   rank->slot->activity.calls == (uint64_t)proved->number;
-    return false;
+        ft_survey_add_counts(&found, rank->slot, rank->number, ft_guardian.job.ranks, &asked,
+                             question->most);
+    send_survey(question->number, &found);
+    ft_survey_free(&asked);
 }

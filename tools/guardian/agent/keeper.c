@@ -35,7 +35,8 @@ static void watch_progress(void)
     FT_EACH_RANK (rank) {
         const struct ft_activity *activity = &rank->slot->activity;
 
-        any_is_stuck |= activity->inside && activity->calls == rank->calls_at_glance;
+        any_is_stuck |=
+            ft_activity_is_blocking(activity) && activity->calls == rank->calls_at_glance;
         rank->calls_at_glance = activity->calls;
     }
     if (!any_is_stuck && ft_ranks && ft_ranks->slot->stop == ft_ranks->slot->resume)
@@ -50,8 +51,7 @@ static void log_progress(void)
     if (!files->origin)
         return;
     FT_EACH_RANK (rank) {
-        const struct ft_group *world = ft_slot_group(rank->slot, rank->slot->world_group);
-        uint64_t count = world && rank->slot->world_group ? world->collectives : 0;
+        uint64_t count = rank->slot->ledger.job_collectives;
 
         event.collectives = ft_min(event.collectives, count);
         event.bytes = ft_max(event.bytes, count);

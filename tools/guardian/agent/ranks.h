@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/protocol.h"
+#include "tools/support/process.h"
 
 struct ft_local {
     struct ft_local *next;
@@ -27,7 +28,13 @@ struct ft_local {
     uint64_t calls_at_glance; /* the keeper's */
     uint64_t activity;
     int64_t traffic;
-    struct ft_stopwatch same_call;
+    /* The census's, of a rank that stays in one place: */
+    bool polls, is_suspended;
+    uint32_t polls_seen;
+    int64_t polled_at;
+    uint64_t ticket; /* its call as a survey began */
+    struct ft_thread_use use;
+    int64_t use_seen, quiet_since, quiet_traffic;
 };
 
 extern struct ft_local *_Atomic ft_ranks;

@@ -103,6 +103,7 @@ static void start_rescue(struct ft_agent *agent)
     agent->mopped_up = false;
     FT_EACH_RANK (rank) {
         rank->slot->after_rescue = agent->after_rescue;
+        rank->slot->is_deadlocked = agent->order.is_deadlock;
         rank->slot->stop++;
         ft_slot_ring(rank->slot);
     }
@@ -139,6 +140,12 @@ static void send_entries(struct ft_entries entries, bool are_companions)
     }
 }
 
+void ft_stages_tell_exceptions(void)
+{
+    for (const struct ft_exception *exception; (exception = ft_details_next_exception());)
+        ft_uplink_send((struct ft_message){.type = FT_SAYS_RAISED, .exception = exception});
+}
+
 static void finish_rescue(struct ft_agent *agent)
 {
     const struct ft_run *results = ft_worker_result();
@@ -153,6 +160,7 @@ static void finish_rescue(struct ft_agent *agent)
     if (!ft_details_is_complete() && ft_now() < agent->stacks_by)
         return;
     agent->stacks_by = 0;
+    ft_stages_tell_exceptions();
     send_entries(results->files, false);
     send_entries(results->companions, true);
     ft_details_add(&done, agent->culprit);

@@ -51,5 +51,8 @@ void ft_stages_fail(struct ft_agent *agent, const struct ft_cause *cause);
 void ft_stages_obey(struct ft_agent *agent, const struct ft_message *message);
 void ft_stages_save(struct ft_agent *agent);
 
+/* Tells the hub of those that the ranks have noted since the last time. */
+void ft_stages_tell_exceptions(void);
+
 /* Takes whatever step is due. */
 void ft_stages_advance(struct ft_agent *agent);

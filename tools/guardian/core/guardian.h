@@ -20,6 +20,7 @@ struct ft_guardian {
     const char *folder;
     struct ft_run base; /* the report of a run in which nothing has happened */
     const struct ft_unheard_hosts *_Atomic unheard; /* the hub keeps it up to date; kept, or NULL */
+    const char *_Atomic call_names;                 /* a slot's, once a rank has come */
     int wakeup;                                     /* an eventfd that wakes the agent */
 };
 

@@ -7,6 +7,8 @@ void ft_hangs_add(struct ft_census *sum, const struct ft_census *part)
 {
     sum->ranks += part->ranks;
     sum->blocked += part->blocked;
+    sum->waiting += part->waiting;
+    sum->standstill += part->standstill;
     sum->sessions += part->sessions;
     sum->joined += part->joined;
     sum->finalizing += part->finalizing;

@@ -13,6 +13,7 @@ enum ft_hang {
     FT_HANG_LONG_FINALIZE,
     FT_HANG_LONG_WAIT,
     FT_HANG_OR_OTHER_JOB,
+    FT_HANG_STALL, /* which stall.h tells */
 };
 
 void ft_hangs_add(struct ft_census *sum, const struct ft_census *part);

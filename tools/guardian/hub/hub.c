@@ -8,18 +8,21 @@
 #include "tools/guardian/hub/hangs.h"
 #include "tools/guardian/hub/inquiry.h"
 #include "tools/guardian/hub/round.h"
-#include "tools/guardian/hub/survey.h"
+#include "tools/guardian/hub/stall.h"
 #include "tools/guardian/hub/telling.h"
+#include "tools/report/describe.h"
+
+enum { STALL_TIMES = 10 }; /* its longest earlier pause */
 
 static int listener = -1;
-static struct ft_stopwatch stillness;
+static bool has_standstill;
 static unsigned suspicions; /* a bit for each ft_hang that has been warned of in this stillness */
 
 static void suspect(const char *reason)
 {
     ft_log_info("warning: %s; saving the files, and leaving the job alone", reason);
     ft_peers_broadcast((struct ft_message){.type = FT_SAYS_SAVE});
-    ft_survey_start(FT_SURVEY_FOR_WARNING);
+    ft_inquiry_start(FT_INQUIRY_FOR_WARNING);
     ft_guardian_warn_in_report(reason);
 }
 
@@ -30,12 +33,12 @@ static void note_beat(struct ft_peer *peer, struct ft_message *message)
     peer->heard = ft_wall_time();
     peer->beat = *message;
     *message = (struct ft_message){0};
-    if (peer->beat.active) {
-        stillness = (struct ft_stopwatch){0};
-        suspicions &= 1U << FT_HANG_LONG_FINALIZE;
-    }
-    if (peer->beat.census.left || peer->beat.census.closing)
-        ft_inquiry_rouse();
+    if (!peer->beat.active)
+        return;
+    if (suspicions & 1U << FT_HANG_STALL && !ft_round_has_begun())
+        ft_guardian_report(&(struct ft_run){.stalled_since = FT_NONE}, NULL);
+    ft_stall_note_progress();
+    suspicions &= 1U << FT_HANG_LONG_FINALIZE;
 }
 
 static void handle(struct ft_peer *peer, struct ft_message *message)
@@ -61,10 +64,10 @@ static void handle(struct ft_peer *peer, struct ft_message *message)
         ft_round_results(message);
         break;
     case FT_SAYS_QUESTIONED:
-        ft_survey_start(FT_SURVEY_FOR_USER);
+        ft_inquiry_start(FT_INQUIRY_FOR_USER);
         break;
     case FT_SAYS_SURVEYED:
-        ft_survey_answer(message);
+        ft_inquiry_answer(peer->host, message);
         break;
     case FT_SAYS_PROGRESS:
         ft_round_progress();
@@ -75,9 +78,7 @@ static void handle(struct ft_peer *peer, struct ft_message *message)
     case FT_SAYS_EXITED:
         peer->exited = true;
         break;
-    case FT_SAYS_SHARES:
-        ft_inquiry_answer(message);
-        break;
+
     default:
         break;
     }
@@ -93,19 +94,48 @@ static void watch_silence(struct ft_peer *peer)
     peer->silent = silent;
 }
 
-static void watch_hangs(void)
+static struct ft_census take_census(void)
 {
-    const struct ft_peer *lingering = NULL;
     struct ft_census all = {0};
-    enum ft_hang finding;
 
     FT_EACH_PEER (peer) {
         ft_hangs_add(&all, &peer->beat.census);
+    }
+    return all;
+}
+
+/* A shorter stall is only looked into, in case the job should be ended in it. */
+static void watch_stall(const struct ft_census *all, int64_t still)
+{
+    int64_t patience = ft_guardian.job.settings.stall_warning;
+    bool is_long =
+        patience && ft_stall_exceeds(patience, STALL_TIMES) && all->finalized < all->ranks;
+
+    if ((is_long || (all->waiting && ft_stall_exceeds(FT_WAIT_STALL, 2))) && ft_stall_declare())
+        ft_inquiry_start(FT_INQUIRY_FOR_REPORT);
+    if (!is_long || suspicions & 1U << FT_HANG_STALL)
+        return;
+    suspicions |= 1U << FT_HANG_STALL;
+    suspect(ft_format("no rank has made progress for %s", ft_describe_duration(still)));
+    ft_guardian_report(&(struct ft_run){.stalled_since = ft_stall_since()}, NULL);
+}
+
+static void watch_hangs(struct ft_census all)
+{
+    const struct ft_peer *lingering = NULL;
+    bool all_are_idle = all.ranks;
+    enum ft_hang finding;
+    int64_t still;
+
+    FT_EACH_PEER (peer) {
+        all_are_idle &= !peer->beat.active || peer->silent;
         if (peer->beat.census.finalizing > peer->beat.census.left)
             lingering = peer;
     }
-    finding = ft_hangs_judge(&ft_guardian.job, &all, ft_stopwatch_read(&stillness),
-                             ft_hub.scope == FT_HUB_ORPHAN);
+    still = ft_stall_watch(all_are_idle);
+    has_standstill = all_are_idle || all.waiting;
+    watch_stall(&all, still);
+    finding = ft_hangs_judge(&ft_guardian.job, &all, still, ft_hub.scope == FT_HUB_ORPHAN);
     if (finding == FT_HANG_IN_FINALIZE && lingering && all.finalizing - all.left == 1)
         ft_round_fail(
             ft_cause_new(FT_CAUSE_FINALIZE_HANG, lingering->beat.census.lingering, lingering->host),
@@ -120,9 +150,20 @@ static void watch_hangs(void)
     suspicions |= 1U << finding;
 }
 
+static void watch_deadlocks(const struct ft_census *all)
+{
+    bool is_worth_asking = all->waiting && !ft_round_is_running() && !ft_round_has_ended_job();
+    struct ft_conclusion finding = ft_inquiry_tick(is_worth_asking ? all->standstill | 1 : 0);
+
+    if (finding.deadlock)
+        ft_round_fail(*finding.deadlock, false);
+    else if (finding.suspicion && !ft_round_has_begun())
+        suspect(finding.suspicion);
+}
+
 static bool is_calm(void)
 {
-    bool calm = !ft_round_is_running() && !ft_survey_is_running();
+    bool calm = !ft_round_is_running() && !ft_inquiry_is_running();
 
     FT_EACH (peer, ft_hub.peers)
         calm &= peer->beat.calm || peer->silent;
@@ -169,25 +210,26 @@ static int milliseconds_to_sleep(void)
         return ft_round_is_finishing() ? 1 : 10;
     if (!is_calm())
         return (int)(FT_TICK(timeout) / FT_MILLISECOND);
-    return ft_guardian.job.many_hosts ? (int)(FT_CALM_TICK(timeout) / FT_MILLISECOND) : -1;
+    return ft_guardian.job.many_hosts || has_standstill
+               ? (int)(FT_CALM_TICK(timeout) / FT_MILLISECOND)
+               : -1;
 }
 
 static void tick(void)
 {
     static bool completed;
     bool all_exited = ft_hub.peers.items[0].exited;
+    struct ft_census all = take_census();
 
     ft_peers_drop_strangers();
     FT_EACH_PEER (peer) {
         watch_silence(peer);
         all_exited &= peer->exited || peer->silent;
     }
-    ft_survey_tick();
+    watch_deadlocks(&all);
     ft_round_tick();
-    if (!ft_round_has_begun()) {
-        watch_hangs();
-        ft_inquiry_tick();
-    }
+    if (!ft_round_has_begun())
+        watch_hangs(all);
     if (all_exited && !completed && !ft_round_is_running()) {
         completed = true;
         ft_peers_broadcast((struct ft_message){.type = FT_SAYS_COMPLETE});

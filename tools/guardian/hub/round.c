@@ -4,7 +4,8 @@
 #include "common/io.h"
 #include "common/log.h"
 #include "tools/guardian/core/guardian.h"
-#include "tools/guardian/hub/survey.h"
+#include "tools/guardian/hub/inquiry.h"
+#include "tools/guardian/hub/stall.h"
 #include "tools/guardian/hub/telling.h"
 #include "tools/policy/policy.h"
 #include "tools/report/batch.h"
@@ -12,6 +13,7 @@
 #include "tools/report/names.h"
 #include "tools/report/report.h"
 #include "tools/report/story.h"
+#include "tools/report/waits.h"
 #include "tools/rescue/dependents.h"
 #include "tools/rescue/references.h"
 
@@ -35,6 +37,8 @@ static struct {
     int64_t started;
     int64_t told;
     struct ft_stopwatch idle;
+    bool is_deadlocked; /* perhaps after another failure */
+    bool is_waiting;    /* the job stood still, and the last inquiry says how */
     bool tells_restart_point, runs_policies;
     _Atomic bool policies_ended;
 } current;
@@ -67,7 +71,7 @@ static bool is_kind(enum ft_cause_kind kind)
 
 static bool is_ended_by_ftshim(void)
 {
-    return is_kind(FT_CAUSE_DEADLOCK) || is_kind(FT_CAUSE_HANG) || is_kind(FT_CAUSE_FINALIZE_HANG);
+    return current.is_deadlocked || is_kind(FT_CAUSE_HANG) || is_kind(FT_CAUSE_FINALIZE_HANG);
 }
 
 /* A kill or a request to stop may turn out to have come to several ranks at once. */
@@ -83,6 +87,11 @@ static enum ft_after_rescue after_rescue(void)
     return current.cause.finalized && is_kind(FT_CAUSE_EXIT) ? FT_JOB_GOES_ON : FT_JOB_LIKELY_ENDS;
 }
 
+bool ft_round_has_ended_job(void)
+{
+    return ft_round_has_begun() && after_rescue() == FT_JOB_ENDS;
+}
+
 void ft_round_order(struct ft_peer *peer)
 {
     if (current.state != GATHERING)
@@ -91,7 +100,8 @@ void ft_round_order(struct ft_peer *peer)
     ft_link_send(&peer->link, &(struct ft_message){.type = FT_SAYS_RESCUE,
                                                    .number = current.number,
                                                    .after_rescue = after_rescue(),
-                                                   .culprit = current.cause.rank});
+                                                   .culprit = current.cause.rank,
+                                                   .is_deadlock = is_kind(FT_CAUSE_DEADLOCK)});
 }
 
 /* Returns whether the cause is the job's: another hub may have recorded the real one already. */
@@ -122,7 +132,15 @@ static void begin(void)
     current.number++;
     ft_round_progress();
     if (current.number == 1 && is_kind(FT_CAUSE_HANG))
-        ft_survey_start(FT_SURVEY_FOR_ROUND);
+        ft_inquiry_start(FT_INQUIRY_FOR_REPORT);
+    if (current.number == 1) {
+        current.news.stalled_since = ft_stall_since();
+        current.is_waiting =
+            ft_stall_since() || is_kind(FT_CAUSE_HANG) || is_kind(FT_CAUSE_DEADLOCK);
+    } else if (current.is_deadlocked) {
+        ft_log_info(
+            "the ranks that are left wait for one that has failed, so the job is being ended");
+    }
     FT_EACH_PEER (peer) {
         ft_round_order(peer);
     }
@@ -212,23 +230,30 @@ static void *finish_round(void *unused)
     return unused;
 }
 
-/* The report has the files by now, so all of this may be cut short. */
 static void explain(const struct ft_run *news)
 {
+    struct ft_explanation explanation =
+        current.is_waiting ? ft_inquiry_explanation() : (struct ft_explanation){0};
     struct ft_run story = {.started = ft_guardian.job.started,
+                           .stalled_since = news->stalled_since,
                            .cause = news->cause,
                            .stacks = news->stacks,
-                           .modules = news->modules,
-                           .waiting = news->waiting};
+                           .modules = news->modules};
+    struct ft_cause cause = *news->cause;
 
     ft_telling_announce(news->cause);
     ft_names_find(&story, ft_format("/proc/%d/exe", ft_guardian.job.founder_pid),
                   FT_WAIT_NAMES(ft_guardian_timeout()));
+    cause.waits = explanation.waits = ft_waits_locate(explanation.waits, &story);
+    story.waiting = ft_waiting_lines(explanation);
     ft_story_log(&story);
-
-    if (story.names.count)
-        ft_guardian_report(&(struct ft_run){.names = story.names}, NULL);
+    if (story.names.count || cause.waits.count)
+        ft_guardian_report(&(struct ft_run){.names = story.names,
+                                            .cause = ft_cause_keep(cause),
+                                            .waiting = story.waiting},
+                           NULL);
     FT_CLEAR(story.names);
+    FT_CLEAR(story.waiting);
 }
 
 static void conclude(void)
@@ -246,10 +271,10 @@ static void conclude(void)
     }
     group_stacks(&news->stacks);
     news->ended = ft_wall_time();
-    if (first) {
+    if (first)
         tell_cause(true);
-        FT_EXTEND(news->waiting, ft_survey_waiting());
-    }
+    if (first && current.is_waiting)
+        news->waiting = ft_waiting_lines(ft_inquiry_explanation());
     is_ours = record();
     if (first && is_ours)
         explain(news);
@@ -282,6 +307,10 @@ static int64_t grace(void)
 
 static void release(void)
 {
+    bool has_died = is_kind(FT_CAUSE_KILLED) || is_kind(FT_CAUSE_SIGNAL) ||
+                    (is_kind(FT_CAUSE_EXIT) && !current.cause.finalized);
+
+    ft_inquiry_note_failure(has_died ? current.cause.rank : FT_NONE);
     ft_log_drain();
     /* This host's agent may end the process, so it hears last. */
     for (struct ft_peer *peer = ft_hub.peers.items + ft_hub.peers.count;
@@ -323,8 +352,10 @@ void ft_round_fail(struct ft_cause cause, bool in_handler)
         current.cause.rank = FT_NONE;
         current.cause.host = "";
     }
-    if (current.state == IDLE)
-        enter(GATHERING);
+    if (current.state != IDLE)
+        return;
+    current.is_deadlocked |= cause.kind == FT_CAUSE_DEADLOCK;
+    enter(GATHERING);
 }
 
 static bool all_done(void)
@@ -337,7 +368,7 @@ static bool all_done(void)
         if (peer->awaited && !peer->silent)
             return false;
     }
-    return !ft_survey_is_running() &&
+    return !ft_inquiry_is_running() &&
            (!spread || !may_be_shared() || ft_now() - current.started > FT_WAIT_OTHER_KILLS);
 }
 

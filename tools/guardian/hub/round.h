@@ -14,5 +14,6 @@ void ft_round_done(struct ft_peer *peer, const struct ft_message *message);
 void ft_round_progress(void);
 void ft_round_tick(void);
 bool ft_round_is_running(void);
-bool ft_round_is_finishing(void); /* the hosts are done */
-bool ft_round_has_begun(void);    /* ever */
+bool ft_round_is_finishing(void);  /* the hosts are done */
+bool ft_round_has_begun(void);     /* ever */
+bool ft_round_has_ended_job(void); /* or is going to */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <netinet/tcp.h>
+#include <nettle/base64.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -88,9 +89,19 @@ void ft_link_send_line(struct ft_link *link, const char *line)
 
 void ft_link_send(struct ft_link *link, const struct ft_message *message)
 {
-    char *line = ft_json_print(&ft_message_schema, message, true);
+    char *json = ft_json_print(&ft_message_schema, message, true);
+    size_t length = strlen(json);
+    size_t encoded = BASE64_ENCODE_RAW_LENGTH(message->packed.count);
+    char *line = memcpy(ft_list_grow(NULL, 0, length + encoded + 2), json, length + 1);
 
+    if (encoded) {
+        line[length - 1] = '\t';
+        base64_encode_raw(line + length, message->packed.count,
+                          (const uint8_t *)message->packed.items);
+        memcpy(line + length + encoded, "\n", sizeof "\n");
+    }
     ft_link_send_line(link, line);
+    free(json);
     free(line);
 }
 
@@ -130,10 +141,30 @@ char *ft_link_take_line(struct ft_link *link)
     return line;
 }
 
+/* What is packed follows the JSON, after a tab. */
+static bool parse(struct ft_message *message, const char *line)
+{
+    const char *tab = strchr(line, '\t');
+    size_t encoded = tab ? strlen(tab + 1) : 0;
+    struct base64_decode_ctx decoder;
+    bool is_whole =
+        ft_json_parse(&ft_message_schema, message, line, tab ? (size_t)(tab - line) : strlen(line));
+
+    message->packed = (struct ft_packed){0};
+    if (!is_whole || !tab)
+        return is_whole;
+    message->packed.items = ft_list_grow(NULL, 0, BASE64_DECODE_LENGTH(encoded) + 1);
+    base64_decode_init(&decoder);
+    if (!base64_decode_update(&decoder, &message->packed.count, (uint8_t *)message->packed.items,
+                              encoded, tab + 1))
+        FT_CLEAR(message->packed);
+    return true;
+}
+
 bool ft_link_receive(struct ft_link *link, struct ft_message *message)
 {
     const char *line = ft_link_take_line(link);
-    bool whole = line && ft_json_parse(&ft_message_schema, message, line, strlen(line));
+    bool whole = line && parse(message, line);
 
     link->broken |= line && !whole;
     give_back(&link->in);

@@ -3,38 +3,20 @@
 #define COUNT(name) FT_MEMBER(name, COUNT, 0)
 
 /* clang-format off */
-#define FT_SUBJECT struct ft_awaited
-static const struct ft_schema awaited_schema = FT_SCHEMA(0,
-    COUNT(rank), COUNT(ticket), FT_MEMBER(call, TEXT, 0), FT_MEMBER(any_will_do, FLAG, 0),
-    COUNT(kind), COUNT(peer), COUNT(tag_class), COUNT(group_size), COUNT(group), COUNT(count));
-#undef FT_SUBJECT
-
-#define FT_SUBJECT struct ft_share
-static const struct ft_schema share_schema = FT_SCHEMA(0,
-    COUNT(need), COUNT(departed), COUNT(supplied), COUNT(culprit), COUNT(left_at),
-    FT_MEMBER(host, TEXT, 0));
-#undef FT_SUBJECT
-
-#define FT_SUBJECT struct ft_collective_count
-static const struct ft_schema count_schema = FT_SCHEMA(0, COUNT(rank), COUNT(group), COUNT(count));
-#undef FT_SUBJECT
-
 #define FT_SUBJECT struct ft_message
 const struct ft_schema ft_message_schema = FT_SCHEMA(0,
     COUNT(type), COUNT(number), COUNT(after_rescue), COUNT(grace), FT_MEMBER(recorded, FLAG, 0),
     FT_MEMBER(active, FLAG, 0), COUNT(census.ranks), COUNT(census.blocked), COUNT(census.sessions),
     COUNT(census.joined), COUNT(census.finalizing), COUNT(census.left), COUNT(census.finalized),
-    COUNT(census.closing), COUNT(census.lingering), FT_MEMBER(cause, OBJECT, 0, &ft_cause_schema),
-    FT_MEMBER(waits, OBJECT, FT_JSON_LIST, &awaited_schema),
-    FT_MEMBER(shares, OBJECT, FT_JSON_LIST, &share_schema),
+    COUNT(census.waiting), COUNT(census.standstill), COUNT(census.lingering), FT_MEMBER(cause, OBJECT, 0, &ft_cause_schema),
+    COUNT(most), FT_MEMBER(is_deadlock, FLAG, 0),
     FT_MEMBER(results.files, OBJECT, FT_JSON_LIST, &ft_entry_schema),
     FT_MEMBER(results.companions, OBJECT, FT_JSON_LIST, &ft_entry_schema),
     FT_MEMBER(results.left_behind, OBJECT, FT_JSON_LIST, &ft_leftover_schema), FT_MEMBER(results.problems, TEXT, FT_JSON_LIST),
     FT_MEMBER(results.fast_path, PATH, FT_JSON_LIST),
     FT_MEMBER(results.stacks, OBJECT, FT_JSON_LIST, &ft_stack_schema),
     FT_MEMBER(results.modules, OBJECT, FT_JSON_LIST, &ft_module_schema),
-    FT_MEMBER(results.whereabouts, OBJECT, FT_JSON_LIST, &ft_whereabouts_schema),
-    FT_MEMBER(counts, OBJECT, FT_JSON_LIST, &count_schema),
+    
     FT_MEMBER(exception, OBJECT, 0, &ft_exception_schema),
     FT_MEMBER(calm, FLAG, 0), COUNT(culprit), FT_MEMBER(in_handler, FLAG, 0), FT_MEMBER(beats_for_others, FLAG, 0), FT_MEMBER(needs_mailbox, FLAG, 0));
 /* clang-format on */
@@ -42,4 +24,5 @@ const struct ft_schema ft_message_schema = FT_SCHEMA(0,
 void ft_message_free(struct ft_message *message)
 {
     ft_json_free(&ft_message_schema, message);
+    FT_CLEAR(message->packed);
 }

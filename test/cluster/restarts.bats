@@ -1,0 +1,46 @@
+#!/usr/bin/env bats
+# Deadlocks and restart points over four hosts.
+
+source "$BATS_TEST_DIRNAME/../restart/helpers.bash"
+source "$BATS_TEST_DIRNAME/hosts.bash"
+
+setup() {
+    common_setup
+    make_cluster
+}
+
+teardown() {
+    common_teardown
+    remove_cluster
+}
+
+@test "a deadlock over four hosts is ended and explained" {
+    program "$BUILT/mistakes.mpich" ring
+    said "a cycle: rank 0 in MPI_Recv waits for rank 3"
+    LAUNCHER=("${HEAD[@]}" "${OPEN_MPI[@]}" -x LD_PRELOAD -x TMPDIR)
+    program "$BUILT/mistakes.openmpi" subcommunicator
+    said "rank 1 waits in MPI_Allreduce for rank 3"
+    same "$(report .cause.kind)" deadlock
+    h5ls case.h5 | grep result
+}
+
+@test "a large message on a slow link is none" {
+    on h1 tc qdisc add dev eth0 root tbf rate 8mbit burst 32kb latency 100ms
+    LAUNCHER=("${HEAD[@]}" "${OPEN_MPI[@]}" -x LD_PRELOAD)
+    program "$BUILT/lookalikes.openmpi" large_message
+    same "$STATUS $(report .outcome)" "0 completed"
+    silent
+}
+
+@test "the restart point is of one step on all hosts" {
+    for place in "$FAST" "$WORK"; do
+        for interface in posix hdf5; do
+            find "$WORK" -mindepth 1 -delete
+            for host in h1 h2 h3 h4; do on $host find "$FAST" -mindepth 1 -delete; done
+            FTSHIM_WORK_DIR=$WORK program env -C "$place" "$BUILT/rewriter.mpich" per-rank $interface crash
+            eventually run_is_over
+            ftshim restore --for-restart --to "$WORK/point"
+            same "$(for rank in 0 1 2 3; do values_in "point/state.$rank"; done | uniq -c | xargs)" "240000 3"
+        done
+    done
+}

@@ -1,0 +1,112 @@
+/* deadlocks [HISTORIES [FIRST SEED]]: the ledger and the proof, against a simulated MPI.
+ *
+ * Each history runs a random program under a random schedule, and is surveyed at random moments.
+ * A rank that is called stuck must never move again. Some programs have a mistake, and if one ends
+ * with ranks that are blocked, then all of those must be called stuck. */
+#include "test/model/machine.h"
+#include "tools/deadlock/proof.h"
+
+static struct {
+    long correct, surveys, false_verdicts;
+    long deadlocks, missed;
+    long unmodelled, unmodelled_proved;
+} counts;
+
+/* Returns a bit for each rank that is proved to be stuck. */
+static unsigned survey(void)
+{
+    struct ft_survey first = {0};
+    struct ft_survey second = {0};
+    struct ft_survey question;
+    struct ft_graph graph;
+    unsigned stuck = 0;
+
+    for (int rank = 0; rank < RANKS; rank++) {
+        struct ft_seen_rank seen = ft_survey_glance(machine_slot(rank), rank, false);
+
+        seen.is_quiet = machine_is_quiet(rank);
+        ft_survey_add_waits(&first, machine_slot(rank), seen, RANKS, 1000);
+    }
+    question = ft_survey_question(&first, RANKS);
+    for (int rank = 0; rank < RANKS; rank++) {
+        while (chance(4) == 0 && machine_step()) /* the looks are not of one moment */
+            continue;
+        ft_survey_add_counts(&second, machine_slot(rank), rank, RANKS, &question, 1000);
+    }
+    graph = ft_graph_of(&first, &second, RANKS);
+    ft_proof_find(&graph);
+    for (int rank = 0; rank < RANKS; rank++)
+        stuck |= graph.nodes[rank].is_stuck << rank;
+    ft_graph_free(&graph);
+    ft_survey_free(&first);
+    ft_survey_free(&second);
+    ft_survey_free(&question);
+    counts.surveys++;
+    return stuck;
+}
+
+static void count_deadlock(unsigned seed, unsigned blocked)
+{
+    bool is_proved = survey() == blocked;
+
+    if (machine_is_beyond_ledger()) {
+        counts.unmodelled++;
+        counts.unmodelled_proved += is_proved;
+        return;
+    }
+    counts.deadlocks++;
+    if (!is_proved && counts.missed++ < 5) {
+        printf("# seed %u is a deadlock that is not proved\n", seed);
+        machine_print();
+    }
+}
+
+static void run_history(unsigned seed, bool has_mistake)
+{
+    static struct program program;
+    long returns[RANKS] = {0};
+    unsigned accused = 0;
+    unsigned blocked = 0;
+
+    chance_seed(seed);
+    program_make(&program, has_mistake);
+    machine_start(&program);
+    while (machine_step()) {
+        unsigned stuck = chance(16) == 0 ? survey() & ~accused : 0;
+
+        for (int rank = 0; rank < RANKS; rank++)
+            returns[rank] = stuck >> rank & 1 ? machine_returns(rank) : returns[rank];
+        accused |= stuck;
+    }
+    for (int rank = 0; rank < RANKS; rank++) {
+        blocked |= !machine_has_left(rank) << rank;
+        if ((accused >> rank & 1) &&
+            (machine_has_left(rank) || machine_returns(rank) != returns[rank]) &&
+            counts.false_verdicts++ < 5) {
+            printf("# seed %u calls rank %d stuck, and it goes on\n", seed, rank);
+            machine_print();
+        }
+    }
+    if (blocked)
+        count_deadlock(seed, blocked);
+    else
+        counts.correct += !has_mistake;
+    machine_end();
+}
+
+int main(int argc, char **argv)
+{
+    long wanted = argc > 1 ? strtol(argv[1], NULL, 10) : 100000;
+
+    for (unsigned seed = argc > 2 ? strtoul(argv[2], NULL, 10) : 0; counts.correct < wanted; seed++)
+        run_history(seed, seed % 4 == 3);
+    printf("1..2\n# %ld histories of correct programs, and %ld surveys in all\n", counts.correct,
+           counts.surveys);
+    printf("%s 1 no rank that is called stuck goes on (%ld did)\n",
+           counts.false_verdicts ? "not ok" : "ok", counts.false_verdicts);
+    printf("%s 2 each of %ld deadlocks is proved (%ld were not)\n",
+           counts.missed || !counts.deadlocks ? "not ok" : "ok", counts.deadlocks, counts.missed);
+    printf("# %ld more were beyond what a ledger shows, and %ld of those were proved\n",
+           counts.unmodelled, counts.unmodelled_proved);
+    return counts.false_verdicts || counts.missed;
+}

@@ -1,0 +1,255 @@
+#include "tools/deadlock/proof.h"
+
+/* A claim that something is stuck. It falls once more of its grounds have than it can spare. The
+ * first claims are the ranks', and the next the needs'. */
+struct claim {
+    int64_t spare;
+    bool has_fallen;
+    size_t last_use; /* in the list of uses, plus one */
+};
+
+struct use {
+    size_t claim, earlier;
+};
+
+struct proof {
+    struct ft_graph *graph;
+    FT_LIST(, struct claim) claims;
+    FT_LIST(, struct use) uses;
+    struct ft_map shared; /* claims, by the address of what they are about */
+    bool *is_still;       /* by rank */
+};
+
+enum { NONE = 0 }; /* the claim of rank 0 is never a shared one */
+
+static size_t new_claim(struct proof *proof, int64_t spare)
+{
+    FT_APPEND(proof->claims, (struct claim){.spare = spare});
+    return proof->claims.count - 1;
+}
+
+static void rest_on(struct proof *proof, size_t claim, size_t ground)
+{
+    FT_APPEND(proof->uses, (struct use){claim, proof->claims.items[ground].last_use});
+    proof->claims.items[ground].last_use = proof->uses.count;
+}
+
+/* Another of its threads could release a rank that waits for it, even if one is stuck. */
+static void rest_on_rank(struct proof *proof, size_t claim, int rank)
+{
+    const struct ft_node *node = &proof->graph->nodes[rank];
+
+    if (node->seen.has_company && !ft_node_is_gone(node))
+        proof->claims.items[claim].spare--;
+    else
+        rest_on(proof, claim, rank);
+}
+
+/* That no member of GROUP will do anything more, and with MUST_BE_STILL that each is still. */
+static size_t all_are_held(struct proof *proof, const struct ft_group *group, bool must_be_still)
+{
+    uint64_t key = (uintptr_t)group + must_be_still;
+    size_t claim = ft_map_get(&proof->shared, key);
+
+    if (claim != NONE)
+        return claim;
+    claim = new_claim(proof, group->is_whole ? 0 : -1);
+    FT_EACH (member, group->members) {
+        rest_on_rank(proof, claim, member->rank);
+        proof->claims.items[claim].spare -= must_be_still && !proof->is_still[member->rank];
+    }
+    ft_map_set(&proof->shared, key, claim);
+    return claim;
+}
+
+/* That some member will never come to the MEETING. With ONLY_GONE, others do not count. */
+static size_t one_stays_away(struct proof *proof, const struct ft_meeting *meeting, bool only_gone)
+{
+    uint64_t key = (uintptr_t)meeting + only_gone;
+    size_t claim = ft_map_get(&proof->shared, key);
+
+    if (claim != NONE)
+        return claim;
+    claim = new_claim(proof, -1);
+    FT_EACH (rank, meeting->absent)
+        if (!only_gone || ft_node_is_gone(&proof->graph->nodes[*rank])) {
+            proof->claims.items[claim].spare++;
+            rest_on_rank(proof, claim, (int)*rank);
+        }
+    ft_map_set(&proof->shared, key, claim);
+    return claim;
+}
+
+/* That the member at PLACE will never come. */
+static size_t root_stays_away(struct proof *proof, const struct ft_meeting *meeting, int place)
+{
+    uint64_t key = ft_hash_text("", (uintptr_t)meeting + ((uint64_t)place << 48));
+    size_t claim = ft_map_get(&proof->shared, key);
+
+    if (claim != NONE)
+        return claim;
+    claim = new_claim(proof, -1);
+    FT_EACH (member, meeting->group->members)
+        if (member->context.place == place && member->context.collectives < meeting->number) {
+            proof->claims.items[claim].spare++;
+            rest_on_rank(proof, claim, member->rank);
+        }
+    ft_map_set(&proof->shared, key, claim);
+    return claim;
+}
+
+/* Any one ground will do. A member that has left without the collective will do for a call that has
+ * had the time to return without it. Some programs do get away with that for a window or a file. */
+static void ground_collective(struct proof *proof, size_t claim, const struct ft_need *need)
+{
+    const struct ft_signature *call = &need->operation.signature;
+    const struct ft_context *own = ft_group_member(need->group, need->rank);
+    const struct ft_node *node = &proof->graph->nodes[need->rank];
+    bool waits_for_nothing_else =
+        proof->is_still[need->rank] || (node->needs.count == 1 && node->seen.is_quiet);
+    bool is_root = own && own->place == call->root;
+    bool needs_all =
+        call->pattern == FT_PATTERN_ALL || (call->pattern == FT_PATTERN_TO_ROOT && is_root);
+
+    rest_on(proof, claim, all_are_held(proof, need->group, true));
+    if (needs_all || (call->pattern != FT_PATTERN_OF_OBJECT && waits_for_nothing_else)) {
+        proof->claims.items[claim].spare++;
+        rest_on(proof, claim, one_stays_away(proof, need->meeting, !needs_all));
+    }
+    if (call->pattern == FT_PATTERN_FROM_ROOT && !is_root) {
+        proof->claims.items[claim].spare++;
+        rest_on(proof, claim, root_stays_away(proof, need->meeting, call->root));
+    }
+}
+
+static void ground_need(struct proof *proof, size_t claim, const struct ft_need *need)
+{
+    const struct ft_operation *operation = &need->operation;
+
+    if (need->prospect != FT_UNMET || !need->is_awaited) {
+        proof->claims.items[claim].spare = -1;
+    } else if (operation->kind == FT_OP_COLLECTIVE) {
+        ground_collective(proof, claim, need);
+    } else if (operation->peer == FT_ANY) {
+        rest_on(proof, claim, all_are_held(proof, need->group, false));
+    } else {
+        rest_on_rank(proof, claim, operation->peer);
+        if (operation->kind == FT_OP_SEND &&
+            !(proof->is_still[need->rank] && proof->is_still[operation->peer]))
+            proof->claims.items[claim].spare = -1;
+    }
+}
+
+/* With company, a wildcard could be met by the rank itself, but nothing else could. */
+static void ground_rank(struct proof *proof, const struct ft_node *node)
+{
+    const struct ft_graph *graph = proof->graph;
+    int64_t awaited = 0;
+
+    if (node->seen.standing == FT_DEAD || (node->seen.standing == FT_LEFT && node->is_settled))
+        return;
+    FT_EACH (need, node->needs)
+        if (need->is_awaited) {
+            rest_on(proof, node->seen.rank, graph->ranks + (need - graph->needs.items));
+            awaited++;
+        }
+    proof->claims.items[node->seen.rank].spare = node->seen.any_will_do ? 0 : awaited - 1;
+    if (!node->is_settled || !awaited)
+        proof->claims.items[node->seen.rank].spare = -1;
+}
+
+/* The counts of a rank that is not settled may hide a message that is on its way. */
+static bool is_at_rest(const struct ft_graph *graph, const struct ft_need *need)
+{
+    if (need->prospect == FT_UNDER_WAY || need->operation.kind == FT_OP_NONE)
+        return need->prospect == FT_FINISHED;
+    if (need->operation.kind == FT_OP_COLLECTIVE || need->operation.peer == FT_ANY)
+        return need->group->is_settled;
+    return graph->nodes[need->operation.peer].is_settled ||
+           graph->nodes[need->operation.peer].seen.standing == FT_DEAD;
+}
+
+static bool is_still(const struct ft_graph *graph, const struct ft_node *node)
+{
+    if (node->seen.standing == FT_DEAD)
+        return true;
+    FT_EACH (need, node->needs)
+        if (!is_at_rest(graph, need))
+            return false;
+    return node->is_settled && node->seen.is_quiet && !node->seen.has_loose_counts;
+}
+
+static void let_fall(struct proof *proof)
+{
+    struct claim *claims = proof->claims.items;
+    FT_LIST(, size_t) falling = {0};
+
+    for (size_t i = 0; i < proof->claims.count; i++)
+        if ((claims[i].has_fallen = claims[i].spare < 0))
+            FT_APPEND(falling, i);
+    for (size_t i = 0; i < falling.count; i++)
+        for (size_t use = claims[falling.items[i]].last_use; use;
+             use = proof->uses.items[use - 1].earlier) {
+            size_t claim = proof->uses.items[use - 1].claim;
+
+            if (--claims[claim].spare < 0 && !claims[claim].has_fallen) {
+                claims[claim].has_fallen = true;
+                FT_APPEND(falling, claim);
+            }
+        }
+    FT_CLEAR(falling);
+}
+
+int ft_proof_find(struct ft_graph *graph)
+{
+    struct proof proof = {.graph = graph, .is_still = ft_list_grow(NULL, 0, graph->ranks)};
+    int stuck = 0;
+
+    for (size_t i = 0; i < graph->ranks + graph->needs.count; i++)
+        new_claim(&proof, 0);
+    for (int rank = 0; rank < graph->ranks; rank++) {
+        proof.is_still[rank] = is_still(graph, &graph->nodes[rank]);
+        ground_rank(&proof, &graph->nodes[rank]);
+    }
+    for (size_t i = 0; i < graph->needs.count; i++)
+        ground_need(&proof, graph->ranks + i, &graph->needs.items[i]);
+    let_fall(&proof);
+    for (int rank = 0; rank < graph->ranks; rank++) {
+        struct ft_node *node = &graph->nodes[rank];
+
+        node->is_stuck = node->seen.standing == FT_BLOCKED && !proof.claims.items[rank].has_fallen;
+        stuck += node->is_stuck;
+    }
+    for (size_t i = 0; i < graph->needs.count; i++)
+        graph->needs.items[i].is_stuck = graph->nodes[graph->needs.items[i].rank].is_stuck &&
+                                         !proof.claims.items[graph->ranks + i].has_fallen;
+    FT_CLEAR(proof.claims);
+    FT_CLEAR(proof.uses);
+    ft_map_clear(&proof.shared);
+    free(proof.is_still);
+    return stuck;
+}
+
+static bool are_sources_gone(const struct ft_graph *graph, const struct ft_need *need)
+{
+    if (need->operation.peer != FT_ANY)
+        return ft_node_is_gone(&graph->nodes[need->operation.peer]);
+    FT_EACH (member, need->group->members)
+        if (member->rank != need->rank && !ft_node_is_gone(&graph->nodes[member->rank]))
+            return false;
+    return need->group->members.count > 1;
+}
+
+bool ft_proof_polls_in_vain(const struct ft_graph *graph, const struct ft_node *node)
+{
+    bool awaits = false;
+
+    FT_EACH (need, node->needs) {
+        if (need->is_awaited &&
+            (need->prospect != FT_UNMET || need->operation.kind != FT_OP_RECEIVE ||
+             !are_sources_gone(graph, need)))
+            return false;
+        awaits |= need->is_awaited;
+    }
+    return awaits && node->seen.standing == FT_POLLS;
+}
