@@ -71,7 +71,7 @@ int64_t ft_io_read_number(const char *path, const char *key)
     if (!at)
         return -1;
     at += strlen(key);
-    return isdigit((unsigned char)at[strspn(at, " ")]) ? strtoll(at, NULL, 10) : -1;
+    return isdigit((unsigned char)at[strspn(at, " \t")]) ? strtoll(at, NULL, 10) : -1;
 }
 
 union rights {

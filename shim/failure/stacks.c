@@ -64,7 +64,8 @@ void ft_stacks_record(void)
     if (!slot->stack.ready) {
         /* In a job that goes on, a signal would cut a sleep short. */
         if (ft_threads.main && ft_threads.main->id && slot->phase != FT_PHASE_EXITING &&
-            (slot->after_rescue != FT_JOB_GOES_ON || ft_threads.main->failing))
+            (slot->after_rescue != FT_JOB_GOES_ON || slot->failure.ready ||
+             ft_threads.main->failing))
             ft_safepoint_trace(ft_threads.main, &slot->stack, &slot->words.main_frames);
         if (slot->is_deadlocked && ft_threads.main && !slot->words.exception.length) {
             ft_frames_read_exception(ft_threads.main->python, &slot->words.exception);

@@ -104,7 +104,10 @@ static void polls_for_ever(void)
 
 static void stuck_outside(void)
 {
-    me == 0 ? receive(1) : (void)pause();
+    if (me == 0)
+        receive(1);
+    for (;;)
+        pause();
 }
 
 static void dies(void)

@@ -177,10 +177,13 @@ static bool can_return(int rank);
 bool machine_is_quiet(int rank)
 {
     EACH_OPERATION(operation, rank)
-    if (!is_met(operation) && (can_finish(operation) ||
-                               (operation->is_done && ranks[rank].is_inside && can_return(rank))))
-        return false;
-    return true;
+    {
+        bool is_received = is_send(operation) && operation->match && operation->match->is_collected;
+
+        if (can_finish(operation) && (is_received || !is_met(operation)))
+            return false;
+    }
+    return !ranks[rank].is_inside || !can_return(rank);
 }
 
 static ft_word handle_of(const struct operation *operation)

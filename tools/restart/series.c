@@ -52,10 +52,10 @@ static struct shape shape_of(const struct ft_act *act)
 static bool has_worked_between(const struct ft_act *before, const struct ft_act *act)
 {
     bool replaces_it =
-        act->file == before->file && ft_act_has(act, FT_EVENT_FRESH | FT_EVENT_REWROTE);
+        ft_same(act->logged->path, before->logged->path) &&
+        (act->kind != FT_ACT_WRITE || ft_act_has(act, FT_EVENT_FRESH | FT_EVENT_REWROTE));
 
-    return act->kind == FT_ACT_WRITE &&
-           act->begin - before->end > 4 * (before->end - before->begin) &&
+    return act->begin - before->end > 4 * (before->end - before->begin) &&
            (replaces_it ||
             act->logged->event.collectives >= before->collectives + MANY_COLLECTIVES);
 }
