@@ -20,7 +20,7 @@ struct proof {
     bool *is_still;       /* by rank */
 };
 
-enum { NONE = 0 }; /* the claim of rank 0 is never a shared one */
+enum { NONE = 0 }; /* the claim of rank 0 is never one that is looked up */
 
 static size_t new_claim(struct proof *proof, int64_t spare)
 {
@@ -98,64 +98,94 @@ static size_t root_stays_away(struct proof *proof, const struct ft_meeting *meet
     return claim;
 }
 
-/* Any one ground will do. A member that has left without the collective will do for a call that has
- * had the time to return without it. Some programs do get away with that for a window or a file. */
-static void ground_collective(struct proof *proof, size_t claim, const struct ft_need *need)
+/* Adds a ground to a claim for which any one will do, and that began with none. */
+static void add_alternative(struct proof *proof, size_t claim, size_t ground)
 {
-    const struct ft_signature *call = &need->operation.signature;
-    const struct ft_context *own = ft_group_member(need->group, need->rank);
-    const struct ft_node *node = &proof->graph->nodes[need->rank];
-    bool waits_for_nothing_else =
-        proof->is_still[need->rank] || (node->needs.count == 1 && node->seen.is_quiet);
-    bool is_root = own && own->place == call->root;
-    bool needs_all =
-        call->pattern == FT_PATTERN_ALL || (call->pattern == FT_PATTERN_TO_ROOT && is_root);
-
-    rest_on(proof, claim, all_are_held(proof, need->group, true));
-    if (needs_all || (call->pattern != FT_PATTERN_OF_OBJECT && waits_for_nothing_else)) {
-        proof->claims.items[claim].spare++;
-        rest_on(proof, claim, one_stays_away(proof, need->meeting, !needs_all));
-    }
-    if (call->pattern == FT_PATTERN_FROM_ROOT && !is_root) {
-        proof->claims.items[claim].spare++;
-        rest_on(proof, claim, root_stays_away(proof, need->meeting, call->root));
-    }
+    proof->claims.items[claim].spare++;
+    rest_on(proof, claim, ground);
 }
 
-static void ground_need(struct proof *proof, size_t claim, const struct ft_need *need)
+static size_t rank_is_held(struct proof *proof, int rank)
+{
+    size_t claim = new_claim(proof, 0);
+
+    rest_on_rank(proof, claim, rank);
+    return claim;
+}
+
+/* That NEED, which is unmet, cannot have returned and never will; or NONE. */
+static size_t cannot_return(struct proof *proof, const struct ft_need *need)
 {
     const struct ft_operation *operation = &need->operation;
+    const struct ft_context *own;
+    bool is_root;
 
-    if (need->prospect != FT_UNMET || !need->is_awaited) {
-        proof->claims.items[claim].spare = -1;
-    } else if (operation->kind == FT_OP_COLLECTIVE) {
-        ground_collective(proof, claim, need);
-    } else if (operation->peer == FT_ANY) {
-        rest_on(proof, claim, all_are_held(proof, need->group, false));
-    } else {
-        rest_on_rank(proof, claim, operation->peer);
-        if (operation->kind == FT_OP_SEND &&
-            !(proof->is_still[need->rank] && proof->is_still[operation->peer]))
-            proof->claims.items[claim].spare = -1;
-    }
+    if (operation->kind == FT_OP_SEND)
+        return NONE;
+    if (operation->kind != FT_OP_COLLECTIVE)
+        return operation->peer == FT_ANY ? all_are_held(proof, need->group, false)
+                                         : rank_is_held(proof, operation->peer);
+    own = ft_group_member(need->group, need->rank);
+    is_root = own && own->place == operation->signature.root;
+    if (operation->signature.pattern == FT_PATTERN_ALL ||
+        (operation->signature.pattern == FT_PATTERN_TO_ROOT && is_root))
+        return one_stays_away(proof, need->meeting, false);
+    return operation->signature.pattern == FT_PATTERN_FROM_ROOT && !is_root
+               ? root_stays_away(proof, need->meeting, operation->signature.root)
+               : NONE;
 }
 
-/* With company, a wildcard could be met by the rank itself, but nothing else could. */
+/* Grounds the CLAIM that NEED, which is unmet, will not return unless it has already. A member that
+ * has left without a collective will do for a call that has had the time to return without it. Some
+ * programs do get away with that for a window or a file. */
+static void ground_on_stillness(struct proof *proof, size_t claim, const struct ft_need *need)
+{
+    const struct ft_operation *operation = &need->operation;
+    const struct ft_node *node = &proof->graph->nodes[need->rank];
+
+    if (operation->kind == FT_OP_SEND && proof->is_still[need->rank] &&
+        proof->is_still[operation->peer])
+        add_alternative(proof, claim, rank_is_held(proof, operation->peer));
+    if (operation->kind != FT_OP_COLLECTIVE)
+        return;
+    add_alternative(proof, claim, all_are_held(proof, need->group, true));
+    if (operation->signature.pattern != FT_PATTERN_OF_OBJECT &&
+        (proof->is_still[need->rank] || (node->needs.count == 1 && node->seen.is_quiet)))
+        add_alternative(proof, claim, one_stays_away(proof, need->meeting, true));
+}
+
+/* A wait for all is stuck on any one need that cannot have returned. Others may have, so those
+ * count only if every need that is left is stuck. */
 static void ground_rank(struct proof *proof, const struct ft_node *node)
 {
-    const struct ft_graph *graph = proof->graph;
-    int64_t awaited = 0;
+    size_t rank = node->seen.rank;
+    bool awaits = false;
+    size_t all;
 
     if (node->seen.standing == FT_DEAD || (node->seen.standing == FT_LEFT && node->is_settled))
+        proof->claims.items[rank].spare = 0;
+    if (node->seen.standing != FT_BLOCKED || !node->is_settled)
         return;
-    FT_EACH (need, node->needs)
-        if (need->is_awaited) {
-            rest_on(proof, node->seen.rank, graph->ranks + (need - graph->needs.items));
-            awaited++;
-        }
-    proof->claims.items[node->seen.rank].spare = node->seen.any_will_do ? 0 : awaited - 1;
-    if (!node->is_settled || !awaited)
-        proof->claims.items[node->seen.rank].spare = -1;
+    all = new_claim(proof, 0);
+    FT_EACH (need, node->needs) {
+        size_t claim = proof->graph->ranks + (need - proof->graph->needs.items);
+        size_t certainly;
+
+        if (!need->is_awaited || (need->prospect == FT_FINISHED && !node->seen.any_will_do))
+            continue;
+        awaits = true;
+        rest_on(proof, all, claim);
+        if (need->prospect != FT_UNMET)
+            continue;
+        ground_on_stillness(proof, claim, need);
+        certainly = cannot_return(proof, need);
+        if (certainly != NONE)
+            add_alternative(proof, claim, certainly);
+        if (certainly != NONE && !node->seen.any_will_do)
+            add_alternative(proof, rank, certainly);
+    }
+    if (awaits)
+        add_alternative(proof, rank, all);
 }
 
 /* The counts of a rank that is not settled may hide a message that is on its way. */
@@ -206,13 +236,11 @@ int ft_proof_find(struct ft_graph *graph)
     int stuck = 0;
 
     for (size_t i = 0; i < graph->ranks + graph->needs.count; i++)
-        new_claim(&proof, 0);
-    for (int rank = 0; rank < graph->ranks; rank++) {
+        new_claim(&proof, -1);
+    for (int rank = 0; rank < graph->ranks; rank++)
         proof.is_still[rank] = is_still(graph, &graph->nodes[rank]);
+    for (int rank = 0; rank < graph->ranks; rank++)
         ground_rank(&proof, &graph->nodes[rank]);
-    }
-    for (size_t i = 0; i < graph->needs.count; i++)
-        ground_need(&proof, graph->ranks + i, &graph->needs.items[i]);
     let_fall(&proof);
     for (int rank = 0; rank < graph->ranks; rank++) {
         struct ft_node *node = &graph->nodes[rank];
