@@ -112,6 +112,23 @@ static const char *take_line(struct ft_config *config, char *text, int number)
     return fault;
 }
 
+/* As a web page has in place of a space: the no-break space, and its narrow form. */
+static void replace_odd_spaces(char *line)
+{
+    static const char *const spaces[] = {"\xc2\xa0", "\xe2\x80\xaf"};
+    char quote = '\0';
+
+    for (char *at = line; *at; at++) {
+        if (*at == quote || (!quote && (*at == '"' || *at == '\'')))
+            quote = (char)(quote ? '\0' : *at);
+        for (size_t i = 0; !quote && i < FT_COUNT(spaces); i++)
+            if (strncmp(at, spaces[i], strlen(spaces[i])) == 0) {
+                *at = ' ';
+                memmove(at + 1, at + strlen(spaces[i]), strlen(at + strlen(spaces[i])) + 1);
+            }
+    }
+}
+
 static void take_lines(struct ft_config *config)
 {
     char *line = config->text + (strncmp(config->text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
@@ -122,6 +139,7 @@ static void take_lines(struct ft_config *config)
         const char *fault;
 
         *end = '\0';
+        replace_odd_spaces(line);
         fault = take_line(config, line, number);
         if (fault)
             ft_config_fault(config, number, fault);

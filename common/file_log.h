@@ -98,6 +98,11 @@ struct ft_host_files {
     _Atomic uint32_t log_number;  /* rises when the guardian has put a new log in place */
     _Atomic uint32_t bell;        /* wakes the guardian's keeper */
     _Atomic bool has_gap;
+    struct {
+        _Atomic uint64_t bytes; /* that it may have in the work directory, and would give up */
+        _Atomic bool must_go;   /* the program has found that full */
+        _Atomic uint32_t bell;
+    } mirror;
     bool spans_hosts;
     int keep_count;
     struct ft_keep keeps[FT_MOST_KEEPS]; /* the least in the program's way first */

@@ -62,6 +62,15 @@ int ft_parse_TIME(struct ft_input input, void *field, struct ft_error *error)
     return ft_error_set(error, 0, "not a time of up to 30 years, such as 30, 1.5s, 10m or 2h");
 }
 
+int ft_parse_PACE(struct ft_input input, void *field, struct ft_error *error)
+{
+    *(int64_t *)field = FT_SYNC_AUTO;
+    if (strcasecmp(input.text, "auto") == 0 || ft_parse_TIME(input, field, error) == 0)
+        return 0;
+    return ft_error_set(error, 0,
+                        "not auto, or a time of up to 30 years, such as 30, 1.5s, 10m or 2h");
+}
+
 int ft_parse_time(const char *text, int64_t *time, struct ft_error *error)
 {
     char bare[PATH_MAX] = "";

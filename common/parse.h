@@ -36,9 +36,11 @@ struct ft_input {
 
 /* There is one for each type in settings.def. FIELD is the member of struct ft_settings. */
 typedef int ft_parser(struct ft_input input, void *field, struct ft_error *error);
-ft_parser ft_parse_TIME, ft_parse_PATIENCE, ft_parse_SIZE, ft_parse_PORTS, ft_parse_KEYWORD,
-    ft_parse_TEXT, ft_parse_RELATIVE_GLOBS, ft_parse_DIRECTORY, ft_parse_DIRECTORIES,
-    ft_parse_POLICIES;
+#define FT_SYNC_AUTO (-1) /* a PACE that is no time */
+
+ft_parser ft_parse_TIME, ft_parse_PACE, ft_parse_PATIENCE, ft_parse_SIZE, ft_parse_PORTS,
+    ft_parse_KEYWORD, ft_parse_TEXT, ft_parse_RELATIVE_GLOBS, ft_parse_DIRECTORY,
+    ft_parse_DIRECTORIES, ft_parse_POLICIES;
 
 /* A time as the settings take it, in nanoseconds. */
 int ft_parse_time(const char *text, int64_t *time, struct ft_error *error);

@@ -34,7 +34,6 @@ struct ft_journal_segment {
 struct ft_journal {
     char *stem;
     int data_fd; /* borrowed; readable */
-    int changes_fd;
     struct ft_journal_options options;
     uint64_t size; /* of the file now */
     bool written;  /* since the last commit */

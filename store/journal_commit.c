@@ -1,4 +1,5 @@
 /* Commits. */
+#include "common/io.h"
 #include "common/sys.h"
 #include "store/changes.h"
 #include "store/invariants.h"
@@ -97,6 +98,17 @@ static bool cured_by(enum ft_fault fault, uint32_t flags)
            (ft_fault_cure(fault) == FT_CURE_CLOSE && (flags & FT_COMMIT_CLOSED));
 }
 
+/* There is a change map only once a mirror has asked for one. */
+static bool note_changes(struct ft_journal *journal, uint64_t commit)
+{
+    struct ft_error ignored;
+    int fd = ft_changes_open(journal->stem, O_RDWR, &ignored);
+    bool is_noted = fd >= 0 && ft_changes_mark(fd, &journal->current->saved, commit) == 0;
+
+    ft_io_close(&fd);
+    return is_noted;
+}
+
 static void stamp_closed(struct ft_segment_header *header, int data_fd)
 {
     struct stat status;
@@ -127,7 +139,7 @@ int ft_journal_commit(struct ft_journal *journal, struct ft_commit commit, struc
     if (!journal->options.durable)
         stamp_closed(&header, journal->data_fd);
     if (!journal->options.mapped || journal->unmapped || ft_fault_cure(fault) != FT_CURE_COMMIT ||
-        ft_changes_mark(journal->changes_fd, &current->saved, commit.number) < 0)
+        !note_changes(journal, commit.number))
         header.changes_since = commit.number;
     ft_journal_drop_older(journal);
     if (fault ||

@@ -27,21 +27,22 @@ static enum ft_fault make_room(struct ft_journal *journal, struct ft_journal_seg
 
 /* Makes the entry at ENTRY, from a read of COUNT bytes. */
 static bool compose(const struct ft_journal *journal, const struct ft_segment_header *header,
-                    struct ft_undo undo, char *entry, uint64_t count)
+                    struct ft_undo *undo, char *entry, uint64_t count)
 {
     errno = EIO;
-    if (ft_io_read(journal->data_fd, entry + sizeof undo, count, undo.offset) <
-        (ssize_t)undo.length)
+    if (ft_io_read(journal->data_fd, entry + sizeof *undo, count, undo->offset) <
+        (ssize_t)undo->length)
         return false;
-    memcpy(entry, &undo, sizeof undo);
-    undo.checksum = ft_undo_checksum(header, entry, undo.length);
-    memcpy(entry, &undo, sizeof undo);
+    undo->is_zeros = ft_are_zeros(entry + sizeof *undo, undo->length);
+    memcpy(entry, undo, sizeof *undo);
+    undo->checksum = ft_undo_checksum(header, entry, ft_undo_stored(undo));
+    memcpy(entry, undo, sizeof *undo);
     return true;
 }
 
 /* Whole blocks are read to a block boundary, in case the file is open with O_DIRECT. */
 static bool write_through_buffer(const struct ft_journal *journal,
-                                 const struct ft_journal_segment *segment, struct ft_undo undo,
+                                 const struct ft_journal_segment *segment, struct ft_undo *undo,
                                  uint64_t count)
 {
     static char *_Atomic spare;
@@ -52,9 +53,9 @@ static bool write_through_buffer(const struct ft_journal *journal,
         buffer = aligned_alloc(FT_BLOCK, FT_BLOCK + FT_UNDO_LONGEST);
     if (!buffer)
         return false;
-    written = compose(journal, &segment->header, undo, buffer + FT_BLOCK - sizeof undo, count) &&
-              ft_io_write(segment->fd, buffer + FT_BLOCK - sizeof undo, sizeof undo + undo.length,
-                          segment->header.end) == 0;
+    written = compose(journal, &segment->header, undo, buffer + FT_BLOCK - sizeof *undo, count) &&
+              ft_io_write(segment->fd, buffer + FT_BLOCK - sizeof *undo,
+                          sizeof *undo + ft_undo_stored(undo), segment->header.end) == 0;
     free(atomic_exchange(&spare, buffer));
     return written;
 }
@@ -64,20 +65,25 @@ static enum ft_fault append_entry(struct ft_journal *journal, struct ft_journal_
 {
     struct ft_segment_header *header = &segment->header;
     struct ft_undo undo = {.offset = run.start,
-                           .length = ft_min(run.end, header->commit.length) - run.start};
+                           .length =
+                               (uint32_t)(ft_min(run.end, header->commit.length) - run.start)};
     uint64_t end = header->end + sizeof undo + undo.length;
+    uint64_t allocated = segment->allocated;
     enum ft_fault fault = make_room(journal, segment, end);
     bool is_in_window;
 
     FT_INVARIANT("store 3", ft_invariant_is_unsaved(segment, run));
     if (fault)
         return fault;
-    is_in_window = end <= segment->window.length &&
-                   compose(journal, header, undo, segment->window.bytes + header->end, undo.length);
-    if (!(is_in_window || write_through_buffer(journal, segment, undo, run.end - run.start)) ||
+    is_in_window =
+        end <= segment->window.length &&
+        compose(journal, header, &undo, segment->window.bytes + header->end, undo.length);
+    if (!(is_in_window || write_through_buffer(journal, segment, &undo, run.end - run.start)) ||
         ft_blockset_add(&segment->saved, run) < 0)
         return FT_FAULT_JOURNAL_IO;
-    header->end = end;
+    header->end += sizeof undo + ft_undo_stored(&undo);
+    if (undo.is_zeros && end > allocated) /* the room was not needed after all */
+        segment->allocated = ft_max(allocated, header->end);
     ft_progress += undo.length;
     return FT_FAULT_NONE;
 }

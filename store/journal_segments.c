@@ -26,7 +26,6 @@ void ft_journal_rest(struct ft_journal *journal)
         return;
     EACH_SEGMENT (segment, journal)
         rest(&segment->fd);
-    rest(&journal->changes_fd);
 }
 
 void ft_journal_wake(struct ft_journal *journal)
@@ -41,9 +40,6 @@ void ft_journal_wake(struct ft_journal *journal)
                 0 &&
             (fd = ft_sys_open(path, O_RDWR | O_NOFOLLOW, 0)) >= 0)
             segment->fd = fd;
-    if (journal->changes_fd == RESTING &&
-        (fd = ft_changes_open(journal->stem, O_RDWR, &ignored)) >= 0)
-        journal->changes_fd = fd;
 }
 
 bool ft_journal_is_stored(const struct ft_journal *journal)
@@ -180,16 +176,13 @@ static int prepare(struct ft_journal *journal, const char *stem, int data_fd,
 {
     struct stat status;
 
-    *journal = (struct ft_journal){
-        .stem = strdup(stem), .data_fd = data_fd, .changes_fd = -1, .options = options};
+    *journal = (struct ft_journal){.stem = strdup(stem), .data_fd = data_fd, .options = options};
     EACH_SEGMENT (segment, journal)
         segment->fd = -1;
     if (!journal->stem || ft_sys_fstat(data_fd, &status) < 0)
         return ft_error_set(error, errno, "cannot start the journal %s", stem);
     journal->size = status.st_size;
-    if (options.mapped)
-        journal->changes_fd = ft_changes_open(stem, O_RDWR | O_CREAT, error);
-    return options.mapped && journal->changes_fd < 0 ? -1 : 0;
+    return 0;
 }
 
 /* Readers of an abandoned series must learn that nobody maintains it. */
@@ -266,7 +259,8 @@ static int load_segment(struct ft_journal *journal, int index, struct ft_error *
     if (segment->fd < 0)
         return error->code == ENOENT ? 0 : -1;
     segment->allocated = segment->header.end;
-    for (uint64_t at = HEADER_SIZE; at < segment->header.end; at += sizeof undo + undo.length) {
+    for (uint64_t at = HEADER_SIZE; at < segment->header.end;
+         at += sizeof undo + ft_undo_stored(&undo)) {
         if (ft_undo_read(segment->fd, path, &segment->header, at, &undo, false, error) < 0)
             return -1;
         if (ft_blockset_add(&segment->saved,
@@ -299,7 +293,7 @@ void ft_journal_close(struct ft_journal *journal)
         ft_io_close(&segment->fd);
         ft_blockset_free(&segment->saved);
     }
-    ft_io_close(&journal->changes_fd);
+
     free(journal->stem);
     journal->stem = NULL;
     journal->current = NULL;

@@ -77,6 +77,10 @@ static int add_entry(struct ft_merge *merge, size_t source, const struct ft_shar
                                 entry->time,
                                 merge->sources[source].indexed + sizeof *entry,
                                 source};
+    if (!entry->cells.stride) {
+        merge->entries[merge->count - 1].cells.stride = entry->cells.length;
+        merge->entries[merge->count - 1].position = FT_POSITION_OF_ZEROS;
+    }
     return 0;
 }
 
@@ -100,7 +104,7 @@ static int index_source(struct ft_merge *merge, size_t index, struct ft_shard_en
         if (result == 0 && add_entry(merge, index, entry) < 0)
             result = out_of_memory(merge, error);
         if (result == 0)
-            source->indexed += sizeof *entry + entry->cells.length * entry->cells.count;
+            source->indexed += sizeof *entry + ft_cells_stored(entry->cells);
         ft_progress++;
     }
     ft_io_close(&fd);
@@ -205,9 +209,12 @@ static int lay_entries(struct laying *laying, size_t count, struct ft_error *err
             fd = open_source(laying->merge, entry->source, &header, error);
         }
         errno = ESTALE;
+        if (entry->position == FT_POSITION_OF_ZEROS)
+            memset(laying->bytes, 0, length);
         if (fd < 0)
             result = -1;
-        else if (ft_io_read(fd, laying->bytes, length, entry->position) != (ssize_t)length)
+        else if (entry->position != FT_POSITION_OF_ZEROS &&
+                 ft_io_read(fd, laying->bytes, length, entry->position) != (ssize_t)length)
             result = ft_error_set(error, errno, "cannot read %s", path);
         else if (!lay_entry(laying, i))
             result = ft_error_set(error, FT_MERGE_RACE, "%s", ft_fault_explain(FT_FAULT_RACE));

@@ -101,6 +101,9 @@ int ft_mirror_stage(struct ft_mirror *mirror, struct ft_view *view, const char *
                       have->end > sizeof *have || mirror->journal.size != view->length;
     if (!mirror->changed)
         return 0;
+    result = ft_changes_open(source_stem, O_RDONLY | O_CREAT,
+                             error); /* the writer keeps it from now on */
+    ft_io_close(&result);
     result = find_differences(mirror, view, source_stem, &blocks, error);
     if (result == 0)
         result = ft_copy_blocks(view, &blocks, &mirror->journal, NULL, mirror->data_path, error);

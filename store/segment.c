@@ -144,18 +144,19 @@ int ft_undo_read(int fd, const char *path, const struct ft_segment_header *heade
     ssize_t count = ft_io_read(fd, undo, wanted, position);
     bool plausible = count == (ssize_t)wanted && undo->length > 0 &&
                      undo->length <= FT_UNDO_LONGEST && undo->offset < header->commit.length &&
-                     undo->length <= header->commit.length - undo->offset &&
-                     position + sizeof *undo + undo->length <= header->end;
+                     undo->length <= header->commit.length - undo->offset && undo->is_zeros <= 1 &&
+                     position + sizeof *undo + ft_undo_stored(undo) <= header->end;
 
     if (plausible && checked) {
-        wanted = undo->length;
+        wanted = ft_undo_stored(undo);
         count = ft_io_read(fd, undo + 1, wanted, position + sizeof *undo);
     }
     if (count < 0)
         return ft_error_set(error, errno, "cannot read %s", path);
     if (count < (ssize_t)wanted)
         return ft_error_set(error, 0, "%s is truncated", path);
-    if (!plausible || (checked && undo->checksum != ft_undo_checksum(header, undo, undo->length)))
+    if (!plausible ||
+        (checked && undo->checksum != ft_undo_checksum(header, undo, ft_undo_stored(undo))))
         return ft_error_set(error, 0, "%s is corrupt at byte %lu", path, position);
     return 0;
 }

@@ -4,6 +4,8 @@
  * invariants.h has the rules. */
 #pragma once
 
+#include <string.h>
+
 #include "store/blockset.h"
 #include "store/stored.h"
 
@@ -70,12 +72,26 @@ struct ft_segment_header {
     uint32_t fault;
 };
 
-/* Followed by the old bytes. */
+/* Followed by the old bytes, unless they are zeros, as those of a hole are. */
 struct ft_undo {
     uint64_t checksum; /* of the rest of this struct and the bytes */
     uint64_t offset;
-    uint64_t length;
+    uint32_t length;
+    uint32_t is_zeros;
 };
+
+static inline uint64_t ft_undo_stored(const struct ft_undo *undo)
+{
+    return undo->is_zeros ? 0 : undo->length;
+}
+
+/* In an index, in place of where an entry's bytes are. */
+#define FT_POSITION_OF_ZEROS 0
+
+static inline bool ft_are_zeros(const char *bytes, size_t length)
+{
+    return length && !bytes[0] && memcmp(bytes, bytes + 1, length - 1) == 0;
+}
 
 const char *ft_fault_explain(enum ft_fault fault);
 enum ft_cure ft_fault_cure(enum ft_fault fault);

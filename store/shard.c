@@ -22,8 +22,8 @@ void ft_shard_seal(struct ft_shard_header *header)
 
 uint64_t ft_shard_checksum(const struct ft_shard_header *header, const struct ft_shard_entry *entry)
 {
-    return ft_stored_hash(&entry->commit, sizeof *entry - sizeof entry->checksum +
-                                              entry->cells.length * entry->cells.count) ^
+    return ft_stored_hash(&entry->commit,
+                          sizeof *entry - sizeof entry->checksum + ft_cells_stored(entry->cells)) ^
            header->epoch ^ header->first;
 }
 
@@ -40,6 +40,8 @@ int ft_shard_open(const char *path, struct ft_shard_header *header, struct ft_er
 
 static bool is_plausible(struct ft_cells cells)
 {
+    if (!cells.stride && cells.count == 1)
+        cells.stride = cells.length;
     return cells.length && cells.length <= cells.stride && cells.stride <= FT_UNDO_LONGEST &&
            cells.count && cells.count <= FT_UNDO_LONGEST &&
            ft_cells_span(cells) <= FT_UNDO_LONGEST && cells.offset <= INT64_MAX;
@@ -53,7 +55,7 @@ int ft_shard_read_entry(int fd, const char *path, const struct ft_shard_header *
     bool plausible = count == (ssize_t)wanted && is_plausible(entry->cells);
 
     if (plausible) {
-        wanted = entry->cells.length * entry->cells.count;
+        wanted = ft_cells_stored(entry->cells);
         count = ft_io_read(fd, entry + 1, wanted, position + sizeof *entry);
     }
     if (count < 0)

@@ -55,9 +55,15 @@ static inline uint64_t ft_cells_span(struct ft_cells cells)
     return (cells.count - 1) * cells.stride + cells.length;
 }
 
+static inline uint64_t ft_cells_stored(struct ft_cells cells)
+{
+    return cells.stride ? cells.length * cells.count : 0;
+}
+
 #define FT_LOGICAL_TIME_LAST UINT64_MAX
 
-/* Followed by the cells' bytes. They span at most FT_UNDO_LONGEST. */
+/* Followed by the cells' bytes. They span at most FT_UNDO_LONGEST. One cell with a stride of 0 is
+ * of zeros, which are left out. */
 struct ft_shard_entry {
     uint64_t checksum; /* of the rest of this struct and the bytes */
     uint64_t commit;

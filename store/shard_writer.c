@@ -7,6 +7,7 @@
 #include "common/hash.h"
 #include "common/io.h"
 #include "common/sys.h"
+#include "store/journal_parts.h"
 
 #define HEADER_SIZE sizeof(struct ft_shard_header)
 #define BATCH_SIZE (FT_UNDO_LONGEST + sizeof(struct ft_shard_entry))
@@ -158,7 +159,7 @@ static void write_batch(struct ft_shard_writer *shard)
 static void add_entry(struct ft_shard_writer *shard, uint64_t commit, uint64_t logical_time,
                       struct ft_cells cells)
 {
-    size_t size = sizeof work->entry + cells.length * cells.count;
+    size_t size = sizeof work->entry + ft_cells_stored(cells);
 
     work->entry = (struct ft_shard_entry){0, commit, logical_time, ft_now(), cells};
     work->entry.checksum = ft_shard_checksum(&shard->header, &work->entry);
@@ -207,6 +208,8 @@ static void save_piece(struct ft_shard_writer *shard, struct ft_cells cells, uin
     if (!read_cells(shard->data_fd, cells)) {
         ft_shard_drop(shard, FT_FAULT_JOURNAL_IO);
     } else if (!replacement || memcmp(work->bytes, replacement, cells.length) != 0) {
+        cells.stride =
+            cells.count == 1 && ft_are_zeros(work->bytes, cells.length) ? 0 : cells.stride;
         add_entry(shard, commit, logical_time, cells);
         remember(shard, key);
     }

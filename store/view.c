@@ -29,9 +29,10 @@ static int add_entry(struct ft_view *view, const struct ft_undo *undo, struct ft
         view->entries = entries;
         view->entry_capacity = capacity;
     }
-    view->entries[view->entry_count++] =
-        (struct ft_view_entry){undo->offset, undo->length, view->indexed + sizeof *undo};
-    view->indexed += sizeof *undo + undo->length;
+    view->entries[view->entry_count++] = (struct ft_view_entry){
+        undo->offset, undo->length,
+        undo->is_zeros ? FT_POSITION_OF_ZEROS : view->indexed + sizeof *undo};
+    view->indexed += sizeof *undo + ft_undo_stored(undo);
     ft_progress++;
     return 0;
 }
@@ -110,8 +111,10 @@ static int undo_into(struct ft_view *view, char *buffer, struct ft_range range, 
         uint64_t length = ft_min(entry->offset + entry->length, range.end) - start;
 
         errno = ESTALE;
-        if (ft_io_read(view->segment_fd, buffer + (start - range.start), length,
-                       entry->position + (start - entry->offset)) != (ssize_t)length)
+        if (entry->position == FT_POSITION_OF_ZEROS)
+            memset(buffer + (start - range.start), 0, length);
+        else if (ft_io_read(view->segment_fd, buffer + (start - range.start), length,
+                            entry->position + (start - entry->offset)) != (ssize_t)length)
             return ft_error_set(error, errno, "cannot read %s", view->segment_path);
         if (start <= *known)
             *known = ft_max(*known, start + length);
@@ -147,6 +150,9 @@ int ft_view_read(struct ft_view *view, void *buffer, struct ft_range range, stru
     ssize_t count = hole ? 0 : ft_io_read(fd, buffer, length, range.start);
     uint64_t known = hole ? range.end : range.start + count;
     int undone = 0;
+
+    if (view->is_cancelled && *view->is_cancelled)
+        return ft_error_set(error, ECANCELED, "it is no longer wanted");
 
     if (count < 0)
         return ft_error_set(error, errno, "cannot read the file");

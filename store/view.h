@@ -23,7 +23,8 @@ struct ft_view_entry {
 };
 
 struct ft_view {
-    int data_fd;      /* borrowed */
+    const _Atomic bool *is_cancelled; /* reads fail once it is set; or NULL */
+    int data_fd;                      /* borrowed */
     bool is_previous; /* the file is being written anew, and all of the view comes from
                          `previous_fd` */
     int previous_fd;

@@ -1,7 +1,7 @@
 # The test programs, and the targets that run them. Debian's two MPIs are named outright, since its
 # plain mpicc is whichever was installed last.
 
-.PHONY: check check-deadlocks check-codes check-bystanders check-nfs check-owners check-model check-causes check-pythons check-packages check-site check-shared check-scale check-restart check-aarch64 check-slow check-minute check-parallel check-harmless check-matrix check-cluster check-install soak bench coverage lint test-programs
+.PHONY: check check-recipes check-deadlocks check-codes check-bystanders check-nfs check-owners check-model check-causes check-pythons check-packages check-site check-shared check-scale check-restart check-aarch64 check-slow check-minute check-parallel check-harmless check-matrix check-cluster check-install soak bench coverage lint test-programs
 
 T = build/test
 TEST_FLAGS = -D_GNU_SOURCE -I. -O1 -g -fno-optimize-sibling-calls -Wall -Wextra $(WERROR)
@@ -24,7 +24,7 @@ SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
 
 TEST_PROGRAMS = $(addprefix $(T)/,units parallel-units inspect actor-parallel actor-static actor-stripped exceptions logs netcdf sessions solver sparse \
     inspect-grid parallel-fortran parallel-netcdf doubter faults faults-cxx faults-fortran \
-    tags unwinding rewriter-cxx rewriter-fortran rewriter-pnetcdf checkpointer checkpointer-static columns internal lockless.so bystander.mpich \
+    open-mpi-six.so tags unwinding rewriter-cxx rewriter-fortran rewriter-pnetcdf checkpointer checkpointer-static columns internal lockless.so bystander.mpich \
     healthy-parallel parallel-static two-libraries plugin.so profiler.so saboteur.so strange-mpi strange-hdf5.so \
     $(foreach mpi,$(BOTH),actor.$(mpi) grid.$(mpi) rewriter.$(mpi) mistakes.$(mpi) lookalikes.$(mpi) layouts.$(mpi) healthy.$(mpi) transparent.$(mpi) constants.$(mpi) \
         legacy-header.$(mpi) legacy-module.$(mpi) legacy-f08.$(mpi)))
@@ -131,6 +131,8 @@ $(T)/solver: share/examples/solver.c
 	mpicc.mpich $(TEST_FLAGS) -o $@ $< $(SERIAL)
 $(T)/sessions $(T)/sparse: $(T)/%: test/victims/%.c $(DATABASE)
 	mpicc.mpich $(TEST_FLAGS) -o $@ $(sources) $(SERIAL)
+$(T)/open-mpi-six.so: test/victims/open_mpi_six.c
+	mpicc.openmpi $(TEST_FLAGS) -shared -fPIC -o $@ $<
 $(T)/profiler.so: test/victims/profiler.c
 	mpicc.mpich $(TEST_FLAGS) -shared -fPIC -o $@ $<
 $(T)/saboteur.so $(T)/lockless.so: $(T)/%.so: test/victims/%.c
@@ -147,7 +149,7 @@ demo: all $(T)/actor.mpich $(T)/inspect
 check: test-programs
 	test/run $(T)/units $(T)/parallel-units test/scenarios
 
-check-causes check-site check-slow check-minute check-bystanders check-owners check-parallel check-restart check-cluster check-shared: check-%: test-programs
+check-recipes check-causes check-site check-slow check-minute check-bystanders check-owners check-parallel check-restart check-cluster check-shared: check-%: test-programs
 	test/run test/$*
 
 check-cluster: $(T)/stepd $(T)/guardian-of-many

@@ -1,5 +1,6 @@
 #include "shim/files/names.h"
 
+#include <ftw.h>
 #include <string.h>
 
 #include "common/io.h"
@@ -82,6 +83,37 @@ static void relocate_name(const struct ft_name *name, const char *path)
         relocate(stem, path);
 }
 
+/* Of a folder that has been renamed, and is being walked through. */
+static struct {
+    struct folder_move move;
+    uint64_t patience; /* files to look at, before it is quicker to look at every record */
+} walk;
+
+static int relocate_found(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    struct ft_name before = {.status = *status};
+    struct ft_error ignored;
+
+    (void)place;
+    if (kind == FTW_F && ft_path_format(before.path, &ignored, "%s%s", walk.move.from,
+                                        path + strlen(walk.move.to)) == 0)
+        relocate_name(&before, path);
+    return !walk.patience--;
+}
+
+/* Returns whether it has dealt with all the files in it. A later rename may have moved them again.
+ */
+static bool relocate_by_walking(const struct ft_move *move)
+{
+    struct stat status;
+
+    walk.move = (struct folder_move){move->from.path, move->to.path};
+    walk.patience = 64 + ft_rank.slot->file_events;
+    return !move->swapped && move->holders == 2 && ft_sys_lstat(move->to.path, &status) == 0 &&
+           status.st_ino == move->from.status.st_ino &&
+           nftw(move->to.path, relocate_found, 4, FTW_PHYS | FTW_MOUNT) == 0;
+}
+
 static void apply(const struct ft_move *move)
 {
     const struct ft_name *from = &move->from;
@@ -97,7 +129,7 @@ static void apply(const struct ft_move *move)
         return;
     relocate_name(to, move->swapped ? from->path : NULL);
     relocate_name(from, to->path);
-    if (folders[0].from || folders[1].from)
+    if ((folders[0].from && !relocate_by_walking(move)) || folders[1].from)
         for (size_t at = 0; at < slot->states_length; at += strlen(slot->states + at) + 1)
             ft_record_each(slot->states + at, relocate_if_inside, folders);
 }

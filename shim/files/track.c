@@ -68,7 +68,6 @@ static bool lift_descriptors(struct ft_file *file)
 {
     bool kept = ft_headroom_lift(&file->record_fd);
 
-    kept &= ft_headroom_lift(&file->journal.changes_fd);
     kept &= ft_headroom_lift(&file->journal.current->fd);
     return kept;
 }

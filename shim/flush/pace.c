@@ -15,8 +15,8 @@
 #include "shim/signal/dispositions.h"
 #include "shim/signal/handlers.h"
 
-/* Asking costs about two of the smallest collectives. A longer step would be cheaper, but slow to
- * notice that the program's collectives have become rare. */
+/* Asking costs about two of the smallest collectives, for each file. A longer step would be
+ * cheaper, but slow to notice that the program's collectives have become rare. */
 #define LONGEST_STEP 256
 #define ASKS_IN_INTERVAL 8
 
@@ -91,10 +91,24 @@ static bool is_counted_here(const struct ft_parallel *parallel)
            (open->opener == ft_thread_current && !(open->region_depth && open->region_depth() > 0));
 }
 
+static int (*routine_region_depth)(void); /* or NULL */
+
+static bool is_routine(const struct ft_routine *routine, ft_word comm)
+{
+    return routine->comm == ft_abi_handle(comm) && routine->thread == ft_thread_current &&
+           routine->freed_comms == ft_rank.freed_comms &&
+           !(routine_region_depth && routine_region_depth() > 0);
+}
+
 void ft_pace_before(ft_word comm, enum ft_gathering gathering)
 {
-    struct ft_parallel *owner = owner_of(ft_abi_handle(comm));
-    int saved = errno;
+    struct ft_parallel *owner;
+    int saved;
+
+    if (is_routine(ft_parallel_routine(), comm))
+        return;
+    owner = owner_of(ft_abi_handle(comm));
+    saved = errno;
 
     if (owner) {
         owner->open.wrote_last = false;
@@ -236,7 +250,8 @@ static void ask(struct ft_parallel *parallel, int64_t interval)
 
         numbers[DUE] = start - pace->checked >= interval && start >= affordable;
         numbers[STEP] =
-            ft_min(ft_min(2 * pace->step, LONGEST_STEP), interval / ASKS_IN_INTERVAL / each + 1);
+            ft_min(ft_min(2 * pace->step, (uint64_t)LONGEST_STEP * ft_rank.parallel_files),
+                   interval / ASKS_IN_INTERVAL / each + 1);
     }
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     if (ft_meet(&parallel->tree, ft_parallel_topic(parallel, FT_TOPIC_DUE), numbers)) {
@@ -253,48 +268,110 @@ static void ask(struct ft_parallel *parallel, int64_t interval)
     pthread_setcancelstate(cancellation, NULL);
 }
 
-static void count_call(struct ft_parallel *parallel)
+static bool is_due(const struct ft_parallel *parallel)
 {
     const struct ft_settings *settings = &ft_rank.job->settings;
 
-    if (++parallel->open.pace.calls >= parallel->open.pace.next && settings->flush_interval &&
-        settings->commits == FT_COMMITS_ALL)
-        ask(parallel, settings->flush_interval);
+    return parallel->open.pace.calls >= parallel->open.pace.next && settings->flush_interval &&
+           settings->commits == FT_COMMITS_ALL;
 }
 
-static void note_gathering(struct ft_parallel *parallel)
+static bool is_counted_on(struct ft_parallel *parallel, ft_word comm)
 {
-    parallel->open.logical_time += ft_parallel_spans(parallel);
+    return is_counted_here(parallel) && covers(parallel, comm);
+}
+
+/* Returns whether it counts for every file. */
+static bool count_for_each(ft_word comm)
+{
+    bool counts_for_all = true;
+
+    FT_EACH_PARALLEL (parallel) {
+        struct ft_pace *pace = &parallel->open.pace;
+        bool counts = is_counted_on(parallel, comm);
+
+        ft_files_lock();
+        ft_parallel_catch_up(parallel);
+        if (counts) {
+            ft_parallel_note_gatherings(parallel, 1);
+            pace->most_writes = ft_max(pace->most_writes, pace->writes);
+            pace->writes = 0;
+            pace->calls++;
+        }
+        ft_files_unlock();
+        counts_for_all &= counts;
+    }
+    return counts_for_all;
+}
+
+/* All members take their files in the same order. */
+static struct ft_parallel *first_due(ft_word comm)
+{
+    struct ft_parallel *first = NULL;
+
+    FT_EACH_PARALLEL (parallel)
+        if (is_due(parallel) &&
+            (!first || parallel->shard.header.epoch < first->shard.header.epoch) &&
+            is_counted_on(parallel, comm))
+            first = parallel;
+    return first;
+}
+
+static void begin_routine(struct ft_routine *routine, ft_word comm)
+{
+    uint64_t calls = UINT32_MAX;
+
+    routine_region_depth = NULL;
+    FT_EACH_PARALLEL (parallel) {
+        const struct ft_opening *open = &parallel->open;
+
+        if (open->pace.next > open->pace.calls)
+            calls = ft_min(calls, open->pace.next - open->pace.calls - 1);
+        if (open->calls_may_overlap && open->region_depth)
+            routine_region_depth = open->region_depth;
+    }
+    routine->thread = ft_thread_current;
+    routine->freed_comms = ft_rank.freed_comms;
+    routine->limit = routine->count + calls;
+    routine->comm = comm;
+}
+
+static void note_own_collective(struct ft_parallel *owner, enum ft_gathering gathering)
+{
     ft_files_lock();
-    parallel->shard.header.flags &= ~FT_SHARD_UNMET;
-    parallel->shard.header.gatherings++;
+    ft_parallel_catch_up(owner);
+    owner->shard.header.counts.rounds++;
+    if (gathering != FT_PASSES)
+        ft_parallel_note_gatherings(owner, 1);
     ft_files_unlock();
 }
 
 void ft_pace_after(ft_word comm, enum ft_gathering gathering)
 {
-    struct ft_parallel *owner = owner_of(ft_abi_handle(comm));
-    int saved = errno;
+    struct ft_routine *routine = ft_parallel_routine();
+    uint64_t count = atomic_load_explicit(&routine->count, memory_order_relaxed);
+    struct ft_parallel *owner;
+    bool counts_for_all;
+    int saved;
 
-    if (owner) {
-        ft_files_lock();
-
-        owner->shard.header.counts.rounds++;
-        ft_files_unlock();
+    if (is_routine(routine, comm) && count < routine->limit) {
+        atomic_store_explicit(&routine->count, count + (gathering != FT_PASSES),
+                              memory_order_relaxed);
+        return;
     }
-    if (owner && gathering != FT_PASSES)
-        note_gathering(owner);
+    saved = errno;
+    comm = ft_abi_handle(comm);
+    owner = owner_of(comm);
+    if (owner)
+        note_own_collective(owner, gathering);
     if (owner || gathering == FT_PASSES)
         return;
-    for (struct ft_parallel *parallel = NULL; (parallel = ft_parallel_in_order(parallel));) {
-        if (!is_counted_here(parallel) || !covers(parallel, ft_abi_handle(comm)))
-            continue;
-        note_gathering(parallel);
-        parallel->open.pace.most_writes =
-            ft_max(parallel->open.pace.most_writes, parallel->open.pace.writes);
-        parallel->open.pace.writes = 0;
-        count_call(parallel);
-    }
+    routine->comm = 0;
+    counts_for_all = count_for_each(comm);
+    for (struct ft_parallel *parallel; (parallel = first_due(comm));)
+        ask(parallel, ft_rank.job->settings.flush_interval);
+    if (counts_for_all)
+        begin_routine(routine, comm);
     errno = saved;
 }
 
@@ -304,8 +381,17 @@ void ft_pace_after_write(ft_word file)
     struct ft_pace *pace = parallel ? &parallel->open.pace : NULL;
     int saved = errno;
 
-    if (pace && is_counted_here(parallel) && ++pace->writes > 2 * pace->most_writes + USUAL_WRITES)
-        count_call(parallel);
+    if (!pace || !is_counted_here(parallel))
+        return;
+    ft_files_lock();
+    ft_parallel_catch_up(parallel);
+    ft_files_unlock();
+    if (++pace->writes > 2 * pace->most_writes + USUAL_WRITES) {
+        ft_parallel_routine()->comm = 0;
+        pace->calls++;
+        if (is_due(parallel))
+            ask(parallel, ft_rank.job->settings.flush_interval);
+    }
     errno = saved;
 }
 

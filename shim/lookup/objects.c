@@ -152,6 +152,13 @@ void *ft_object_symbol(const struct ft_object *object, const char *name)
     return index ? (void *)(object->base + tables.symbols[index].st_value) : NULL;
 }
 
+bool ft_object_uses(const struct ft_object *object, const char *name)
+{
+    struct tables tables = read_tables(object);
+
+    return find(&tables, name, false);
+}
+
 static const char *version_name(const struct tables *tables, unsigned version)
 {
     for (const char *at = tables->defined; at;) {

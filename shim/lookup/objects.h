@@ -28,6 +28,9 @@ bool ft_object_at(uintptr_t address, struct ft_object *object);
 /* What OBJECT itself defines under NAME, or NULL. */
 void *ft_object_symbol(const struct ft_object *object, const char *name);
 
+/* Whether OBJECT takes NAME from another. */
+bool ft_object_uses(const struct ft_object *object, const char *name);
+
 /* Whether ADDRESS is in the function that OBJECT defines under NAME. */
 bool ft_object_function_holds(const struct ft_object *object, const char *name, uintptr_t address);
 

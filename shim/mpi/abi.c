@@ -114,6 +114,16 @@ static bool is_marked(const char *name)
     return ft_object_at((uintptr_t)ft_mpi.Comm_rank, &library) && ft_object_symbol(&library, name);
 }
 
+static bool is_open_mpi(void)
+{
+    struct ft_object library;
+
+    if (is_marked("ompi_mpi_comm_world"))
+        return true;
+    return !is_marked("MPIR_Dup_fn") && ft_object_at((uintptr_t)ft_mpi.Comm_rank, &library) &&
+           ft_object_uses(&library, "ompi_mpi_comm_world");
+}
+
 bool ft_abi_detect(void)
 {
     bool complete = true;
@@ -127,7 +137,7 @@ bool ft_abi_detect(void)
     ft_mpi.Type_get_envelope_c = ft_objects_next_symbol("PMPI_Type_get_envelope_c");
     if (is_standard())
         ft_abi = standard;
-    else if (is_marked("ompi_mpi_comm_world"))
+    else if (is_open_mpi())
         ft_abi = open_mpi();
     else if (is_marked("MPIR_Dup_fn")) /* which MPI_COMM_DUP_FN stands for */
         ft_abi = mpich;

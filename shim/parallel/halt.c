@@ -20,6 +20,7 @@ static void set_flags(struct ft_parallel *parallel, uint32_t flags)
 {
     struct ft_shard_header *header = &parallel->shard.header;
 
+    ft_parallel_catch_up(parallel);
     header->flags &= ~(FT_SHARD_STOPPED | FT_SHARD_MIDWAY);
     header->flags |= flags;
     if (ft_shard_write_header(&parallel->shard) < 0)

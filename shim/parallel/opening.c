@@ -166,6 +166,7 @@ static void count_file(int change)
 {
     ft_files_lock();
     ft_rank.parallel_files += change;
+    ft_parallel_routine()->comm = 0;
     ft_rank.slot->open_files += change;
     if (ft_counting.keeper && ft_rank.parallel_files)
         ft_counting.keeper->attention |= FT_ATTENTION_PARALLEL;

@@ -10,6 +10,7 @@
 #include "shim/files/headroom.h"
 
 static struct ft_parallel *_Atomic first;
+static struct ft_routine routine;
 
 struct ft_parallel *ft_parallel_first(void)
 {
@@ -38,6 +39,32 @@ struct ft_parallel *ft_parallel_in_order(const struct ft_parallel *after)
     return next;
 }
 
+struct ft_routine *ft_parallel_routine(void)
+{
+    return &routine;
+}
+
+void ft_parallel_note_gatherings(struct ft_parallel *parallel, uint64_t count)
+{
+    parallel->open.logical_time += count * ft_parallel_spans(parallel);
+    parallel->shard.header.flags &= ~FT_SHARD_UNMET;
+    parallel->shard.header.gatherings += count;
+}
+
+void ft_parallel_catch_up(struct ft_parallel *parallel)
+{
+    struct ft_pace *pace = &parallel->open.pace;
+    uint64_t count = routine.count - pace->routines;
+
+    if (!count)
+        return;
+    ft_parallel_note_gatherings(parallel, count);
+    pace->routines += count;
+    pace->calls += count;
+    pace->most_writes = ft_max(pace->most_writes, pace->writes);
+    pace->writes = 0;
+}
+
 void ft_parallel_revalidate(struct ft_parallel *parallel)
 {
     if (ft_parallel_spans(parallel))
@@ -58,7 +85,8 @@ struct ft_parallel *ft_parallel_take(void)
     }
     if (parallel) {
         parallel->taken = true;
-        parallel->open = (struct ft_opening){0};
+        parallel->open = (struct ft_opening){.pace.routines = routine.count};
+        routine.comm = 0;
     }
     return parallel;
 }

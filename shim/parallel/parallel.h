@@ -31,6 +31,8 @@ enum ft_topic {
 /* When the members next ask whether a periodic flush is due, by their count of collectives. */
 struct ft_pace {
     uint64_t calls, next, step;
+    uint64_t
+        routines; /* how many of those that were only counted for all files it has caught up with */
     uint64_t writes,
         most_writes;        /* collective ones since the last such call, and between any two */
     int64_t asked, checked; /* the second is when HDF5 last held nothing unwritten */
@@ -96,6 +98,24 @@ static inline uint64_t ft_parallel_topic(const struct ft_parallel *parallel, enu
 {
     return parallel->shard.header.epoch << 8 | topic;
 }
+
+/* Most of the program's collectives gather the members of every file and lead to nothing else. They
+ * are counted once for all files, so that they cost the same however many are open. */
+struct ft_routine {
+    ft_word comm;             /* on which they are; 0 if the next must be looked into */
+    struct ft_thread *thread; /* that makes them */
+    uint32_t freed_comms;
+    _Atomic uint64_t count;
+    uint64_t limit; /* of the count, at which some file's members must meet */
+};
+
+struct ft_routine *ft_parallel_routine(void);
+
+/* Adds those to the file's own counts. Call with the lock, before these are used. */
+void ft_parallel_catch_up(struct ft_parallel *parallel);
+
+/* With the lock, after a call that all the file's members have come to. */
+void ft_parallel_note_gatherings(struct ft_parallel *parallel, uint64_t count);
 
 /* Has a network file system look at what other hosts have written. */
 void ft_parallel_revalidate(struct ft_parallel *parallel);

@@ -34,6 +34,7 @@ static void stamp(struct ft_parallel *parallel, bool writing)
 {
     struct ft_shard_header *header = &parallel->shard.header;
 
+    ft_parallel_catch_up(parallel);
     header->writing = writing;
     header->touched = ft_wall_time();
     ft_shard_write_header(&parallel->shard);
@@ -48,6 +49,7 @@ static bool begin_change(struct ft_parallel *parallel)
         ft_files_unlock();
         return false;
     }
+    ft_parallel_catch_up(parallel);
     if (!parallel->open.written)
         ft_parallel_revalidate(parallel);
     parallel->open.written = parallel->open.wrote_last = true;

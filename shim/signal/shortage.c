@@ -44,6 +44,30 @@ static bool move_versions_away(int fd)
     return ft_sys_fstat(fd, &status) == 0 && ft_kept_give_way(&ft_rank.disks->files, status.st_dev);
 }
 
+/* The first keep is in the work directory. */
+static bool has_mirrors_on(const struct stat *status)
+{
+    const struct ft_host_files *files = &ft_rank.disks->files;
+
+    return files->mirror.bytes && files->keeps[0].device == status->st_dev;
+}
+
+static bool give_up_mirrors(int fd)
+{
+    struct ft_host_files *files = &ft_rank.disks->files;
+    struct ft_stopwatch watch = {0};
+    struct stat status;
+
+    if (ft_sys_fstat(fd, &status) < 0 || !has_mirrors_on(&status))
+        return false;
+    files->mirror.must_go = true;
+    files->mirror.bell++;
+    ft_futex_wake(&files->mirror.bell);
+    while (files->mirror.bytes && ft_stopwatch_read(&watch) < FT_WAIT_ROOM)
+        ft_sleep(FT_MILLISECOND);
+    return !files->mirror.bytes;
+}
+
 bool ft_shortage_may_be_ours(int fd)
 {
     const struct ft_host_files *files = &ft_rank.disks->files;
@@ -54,7 +78,7 @@ bool ft_shortage_may_be_ours(int fd)
     for (int i = 0; i < files->keep_count; i++)
         if (files->keeps[i].is_used && files->keeps[i].device == status.st_dev)
             return true;
-    return ft_shortage_disk(fd);
+    return has_mirrors_on(&status) || ft_shortage_disk(fd);
 }
 
 static bool give_up_journals(int fd)
@@ -77,7 +101,7 @@ static bool give_up_journals(int fd)
 bool ft_shortage_relieve(int fd)
 {
     int saved = errno;
-    bool has_freed = move_versions_away(fd) || give_up_journals(fd);
+    bool has_freed = give_up_mirrors(fd) || move_versions_away(fd) || give_up_journals(fd);
 
     errno = saved;
     return has_freed;

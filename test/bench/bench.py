@@ -6,9 +6,10 @@ import sys
 
 import failing
 import healthy
+import storage
 from method import FAST, TRASH, WORK, clear
 
-USUAL = healthy.GROUPS + failing.GROUPS
+USUAL = healthy.GROUPS + storage.GROUPS + failing.GROUPS
 GROUPS = {group.__name__: group for group in USUAL + failing.BY_NAME_ONLY}
 
 print("| Work | Against | Measured | Quartiles | Limit | Met |\n|---|---|---|---|---|---|")

@@ -227,6 +227,15 @@ def many():
         "2 s",
         max(seconds) < 2,
     )
+    for megabytes in (10, 1000, 10_000):
+        syncs, at_once, busy, spent = run(False, BUILD / "test/bench-server", 2000, megabytes).split()
+        fact(
+            f"2,000 simulated hosts mirror {megabytes} MB each, for a day",
+            f"{syncs} syncs, {at_once} hosts at once at most, the server {float(busy):.1%} busy,"
+            f" a host {float(spent):.1%} of its time",
+            "2%",
+            float(spent) <= 0.021,
+        )
     failure_to_exit(True, "bytes", MB)
     (original,) = WORK.glob(".ftshim/*")
     for number in range(9999):

@@ -44,3 +44,20 @@ teardown() {
         done
     done
 }
+
+has_mirrors() { [ "$(find "$(folder)/mirror" -name '*.data' -size +0 | wc -l)" = 4 ]; }
+has_whole_copy() { [ "$(find "$WORK"/.ftshim/*/points -name log | wc -l)" -ge 4 ]; }
+
+@test "with no setting, a lost host leaves a restart point of one step, and its open file" {
+    start all: with salt create "$FAST/rank%d.h5" steps 3 flush put "$FAST/state.%d" first barrier sleep 0.3 \
+        put "$FAST/state.%d" second barrier idle
+    PATIENCE=40 eventually has_whole_copy
+    eventually has_mirrors
+    sleep $((2 * ${SLOWNESS:-1}))
+    remove_host h3
+    finish
+    PATIENCE=60 eventually sh -c 'ftshim recover; test -e rank2.h5'
+    holds rank2.h5 3
+    ftshim restore --for-restart --to "$WORK/point"
+    same "$(cat point/state.{0,1,2,3} | xargs)" "second second second second"
+}

@@ -17,6 +17,7 @@ static int me, ranks, other, value;
 static double delay;
 static char out[LARGE], in[LARGE];
 static MPI_Request requests[4];
+static hid_t results;
 
 static bool errs(int rank)
 {
@@ -171,7 +172,7 @@ static void wait_any(void)
         send(0, 0, WORLD);
     requests[0] = MPI_REQUEST_NULL;
     for (int from = 1; me == 0 && from < ranks; from++)
-        MPI_Irecv(in + from, 1, MPI_CHAR, from, 0, WORLD, &requests[from]);
+        MPI_Irecv(in + 4 * from, 1, MPI_INT, from, 0, WORLD, &requests[from]);
     for (int i = 1; me == 0 && i < ranks; i++)
         MPI_Waitany(ranks, requests, &value, IGNORE);
     MPI_Barrier(WORLD);
@@ -180,7 +181,7 @@ static void wait_any(void)
 static void wait_some(void)
 {
     answer_rank_0(0);
-    if (me == 0 && MPI_Irecv(in, 1, MPI_CHAR, 1, 0, WORLD, requests) == 0)
+    if (me == 0 && MPI_Irecv(in, 1, MPI_INT, 1, 0, WORLD, requests) == 0)
         MPI_Waitsome(1, requests, &value, (int[1]){0}, (MPI_Status[1]){0});
 }
 
@@ -357,6 +358,8 @@ static void hdf5_flush(void)
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
     hid_t file;
 
+    if (me == 0) /* a rank that is stuck inside HDF5 cannot be flushed */
+        H5Fflush(results, H5F_SCOPE_LOCAL);
     H5Pset_fapl_mpio(access, WORLD, MPI_INFO_NULL);
     file = H5Fcreate("shared.h5", H5F_ACC_TRUNC, H5P_DEFAULT, access);
     if (!errs(1))
@@ -418,7 +421,6 @@ static void multiple(void)
 int main(int argc, char **argv)
 {
     int level = strcmp(argv[1], "serialized") == 0 ? MPI_THREAD_SERIALIZED : MPI_THREAD_FUNNELED;
-    hid_t file = -1;
 
     MPI_Init_thread(&argc, &argv, strcmp(argv[1], "multiple") == 0 ? MPI_THREAD_MULTIPLE : level,
                     &level);
@@ -427,12 +429,12 @@ int main(int argc, char **argv)
     other = !me;
     delay = argc > 2 ? atof(argv[2]) : 0;
     if (me == 0) {
-        file = H5Fcreate(strcat(strcpy(in, getenv("TMPDIR")), "/case.h5"), H5F_ACC_TRUNC,
-                         H5P_DEFAULT, H5P_DEFAULT);
-        H5Gclose(H5Gcreate2(file, "result", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+        results = H5Fcreate(strcat(strcpy(in, getenv("TMPDIR")), "/case.h5"), H5F_ACC_TRUNC,
+                            H5P_DEFAULT, H5P_DEFAULT);
+        H5Gclose(H5Gcreate2(results, "result", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
     }
     MISTAKES(RUN_IF_NAMED)
     if (me == 0)
-        H5Fclose(file);
+        H5Fclose(results);
     return MPI_Finalize();
 }

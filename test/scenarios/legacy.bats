@@ -138,6 +138,11 @@ fortran() {
     same "$STATUS $(grep -c 'ftshim: warning: .*HDF5 9.0' "$OUT")" "0 1"
 }
 
+@test "an Open MPI whose objects are in a second library is known" {
+    MPI=openmpi PRELOAD="$SHIM $BUILT/open-mpi-six.so" job 0: create "$CASE" steps 5 abort 42 1: idle
+    holds case.h5 5
+}
+
 @test "the ABI tables and the wrappers agree with the real headers" {
     for mpi in mpich openmpi; do
         "$BUILT/constants.$mpi"

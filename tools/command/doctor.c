@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <string.h>
 #include <sys/statfs.h>
+#include <sys/vfs.h>
 
 #include "common/path.h"
 #include "common/place.h"
@@ -145,7 +146,7 @@ static void check_settings(struct ft_settings *settings)
         ft_finding_ok("after a SIGKILL, files go back about %s",
                       ft_describe_duration(settings->flush_interval));
     if (!settings->sync_interval)
-        ft_finding(FT_NOTE, "set FTSHIM_SYNC_INTERVAL to keep a mirror",
+        ft_finding(FT_NOTE, "leave FTSHIM_SYNC_INTERVAL at auto to keep a mirror",
                    "if a host is lost, its fast-path files are lost with it");
 }
 

@@ -18,7 +18,8 @@ static bool check_mpi(const char *path)
 
     if (!ft_program_defines(path, "PMPI_Comm_rank"))
         return false;
-    if (ft_program_defines(path, "ompi_mpi_comm_world"))
+    if (ft_program_defines(path, "ompi_mpi_comm_world") ||
+        ft_program_text_after(path, "libopen_mpi.s"))
         kind = "Open MPI";
     else if (ft_program_defines(path, "MPIR_Dup_fn"))
         kind = "the MPICH ABI";

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "common/deadlines.h"
 #include "common/io.h"
 #include "common/kernel.h"
 #include "common/sys.h"
@@ -59,13 +60,32 @@ static const char *deed_in_output(const char *shown, const char *job)
     return strstr(notice, " CANCELLED AT ") && !strstr(notice, " DUE TO ") ? "cancelled" : "";
 }
 
+static bool is_job_number(const char *job)
+{
+    return job && *job && !job[strspn(job, "0123456789")];
+}
+
+/* Slurm has told a job its end since 23.02, but only as it was at the start. */
+int64_t ft_batch_time_limit(const char *job)
+{
+    const char *end =
+        is_job_number(job) ? value_of(show_job(job, FT_WAIT_PROBE), " EndTime=", " \n") : "";
+    struct tm time = {.tm_isdst = -1};
+
+    if (strptime(end, "%Y-%m-%dT%H:%M:%S", &time))
+        return mktime(&time) * FT_SECOND;
+    return (int64_t)ft_min(strtoull(ft_text(getenv("SLURM_JOB_END_TIME")), NULL, 10),
+                           INT64_MAX / FT_SECOND) *
+           FT_SECOND;
+}
+
 void ft_batch_explain(struct ft_cause *cause, const char *job, int64_t patience)
 {
     const char *shown;
     const char *state;
 
     if ((cause->kind != FT_CAUSE_TERMINATED && cause->kind != FT_CAUSE_KILLED) ||
-        cause->out_of_memory || !job || !*job || job[strspn(job, "0123456789")])
+        cause->out_of_memory || !is_job_number(job))
         return;
     shown = show_job(job, patience);
     state = value_of(shown, "\n   JobState=", " \n");

@@ -9,6 +9,7 @@
 #include "store/publish.h"
 #include "tools/rescue/candidates.h"
 #include "tools/rescue/judge.h"
+#include "tools/rescue/point_copy.h"
 #include "tools/rescue/pool.h"
 #include "tools/rescue/staging.h"
 
@@ -42,7 +43,8 @@ static int copy_file(struct ft_rescue *rescue, const struct ft_candidate *file,
         return 0;
     if (earlier)
         publication.supersedes = strtoull(earlier->fingerprint, NULL, 16);
-    if (ft_staging_copy(&copy, file->path, &status, file->name, error) < 0 ||
+    if ((!ft_staging_link(&copy, ft_point_copy_of(rescue, file->path), &status, file->name) &&
+         ft_staging_copy(&copy, file->path, &status, file->name, error) < 0) ||
         ft_staging_publish(&copy, &publication, error) < 0)
         return -1;
     ft_judge_record(&entry, ft_judge(&(struct ft_evidence){.journal = FT_JOURNAL_NOT_KEPT}));

@@ -14,6 +14,7 @@
 #include "tools/rescue/names.h"
 #include "tools/rescue/others.h"
 #include "tools/rescue/plan.h"
+#include "tools/rescue/point_copy.h"
 #include "tools/rescue/pool.h"
 #include "tools/rescue/records.h"
 #include "tools/rescue/staging.h"
@@ -146,6 +147,20 @@ static bool publish_mirror(struct ft_attempt *attempt, const char *name)
     return result == 0;
 }
 
+/* A file that has been closed is in the copy of the restart point, just as its view reads. */
+static const char *copy_of_closed(const struct ft_attempt *attempt)
+{
+    const struct ft_view *view = &attempt->view;
+    bool is_as_it_lies = attempt->evidence.moment == FT_AT_CLOSE &&
+                         ft_attempt_verdict(attempt).is_exact && !view->is_previous &&
+                         !view->entry_count && !view->corrections.unmark.length &&
+                         !view->corrections.repair.length && !attempt->evidence.is_mirror;
+
+    return is_as_it_lies && ft_rescue_may(attempt->rescue)->consumes_mirrors
+               ? ft_point_copy_of(attempt->rescue, attempt->record.path)
+               : NULL;
+}
+
 static int stage(struct ft_attempt *attempt, struct ft_staging *staging, const char *name)
 {
     const struct ft_rescue *rescue = attempt->rescue;
@@ -153,7 +168,8 @@ static int stage(struct ft_attempt *attempt, struct ft_staging *staging, const c
     const char *tag = ft_format("%s-%lx-%d", ft_path_base(rescue->folder), attempt->record.identity,
                                 ft_rescue_may(rescue)->is_independent ? getpid() : 0);
 
-    if (ft_staging_write(staging, &attempt->view, &like, name, tag, &attempt->error) < 0)
+    if (!ft_staging_link(staging, copy_of_closed(attempt), &(struct stat){0}, name) &&
+        ft_staging_write(staging, &attempt->view, &like, name, tag, &attempt->error) < 0)
         return -1;
     if (attempt->evidence.journal == FT_JOURNAL_NOT_KEPT)
         return 0;

@@ -5,6 +5,7 @@
 #include "tools/rescue/look.h"
 #include "tools/rescue/staging.h"
 #include "tools/rescue/writers.h"
+#include "tools/restart/copies.h"
 #include "tools/restart/moment.h"
 #include "tools/restart/needs.h"
 #include "tools/restart/versions.h"
@@ -17,6 +18,9 @@ const struct ft_timeline *ft_hand_over_timeline(struct ft_rescue *rescue)
         return &rescue->timeline;
     ft_file_log_read_local(&rescue->log, rescue->folder, rescue->host->host);
     ft_file_log_put_in_order(&rescue->log);
+    if (ft_rescue_may(rescue)->consumes_mirrors)
+        rescue->copies = ft_copies_list(rescue->folder);
+    FT_KEEP_LIST(rescue->copies);
     rescue->timeline = ft_timeline_of(&rescue->log);
     ft_moment_find(&rescue->timeline);
     FT_EACH (file, rescue->timeline.files)
@@ -110,9 +114,10 @@ void ft_hand_over_commit(struct ft_rescue *rescue, const char *stem, const struc
     ft_look_close(&attempt);
 }
 
-static void bring(struct ft_rescue *rescue, const struct ft_act *act, enum ft_kept_form form)
+static void bring(struct ft_rescue *rescue, const struct ft_act *act, enum ft_kept_form form,
+                  const char *folder)
 {
-    const char *name = ft_versions_path(rescue->folder, &rescue->timeline, act, form);
+    const char *name = ft_versions_path(folder, &rescue->timeline, act, form);
     struct ft_staging copy;
     struct ft_error error;
     struct stat status;
@@ -133,6 +138,12 @@ static void bring(struct ft_rescue *rescue, const struct ft_act *act, enum ft_ke
     }
 }
 
+void ft_hand_over_act(struct ft_rescue *rescue, const struct ft_act *act, const char *folder)
+{
+    for (enum ft_kept_form form = 0; form < FT_KEPT_AFTER; form++)
+        bring(rescue, act, form, folder);
+}
+
 void ft_hand_over_versions(struct ft_rescue *rescue)
 {
     const struct ft_timeline *timeline = ft_hand_over_timeline(rescue);
@@ -145,8 +156,7 @@ void ft_hand_over_versions(struct ft_rescue *rescue)
         FT_EACH (act, timeline->acts)
             if (is_spare ? !act->is_undone && ft_needs_bytes_of(timeline, act, SPARE_GENERATIONS)
                          : act->is_undone)
-                for (enum ft_kept_form form = 0; form < FT_KEPT_AFTER; form++)
-                    bring(rescue, act, form);
+                ft_hand_over_act(rescue, act, rescue->folder);
     if (rescue->log.is_found && (timeline->files.count || rescue->host->spans_hosts) &&
         (ft_io_make_parents(path, true, &error) < 0 ||
          ft_file_log_save(&rescue->log, path, true, &error) < 0)) {

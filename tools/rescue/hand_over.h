@@ -13,3 +13,6 @@ void ft_hand_over_commit(struct ft_rescue *rescue, const char *stem,
 
 /* Call after that. The log goes last, so that it tells of nothing that is still on its way. */
 void ft_hand_over_versions(struct ft_rescue *rescue);
+
+/* Brings what has been kept for one ACT to a FOLDER that is laid out like a run's. */
+void ft_hand_over_act(struct ft_rescue *rescue, const struct ft_act *act, const char *folder);

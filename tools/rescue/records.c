@@ -109,6 +109,12 @@ void ft_records_clean_keeps(struct ft_texts folders, const char *spared)
     }
 }
 
+void ft_records_remove_mirrors(const char *folder, const char *host)
+{
+    empty(ft_records_mirrors(folder, host), host);
+    rmdir(ft_format("%s/mirror", folder));
+}
+
 void ft_records_clean(const char *folder, const char *host, struct ft_texts directories)
 {
     struct ft_error ignored;
@@ -116,8 +122,7 @@ void ft_records_clean(const char *folder, const char *host, struct ft_texts dire
     FT_EACH (path, directories)
         if (ft_io_check_private(*path, &ignored) == 0)
             empty(*path, host);
-    empty(ft_records_mirrors(folder, host), host);
-    rmdir(ft_format("%s/mirror", folder));
+    ft_records_remove_mirrors(folder, host);
     if (ft_io_check_private(ft_records_spanning(folder), &ignored) == 0) {
         int mark = ft_io_open_own(finished_mark(folder, host), O_WRONLY | O_CREAT, &ignored);
 

@@ -30,3 +30,5 @@ void ft_records_clean_keeps(struct ft_texts folders, const char *spared);
 
 /* Deletes what the host keeps in the run's folder, and in these state DIRECTORIES. */
 void ft_records_clean(const char *folder, const char *host, struct ft_texts directories);
+
+void ft_records_remove_mirrors(const char *folder, const char *host);

@@ -59,10 +59,12 @@ struct ft_rescue {
     struct ft_map names;         /* the destinations taken so far, and by whom */
     struct ft_holds holds;
     struct ft_file_log log;
-    struct ft_timeline timeline;   /* of this host alone */
-    struct ft_map logged;          /* its files, by the hash of their last path */
-    struct ft_map companions_seen; /* the paths that have been dealt with */
-    int64_t companion_bytes;       /* that have been copied */
+    struct ft_timeline timeline; /* of this host alone */
+    struct ft_map logged;        /* its files, by the hash of their last path */
+    struct ft_texts copies; /* of the restart point, as they were when the log was read; kept */
+    const _Atomic bool *is_cancelled; /* for a sync, which then stops copying; or NULL */
+    struct ft_map companions_seen;    /* the paths that have been dealt with */
+    int64_t companion_bytes;          /* that have been copied */
     struct ft_history history;
     bool has_sought_name_list;
     FILE *name_list;        /* where a job's only host stores those; or NULL */

@@ -28,19 +28,25 @@ static int create(const char *path, mode_t mode)
     return fd;
 }
 
-int ft_staging_write(struct ft_staging *staging, struct ft_view *view, const struct stat *like,
-                     const char *name, const char *tag, struct ft_error *error)
+static int begin(struct ft_staging *staging, const char *name, const char *tag,
+                 struct ft_error *error)
 {
     char directory[PATH_MAX];
-    int result;
 
     *staging = (struct ft_staging){.fd = -1};
     ft_path_parent(directory, name);
-    if (ft_io_make_parents(name, true, error) < 0 ||
-        ft_path_format(staging->path, error, "%s/.ftshim-%s.partial", directory,
-                       tag ? tag : tag_for(like)) < 0)
+    if (ft_io_make_parents(name, true, error) < 0)
         return -1;
+    return ft_path_format(staging->path, error, "%s/.ftshim-%s.partial", directory, tag);
+}
 
+int ft_staging_write(struct ft_staging *staging, struct ft_view *view, const struct stat *like,
+                     const char *name, const char *tag, struct ft_error *error)
+{
+    int result;
+
+    if (begin(staging, name, tag ? tag : tag_for(like), error) < 0)
+        return -1;
     ft_pool_unlock();
     staging->fd = create(staging->path, (like->st_mode & 0777) | S_IRUSR);
     if (staging->fd < 0)
@@ -60,14 +66,9 @@ int ft_staging_write(struct ft_staging *staging, struct ft_view *view, const str
 static int copy_link(struct ft_staging *staging, const char *from, const struct stat *status,
                      const char *name, struct ft_error *error)
 {
-    char directory[PATH_MAX];
     char target[PATH_MAX] = "";
 
-    *staging = (struct ft_staging){.fd = -1};
-    ft_path_parent(directory, name);
-    if (ft_io_make_parents(name, true, error) < 0 ||
-        ft_path_format(staging->path, error, "%s/.ftshim-%s.partial", directory, tag_for(status)) <
-            0)
+    if (begin(staging, name, tag_for(status), error) < 0)
         return -1;
     ft_sys_unlink(staging->path);
     if (readlink(from, target, sizeof target - 1) < 0 || symlink(target, staging->path) < 0)
@@ -77,8 +78,30 @@ static int copy_link(struct ft_staging *staging, const char *from, const struct 
     return 0;
 }
 
+bool ft_staging_link(struct ft_staging *staging, const char *from, struct stat *status,
+                     const char *name)
+{
+    struct ft_error ignored;
+
+    if (!from || ft_sys_lstat(from, status) < 0 ||
+        begin(staging, name, tag_for(status), &ignored) < 0)
+        return false;
+    ft_sys_unlink(staging->path);
+    if (ft_sys_link(from, staging->path) < 0)
+        return false;
+    staging->fd = ft_sys_open(staging->path, O_RDONLY | O_NOFOLLOW, 0);
+    return true;
+}
+
 int ft_staging_copy(struct ft_staging *staging, const char *from, struct stat *status,
                     const char *name, struct ft_error *error)
+{
+    return ft_staging_copy_unless(staging, from, status, name, NULL, error);
+}
+
+int ft_staging_copy_unless(struct ft_staging *staging, const char *from, struct stat *status,
+                           const char *name, const _Atomic bool *is_cancelled,
+                           struct ft_error *error)
 {
     struct ft_view view;
     int result;
@@ -94,6 +117,7 @@ int ft_staging_copy(struct ft_staging *staging, const char *from, struct stat *s
         result = ft_error_set(error, errno, "cannot examine %s", from);
     } else {
         view = ft_plain_view(fd, status);
+        view.is_cancelled = is_cancelled;
         result = ft_staging_write(staging, &view, status, name, NULL, error);
     }
     ft_io_close(&fd);

@@ -24,6 +24,16 @@ int ft_staging_write(struct ft_staging *staging, struct ft_view *view, const str
 int ft_staging_copy(struct ft_staging *staging, const char *from, struct stat *status,
                     const char *name, struct ft_error *error);
 
+/* The same, but it fails with ECANCELED once *IS_CANCELLED is set. */
+int ft_staging_copy_unless(struct ft_staging *staging, const char *from, struct stat *status,
+                           const char *name, const _Atomic bool *is_cancelled,
+                           struct ft_error *error);
+
+/* Gives the file at FROM a hidden name beside NAME, in place of a copy. FROM may be NULL. Returns
+ * whether it could, and then leaves its status in *STATUS. */
+bool ft_staging_link(struct ft_staging *staging, const char *from, struct stat *status,
+                     const char *name);
+
 /* Either of these ends a staging that has been written. */
 int ft_staging_publish(struct ft_staging *staging, struct ft_publication *publication,
                        struct ft_error *error);

@@ -46,6 +46,7 @@ int ft_rescue_sync(struct ft_rescue *rescue, const char *stem, const struct ft_r
     if (ft_look_open(&attempt) == 0) {
         ft_writers_await(&attempt);
         ft_look_at_commit(&attempt, FT_VIEW_LATEST);
+        attempt.view.is_cancelled = rescue->is_cancelled;
     }
     if (ft_plan_mirrors(&attempt.evidence)) {
         if (update_mirror(&attempt) == 0) {
@@ -55,6 +56,8 @@ int ft_rescue_sync(struct ft_rescue *rescue, const char *stem, const struct ft_r
             result = -1;
         }
     }
+    if (access(ft_format("%s.record", stem), F_OK) < 0) /* the file has gone meanwhile */
+        unlink(ft_format("%s.changes", stem));
     ft_look_close(&attempt);
     return result;
 }

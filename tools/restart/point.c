@@ -9,6 +9,7 @@
 #include "store/publish.h"
 #include "tools/report/describe.h"
 #include "tools/report/folders.h"
+#include "tools/restart/copies.h"
 #include "tools/restart/moment.h"
 #include "tools/restart/mpi_files.h"
 #include "tools/restart/versions.h"
@@ -17,7 +18,9 @@ enum { MOST_DOUBTS = 20 };
 
 struct finding {
     const struct ft_run *run;
-    const char *folder, *work_dir;
+    const char *run_folder, *work_dir;
+    const char *folder; /* that has the logs and the versions */
+    bool is_of_copy;    /* it is found from one that was made while the job ran */
     struct ft_timeline timeline;
     struct ft_map entries; /* by HOST:PATH on the fast path, and by PATH elsewhere */
     struct ft_map placed;  /* the keys of the files that the timeline has dealt with */
@@ -81,6 +84,8 @@ static const char *latest_of(const struct finding *finding, const struct ft_job_
     bool is_closed = file->last_write && !file->last_write->is_open &&
                      !ft_act_has(file->last_write, FT_EVENT_STAYS_OPEN);
 
+    if (finding->is_of_copy && is_on_fast_path(file))
+        return NULL;
     if (is_journalled(file) && (has_own_entry || !is_closed))
         return is_committed ? entry->destination : NULL;
     if (entry && *entry->destination)
@@ -153,7 +158,7 @@ static void add_member(struct finding *finding, const struct ft_job_file *file)
     ft_map_set(&finding->placed, key_of(finding, file, file->path), true);
     if (!locate(&member, copy, &status)) {
         /* A process that is not followed has removed it. */
-        if (ft_versions_is_as_left(file) && !entry_of(finding, file) &&
+        if (ft_versions_is_as_left(file) && (finding->is_of_copy || !entry_of(finding, file)) &&
             !ft_run_left_behind(finding->run, file->path))
             return;
         doubt(finding, ft_format(ft_versions_is_as_left(file)
@@ -176,6 +181,8 @@ static bool is_left_to_its_entry(const struct finding *finding, const struct ft_
 {
     const struct ft_entry *entry = entry_of(finding, file);
 
+    if (finding->is_of_copy && is_journalled(file))
+        return !file->path || !ft_versions_find(finding->folder, &finding->timeline, file, NULL);
     if (!is_journalled(file) || !entry || entry->included)
         return false;
     if (file->is_log)
@@ -244,6 +251,27 @@ static void add_by_entry(struct finding *finding, const struct ft_entry *entry)
     }
 }
 
+static bool has_log(const char *folder, const char *host)
+{
+    return access(ft_format("%s/" FT_HOST_LOG, ft_versions_folder(folder, host)), F_OK) == 0;
+}
+
+/* As far as the last copy of the restart point tells. */
+static bool wrote_nothing(const char *run_folder, const char *host)
+{
+    const char *copy = ft_copies_newest(run_folder);
+    struct ft_file_log log = {0};
+    bool has_act = !copy;
+
+    if (copy)
+        ft_file_log_read_saved(&log, ft_format("%s/" FT_HOST_LOG, ft_versions_folder(copy, host)),
+                               host);
+    FT_EACH (logged, log.events)
+        has_act |= logged->event.id != 0;
+    ft_file_log_free(&log);
+    return !has_act;
+}
+
 static void add_doubts(struct finding *finding)
 {
     const struct ft_act *doubted = finding->timeline.doubted;
@@ -258,9 +286,8 @@ static void add_doubts(struct finding *finding)
     if (finding->timeline.has_gap)
         doubt(finding, "not all that the job did to its files could be logged");
     FT_EACH (host, finding->run->silent_hosts)
-        if (finding->timeline.acts.count &&
-            access(ft_format("%s/" FT_HOST_LOG, ft_versions_folder(finding->folder, *host)), F_OK) <
-                0)
+        if (finding->timeline.acts.count && !has_log(finding->folder, *host) &&
+            !wrote_nothing(finding->run_folder, *host))
             doubt(finding, ft_format("what the ranks on %s wrote is not known", *host));
 }
 
@@ -307,11 +334,15 @@ static void read_logs(struct ft_file_log *log, const char *folder)
     ft_file_log_put_in_order(log);
 }
 
-void ft_point_find(const struct ft_run *run, const char *folder, struct ft_run *news)
+static void find_in(const char *folder, const struct ft_run *run, const char *run_folder,
+                    struct ft_run *news)
 {
     const struct ft_entries lists[] = {run->companions, run->files};
-    struct finding finding = {
-        .run = run, .folder = folder, .work_dir = ft_folders_work_dir(folder)};
+    struct finding finding = {.run = run,
+                              .run_folder = run_folder,
+                              .folder = folder,
+                              .work_dir = ft_folders_work_dir(run_folder),
+                              .is_of_copy = folder != run_folder};
     struct ft_restart_point *point = &finding.point;
     struct ft_file_log log = {0};
 
@@ -344,4 +375,34 @@ void ft_point_find(const struct ft_run *run, const char *folder, struct ft_run *
     ft_map_clear(&finding.placed);
     ft_timeline_free(&finding.timeline);
     ft_file_log_free(&log);
+}
+
+static size_t files_of(const struct ft_run *news)
+{
+    return news->restart_point ? news->restart_point->files.count : 0;
+}
+
+static bool is_in_doubt(const struct ft_run *news)
+{
+    return news->restart_point && news->restart_point->doubts.count;
+}
+
+/* With a host or its fast path lost, the point is that of the last copy. Otherwise the copies are
+ * of no more use. */
+void ft_point_find(const struct ft_run *run, const char *folder, struct ft_run *news)
+{
+    const char *copy = ft_copies_newest(folder);
+    struct ft_run earlier = {0};
+    bool lacks_files;
+
+    find_in(folder, run, folder, news);
+    if (copy)
+        find_in(copy, run, folder, &earlier);
+    lacks_files =
+        files_of(news) < files_of(&earlier) && (run->silent_hosts.count || !run->companions.count);
+    if ((is_in_doubt(news) || lacks_files) && files_of(&earlier) && !is_in_doubt(&earlier))
+        news->restart_point = earlier.restart_point;
+    else if (!run->silent_hosts.count && !is_in_doubt(news))
+        ft_copies_remove(folder, NULL, NULL);
+    ft_run_free(&earlier);
 }

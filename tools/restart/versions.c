@@ -122,8 +122,10 @@ static int put_back_segment(const char *path, int fd)
     int result = segment < 0 ? -1 : ft_sys_ftruncate(fd, (off_t)header.commit.length);
 
     for (uint64_t at = sizeof header; result == 0 && at < header.end;
-         at += sizeof *entry + entry->length) {
+         at += sizeof *entry + ft_undo_stored(entry)) {
         result = ft_undo_read(segment, path, &header, at, entry, true, &ignored);
+        if (result == 0 && entry->is_zeros)
+            memset(entry + 1, 0, entry->length);
         if (result == 0)
             result = ft_io_write(fd, entry + 1, entry->length, entry->offset);
         ft_progress++;

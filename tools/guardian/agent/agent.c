@@ -7,6 +7,7 @@
 #include "tools/guardian/agent/details.h"
 #include "tools/guardian/agent/evidence.h"
 #include "tools/guardian/agent/heartbeat.h"
+#include "tools/guardian/agent/mirroring.h"
 #include "tools/guardian/agent/stages.h"
 #include "tools/guardian/agent/uplink.h"
 #include "tools/guardian/agent/worker.h"
@@ -37,6 +38,8 @@ static void obey(const struct ft_message *message)
         note_beat(message);
     else if (message->type == FT_SAYS_SURVEY)
         ft_census_begin_survey(message);
+    else if (message->type == FT_SAYS_SYNC || message->type == FT_SAYS_SYNCED)
+        ft_mirroring_obey(message);
     else if (message->type == FT_SAYS_COUNT)
         ft_census_count(message);
     else

@@ -3,6 +3,7 @@
 #include "common/deadlines.h"
 #include "common/hash.h"
 #include "tools/deadlock/survey.h"
+#include "tools/guardian/agent/mirroring.h"
 #include "tools/guardian/agent/ranks.h"
 #include "tools/guardian/agent/uplink.h"
 #include "tools/guardian/core/guardian.h"
@@ -82,6 +83,7 @@ static int64_t digest_of_standstill(void)
 }
 
 static int64_t told_standstill;
+static struct ft_sync_state told_sync;
 
 void ft_census_send_beat(bool calm)
 {
@@ -93,6 +95,7 @@ void ft_census_send_beat(bool calm)
         rank->is_suspended = !beat.active && !rank->dead && ft_process_examine(rank->pid).suspended;
     FT_EACH_RANK (rank)
         beat.active |= rank->is_suspended;
+    beat.sync = told_sync = ft_mirroring_state();
     beat.census.standstill = told_standstill = digest_of_standstill();
     ft_uplink_send(beat);
 }
@@ -122,6 +125,7 @@ static bool is_quiet(const struct ft_local *rank)
 bool ft_census_look(void)
 {
     const struct ft_settings *settings = &ft_guardian.job.settings;
+    struct ft_sync_state sync;
     bool calm = ft_ranks && !settings->hang_timeout &&
                 (!settings->stall_warning || settings->stall_warning >= FT_WAIT_SUSPICION);
 
@@ -145,7 +149,9 @@ bool ft_census_look(void)
         calm &= slot->phase == FT_PHASE_RUNNING && !slot->left_at && !rank->dying &&
                 ft_now() - rank->connected > 2 * FT_SECOND;
     }
-    return calm && digest_of_standstill() == told_standstill;
+    sync = ft_mirroring_state();
+    return calm && digest_of_standstill() == told_standstill && sync.number == told_sync.number &&
+           !sync.estimate == !told_sync.estimate;
 }
 
 static struct {

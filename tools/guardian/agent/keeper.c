@@ -68,6 +68,25 @@ static void log_progress(void)
     progress.has_logged_gap = files->has_gap;
 }
 
+static struct {
+    _Atomic uint64_t after; /* the id of the last act before */
+    _Atomic int64_t time;   /* by the wall clock; or 0 */
+} pin;
+
+void ft_keeper_pin(bool pins)
+{
+    pin.after = shared->files.last_id;
+    pin.time = pins ? ft_wall_time() : 0;
+}
+
+static bool is_pinned(uint64_t id, int folder, const char *name)
+{
+    struct stat status;
+
+    return pin.time && id > pin.after && fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           ft_nanoseconds(status.st_mtim) <= pin.time;
+}
+
 /* A version whose act is not in the log yet is newer than all that are. */
 static void delete_unneeded(const struct ft_timeline *timeline, uint64_t last_id)
 {
@@ -83,7 +102,8 @@ static void delete_unneeded(const struct ft_timeline *timeline, uint64_t last_id
         for (const struct dirent *entry; listing && (entry = readdir(listing));) {
             uint64_t id = strtoull(entry->d_name, NULL, 16);
 
-            if (id && id <= last_id && !ft_map_get(&needed, id))
+            if (id && id <= last_id && !ft_map_get(&needed, id) &&
+                !is_pinned(id, dirfd(listing), entry->d_name))
                 unlinkat(dirfd(listing), entry->d_name, 0);
         }
         if (listing)
@@ -214,6 +234,11 @@ int ft_keeper_start(const char *log, const struct ft_places *places)
     ft_allowances_start(shared);
     ft_guardian_thread(keep_watch, NULL);
     return fd;
+}
+
+struct ft_host_files *ft_keeper_files(void)
+{
+    return shared ? &shared->files : NULL;
 }
 
 struct ft_texts ft_keeper_folders(void)

@@ -3,6 +3,7 @@
  * how far the ranks have got. It sleeps until the job first does something to a file. */
 #pragma once
 
+#include "common/file_log.h"
 #include "common/place.h"
 #include "tools/support/values.h"
 
@@ -16,3 +17,9 @@ struct ft_texts ft_keeper_folders(void);
 /* Call before a rescue reads the log, and after it. In between, nothing is deleted. */
 void ft_keeper_pause(void);
 void ft_keeper_resume(void);
+
+/* What the host's processes share; or NULL. */
+struct ft_host_files *ft_keeper_files(void);
+
+/* While it PINS, what the files are now is not deleted once it has been kept. */
+void ft_keeper_pin(bool pins);

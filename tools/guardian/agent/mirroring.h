@@ -1,9 +1,15 @@
-/* Keeping a mirror of each fast-path file up to its last commit, on a thread of its own. */
+/* The thread that keeps the host's open files and its restart point mirrored in the work directory.
+ * It tells the hub what that would cost, and the hub says when. */
 #pragma once
 
-/* Does nothing unless FTSHIM_SYNC_INTERVAL is set. */
+#include "tools/guardian/net/message.h"
+
 void ft_mirroring_start(void);
 
-/* Waits for the update in progress, and allows no other until the matching resume. */
-void ft_mirroring_pause(void);
+struct ft_sync_state ft_mirroring_state(void);
+void ft_mirroring_obey(const struct ft_message *message);
+
+/* Returns once no pass is running. One that is urgent is let finish, unless the job HAS_SUCCEEDED.
+ */
+void ft_mirroring_pause(bool has_succeeded);
 void ft_mirroring_resume(void);

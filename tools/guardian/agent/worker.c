@@ -12,6 +12,7 @@
 #include "tools/rescue/dependents.h"
 #include "tools/rescue/records.h"
 #include "tools/rescue/references.h"
+#include "tools/restart/copies.h"
 
 static _Atomic bool busy;
 static enum ft_task current;
@@ -103,6 +104,8 @@ static void clean(bool has_failed)
         ft_records_clean(ft_guardian.folder, ft_guardian.host, host.states);
         ft_records_clean_keeps(host.keeps, has_failed ? ft_guardian.folder : NULL);
     }
+    if (!has_failed && ft_keeper_files() && ft_mirroring_state().number)
+        ft_copies_remove(ft_guardian.folder, ft_guardian.host, NULL);
     ft_manifest_free(&host);
 }
 
@@ -147,7 +150,7 @@ static void *work(void *unused)
     struct ft_run news = {0};
 
     ft_heartbeat_busy(true);
-    ft_mirroring_pause();
+    ft_mirroring_pause(current == FT_TASK_SUCCEED);
     ft_keeper_pause();
     if (current == FT_TASK_RESCUE) {
         run_policies(FT_ON_FAILURE, &result);

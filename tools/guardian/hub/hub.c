@@ -9,6 +9,7 @@
 #include "tools/guardian/hub/inquiry.h"
 #include "tools/guardian/hub/round.h"
 #include "tools/guardian/hub/stall.h"
+#include "tools/guardian/hub/syncing.h"
 #include "tools/guardian/hub/telling.h"
 #include "tools/report/describe.h"
 
@@ -228,8 +229,10 @@ static void tick(void)
     }
     watch_deadlocks(&all);
     ft_round_tick();
-    if (!ft_round_has_begun())
+    if (!ft_round_has_begun()) {
         watch_hangs(all);
+        ft_syncing_tick();
+    }
     if (all_exited && !completed && !ft_round_is_running()) {
         completed = true;
         ft_peers_broadcast((struct ft_message){.type = FT_SAYS_COMPLETE});

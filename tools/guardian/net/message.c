@@ -1,6 +1,7 @@
 #include "tools/guardian/net/message.h"
 
 #define COUNT(name) FT_MEMBER(name, COUNT, 0)
+#define FLAG(name) FT_MEMBER(name, FLAG, 0)
 
 /* clang-format off */
 #define FT_SUBJECT struct ft_message
@@ -9,6 +10,9 @@ const struct ft_schema ft_message_schema = FT_SCHEMA(0,
     FT_MEMBER(active, FLAG, 0), COUNT(census.ranks), COUNT(census.blocked), COUNT(census.sessions),
     COUNT(census.joined), COUNT(census.finalizing), COUNT(census.left), COUNT(census.finalized),
     COUNT(census.waiting), COUNT(census.standstill), COUNT(census.lingering), FT_MEMBER(cause, OBJECT, 0, &ft_cause_schema),
+    COUNT(sync.number), FLAG(sync.has_failed), COUNT(sync.estimate), COUNT(sync.spent), FLAG(sync.is_a_guess),
+    FLAG(sync.has_new_point), COUNT(sync.bytes), COUNT(sync.period), COUNT(sync_order.number), COUNT(sync_order.hosts),
+    COUNT(sync_order.window), COUNT(sync_order.bytes), FLAG(sync_order.has_point), FLAG(sync_order.is_urgent),
     COUNT(most), FT_MEMBER(is_deadlock, FLAG, 0),
     FT_MEMBER(results.files, OBJECT, FT_JSON_LIST, &ft_entry_schema),
     FT_MEMBER(results.companions, OBJECT, FT_JSON_LIST, &ft_entry_schema),

@@ -6,7 +6,7 @@
 
 enum ft_message_type {
     FT_SAYS_NOTHING,
-    FT_SAYS_BEAT, /* an agent's has the census; the hub's, the number of hosts,
+    FT_SAYS_BEAT, /* an agent's has the census and `sync`; the hub's, the number of hosts,
                      `beats_for_others` and `needs_mailbox` */
     FT_SAYS_PROGRESS,
     /* An agent: */
@@ -25,6 +25,8 @@ enum ft_message_type {
     FT_SAYS_SURVEY, /* the first look: its number, most */
     FT_SAYS_COUNT,  /* the second: the same, and the question packed */
     FT_SAYS_SAVE,
+    FT_SAYS_SYNC,    /* sync_order */
+    FT_SAYS_SYNCED,  /* the same, once every host has its part of the restart point */
     FT_SAYS_RELEASE, /* grace, recorded */
     FT_SAYS_COMPLETE,
 
@@ -37,6 +39,24 @@ struct ft_census {
     int64_t waiting;    /* in one call, or polling, for long enough to be looked into */
     int64_t standstill; /* changes when those or the ranks that are gone do */
     int64_t lingering;  /* one that is in its destructors, if `finalizing` exceeds `left` */
+};
+
+/* How a host's mirrors stand. */
+struct ft_sync_state {
+    int64_t number; /* of the last order that it has carried out */
+    bool has_failed;
+    int64_t estimate, spent; /* the time that the next would take, or 0 for none; and all so far */
+    bool is_a_guess;         /* it has yet to copy enough to tell the speed */
+    bool has_new_point;
+    int64_t bytes;  /* that they would take during the next */
+    int64_t period; /* between the checkpoints that it overwrites in place; or 0 */
+};
+
+struct ft_sync_order {
+    int64_t number, hosts;
+    int64_t window; /* over which the hosts begin */
+    int64_t bytes;  /* of all hosts */
+    bool has_point, is_urgent;
 };
 
 struct ft_message {
@@ -52,6 +72,8 @@ struct ft_message {
     bool recorded;         /* the report has this host's results */
     bool active;           /* some rank has made progress since the last beat, or is suspended */
     struct ft_census census;
+    struct ft_sync_state sync;
+    struct ft_sync_order sync_order;
     const struct ft_cause *cause;
 
     const struct ft_exception *exception;
