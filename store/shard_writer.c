@@ -7,9 +7,8 @@
 #include "common/hash.h"
 #include "common/io.h"
 #include "common/sys.h"
-#include "store/journal_parts.h"
 
-#define HEADER_SIZE sizeof(struct ft_shard_header)
+#define ENTRIES_START sizeof(struct ft_shard_header)
 #define BATCH_SIZE (FT_UNDO_LONGEST + sizeof(struct ft_shard_entry))
 #define MOST_SEEN (1 << 16)
 #define SPARE_ROOM (4 * FT_MEBIBYTE)
@@ -25,7 +24,7 @@ static struct {
 int ft_shard_write_header(struct ft_shard_writer *shard)
 {
     ft_shard_seal(&shard->header);
-    return ft_io_write(shard->fd, &shard->header, HEADER_SIZE, 0);
+    return ft_io_write(shard->fd, &shard->header, ENTRIES_START, 0);
 }
 
 static int write_durably(struct ft_shard_writer *shard)
@@ -85,7 +84,7 @@ void ft_shard_drop(struct ft_shard_writer *shard, enum ft_fault fault)
 
     if (ft_fault_cure(header->fault) == FT_CURE_COMMIT || ft_fault_cure(fault) == FT_CURE_NONE)
         header->fault = fault;
-    header->end = header->secure = HEADER_SIZE;
+    header->end = header->secure = ENTRIES_START;
     shard->kept = 0;
     if (work)
         work->batched = 0;
@@ -99,8 +98,8 @@ int ft_shard_begin(struct ft_shard_writer *shard)
 {
     struct ft_shard_header *header = &shard->header;
 
-    header->end = header->secure = HEADER_SIZE;
-    shard->allocated = ft_max(shard->allocated, HEADER_SIZE);
+    header->end = header->secure = ENTRIES_START;
+    shard->allocated = ft_max(shard->allocated, ENTRIES_START);
     shard->kept = header->fault ? 0 : header->commit.length;
     forget_seen(shard);
     return write_durably(shard);
@@ -114,7 +113,7 @@ void ft_shard_commit(struct ft_shard_writer *shard, struct ft_commit commit, boo
     FT_INVARIANT("store 7", commit.number == header->commit.number + 1);
     if (!pinned || header->fault) {
         header->first = commit.number;
-        header->end = HEADER_SIZE;
+        header->end = ENTRIES_START;
     }
     FT_INVARIANT("store 8", !pinned || header->fault || header->end == used);
     header->secure = header->end;

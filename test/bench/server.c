@@ -66,6 +66,7 @@ int main(int argc, char **argv)
                                        .estimate = host->last ? host->last
                                                               : (int64_t)(bytes / 2e8 * FT_SECOND),
                                        .spent = host->spent,
+                                       .is_a_guess = !host->last,
                                        .has_new_point = true});
         if (ft_pacing_decide(&pacing, &order))
             now = sync_all(hosts, count, bytes, ordered = now, &order);

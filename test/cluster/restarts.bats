@@ -49,8 +49,12 @@ has_mirrors() { [ "$(find "$(folder)/mirror" -name '*.data' -size +0 | wc -l)" =
 has_whole_copy() { [ "$(find "$WORK"/.ftshim/*/points -name log | wc -l)" -ge 4 ]; }
 
 @test "with no setting, a lost host leaves a restart point of one step, and its open file" {
-    start all: with salt create "$FAST/rank%d.h5" steps 3 flush put "$FAST/state.%d" first barrier sleep 0.3 \
-        put "$FAST/state.%d" second barrier idle
+    script=(all: with salt create "$FAST/rank%d.h5" steps 3 flush)
+    for word in first second; do
+        for rank in 0 1 2 3; do script+=("$rank:" put "$FAST/state.$rank" "$word"); done
+        script+=(all: barrier sleep 0.3)
+    done
+    start "${script[@]}" barrier idle
     PATIENCE=40 eventually has_whole_copy
     eventually has_mirrors
     sleep $((2 * ${SLOWNESS:-1}))

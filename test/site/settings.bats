@@ -20,6 +20,12 @@ source "$BATS_TEST_DIRNAME/helpers.bash"
     printed "FTSHIM_PORTS=50000-50099, from $ROOT/share/examples/ftshim.conf"
 }
 
+@test "a no-break space, as pasted from a web page, is a space" {
+    printf '\xc2\xa0FTSHIM_COMMITS\xc2\xa0=\xe2\x80\xafprogram\xc2\xa0\n' >"$TREE/etc/ftshim.conf"
+    job 0: create "$CASE" steps 3 flush steps 2 abort 42
+    holds case.h5 3
+}
+
 @test "a fault in it gets one warning with its line, and stops no job" {
     printf '%s\n' 'FTSHIM_TIMEOUT = soon' 'FTSHIM_COMITS = all' 'nonsense' 'FTSHIM_POLICY = exec' 'FTSHIM_COMMITS = program' >"$TREE/etc/ftshim.conf"
     command_job ftshim run -- mpiexec.mpich -n 2 "$ACTOR" 0: create "$CASE" steps 3 flush steps 2 abort 42

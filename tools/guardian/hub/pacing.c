@@ -42,7 +42,8 @@ bool ft_pacing_decide(const struct ft_pacing *pacing, struct ft_sync_order *orde
     const struct ft_sync_state *worst = &pacing->worst;
     int64_t cautious = worst->estimate * (worst->is_a_guess ? SLOWER_IF_UNKNOWN : SLOWER);
     bool is_in_budget = worst->spent + worst->estimate <= pacing->elapsed / TIME_SHARE &&
-                        pacing->all_spent + pacing->all_estimates <= pacing->elapsed;
+                        pacing->all_spent + (worst->is_a_guess ? 0 : pacing->all_estimates) <=
+                            ON_AVERAGE * pacing->elapsed;
     bool is_affordable =
         pacing->interval > 0 ? pacing->since_last >= pacing->interval : is_in_budget;
     int64_t pause = (int64_t)ft_max(pacing->interval > 0 ? 0 : LEAST_PAUSE,
