@@ -3,5 +3,4 @@
 #SBATCH --time=60
 # sbatch job.sbatch ./legacy ARGUMENTS...
 # Where the site's MpiDefault does not suit, set SLURM_MPI_TYPE: pmi2 for MPICH, pmix for Open MPI.
-export FTSHIM_SYNC_INTERVAL=5m
 srun --kill-on-bad-exit ftshim run -- "$@"
