@@ -1,8 +1,8 @@
 #include "tools/guardian/hub/pacing.h"
 
-/* A host copies for one part in TIME_SHARE of the run. All together copy for no longer than the
- * run, and about AT_ONCE at a time. */
-enum { TIME_SHARE = 50, AT_ONCE = 4 };
+/* A host copies for one part in TIME_SHARE of the run. About AT_ONCE hosts copy at a time, and
+ * over the whole run at most ON_AVERAGE do, once their speed is known. */
+enum { TIME_SHARE = 50, AT_ONCE = 8, ON_AVERAGE = 2 };
 
 /* Than an estimate. That of a file server whose speed is not known yet may be far out. */
 enum { SLOWER = 2, SLOWER_IF_UNKNOWN = 10 };
