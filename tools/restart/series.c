@@ -191,7 +191,8 @@ static bool amends(const struct ft_series *series, size_t place)
            !ft_act_has(act, FT_EVENT_FRESH | FT_EVENT_REWROTE);
 }
 
-/* Whether the series comes in clusters of one size, of which only the last may be smaller. */
+/* Whether the series comes in clusters of one size, of which only the last may be smaller. A single
+ * cluster shows no habit, and then each version of a database that was closed counts by itself. */
 static bool has_even_clusters(const struct ft_series *series, int64_t near)
 {
     size_t usual = 0;
@@ -207,7 +208,7 @@ static bool has_even_clusters(const struct ft_series *series, int64_t near)
         usual = size;
         size = 1;
     }
-    return !usual || size <= usual;
+    return usual ? size <= usual : !ft_act_has(series->acts.items[0], FT_EVENT_JOURNALLED);
 }
 
 static bool only_adds(const struct ft_act *act)
