@@ -12,6 +12,7 @@
 #include "shim/files/acts.h"
 #include "shim/files/headroom.h"
 #include "shim/files/states.h"
+#include "shim/lookup/libc.h"
 #include "shim/signal/naming.h"
 #include "store/kept.h"
 #include "store/shard.h"
@@ -44,7 +45,7 @@ bool ft_previous_adopt(struct ft_file *file, const char *path)
     struct ft_error ignored;
     struct stat status;
 
-    if (ft_sys_fstat(file->fd, &status) < 0 || truncate(path, status.st_size) < 0 ||
+    if (ft_sys_fstat(file->fd, &status) < 0 || FT_LIBC(truncate)(path, status.st_size) < 0 ||
         utimensat(AT_FDCWD, path, (struct timespec[]){status.st_atim, status.st_mtim}, 0) < 0 ||
         ft_record_previous(previous, file->stem, &ignored) < 0 || ft_sys_rename(path, previous) < 0)
         return false;

@@ -128,6 +128,7 @@ static void release(struct ft_file *file)
 
 static struct ft_file *create(int fd, const struct stat *status, struct ft_opener opener)
 {
+    static char boot[FT_BOOT_SIZE];
     struct ft_file *file = malloc(sizeof *file);
 
     if (!file)
@@ -151,7 +152,9 @@ static struct ft_file *create(int fd, const struct stat *status, struct ft_opene
                    .library_version = opener.library_version,
                    .mode = status->st_mode & 0777},
     };
-    ft_host_boot(file->record.boot);
+    if (!*boot)
+        ft_host_boot(boot);
+    memcpy(file->record.boot, boot, sizeof boot);
     memcpy(file->record.host, ft_rank.host, sizeof ft_rank.host);
     ft_files_add(file);
     return file;

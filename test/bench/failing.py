@@ -228,7 +228,9 @@ def many():
         max(seconds) < 2,
     )
     for megabytes in (10, 1000, 10_000):
-        syncs, at_once, busy, spent = run(False, BUILD / "test/bench-server", 2000, megabytes).split()
+        syncs, at_once, busy, spent = run(
+            False, BUILD / "test/bench-server", 2000, megabytes
+        ).split()
         fact(
             f"2,000 simulated hosts mirror {megabytes} MB each, for a day",
             f"{syncs} syncs, {at_once} hosts at once at most, the server {float(busy):.1%} busy,"

@@ -32,7 +32,7 @@ CHOSEN = [work for work in WORKS if re.search(os.environ.get("BENCH_WORK", ""), 
 
 
 def measure(preload, folder, name, size, ranks):
-    """The folder is the fast path. It is moved away, since ext4 is slow just after many deletions."""
+    """The folder is the fast path. It is moved away, since many deletions slow ext4 down."""
     clear()
     place = folder / "place"
     if place.exists() and folder == DISK and name in ("files", "renames", "many_open"):
@@ -87,17 +87,32 @@ def growth():
     for words, name, size, ranks, _, _ in CHOSEN:
         if "raw" in name:
             continue
-        sizes = (size // 10, size) if name not in ("files", "renames", "reopen") else (size, 10 * size)
-        small, large = (min(measure(None, FAST, name, each, ranks)[0] for _ in range(3)) for each in sizes)
-        fact(f"{words}: from {sizes[0]} to {sizes[1]}", f"{large / small:.1f}", 12, large / small <= 12)
+        sizes = (
+            (size // 10, size) if name not in ("files", "renames", "reopen") else (size, 10 * size)
+        )
+        small, large = (
+            min(measure(None, FAST, name, each, ranks)[0] for _ in range(3)) for each in sizes
+        )
+        fact(
+            f"{words}: from {sizes[0]} to {sizes[1]}",
+            f"{large / small:.1f}",
+            12,
+            large / small <= 12,
+        )
 
 
 def nfs():
     subprocess.run([HERE.parent / "nfs/prepare"], check=True)
     output = subprocess.run(
-        [HERE.parent / "nfs/run"], env=os.environ | {"NFS_TESTS": "costs"}, capture_output=True, text=True, check=True
+        [HERE.parent / "nfs/run"],
+        env=os.environ | {"NFS_TESTS": "costs"},
+        capture_output=True,
+        text=True,
+        check=True,
     ).stdout
-    for name, size, *figures in re.findall(r"^# cost (\S+) (\d+)" + r" ([\d.]+)" * 6, output, re.MULTILINE):
+    for name, size, *figures in re.findall(
+        r"^# cost (\S+) (\d+)" + r" ([\d.]+)" * 6, output, re.MULTILINE
+    ):
         bare, ours = [list(map(float, figures[at : at + 3])) for at in (0, 3)]
         fact(
             f"{name} of size {size}, NFS",

@@ -75,7 +75,9 @@ class Job:
     def launch(self, command, opening=":"):
         places = {"shim": BUILD / "lib/libftshim.so", "fast": self.fast, "work": self.work}
         opening = opening.format(**{key: shlex.quote(str(path)) for key, path in places.items()})
-        return self.start(f"{opening}; cd {shlex.quote(str(self.folder))}; {LAUNCH} {command}; exit")
+        return self.start(
+            f"{opening}; cd {shlex.quote(str(self.folder))}; {LAUNCH} {command}; exit"
+        )
 
     def writes(self, process):
         """Yields the number of the checkpoint at each change to one of its files."""
@@ -91,15 +93,21 @@ class Job:
                     notifier.read_events()
                     notifier.process_events()
                 for event in events:
-                    if re.fullmatch(self.code.checkpoint, os.path.relpath(event.pathname, self.folder)):
+                    if re.fullmatch(
+                        self.code.checkpoint, os.path.relpath(event.pathname, self.folder)
+                    ):
                         number += time.monotonic() - closed > PAUSE_BETWEEN_CHECKPOINTS
-                        closed = time.monotonic() if event.mask & pyinotify.IN_CLOSE_WRITE else math.inf
+                        closed = (
+                            time.monotonic() if event.mask & pyinotify.IN_CLOSE_WRITE else math.inf
+                        )
                         yield number
                 events.clear()
 
 
 def children(pid):
-    return [int(word) for word in pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+    return [
+        int(word) for word in pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    ]
 
 
 def ranks_of(process):
@@ -167,7 +175,7 @@ def ends_right(job, expected):
         return False
     found = code.result_in(job.folder)
     return len(found) == len(expected) and all(
-        math.isclose(a, b, abs_tol=code.tolerance) for a, b in zip(found, expected)
+        math.isclose(a, b, abs_tol=code.tolerance) for a, b in zip(found, expected, strict=True)
     )
 
 
@@ -201,13 +209,21 @@ def main(rounds, *names):
             root = pathlib.Path(folder).resolve()
             shutil.copytree(HERE / "inputs" / code.name.lower(), root / "inputs")
             subprocess.run(
-                code.prepare, shell=True, cwd=root / "inputs", env=ENVIRONMENT, check=True, capture_output=True
+                code.prepare,
+                shell=True,
+                cwd=root / "inputs",
+                env=ENVIRONMENT,
+                check=True,
+                capture_output=True,
             )
             unbroken = run_unbroken(root, code)
             right = [count_restarts(root, code, way, int(rounds), unbroken) for way in ways]
         print(f"# | {code.name} | {' | '.join(map(str, right))} |")
         passed = right[0] == right[1] == int(rounds)
-        print(f"{'ok' if passed else 'not ok'} {number} {code.name} restarts from its restart point", flush=True)
+        print(
+            f"{'ok' if passed else 'not ok'} {number} {code.name} restarts from its restart point",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -8,7 +8,10 @@ export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
 line() { echo "$1:$(grep -nE "(/\*|#|!) $2( \*/)?$" "$BATS_TEST_DIRNAME/$1" | cut -d: -f1)"; }
 looks() { program "$BUILT/lookalikes.$MPI" "$1"; }
 starts_to_look() { start_program "$BUILT/lookalikes.$MPI" "$1"; }
-finishes_unwarned() { same "$STATUS $(report .outcome)" "0 completed" && silent; }
+finishes_unwarned() {
+    same "$STATUS $(report .outcome)" "0 completed"
+    silent
+}
 
 @test "the report has each wait, and a graph that Graphviz reads" {
     RANKS=4 program "$BUILT/mistakes.mpich" skipped_collective

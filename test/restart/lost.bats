@@ -5,7 +5,11 @@ source "$BATS_TEST_DIRNAME/helpers.bash"
 
 has_copy() { compgen -G "$WORK/.ftshim/*/points/*/kept/*/log" >/dev/null; }
 has_mirror() { grep -q "mirrored commit" "$OUT"; }
-export FTSHIM_LOG=debug
+
+setup() {
+    common_setup
+    export FTSHIM_LOG=debug
+}
 
 @test "a fast path that is lost leaves the restart point and the open file's last commit" {
     start 0: create "$CASE" steps 3 flush put "$FAST/state" first mark "$HERE/ready" all: idle

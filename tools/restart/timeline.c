@@ -1,6 +1,7 @@
 #include "tools/restart/timeline.h"
 
 #include "common/path.h"
+#include "tools/restart/contents.h"
 
 void *ft_timeline_allocate(struct ft_timeline *timeline, size_t size)
 {
@@ -101,7 +102,7 @@ static void gather_progress(struct ft_timeline *timeline)
 
 struct tracing {
     struct ft_timeline *timeline;
-    struct ft_map by_path;
+    struct ft_map by_path, contents;
     FT_LIST(, const struct ft_act *) folder_moves;
 };
 
@@ -130,6 +131,7 @@ static void put(struct tracing *tracing, struct ft_job_file *file, const char *p
     if (file->last_path && file_at(tracing, file->logged, file->last_path) == file)
         ft_map_set(&tracing->by_path, ft_logged_key(file->logged, file->last_path), 0);
     file->last_path = path;
+    ft_contents_add(&tracing->contents, file, path);
     if (path)
         ft_map_set(&tracing->by_path, ft_logged_key(file->logged, path), (uintptr_t)file);
 }
@@ -178,18 +180,28 @@ static void trace_write(struct tracing *tracing, struct ft_act *act)
     file->last_write = act;
 }
 
+/* Another host's fast path has folders of its own, whatever they are called. */
+static bool is_reached_by(const struct ft_job_file *file, const struct ft_act *act)
+{
+    return !ft_act_has(act, FT_EVENT_ON_FAST_PATH) || file->logged->host == act->logged->host;
+}
+
 static void move_folder(struct tracing *tracing, const struct ft_act *act)
 {
     const struct ft_logged *logged = act->logged;
+    struct ft_contents contents = ft_contents_take(&tracing->contents, logged->from);
 
-    FT_EACH (file, tracing->timeline->files) {
+    FT_EACH (file, contents) {
         const char *path = (*file)->last_path;
-        bool is_here =
-            !ft_act_has(act, FT_EVENT_ON_FAST_PATH) || (*file)->logged->host == logged->host;
 
-        if (path && is_here && ft_path_below(path, logged->from))
+        if (!path || !ft_path_below(path, logged->from))
+            continue;
+        if (is_reached_by(*file, act))
             put(tracing, *file, moved(tracing->timeline, path, logged->from, logged->path));
+        else
+            ft_contents_put_back(&tracing->contents, *file, logged->from);
     }
+    FT_CLEAR(contents);
     /* NOLINTNEXTLINE(bugprone-sizeof-expression): its items are pointers */
     FT_APPEND(tracing->folder_moves, act);
 }
@@ -263,6 +275,7 @@ struct ft_timeline ft_timeline_of(const struct ft_file_log *log)
 
     gather_acts(&timeline);
     gather_progress(&timeline);
+    tracing.contents = ft_contents_begin(&timeline);
     FT_EACH (act, timeline.acts) {
         act->flags |= act->kind == FT_ACT_DELETE ? FT_EVENT_EXISTED : 0;
         if (!act->is_cancelled)
@@ -275,31 +288,58 @@ struct ft_timeline ft_timeline_of(const struct ft_file_log *log)
     FT_EACH (file, timeline.files)
         cancel_scratch(*file);
     ft_map_clear(&tracing.by_path);
+    ft_contents_end(&tracing.contents, &timeline);
     FT_CLEAR(tracing.folder_moves);
     return timeline;
 }
 
-static void replay(struct ft_timeline *timeline, const struct ft_act *act)
+static void place(struct ft_map *index, struct ft_job_file *file, const char *path)
+{
+    file->path = path;
+    ft_contents_add(index, file, path);
+}
+
+static void replay_folder_move(struct ft_timeline *timeline, struct ft_map *index,
+                               const struct ft_act *act)
+{
+    const struct ft_logged *logged = act->logged;
+    struct ft_contents contents = ft_contents_take(index, logged->from);
+
+    FT_EACH (file, contents) {
+        const char *path = (*file)->path;
+
+        if (!path || !ft_path_below(path, logged->from))
+            continue;
+        if (is_reached_by(*file, act))
+            place(index, *file, moved(timeline, path, logged->from, logged->path));
+        else
+            ft_contents_put_back(index, *file, logged->from);
+    }
+    FT_CLEAR(contents);
+}
+
+static void replay(struct ft_timeline *timeline, struct ft_map *index, const struct ft_act *act)
 {
     const struct ft_logged *logged = act->logged;
 
     if (act->replaced)
-        act->replaced->path = ft_act_has(act, FT_EVENT_SWAPPED) ? logged->from : NULL;
+        place(index, act->replaced, ft_act_has(act, FT_EVENT_SWAPPED) ? logged->from : NULL);
     if (act->file && (act->kind != FT_ACT_WRITE || act->file->origin == act))
-        act->file->path = logged->path;
-    if (act->kind == FT_ACT_RENAME && act->file->is_folder)
-        FT_EACH (file, timeline->files)
-            if (!ft_act_has(act, FT_EVENT_ON_FAST_PATH) || (*file)->logged->host == logged->host)
-                (*file)->path = moved(timeline, (*file)->path, logged->from, logged->path);
+        place(index, act->file, logged->path);
+    if (act->kind == FT_ACT_RENAME && ft_act_has(act, FT_EVENT_OF_FOLDER))
+        replay_folder_move(timeline, index, act);
 }
 
 void ft_timeline_replay(struct ft_timeline *timeline)
 {
+    struct ft_map index = ft_contents_begin(timeline);
+
     FT_EACH (file, timeline->files)
-        (*file)->path = (*file)->first_path;
+        place(&index, *file, (*file)->first_path);
     FT_EACH (act, timeline->acts)
         if (!act->is_cancelled && !act->is_undone)
-            replay(timeline, act);
+            replay(timeline, &index, act);
+    ft_contents_end(&index, timeline);
 }
 
 const struct ft_act *ft_file_version(const struct ft_job_file *file)
