@@ -67,6 +67,7 @@ static void rewrite_files(int count)
     hid_t datasets[64];
     char name[32];
 
+    memset(values, 2, sizeof values); /* zeros would take no room in a journal */
     for (int i = 0; i < count; i++) {
         snprintf(name, sizeof name, "%d-%d.h5", rank, i);
         datasets[i] = H5Dcreate2(create_file(name, H5P_DEFAULT), "x", H5T_NATIVE_CHAR, space,

@@ -32,7 +32,7 @@ source "$BATS_TEST_DIRNAME/../helpers.bash"
 @test "on a tmpfs, the budget counts the job's memory limit" {
     small_disk "$FAST" 2g
     little_memory 500M
-    job 0: width 20000000 create "$CASE" flush steps 1 close
+    job 0: width 20000000 create "$CASE" steps 1 flush steps 1 close
     same "$STATUS" 0
     said "warning: .* budget"
 }
