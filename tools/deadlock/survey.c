@@ -144,8 +144,9 @@ struct ft_survey ft_survey_question(const struct ft_survey *first, int ranks)
     struct ft_survey question = {0};
     struct ft_map asked = {0};
 
-    for (int i = 0; i <= ranks / 8; i++)
+    do
         FT_APPEND(question.receivers, 0);
+    while ((int)question.receivers.count <= ranks / 8);
     FT_EACH (seen, first->operations) {
         const struct ft_operation *operation = &seen->operation;
         int receiver = operation->kind == FT_OP_RECEIVE ? seen->rank : operation->peer;

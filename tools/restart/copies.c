@@ -85,7 +85,7 @@ void ft_copies_remove(const char *run_folder, const char *host, const char *spar
     FT_EACH (copy, copies) {
         struct ft_texts parts = {0};
 
-        if (ft_same(*copy, spared))
+        if (spared && strcmp(*copy, spared) == 0)
             continue;
         if (host)
             FT_APPEND(parts, ft_versions_folder(*copy, host));

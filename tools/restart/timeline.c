@@ -51,7 +51,7 @@ static void gather_acts(struct ft_timeline *timeline)
         const struct ft_file_event *event = &logged->event;
         size_t place = event->id ? ft_map_get(&places, event->id) : 0;
 
-        if (place)
+        if (place && timeline->acts.items)
             continue_act(&timeline->acts.items[place - 1], event);
         if (place || logged->path[0] != '/')
             continue;
