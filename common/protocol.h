@@ -243,7 +243,8 @@ struct ft_slot {
     struct ft_failure relayed; /* on rank 0: what the mailbox brought */
     struct ft_trace stack;
     struct ft_words words;
-    bool has_company; /* another thread could call MPI while one is in it */
+    bool has_company;               /* another thread could call MPI while one is in it */
+    _Atomic bool waits_for_a_while; /* in a call, for a reason of ftshim's and up to a deadline */
     _Atomic uint32_t states_length;
     char states[2 * PATH_MAX]; /* the state directories that it may use, each ending in a NUL */
     _Atomic uint32_t unprotected_length;

@@ -21,8 +21,12 @@ int ft_commits_sync(int (*next)(ft_word), ft_word file)
     if (ft_thread_duty.in_file_flush && !parallel->open.flusher) {
         int saved = errno;
 
+        /* MPI itself might let a rank that flushes alone go on, so this wait is no deadlock. */
+        ft_rank.slot->waits_for_a_while = true;
         ft_meet(&parallel->tree, ft_parallel_topic(parallel, FT_TOPIC_FLUSH),
                 (uint64_t[FT_MEETING_NUMBERS]){0});
+        ft_rank.slot->activity.calls++; /* MPI's own part of the call begins now */
+        ft_rank.slot->waits_for_a_while = false;
         parallel->open.flusher = ft_thread_current;
         errno = saved;
     }

@@ -55,6 +55,6 @@ has_remedies() { same "$(grep -A1 -E '^(problem|note) ' <<<"$output" | grep -c '
 @test "a program that uses MPI-IO" {
     run -0 ftshim doctor "$BUILT/grid.mpich"
     printed "^ok +so will files that are open through MPI-IO"
-    printed "^note +it opens files through MPI-IO itself"
+    printed "^ok +it opens files through MPI-IO itself"
     has_remedies
 }

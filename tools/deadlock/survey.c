@@ -12,7 +12,7 @@ struct ft_seen_rank ft_survey_glance(const struct ft_slot *slot, int rank, bool 
     phase = slot->phase;
     if (ft_phase_has_left(phase))
         seen.standing = FT_LEFT;
-    else if (ft_activity_is_blocking(&slot->activity))
+    else if (ft_activity_is_blocking(&slot->activity) && !slot->waits_for_a_while)
         seen.standing = FT_BLOCKED;
     else if (polls)
         seen.standing = FT_POLLS;
