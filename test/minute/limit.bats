@@ -22,11 +22,11 @@ slow_work_directory() {
 @test "4 GB are saved within a grace period of 30 s, over a link that needs 120 s" {
     slow_work_directory $((4096 * 1024 * 1024 / 120))
     began=$SECONDS
-    SLURM_JOB_END_TIME=$(($(date +%s) + 170)) LIMIT=220 RANKS=1 FTSHIM_LOG=debug \
-        start 0: width $((128 * 1024 * 1024 / 8)) create "$CASE" steps 32 flush idle
+    SLURM_JOB_END_TIME=$(($(date +%s) + 170)) LIMIT=220 FTSHIM_LOG=debug \
+        start 1: with salt width $((4096 * 1024 * 1024 / 8)) create "$CASE" flush all: idle
     sleep 170
     ended=$SECONDS
-    kill -TERM "$(job_pids '.rank == 0')"
+    kill -TERM "$(job_pids '.rank == 1')"
     finish
     echo "# $(stat -c %s case.h5) bytes, $((SECONDS - ended)) s after the signal, which came after $((ended - began)) s" >&3
     [ $((SECONDS - ended)) -lt 30 ]
