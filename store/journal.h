@@ -62,6 +62,10 @@ int ft_journal_sync(struct ft_journal *journal, struct ft_error *error);
 /* Call after a change, with the size that the file has now. */
 void ft_journal_changed(struct ft_journal *journal, uint64_t size);
 
+/* The same, for one of a series of changes that ends in a commit. The header goes on saying that a
+ * write is under way, which spares writing it twice for each. */
+void ft_journal_changed_in_series(struct ft_journal *journal, uint64_t size);
+
 /* Makes the file as it is the last commit. A number of 0 means the next one, and a time of 0 now.
  * A final commit keeps the one before it, in case it fails verification. */
 int ft_journal_commit(struct ft_journal *journal, struct ft_commit commit, struct ft_error *error);

@@ -89,7 +89,7 @@ static enum ft_fault append_entry(struct ft_journal *journal, struct ft_journal_
 }
 
 static enum ft_fault save_into(struct ft_journal *journal, struct ft_journal_segment *segment,
-                               struct ft_range range)
+                               struct ft_range range, bool has_new_stamp)
 {
     uint64_t end_before = segment->header.end;
     struct ft_range run;
@@ -109,8 +109,7 @@ static enum ft_fault save_into(struct ft_journal *journal, struct ft_journal_seg
         }
         range.start = stop;
     }
-    if (journal->options.durable || (segment->header.end == end_before &&
-                                     !(journal->options.stamped && segment == journal->current)))
+    if (journal->options.durable || (segment->header.end == end_before && !has_new_stamp))
         return FT_FAULT_NONE;
     return ft_journal_write_header(segment) < 0 ? FT_FAULT_JOURNAL_IO : FT_FAULT_NONE;
 }
@@ -124,10 +123,19 @@ static void stamp(struct ft_journal *journal, bool writing)
     header->writing = writing;
 }
 
+/* A reader allows a write that is under way a second, so a recent stamp serves for the next too. */
+static bool needs_stamp(const struct ft_journal *journal)
+{
+    const struct ft_segment_header *header = &journal->current->header;
+    uint64_t age = ft_wall_time() - header->touched;
+
+    return journal->options.stamped && (!header->writing || age > FT_SECOND / 10);
+}
+
 static int save_durably(struct ft_journal *journal, struct ft_range range, struct ft_error *error)
 {
     EACH_SEGMENT (segment, journal)
-        if (segment->fd >= 0 && !segment->header.fault && save_into(journal, segment, range))
+        if (segment->fd >= 0 && !segment->header.fault && save_into(journal, segment, range, false))
             return ft_journal_write_failure(journal, error);
     FT_INVARIANT("store 1", ft_invariant_covers(journal, range));
     return 0;
@@ -137,22 +145,23 @@ int ft_journal_save(struct ft_journal *journal, struct ft_range range, struct ft
 {
     struct ft_journal_segment *current = journal->current;
     enum ft_fault fault = FT_FAULT_NONE;
+    bool stamps = needs_stamp(journal);
 
     ft_journal_wake(journal);
     journal->written = true;
     if (journal->options.durable)
         return save_durably(journal, range, error);
-    if (journal->options.stamped)
+    if (stamps)
         stamp(journal, true);
     if (current->header.commit.flags && ft_journal_flag(journal, 0, error) < 0)
         fault = FT_FAULT_JOURNAL_IO;
     EACH_SEGMENT (segment, journal)
-        if (segment->fd >= 0 && segment != current && save_into(journal, segment, range))
+        if (segment->fd >= 0 && segment != current && save_into(journal, segment, range, false))
             ft_journal_retire(journal, segment);
     if (!fault && !current->header.fault) {
-        fault = save_into(journal, current, range);
+        fault = save_into(journal, current, range, stamps);
         if (fault && ft_journal_retire_older(journal))
-            fault = save_into(journal, current, range);
+            fault = save_into(journal, current, range, stamps);
     }
     if (current->header.fault == FT_FAULT_RECREATED && journal->options.stamped)
         ft_journal_write_header(current);
@@ -180,6 +189,15 @@ int ft_journal_sync(struct ft_journal *journal, struct ft_error *error)
              ft_sys_fsync(segment->fd) < 0))
             return ft_journal_write_failure(journal, error);
     return 0;
+}
+
+/* With a fault, the stamp before the change may not have been written. */
+void ft_journal_changed_in_series(struct ft_journal *journal, uint64_t size)
+{
+    if (journal->current->header.fault)
+        ft_journal_changed(journal, size);
+    else
+        journal->size = size;
 }
 
 void ft_journal_changed(struct ft_journal *journal, uint64_t size)

@@ -111,8 +111,10 @@ static void *run_thread(void *argument)
 
 static struct start classify(void *(*routine)(void *), void *argument, bool is_mpi_program)
 {
-    static const char *const helpers[] = {"openblas", "libblas.", "libmkl_", "libblis",
-                                          "libblosc", "libucs.",  "libpmix."};
+    /* One BLAS has many names, and is known by the first that it was loaded under. */
+    static const char *const helpers[] = {"openblas",  "libblas.", "libcblas.",
+                                          "liblapack", "libmkl_",  "libblis",
+                                          "libblosc",  "libucs.",  "libpmix."};
     struct start start = {routine, argument, is_mpi_program, ft_thread_current->is_helper, NULL};
     struct ft_object object;
 

@@ -59,7 +59,9 @@ static ssize_t apply(struct ft_file *file, const struct ft_change *change, uint6
         saved = errno;
     else
         size = change->length ? ft_max(size, start + result) : start;
-    if (file->journal.current)
+    if (file->journal.current && (ft_thread_duty.in_file_flush || ft_thread_duty.is_flushing))
+        ft_journal_changed_in_series(&file->journal, size);
+    else if (file->journal.current)
         ft_journal_changed(&file->journal, size);
     ft_file_settle(file);
     /* Marking the file as open or closed is nothing to commit. */

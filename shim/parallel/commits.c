@@ -45,7 +45,7 @@ int ft_commits_sync(int (*next)(ft_word), ft_word file)
 
 bool ft_commits_begin(void)
 {
-    if (!ft_rank.parallel_files || ft_thread_duty.in_file_flush)
+    if (ft_thread_duty.in_file_flush)
         return false;
     return ft_thread_duty.in_file_flush = true;
 }
@@ -114,6 +114,8 @@ void ft_commits_end(enum ft_author author, bool failed)
     int saved = errno;
 
     ft_thread_duty.in_file_flush = false;
+    if (!ft_rank.parallel_files)
+        return;
     for (struct ft_parallel *parallel = NULL; (parallel = ft_parallel_in_order(parallel));)
         if (parallel->open.flusher == ft_thread_current)
             commit(parallel, author, failed);

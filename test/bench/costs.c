@@ -1,5 +1,5 @@
 /* costs WORK SIZE: one kind of writing, in the current folder. Prints its seconds, and the bytes
- * that rank 0 wrote. With parallel HDF5, its files are opened through MPI-IO. */
+ * that its ranks wrote. With parallel HDF5, its files are opened through MPI-IO. */
 #include <fcntl.h>
 #include <hdf5.h>
 #include <mpi.h>
@@ -240,6 +240,8 @@ static void checkpoints(long rows, char habit)
 
 int main(int argc, char **argv)
 {
+    long bytes;
+
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
@@ -254,9 +256,10 @@ int main(int argc, char **argv)
     WORKS(RUN_IF_NAMED)
     if (strncmp(argv[1], "raw-", 4) == 0)
         checkpoints(atol(argv[2]), argv[1][4]);
-    MPI_Barrier(MPI_COMM_WORLD);
+    bytes = written() - written_before;
+    MPI_Allreduce(MPI_IN_PLACE, &bytes, 1, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
     if (rank == 0)
-        printf("%.6f %ld\n", MPI_Wtime() - began, written() - written_before);
+        printf("%.6f %ld\n", MPI_Wtime() - began, bytes);
     H5close();
     return MPI_Finalize();
 }

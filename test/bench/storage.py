@@ -61,10 +61,11 @@ def on_storage(kind, folder):
             figures = {each: measure(each, folder, name, size, ranks)[compared] for each in order}
             turns.append([figures[each] for each in preloads])
         bare, ours, *floor = map(min, zip(*turns, strict=True))
+                has_floor = floor and ours / bare > limit
         against = f"{bare * 1e3:.4g} ms" if compared == SECONDS else f"{bare / 2**20:.0f} MB"
         print_cells(
             f"{words}, {kind}",
-            f"no shim, {against}" + (f"; floor {floor[0] / bare:.2f}" if floor else ""),
+            f"no shim, {against}" + (f"; floor {floor[0] / bare:.2f}" if has_floor else ""),
             f"{ours / bare:.2f}",
             f"median {statistics.median(turn[1] / turn[0] for turn in turns):.2f}",
             limit,

@@ -48,7 +48,7 @@ setup() {
 
 @test "it takes no room that the program's own copy needs" {
     small_disk "$WORK" 4M
-    job 0: width 50000 create "$CASE" steps 3 flush sleep 4 close shell "cp $CASE ."
+    job 0: width 200000 create "$CASE" steps 3 flush sleep 4 close shell "cp $CASE ."
     said "no room for mirrors"
     holds case.h5 3
 }

@@ -64,7 +64,8 @@ share() {
     install -d -o "$ALICE" -m 777 "$HERE"/{linked,pointed/.ftshim,forged/.ftshim} "$HERE"/{pointed,forged}
     as "$ALICE" ln -s "$WORK/.ftshim" "$HERE/linked/.ftshim"
     echo -n "$HERE/linked/.ftshim/${bobs##*/}" | as "$ALICE" tee "$HERE/pointed/.ftshim/run.elsewhere"
-    as "$ALICE" cp -r "$bobs" "$HERE/forged/.ftshim"
+        cp -r "$bobs" "$HERE/forged/.ftshim"
+    chown -R "$ALICE" "$HERE/forged"
     run -1 as "$BOB" ftshim recover "$HERE"/{linked,pointed,forged}
     printed "is owned by another user"
     same "$(find "$HERE"/{home,linked,pointed,forged} -mindepth 1 -user "$BOB")" ""

@@ -34,13 +34,14 @@ void ft_rescue_end(struct ft_rescue *rescue)
 
 void ft_rescue_tell(const struct ft_rescue *rescue, struct ft_run *news)
 {
-    ft_run_add_results(news, &(struct ft_run){.files = rescue->files,
-                                              .companions = rescue->companions,
-                                              .left_behind = rescue->left_behind,
-                                              .problems = rescue->problems,
-                                              .fast_path = rescue->timeline.files.count
-                                                               ? rescue->host->fast_path
-                                                               : (struct ft_texts){0}});
+    struct ft_run results = {.files = rescue->files,
+                             .companions = rescue->companions,
+                             .left_behind = rescue->left_behind,
+                             .problems = rescue->problems};
+
+    if (rescue->timeline.files.count)
+        results.fast_path = rescue->host->fast_path;
+    ft_run_add_results(news, &results);
     FT_EACH (entry, rescue->amended) {
         FT_APPEND(news->files, *entry);
         news->files.items[news->files.count - 1].is_old_news = true;
