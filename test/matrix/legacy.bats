@@ -58,7 +58,7 @@ with_old_libc() {
     ACTOR=$MATRIX/actor.old-libc PRELOAD=
     start 0: mark zero await go
     await zero
-    grep -F "$OLD_LIBC/libc-2.17.so" "/proc/$(cat zero)/maps"
+    grep -F "$(realpath "$OLD_LIBC")/libc-2.17.so" "/proc/$(cat zero)/maps"
     touch go
     finish
 }
