@@ -61,7 +61,7 @@ def on_storage(kind, folder):
             figures = {each: measure(each, folder, name, size, ranks)[compared] for each in order}
             turns.append([figures[each] for each in preloads])
         bare, ours, *floor = map(min, zip(*turns, strict=True))
-                has_floor = floor and ours / bare > limit
+        has_floor = floor and ours / bare > limit
         against = f"{bare * 1e3:.4g} ms" if compared == SECONDS else f"{bare / 2**20:.0f} MB"
         print_cells(
             f"{words}, {kind}",

@@ -3,11 +3,7 @@
 #include <string.h>
 
 #include "common/hash.h"
-
-static bool renames_folder(const struct ft_act *act)
-{
-    return act->kind == FT_ACT_RENAME && ft_act_has(act, FT_EVENT_OF_FOLDER);
-}
+#include "tools/restart/timeline.h"
 
 static uint64_t key_of(const char *path, size_t length)
 {
@@ -16,39 +12,43 @@ static uint64_t key_of(const char *path, size_t length)
     return XXH3_64bits(path, length);
 }
 
-struct ft_map ft_contents_begin(struct ft_timeline *timeline)
+/* Of the folder that the first LENGTH bytes of PATH name; or NULL if that is not watched. */
+static struct ft_contents *find(struct ft_contents_index *index, const char *path, size_t length)
 {
-    struct ft_map index = {0};
+    size_t place = ft_map_get(&index->places, key_of(path, length));
 
-    FT_EACH (act, timeline->acts)
-        if (renames_folder(act))
-            ft_map_set(&index, key_of(act->logged->from, strlen(act->logged->from)),
-                       (uintptr_t)ft_timeline_allocate(timeline, sizeof(struct ft_contents)));
-    return index;
+    return place ? index->folders.items + place - 1 : NULL;
 }
 
-static void add_below(struct ft_map *index, struct ft_job_file *file, uint64_t folder)
+void ft_contents_watch(struct ft_contents_index *index, const char *folder)
 {
-    struct ft_contents *contents = (void *)ft_map_get(index, folder);
+    if (find(index, folder, strlen(folder)))
+        return;
+    FT_APPEND(index->folders, (struct ft_contents){0});
+    ft_map_set(&index->places, key_of(folder, strlen(folder)), index->folders.count);
+}
 
+static void add_to(struct ft_contents *contents, struct ft_job_file *file)
+{
     if (contents) /* NOLINTNEXTLINE(bugprone-sizeof-expression): its items are pointers */
         FT_APPEND(*contents, file);
 }
 
-void ft_contents_add(struct ft_map *index, struct ft_job_file *file, const char *path)
+void ft_contents_add(struct ft_contents_index *index, struct ft_job_file *file, const char *path)
 {
     for (const char *slash = path; slash && (slash = strchr(slash + 1, '/'));)
-        add_below(index, file, key_of(path, slash - path));
+        add_to(find(index, path, slash - path), file);
 }
 
-void ft_contents_put_back(struct ft_map *index, struct ft_job_file *file, const char *folder)
+void ft_contents_put_back(struct ft_contents_index *index, struct ft_job_file *file,
+                          const char *folder)
 {
-    add_below(index, file, key_of(folder, strlen(folder)));
+    add_to(find(index, folder, strlen(folder)), file);
 }
 
-struct ft_contents ft_contents_take(struct ft_map *index, const char *folder)
+struct ft_contents ft_contents_take(struct ft_contents_index *index, const char *folder)
 {
-    struct ft_contents *contents = (void *)ft_map_get(index, key_of(folder, strlen(folder)));
+    struct ft_contents *contents = find(index, folder, strlen(folder));
     struct ft_contents taken = {0};
 
     if (contents) {
@@ -58,10 +58,10 @@ struct ft_contents ft_contents_take(struct ft_map *index, const char *folder)
     return taken;
 }
 
-void ft_contents_end(struct ft_map *index, const struct ft_timeline *timeline)
+void ft_contents_free(struct ft_contents_index *index)
 {
-    FT_EACH (act, timeline->acts)
-        if (renames_folder(act))
-            free(ft_contents_take(index, act->logged->from).items);
-    ft_map_clear(index);
+    FT_EACH (contents, index->folders)
+        FT_CLEAR(*contents);
+    FT_CLEAR(index->folders);
+    ft_map_clear(&index->places);
 }

@@ -100,9 +100,20 @@ static void gather_progress(struct ft_timeline *timeline)
     }
 }
 
+static struct ft_contents_index begin_index(const struct ft_timeline *timeline)
+{
+    struct ft_contents_index index = {0};
+
+    FT_EACH (act, timeline->acts)
+        if (act->kind == FT_ACT_RENAME && ft_act_has(act, FT_EVENT_OF_FOLDER))
+            ft_contents_watch(&index, act->logged->from);
+    return index;
+}
+
 struct tracing {
     struct ft_timeline *timeline;
-    struct ft_map by_path, contents;
+    struct ft_map by_path;
+    struct ft_contents_index contents;
     FT_LIST(, const struct ft_act *) folder_moves;
 };
 
@@ -275,7 +286,7 @@ struct ft_timeline ft_timeline_of(const struct ft_file_log *log)
 
     gather_acts(&timeline);
     gather_progress(&timeline);
-    tracing.contents = ft_contents_begin(&timeline);
+    tracing.contents = begin_index(&timeline);
     FT_EACH (act, timeline.acts) {
         act->flags |= act->kind == FT_ACT_DELETE ? FT_EVENT_EXISTED : 0;
         if (!act->is_cancelled)
@@ -288,18 +299,18 @@ struct ft_timeline ft_timeline_of(const struct ft_file_log *log)
     FT_EACH (file, timeline.files)
         cancel_scratch(*file);
     ft_map_clear(&tracing.by_path);
-    ft_contents_end(&tracing.contents, &timeline);
+    ft_contents_free(&tracing.contents);
     FT_CLEAR(tracing.folder_moves);
     return timeline;
 }
 
-static void place(struct ft_map *index, struct ft_job_file *file, const char *path)
+static void place(struct ft_contents_index *index, struct ft_job_file *file, const char *path)
 {
     file->path = path;
     ft_contents_add(index, file, path);
 }
 
-static void replay_folder_move(struct ft_timeline *timeline, struct ft_map *index,
+static void replay_folder_move(struct ft_timeline *timeline, struct ft_contents_index *index,
                                const struct ft_act *act)
 {
     const struct ft_logged *logged = act->logged;
@@ -318,7 +329,8 @@ static void replay_folder_move(struct ft_timeline *timeline, struct ft_map *inde
     FT_CLEAR(contents);
 }
 
-static void replay(struct ft_timeline *timeline, struct ft_map *index, const struct ft_act *act)
+static void replay(struct ft_timeline *timeline, struct ft_contents_index *index,
+                   const struct ft_act *act)
 {
     const struct ft_logged *logged = act->logged;
 
@@ -332,14 +344,14 @@ static void replay(struct ft_timeline *timeline, struct ft_map *index, const str
 
 void ft_timeline_replay(struct ft_timeline *timeline)
 {
-    struct ft_map index = ft_contents_begin(timeline);
+    struct ft_contents_index index = begin_index(timeline);
 
     FT_EACH (file, timeline->files)
         place(&index, *file, (*file)->first_path);
     FT_EACH (act, timeline->acts)
         if (!act->is_cancelled && !act->is_undone)
             replay(timeline, &index, act);
-    ft_contents_end(&index, timeline);
+    ft_contents_free(&index);
 }
 
 const struct ft_act *ft_file_version(const struct ft_job_file *file)
