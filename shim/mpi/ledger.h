@@ -3,6 +3,8 @@
  * level lets only one call at a time. Another thread's traffic makes it incomplete. */
 #pragma once
 
+#include <string.h>
+
 #include "shim/core/call.h"
 #include "shim/mpi/abi.h"
 #include "shim/mpi/contexts.h"
@@ -79,12 +81,15 @@ FT_INLINE void ft_ledger_count_collective(struct ft_context *context,
                                           struct ft_signature signature)
 {
     uint64_t number = ++context->collectives;
+    uint64_t word; /* the compiler would store each field by itself */
 
-    context->recent[number % FT_RECENT_COLLECTIVES] = signature;
+    memcpy(&word, &signature, sizeof word);
+    __asm__("" : "+r"(word));
+    memcpy(&context->recent[number % FT_RECENT_COLLECTIVES], &word, sizeof word);
     ft_counting.ledger->job_collectives += context->spans_job;
     operation->context = context->id;
     operation->number = number;
-    operation->signature = signature;
+    memcpy(&operation->signature, &word, sizeof word);
     operation->kind = FT_OP_COLLECTIVE;
 }
 

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -208,6 +209,19 @@ static void many_open(long count)
     began -= best;
 }
 
+/* Stands for the computing between two checkpoints, and is not timed. A virtual machine's host
+ * takes back pages that stay free, and their first use then costs several times as much as a write.
+ */
+static void use_memory(size_t bytes)
+{
+    double start = MPI_Wtime();
+
+    munmap(mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1,
+                0),
+           bytes);
+    began += MPI_Wtime() - start;
+}
+
 /* A checkpoint in no format, which is deleted first, renamed aside, numbered, or replaces nothing.
  */
 static void checkpoints(long rows, char habit)
@@ -217,6 +231,7 @@ static void checkpoints(long rows, char habit)
 
         if (round == 1)
             begin();
+        use_memory(2 * rows * sizeof row);
         if (habit == 'd')
             unlink("state");
         if (habit == 'a')
