@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "common/hash.h"
-#include "tools/restart/timeline.h"
 
 static uint64_t key_of(const char *path, size_t length)
 {
