@@ -204,7 +204,7 @@ static void log_whereabouts(struct ft_all_whereabouts all)
         FT_APPEND(places.items[at].ranks, one->rank);
     }
     FT_EACH (place, places) {
-        ft_log_info("  %s %s %s", ft_describe_ranks(place->ranks),
+        ft_log_info("warning:   %s %s %s", ft_describe_ranks(place->ranks),
                     place->is_inside ? "in" : "outside MPI, after", place->call);
         FT_CLEAR(place->ranks);
     }
@@ -218,7 +218,7 @@ static void tell(const struct ft_graph *graph)
 
     if ((inquiry.purposes & FT_INQUIRY_FOR_WARNING) && news.waiting.count) {
         FT_EACH (line, news.waiting)
-            ft_log_info("  %s", *line);
+            ft_log_info("warning:   %s", *line);
         ft_guardian_report(&news, NULL);
     }
     for (const struct ft_node *node = graph->nodes; node < graph->nodes + graph->ranks; node++)
