@@ -66,13 +66,15 @@ has_commit_of() { rm -rf "$HERE/copy"; ftshim snapshot --output "$HERE/copy" || 
     holds case.h5 2
 }
 
-@test "a rank that flushes without the others is let go, and the file is not called sound" {
+@test "a rank that flushes without the others is let go, and what follows is not called sound" {
     use mpich
     FTSHIM_TIMEOUT=1 LIMIT=20 fails all: grid-create "$CASE" grid-steps 2 grid-flush 0: grid-flush all: barrier \
         grid-steps 1 grid-flush barrier 1: raise 9 0: idle
     said "did not come to a flush together"
-    unverified "did not all come to a flush"
-    holds case.h5 3
+        said "what was written later is in .*case.h5.unverified .*did not all come to a flush"
+    holds case.h5 2 # from the mirror
+    holds case.h5.unverified 3
+    holds "$CASE" 3
 }
 
 @test "a disk that is briefly full is not flushed to" {

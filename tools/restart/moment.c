@@ -10,7 +10,8 @@ enum { OUTLIVED = 3, REMEMBERED = 4 };
 struct judging {
     struct ft_timeline *timeline;
     struct ft_generations all;
-    bool has_routine; /* some series has finished two generations */
+    bool has_routine;              /* some series has finished two generations */
+    struct ft_map last_superseded; /* by rank: the last generation written that has a successor */
 };
 
 static const struct ft_act *last_act(const struct ft_generation *generation)
@@ -278,12 +279,27 @@ static struct traits traits_of(const struct ft_timeline *timeline, struct ft_gen
     return traits;
 }
 
+/* Whether each of the set's ranks has since written a file twice, after a pause. */
+static bool have_turned_to_other_files(const struct judging *judging, struct ft_generation *set)
+{
+    FT_EACH_MEMBER (member, set) {
+        const struct ft_generation *later =
+            (const void *)ft_map_get(&judging->last_superseded, member->series->rank + 1);
+
+        if (!later || later->leader == set->leader ||
+            later->begin - member->end <= ft_short_pause(member->series->period))
+            return false;
+    }
+    return true;
+}
+
 /* No earlier set shows what a first one should hold. */
 static bool is_unfinished_first(struct judging *judging, struct ft_generation *set,
                                 struct traits traits)
 {
     bool has_fallback = traits.replaces || judging->has_routine;
-    bool is_whole = traits.has_next || has_gone_on_from(judging->timeline, set);
+    bool is_whole = traits.has_next || has_gone_on_from(judging->timeline, set) ||
+                    have_turned_to_other_files(judging, set);
 
     if (!traits.is_torn && !traits.has_plain_file && lack_of(set) == LACKS_NOTHING)
         return !is_whole && traits.replaces && !have_all_passed(judging->timeline, set);
@@ -355,9 +371,13 @@ void ft_moment_find(struct ft_timeline *timeline)
     leave_out_logs(&judging);
     ft_sets_find(judging.all);
     FT_EACH (each, judging.all)
+        if (is_write(*each) && (*each)->after)
+            ft_map_set(&judging.last_superseded, (*each)->series->rank + 1, (uintptr_t)*each);
+    FT_EACH (each, judging.all)
         if ((*each)->leader == *each && is_unfinished(&judging, *each))
             undo(*each);
     undo_what_follows(timeline);
     ft_timeline_replay(timeline);
     FT_CLEAR(judging.all);
+    ft_map_clear(&judging.last_superseded);
 }
