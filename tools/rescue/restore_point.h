@@ -1,7 +1,8 @@
 /* Making the program's folders look as they did at the restart point. Private to this folder. */
 #pragma once
 
-#include "tools/rescue/restore.h"
+#include "tools/report/run.h"
+#include "tools/rescue/restore_order.h"
 
 /* Moves what is newer than RUN's restart point out of the program's way. Nothing is deleted. */
 void ft_restore_set_aside(const struct ft_restore *restore, const struct ft_run *run,
