@@ -4,15 +4,6 @@
 source "$BATS_TEST_DIRNAME/../helpers.bash"
 source "$BATS_TEST_DIRNAME/../cluster/hosts.bash"
 
-setup() {
-    common_setup
-    make_cluster
-}
-
-teardown() {
-    common_teardown
-    remove_cluster
-}
 
 # The bytes and the round trips of the two hosts' clients so far.
 traffic() {

@@ -10,10 +10,6 @@ setup() {
     everyone=(all: with salt create "$FAST/rank%d.h5" steps 3 flush steps 2 barrier)
 }
 
-teardown() {
-    common_teardown
-    remove_cluster
-}
 
 all_hold() {
     for rank in 0 1 2 3; do holds "rank$rank.h5" "$1"; done

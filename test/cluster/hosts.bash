@@ -2,6 +2,16 @@
 # sleeping process keeps alive. A host has its own name, fast path and shared memory.
 # shellcheck disable=SC2034  # the variables are for the scenarios
 
+setup() {
+    common_setup
+    make_cluster
+}
+
+teardown() {
+    common_teardown
+    remove_cluster
+}
+
 # on HOST COMMAND...
 on() {
     local host=$1

@@ -11,10 +11,6 @@ setup() {
     LAUNCHER=("${HEAD[@]}" "${HYDRA[@]}" -hosts "h1,h2,h3")
 }
 
-teardown() {
-    common_teardown
-    remove_cluster
-}
 
 afresh() { rm -rf ./* .ftshim; }
 only_report_is_left() { [ "$(ls -A "$(folder)")" = report.json ]; }

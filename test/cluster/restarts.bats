@@ -4,15 +4,6 @@
 source "$BATS_TEST_DIRNAME/../restart/helpers.bash"
 source "$BATS_TEST_DIRNAME/hosts.bash"
 
-setup() {
-    common_setup
-    make_cluster
-}
-
-teardown() {
-    common_teardown
-    remove_cluster
-}
 
 @test "a deadlock over four hosts is ended and explained" {
     program "$BUILT/mistakes.mpich" ring
@@ -45,8 +36,16 @@ teardown() {
     done
 }
 
-has_mirrors() { [ "$(find "$(folder)/mirror" -name '*.data' -size +0 | wc -l)" = 4 ]; }
-has_whole_copy() { [ "$(find "$WORK"/.ftshim/*/points -name log | wc -l)" -ge 4 ]; }
+# The hosts may have mirrored once before the program wrote all of this, so each waits for the contents.
+has_mirrors() { [ "$(find "$(folder)/mirror" -name '*.data' -exec "$BUILT/inspect" {} \; | xargs)" = "3 3 3 3" ]; }
+
+has_whole_copy() {
+    local copy
+    for copy in "$(folder)"/points/*; do
+        [ "$(find "$copy" -name log | wc -l) $(grep -rlx second "$copy" | wc -l)" != "4 4" ] || return 0
+    done
+    return 1
+}
 
 @test "with no setting, a lost host leaves a restart point of one step, and its open file" {
     script=(all: with salt create "$FAST/rank%d.h5" steps 3 flush)
@@ -54,8 +53,8 @@ has_whole_copy() { [ "$(find "$WORK"/.ftshim/*/points -name log | wc -l)" -ge 4 
         for rank in 0 1 2 3; do script+=("$rank:" put "$FAST/state.$rank" "$word"); done
         script+=(all: barrier sleep 0.3)
     done
-    start "${script[@]}" barrier idle
-    PATIENCE=40 eventually has_whole_copy
+        LIMIT=$((140 * ${SLOWNESS:-1})) start "${script[@]}" barrier idle
+    PATIENCE=100 eventually has_whole_copy
     eventually has_mirrors
     sleep $((2 * ${SLOWNESS:-1}))
     remove_host h3

@@ -24,6 +24,16 @@ setup() {
     holds "$CASE" 3
 }
 
+@test "the work that is lost counts until the failure, and not until the mirror was made" {
+        start 0: put "$FAST/state" first all: sleep 30
+    eventually has_copy
+    sleep 5
+    kill_processes
+    wipe
+    ftshim recover
+    same "$(report '.restart_point | (.worked_until | fromdate) - (.as_of | fromdate) >= 3')" true
+}
+
 @test "a healthy job leaves none of it behind" {
     start 0: create "$CASE" steps 3 flush put "$FAST/state" first await "$HERE/go" close
     eventually has_mirror

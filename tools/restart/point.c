@@ -334,8 +334,9 @@ static void read_logs(struct ft_file_log *log, const char *folder)
     ft_file_log_put_in_order(log);
 }
 
-static void find_in(const char *folder, const struct ft_run *run, const char *run_folder,
-                    struct ft_run *news)
+/* Returns until when the job is known to have worked, which is no earlier than WORKED_UNTIL. */
+static int64_t find_in(const char *folder, const struct ft_run *run, const char *run_folder,
+                       int64_t worked_until, struct ft_run *news)
 {
     const struct ft_entries lists[] = {run->companions, run->files};
     struct finding finding = {.run = run,
@@ -361,8 +362,9 @@ static void find_in(const char *folder, const struct ft_run *run, const char *ru
     add_doubts(&finding);
     list_set_aside(&finding);
     point->as_of = point->as_of ? point->as_of : finding.newest;
-    point->worked_until =
-        finding.timeline.origin ? finding.timeline.origin + finding.timeline.progress : run->ended;
+    point->worked_until = (int64_t)ft_max(
+        worked_until,
+        finding.timeline.origin ? finding.timeline.origin + finding.timeline.progress : run->ended);
     FT_KEEP_LIST(point->files);
     FT_KEEP_LIST(point->logs);
     FT_KEEP_LIST(point->newer);
@@ -375,6 +377,7 @@ static void find_in(const char *folder, const struct ft_run *run, const char *ru
     ft_map_clear(&finding.placed);
     ft_timeline_free(&finding.timeline);
     ft_file_log_free(&log);
+    return point->worked_until;
 }
 
 static size_t files_of(const struct ft_run *news)
@@ -392,12 +395,12 @@ static bool is_in_doubt(const struct ft_run *news)
 void ft_point_find(const struct ft_run *run, const char *folder, struct ft_run *news)
 {
     const char *copy = ft_copies_newest(folder);
+    int64_t worked_until = find_in(folder, run, folder, 0, news);
     struct ft_run earlier = {0};
     bool lacks_files;
 
-    find_in(folder, run, folder, news);
     if (copy)
-        find_in(copy, run, folder, &earlier);
+        find_in(copy, run, folder, worked_until, &earlier);
     lacks_files =
         files_of(news) < files_of(&earlier) && (run->silent_hosts.count || !run->companions.count);
     if ((is_in_doubt(news) || lacks_files) && files_of(&earlier) && !is_in_doubt(&earlier))
