@@ -136,11 +136,8 @@ int ft_journal_commit(struct ft_journal *journal, struct ft_commit commit, struc
     header.commit = commit;
     header.end = HEADER_SIZE;
     header.fault = FT_FAULT_NONE;
-    if (!journal->options.durable && header.writing) {
-        header.touched = ft_wall_time();
-        header.size = journal->size;
-        header.writing = false;
-    }
+    if (!journal->options.durable && header.writing)
+        ft_journal_stamp(journal, &header, false);
     if (!journal->options.durable)
         stamp_closed(&header, journal->data_fd);
     if (!journal->options.mapped || journal->unmapped || ft_fault_cure(fault) != FT_CURE_COMMIT ||

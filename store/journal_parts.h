@@ -13,6 +13,10 @@
 /* Undoes ft_journal_rest. Where it cannot, writes fail as to a broken disk. */
 void ft_journal_wake(struct ft_journal *journal);
 
+/* Has HEADER say that the owner is WRITING now, or has just done so. */
+void ft_journal_stamp(const struct ft_journal *journal, struct ft_segment_header *header,
+                      bool writing);
+
 int ft_journal_write_header(struct ft_journal_segment *segment);
 int ft_journal_write_failure(const struct ft_journal *journal, struct ft_error *error);
 

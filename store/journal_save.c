@@ -114,15 +114,6 @@ static enum ft_fault save_into(struct ft_journal *journal, struct ft_journal_seg
     return ft_journal_write_header(segment) < 0 ? FT_FAULT_JOURNAL_IO : FT_FAULT_NONE;
 }
 
-static void stamp(struct ft_journal *journal, bool writing)
-{
-    struct ft_segment_header *header = &journal->current->header;
-
-    header->touched = ft_wall_time();
-    header->size = journal->size;
-    header->writing = writing;
-}
-
 /* A reader allows a write that is under way a second, so a recent stamp serves for the next too. */
 static bool needs_stamp(const struct ft_journal *journal)
 {
@@ -152,7 +143,7 @@ int ft_journal_save(struct ft_journal *journal, struct ft_range range, struct ft
     if (journal->options.durable)
         return save_durably(journal, range, error);
     if (stamps)
-        stamp(journal, true);
+        ft_journal_stamp(journal, &journal->current->header, true);
     if (current->header.commit.flags && ft_journal_flag(journal, 0, error) < 0)
         fault = FT_FAULT_JOURNAL_IO;
     EACH_SEGMENT (segment, journal)
@@ -182,7 +173,7 @@ int ft_journal_save(struct ft_journal *journal, struct ft_range range, struct ft
 int ft_journal_sync(struct ft_journal *journal, struct ft_error *error)
 {
     if (journal->options.stamped)
-        stamp(journal, true);
+        ft_journal_stamp(journal, &journal->current->header, true);
     EACH_SEGMENT (segment, journal)
         if (segment->fd >= 0 &&
             (ft_sys_fsync(segment->fd) < 0 || ft_journal_write_header(segment) < 0 ||
@@ -207,6 +198,6 @@ void ft_journal_changed(struct ft_journal *journal, uint64_t size)
         return;
     ft_journal_wake(journal);
     /* A durable journal's owner makes one long series of writes, with no save between them. */
-    stamp(journal, journal->options.durable);
+    ft_journal_stamp(journal, &journal->current->header, journal->options.durable);
     ft_journal_write_header(journal->current);
 }

@@ -62,6 +62,14 @@ int ft_journal_write_header(struct ft_journal_segment *segment)
     return ft_io_write(segment->fd, &segment->header, HEADER_SIZE, 0);
 }
 
+void ft_journal_stamp(const struct ft_journal *journal, struct ft_segment_header *header,
+                      bool writing)
+{
+    header->touched = ft_wall_time();
+    header->size = journal->size;
+    header->writing = writing;
+}
+
 int ft_journal_write_failure(const struct ft_journal *journal, struct ft_error *error)
 {
     return ft_error_set(error, errno, "cannot write the journal %s", journal->stem);

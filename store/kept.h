@@ -20,6 +20,12 @@ enum ft_kept_form {
 /* Returns NAME. */
 char *ft_kept_name(char name[FT_KEPT_NAME_SIZE], uint64_t id, enum ft_kept_form form);
 
+/* About how much a copy of the file takes, whose holes are left out. */
+static inline uint64_t ft_kept_space(const struct stat *status)
+{
+    return ft_min(status->st_size, (uint64_t)status->st_blocks * 512 + FT_MEBIBYTE);
+}
+
 /* Opens KEEP's folder, and makes it first if need be. It must be this user's alone. */
 int ft_kept_open_folder(struct ft_keep *keep);
 

@@ -7,14 +7,22 @@
 #include "shim/versions/keeping.h"
 #include "shim/versions/writes.h"
 
+/* Mostly the record's path still leads to the file, and that is quicker seen than asked. */
+static bool locate(const struct ft_file *file, struct ft_event_path *path, struct stat *status)
+{
+    if (ft_sys_lstat(file->record.path, status) == 0 && status->st_dev == file->device &&
+        status->st_ino == file->record.inode)
+        return ft_events_locate_known(path, file->record.path);
+    return ft_sys_fstat(file->fd, status) == 0 && ft_events_locate_open(path, file->fd);
+}
+
 void ft_acts_note_change(struct ft_file *file, bool empties)
 {
     struct ft_event_path path;
     struct stat status;
 
     if (file->act.id || (file->has_committed && !empties) || !ft_rank.host_files ||
-        ft_writes_follows(file->fd) || ft_sys_fstat(file->fd, &status) < 0 ||
-        !ft_events_locate_open(&path, file->fd))
+        ft_writes_follows(file->fd) || !locate(file, &path, &status))
         return;
     ft_stretch_begin(&file->act, &path, status.st_size ? &status : NULL,
                      FT_EVENT_JOURNALLED | (empties ? FT_EVENT_FRESH : 0));
@@ -66,6 +74,17 @@ static uint64_t log_flush(struct ft_file *file, bool closes, const struct stat *
     return ft_events_begin(event, &path, NULL);
 }
 
+/* To ask NFS about a file is to make it send all that it has cached, which a flush does not. */
+static bool examine(const struct ft_file *file, bool closes, struct stat *status)
+{
+    *status = (struct stat){.st_size = (off_t)file->journal.size};
+    if ((closes || file->mpi_handle) && ft_sys_fstat(file->fd, status) < 0)
+        return false;
+    if (!closes) /* in place of its time, which tells nothing while it is open */
+        status->st_mtim = ft_timespec((int64_t)file->commit_number);
+    return true;
+}
+
 void ft_acts_note_commit(struct ft_file *file, bool closes, struct ft_journal_segment *older)
 {
     uint64_t id = file->act.id;
@@ -73,10 +92,8 @@ void ft_acts_note_commit(struct ft_file *file, bool closes, struct ft_journal_se
     char path[PATH_MAX];
     struct stat status;
 
-    if ((!id && !file->has_committed) || ft_sys_fstat(file->fd, &status) < 0)
+    if ((!id && !file->has_committed) || !examine(file, closes, &status))
         return;
-    if (!closes) /* in place of its time, which tells nothing while it is open */
-        status.st_mtim = ft_timespec((int64_t)file->commit_number);
     if (id)
         ft_stretch_end(&file->act, &status, closes ? 0 : FT_EVENT_STAYS_OPEN, 0);
     else

@@ -18,10 +18,14 @@
 #include "store/shard.h"
 #include "store/view.h"
 
-bool ft_previous_fits(struct ft_state *state, uint64_t length, uint64_t part)
+bool ft_previous_fits(struct ft_state *state, int fd, uint64_t part)
 {
-    return length <= ft_headroom_largest_file() && part <= ft_rank.job->settings.journal_limit &&
-           ft_state_has_room(state, length);
+    struct stat status;
+
+    return ft_sys_fstat(fd, &status) == 0 &&
+           (uint64_t)status.st_size <= ft_headroom_largest_file() &&
+           ft_min(part, ft_kept_space(&status)) <= ft_rank.job->settings.journal_limit &&
+           ft_state_has_room(state, ft_kept_space(&status));
 }
 
 /* The program's descriptor may be one for O_DIRECT. */
@@ -49,7 +53,7 @@ bool ft_previous_adopt(struct ft_file *file, const char *path)
         utimensat(AT_FDCWD, path, (struct timespec[]){status.st_atim, status.st_mtim}, 0) < 0 ||
         ft_record_previous(previous, file->stem, &ignored) < 0 || ft_sys_rename(path, previous) < 0)
         return false;
-    file->previous_bytes = status.st_size;
+    file->previous_bytes = ft_kept_space(&status);
     ft_acts_note_previous(file, previous);
     ft_file_settle(file);
     return !(file->record.flags & FT_RECORD_SPANS) || ft_io_sync_parent(previous, &ignored) == 0;
@@ -74,7 +78,7 @@ static void copy_whole(struct ft_file *file)
         ft_path_format(path, &ignored, "%s." FT_SHARD_OLD, file->stem) < 0)
         return;
     ft_sys_unlink(path);
-    if (ft_previous_fits(file->state, journal->size, journal->size) &&
+    if (ft_previous_fits(file->state, file->fd, journal->size) &&
         ft_previous_copy_part(file->fd, path, (struct ft_range){0, journal->size}, false) &&
         ft_previous_adopt(file, path)) {
         ft_file_fault(file, FT_FAULT_RECREATED);

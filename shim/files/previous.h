@@ -10,8 +10,8 @@
 /* Call before FILE is emptied. */
 void ft_previous_copy(struct ft_file *file);
 
-/* Whether STATE can take a version of this LENGTH, of which this rank would copy PART. */
-bool ft_previous_fits(struct ft_state *state, uint64_t length, uint64_t part);
+/* Whether STATE can take a copy of FD's file, of which this rank would copy PART. */
+bool ft_previous_fits(struct ft_state *state, int fd, uint64_t part);
 /* Copies RANGE of FD's file into the file at PATH, which others may be filling too. */
 bool ft_previous_copy_part(int fd, const char *path, struct ft_range range, bool durable);
 /* Makes the whole copy at PATH the version before of FILE. */

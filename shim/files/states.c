@@ -107,6 +107,8 @@ static int occupy(struct ft_state *state, struct ft_error *error)
 {
     int fd;
 
+    if (state->disk && ft_io_check_private(state->path, error) == 0)
+        return 0;
     if (ft_io_make_private(state->path, error) < 0)
         return -1;
     if (state->disk)
@@ -140,13 +142,12 @@ bool ft_states_find(char *stem, const struct stat *status)
     return find(stem, status) != NULL;
 }
 
-/* The journal lies on the file's own fast-path directory, or else on the first that will take it.
- */
-struct ft_state *ft_states_home(struct ft_place place, const struct stat *status,
-                                struct ft_error *error)
+/* The journal lies in the STATE where its record was found, or else on the file's own fast-path
+ * directory, or else on the first that will take it. */
+static struct ft_state *choose_home(struct ft_state *state, struct ft_place place,
+                                    const struct stat *status, struct ft_error *error)
 {
     char stem[PATH_MAX];
-    struct ft_state *state = find(stem, status);
 
     if (state && state != SPANNING)
         return occupy(state, error) == 0 ? state : NULL;
@@ -163,17 +164,26 @@ struct ft_state *ft_states_home(struct ft_place place, const struct stat *status
     return NULL;
 }
 
-int ft_states_admit(char *stem, struct ft_state *state, const struct stat *status,
-                    struct ft_error *error)
+struct ft_state *ft_states_home(struct ft_place place, const struct stat *status,
+                                struct ft_error *error)
 {
-    const struct ft_state *found = find(stem, status);
+    char stem[PATH_MAX];
 
-    if (found == state)
-        return 0;
+    return choose_home(find(stem, status), place, status, error);
+}
+
+struct ft_state *ft_states_admit(char *stem, struct ft_state *wanted, struct ft_place place,
+                                 const struct stat *status, struct ft_error *error)
+{
+    struct ft_state *found = find(stem, status);
+    struct ft_state *state = wanted ? wanted : choose_home(found, place, status, error);
+
+    if (!state || state == found)
+        return state;
     if (found)
         ft_states_remove(stem);
     state->disk->records += RECORD_BYTES;
-    return ft_record_stem(stem, state->path, status, error);
+    return ft_record_stem(stem, state->path, status, error) == 0 ? state : NULL;
 }
 
 uint64_t ft_state_key(const struct ft_state *state)

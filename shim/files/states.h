@@ -36,9 +36,10 @@ bool ft_states_find(char *stem, const struct stat *status);
 struct ft_state *ft_states_home(struct ft_place place, const struct stat *status,
                                 struct ft_error *error);
 
-/* The file's STEM in STATE. A record that it has elsewhere is deleted. */
-int ft_states_admit(char *stem, struct ft_state *state, const struct stat *status,
-                    struct ft_error *error);
+/* Gives the file its STEM in WANTED, or if that is NULL in its home, and returns which. A record
+ * that it has elsewhere is deleted. */
+struct ft_state *ft_states_admit(char *stem, struct ft_state *wanted, struct ft_place place,
+                                 const struct stat *status, struct ft_error *error);
 
 /* Ranks tell each other of a directory by its key. The one that hosts share is in the run's folder.
  * Both give NULL if this rank cannot use it. */

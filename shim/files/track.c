@@ -168,9 +168,8 @@ static int protect(struct ft_file *file, const char *path, struct ft_place place
     if (strlen(path) >= sizeof file->record.path)
         return ft_error_set(error, 0, "its path is over %zu bytes", sizeof file->record.path - 1);
     ft_track_describe(&file->record, path, place);
+    file->state = ft_states_admit(stem, file->state, place, status, error);
     if (!file->state)
-        file->state = ft_states_home(place, status, error);
-    if (!file->state || ft_states_admit(stem, file->state, status, error) < 0)
         return -1;
     file->stem = strdup(stem);
     if (file->stem && follow(file, fault, error) == 0)

@@ -26,7 +26,7 @@ void ft_recreating_keep(struct ft_parallel *parallel)
     if (file)
         ft_acts_note_change(file, true);
     kept = !header->fault && !parallel->open.written &&
-           ft_previous_fits(parallel->state, length, ft_min(part, length)) &&
+           ft_previous_fits(parallel->state, parallel->shard.data_fd, ft_min(part, length)) &&
            ft_shard_path(path, parallel->state->path, header->epoch, FT_SHARD_OLD, &ignored) == 0;
     ft_files_unlock();
     kept = all_could(parallel, FT_TOPIC_ROOM, kept) &&

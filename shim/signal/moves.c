@@ -11,6 +11,16 @@
 #include "shim/signal/naming.h"
 
 static struct ft_move *_Atomic newest;
+static struct ft_move *_Atomic spare; /* mapping one costs more than the rename does */
+
+static struct ft_move *new_move(void)
+{
+    struct ft_move *move = atomic_exchange(&spare, NULL);
+
+    if (!move)
+        move = mmap(NULL, sizeof *move, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return move == MAP_FAILED ? NULL : move;
+}
 
 static int open_folder(int directory, const char *name)
 {
@@ -49,7 +59,7 @@ static bool concerns_us(int directory, const char *name, struct stat *status)
 struct ft_move *ft_moves_begin(int from_directory, const char *from, int to_directory,
                                const char *to)
 {
-    struct ft_move *move = MAP_FAILED;
+    struct ft_move *move = NULL;
     struct stat moved;
     struct stat replaced;
     int saved = errno;
@@ -60,22 +70,23 @@ struct ft_move *ft_moves_begin(int from_directory, const char *from, int to_dire
     concerned = concerns_us(from_directory, from, &moved);
     concerned |= concerns_us(to_directory, to, &replaced);
     if (concerned || S_ISDIR(moved.st_mode) || (from && S_ISDIR(replaced.st_mode)))
-        move = mmap(NULL, sizeof *move, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (move != MAP_FAILED) {
+        move = new_move();
+    if (move) {
         move->from.status = moved;
         move->to.status = replaced;
-        ft_naming_resolve(move->from.path, from_directory, from, "");
-        ft_naming_resolve(move->to.path, to_directory, to, "");
+        ft_naming_current(move->current);
+        ft_naming_resolve(move->from.path, from_directory, from, move->current);
+        ft_naming_resolve(move->to.path, to_directory, to, move->current);
     }
     errno = saved;
-    return move == MAP_FAILED ? NULL : move;
+    return move;
 }
 
 static void let_go(struct ft_move *move)
 {
     if (--move->holders)
         ft_futex_wake(&move->holders);
-    else
+    else if ((move = atomic_exchange(&spare, move)))
         munmap(move, sizeof *move);
 }
 

@@ -19,6 +19,7 @@ struct ft_move {
     _Atomic uint32_t holders;
     bool swapped;
     struct ft_name from, to;
+    char current[PATH_MAX]; /* the process's directory */
 };
 
 /* Call around a rename, or with a FROM of NULL around a deletion. The first returns NULL if no

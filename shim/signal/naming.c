@@ -1,5 +1,6 @@
 #include "shim/signal/naming.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stddef.h>
 #include <string.h>
@@ -28,6 +29,15 @@ bool ft_naming_of_descriptor(char *path, int fd)
     length = readlink(link, path, PATH_MAX - 1);
     path[length < 0 ? 0 : length] = '\0';
     return path[0] == '/';
+}
+
+void ft_naming_current(char *path)
+{
+    int saved = errno;
+
+    if (syscall(SYS_getcwd, path, PATH_MAX) <= 0 || path[0] != '/')
+        path[0] = '\0';
+    errno = saved;
 }
 
 int ft_naming_reopen(int fd)

@@ -11,6 +11,9 @@ bool ft_naming_resolve(char *path, int directory, const char *name, const char *
 
 bool ft_naming_of_descriptor(char *path, int fd);
 
+/* The current directory; empty if it has been deleted. It leaves errno alone. */
+void ft_naming_current(char *path);
+
 /* Opens FD's file again, to read it. */
 int ft_naming_reopen(int fd);
 

@@ -153,13 +153,6 @@ static bool place(struct ft_event_path *path)
     return path->tree_offset > 1 || !has_part(path->text, "/.");
 }
 
-/* It is empty if it has been deleted. */
-static void find_current(struct ft_event_path *path)
-{
-    if (syscall(SYS_getcwd, path->current, PATH_MAX) <= 0 || path->current[0] != '/')
-        path->current[0] = '\0';
-}
-
 bool ft_events_locate(struct ft_event_path *path, int directory, const char *name)
 {
     int saved = errno;
@@ -167,7 +160,7 @@ bool ft_events_locate(struct ft_event_path *path, int directory, const char *nam
 
     if (!path)
         return false;
-    find_current(path);
+    ft_naming_current(path->current);
     is_found = ft_naming_resolve(path->text, directory, name, path->current) && place(path);
     errno = saved;
     return is_found;
@@ -180,16 +173,22 @@ bool ft_events_locate_open(struct ft_event_path *path, int fd)
 
     if (!path)
         return false;
-    find_current(path);
+    ft_naming_current(path->current);
     is_found = ft_naming_of_descriptor(path->text, fd) && place(path);
     errno = saved;
     return is_found;
 }
 
-static void log_written(struct ft_event_path *path)
+bool ft_events_locate_known(struct ft_event_path *path, const char *canonical)
 {
-    find_current(path);
-    if (place(path))
+    ft_naming_current(path->current);
+    memmove(path->text, canonical, strlen(canonical) + 1);
+    return place(path);
+}
+
+static void log_written(struct ft_event_path *path, const char *canonical)
+{
+    if (ft_events_locate_known(path, canonical))
         append((struct ft_file_event){.kind = FT_LOGGED_WRITTEN,
                                       .flags = path->flags,
                                       .tree_offset = path->tree_offset},
@@ -208,7 +207,7 @@ void ft_events_note_written(int fd)
         return;
     }
     if (ft_rank.host_files) {
-        log_written(path);
+        log_written(path, path->text);
     } else {
         size_t size = strlen(path->text) + 1;
         size_t at = atomic_fetch_add(&early_length, size);
@@ -229,10 +228,8 @@ void ft_events_start(struct ft_host_files *host)
     atomic_compare_exchange_strong(&host->origin, &unset, ft_now());
     ft_rank.host_files = host;
     child_of = -1;
-    for (const char *text = early; path && *text; text += strlen(text) + 1) {
-        memcpy(path->text, text, strlen(text) + 1);
-        log_written(path);
-    }
+    for (const char *text = early; path && *text; text += strlen(text) + 1)
+        log_written(path, text);
     early_length = 0;
 }
 

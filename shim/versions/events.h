@@ -15,10 +15,11 @@ void ft_events_join(const char *setting);
 /* Whether what the calling thread does to files now is the program's doing, and can be logged. */
 bool ft_events_are_wanted(void);
 
-/* These fill PATH in, from a name or from an open file. They return false if the file is not one
- * of the job's results. The first does not follow a symbolic link at the end of NAME. */
+/* These fill PATH in, from a name, an open file or a canonical path. They return false if the file
+ * is not one of the job's results. The first does not follow a symbolic link at the end of NAME. */
 bool ft_events_locate(struct ft_event_path *path, int directory, const char *name);
 bool ft_events_locate_open(struct ft_event_path *path, int fd);
+bool ft_events_locate_known(struct ft_event_path *path, const char *canonical);
 
 /* Logs the first EVENT of an act, and returns the act's id. FROM is NULL except in a rename. It
  * waits while a rescue is at work on the host's files. */

@@ -51,11 +51,6 @@ static void tell_guardian(uint64_t bytes)
     ft_futex_wake(&ft_rank.host_files->bell);
 }
 
-static uint64_t space_of(const struct stat *status)
-{
-    return ft_min(status->st_size, (uint64_t)status->st_blocks * 512 + FT_MEBIBYTE);
-}
-
 bool ft_keeping_link(uint64_t id, enum ft_kept_form form, int directory, const char *name,
                      const struct stat *status)
 {
@@ -64,11 +59,11 @@ bool ft_keeping_link(uint64_t id, enum ft_kept_form form, int directory, const c
     bool is_linked = false;
 
     ft_kept_name(kept, id, form);
-    for (int folder;
-         !is_linked && (folder = next_keep(&keep, status->st_dev, true, space_of(status))) >= 0;
+    for (int folder; !is_linked &&
+                     (folder = next_keep(&keep, status->st_dev, true, ft_kept_space(status))) >= 0;
          ft_sys_close(folder))
         is_linked = syscall(SYS_linkat, directory, name, folder, kept, 0) == 0;
-    tell_guardian(space_of(status));
+    tell_guardian(ft_kept_space(status));
     return is_linked;
 }
 
@@ -87,17 +82,17 @@ void ft_keeping_copy(uint64_t id, int fd, const struct stat *status)
     bool is_copied = !fits_size_limit(status->st_size);
 
     ft_kept_name(name, id, FT_KEPT_BEFORE);
-    for (int folder;
-         !is_copied && (folder = next_keep(&keep, status->st_dev, false, space_of(status))) >= 0;
+    for (int folder; !is_copied &&
+                     (folder = next_keep(&keep, status->st_dev, false, ft_kept_space(status))) >= 0;
          ft_sys_close(folder))
         is_copied = ft_kept_store(folder, name, fd, status);
-    tell_guardian(space_of(status));
+    tell_guardian(ft_kept_space(status));
 }
 
 void ft_keeping_copy_if_cheap(uint64_t id, int fd, const struct stat *status)
 {
     static _Atomic int64_t spent;
-    int64_t expected = (int64_t)(space_of(status) / SLOW_BYTES_IN_SECOND) * FT_SECOND;
+    int64_t expected = (int64_t)(ft_kept_space(status) / SLOW_BYTES_IN_SECOND) * FT_SECOND;
     int64_t start = ft_events_now();
 
     if (spent + expected > ADVANCE + start / TIME_SHARE)

@@ -5,16 +5,11 @@ source "$BATS_TEST_DIRNAME/../helpers.bash"
 source "$BATS_TEST_DIRNAME/../cluster/hosts.bash"
 
 
-# The bytes and the round trips of the two hosts' clients so far.
-traffic() {
-    for host in h1 h2; do on $host cat /proc/self/mountstats; done |
-        awk '$1 == "bytes:" { bytes += $6 + $7 } $1 == "xprt:" { trips += $8 } END { print bytes, trips }'
-}
 
 @test "what writing costs on NFS" {
     local before after figures
     LIMIT=600
-    for work in overwrite:8:1 append:16:1 recreate:8:2 sparse:4096:2 prefilled:16:2 datasets:2000:1 reopen:50:1 files:50:1 \
+        for work in nothing:1:1 nothing:2:2 overwrite:8:1 append:16:1 recreate:8:2 sparse:4096:2 prefilled:16:2 datasets:2000:1 reopen:50:1 files:50:1 \
         renames:50:1 raw-deleted:8:1 raw-aside:8:1 raw-numbered:8:1; do
         IFS=: read -r name size RANKS <<<"$work"
         figures=()

@@ -62,6 +62,12 @@ mount_work() {
     on "$1" busybox mount -t nfs4 -o "vers=4.2,addr=192.0.2.200,clientaddr=192.0.2.${1#h}" "192.0.2.200:${WORK#"$NFS_EXPORT"}" "$WORK"
 }
 
+# The bytes and the round trips of the first two clients so far.
+traffic() {
+    for host in h1 h2; do on $host cat /proc/self/mountstats; done |
+        awk '$1 == "bytes:" { bytes += $6 + $7 } $1 == "xprt:" { trips += $8 } END { print bytes, trips }'
+}
+
 make_cluster() {
     unshare --net --mount true 2>/dev/null || skip "it needs root, for namespaces"
     mkdir "$HERE/pids"

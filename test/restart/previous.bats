@@ -42,6 +42,16 @@ keeps_previous() {
     done
 }
 
+@test "a sparse one needs room only for its data" {
+    small_disk "$FAST" 32M
+    hollow=(0: shell "truncate -s 128M $CASE" all: barrier)
+    fails abort 0: create "$CASE" steps 4 close "${hollow[@]}" 0: create "$CASE" steps 1 flush
+    holds case.h5.previous 4
+    ACTOR=$BUILT/grid.mpich fails abort all: grid-create "$CASE" grid-steps 4 grid-close "${hollow[@]}" \
+        grid-create "$CASE" grid-steps 1 grid-flush
+    INSPECT=$BUILT/inspect-grid holds case.h5.previous 4
+}
+
 @test "a parallel file's is kept too" {
     INSPECT=$BUILT/inspect-grid
     for MPI in mpich openmpi; do
