@@ -5,10 +5,11 @@ import re
 import shutil
 import statistics
 import subprocess
+from pathlib import Path
 
 from method import BUILD, FAST, HERE, WORK, clear, environment, fact, print_cells
 
-DISK = BUILD / "bench-disk"
+DISK = Path(os.environ.get("BENCH_DISK", BUILD)) / "bench-disk"
 TURNS = int(os.environ.get("BENCH_TURNS", 5))
 SECONDS, BYTES = 0, 1
 # The work in words, its name and size in costs.c, its ranks, what is compared, and the limit.

@@ -1,6 +1,7 @@
 #!/usr/bin/python3
 """healthy.py [NAME...]: runs each healthy program without ftshim, with its default settings and
-with its most eager ones, on each MPI. The status, the output and the files' values must agree."""
+with its most eager ones, on each MPI. The status, the output and the files' values must agree.
+With EVERY=2, each MPI has only every second program, and the next MPI has the others."""
 
 import contextlib
 import hashlib
@@ -116,9 +117,11 @@ def compare(stack, name, disk):
     return f"ok {name} on {stack}"
 
 
-for stack in os.environ.get("MPIS", " ".join(STACKS)).split():
+every = int(os.environ.get("EVERY", 1))
+for turn, stack in enumerate(os.environ.get("MPIS", " ".join(STACKS)).split()):
     _, program, _ = STACKS[stack]
     listing = subprocess.run([program], capture_output=True, text=True, check=True).stdout
-    for name, _, disk in (line.partition(" ") for line in listing.splitlines()):
+        for line in listing.splitlines()[turn % every :: every]:
+        name, _, disk = line.partition(" ")
         if name in sys.argv[1:] or len(sys.argv) == 1:
             print(compare(stack, name, disk), flush=True)

@@ -101,6 +101,24 @@ export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
     done
 }
 
+has_few_versions() { [ "$(find "$HERE" -name '*.before' | wc -l)" -le 3 ]; }
+
+@test "a job that outlives a rescue goes on making restart points, and old ones still go" {
+    script=(all: finalize 1: exit 3 0: await "$HERE/go")
+    for step in {1..8}; do script+=(put "$FAST/state" "$step" sleep 0.3); done
+    LAUNCHER=(mpiexec.mpich -disable-auto-cleanup)
+    start 0: put "$FAST/state" 0 "${script[@]}" mark "$HERE/again" idle
+    eventually test -e state
+    touch "$HERE/go"
+    await "$HERE/again"
+    PATIENCE=5 eventually has_few_versions
+    kill -KILL "$(cat "$HERE/again")"
+    finish
+    eventually run_is_over
+    restore_after_wipe
+    same "$(cat "$FAST/state") $(report '.restart_point.doubts | length')" "8 0"
+}
+
 @test "until the user restores, the files are as the program left them, and then nothing is lost" {
     PRELOAD='' runs_in "$WORK" "$BUILT/rewriter.mpich" folders posix crash
     left=$(cd run && find . -type f -printf '%P %m %s\n' | sort)

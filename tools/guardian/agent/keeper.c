@@ -20,7 +20,7 @@ enum { TIME_SHARE = 100 }; /* reading the log takes at most one part in this man
 
 static struct ft_disks *shared;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic int pauses;
+static _Atomic bool is_paused;
 
 /* The ranks are at work unless one has sat in the same MPI call since the last look. */
 static struct {
@@ -159,7 +159,7 @@ static void *keep_watch(void *unused)
             last_news = next_log = now;
         seen = files->events;
         pthread_mutex_lock(&lock);
-        if (seen && !pauses) {
+        if (seen && !is_paused) {
             watch_progress();
             if (now >= next_log) {
                 log_progress();
@@ -252,7 +252,7 @@ struct ft_texts ft_keeper_folders(void)
 
 void ft_keeper_pause(void)
 {
-    pauses++;
+    is_paused = true;
     pthread_mutex_lock(&lock);
     if (shared && (shared->files.events || ft_guardian.job.many_hosts)) {
         FT_EACH_RANK (rank)
@@ -267,5 +267,5 @@ void ft_keeper_pause(void)
 
 void ft_keeper_resume(void)
 {
-    pauses--;
+    is_paused = false;
 }

@@ -14,7 +14,7 @@ int ft_keeper_start(const char *log, const struct ft_places *places);
 /* The folders that may have kept versions. The caller frees the list. */
 struct ft_texts ft_keeper_folders(void);
 
-/* Call before a rescue reads the log, and after it. In between, nothing is deleted. */
+/* Call before a rescue reads the log, and once the job goes on. In between, nothing is deleted. */
 void ft_keeper_pause(void);
 void ft_keeper_resume(void);
 

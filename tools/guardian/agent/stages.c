@@ -6,6 +6,7 @@
 #include "tools/guardian/agent/details.h"
 #include "tools/guardian/agent/evidence.h"
 #include "tools/guardian/agent/heartbeat.h"
+#include "tools/guardian/agent/keeper.h"
 #include "tools/guardian/agent/uplink.h"
 #include "tools/guardian/agent/worker.h"
 #include "tools/guardian/core/guardian.h"
@@ -182,6 +183,7 @@ static void resume_ranks(struct ft_agent *agent)
 {
     FT_INVARIANT("protocol 5", !ft_worker_is_busy());
     ft_ranks_regain_stderr();
+    ft_keeper_resume();
     FT_EACH_RANK (rank) {
         rank->slot->resume = rank->slot->stop;
         rank->slot->released = rank->slot->failure.ready || rank->slot->phase == FT_PHASE_EXITING;
