@@ -35,6 +35,17 @@ ssize_t ft_io_read(int fd, void *buffer, size_t length, uint64_t offset)
     return (ssize_t)done;
 }
 
+bool ft_io_is_hole(int fd, uint64_t length, uint64_t offset)
+{
+    off_t data = ft_sys_lseek(fd, (off_t)offset, SEEK_DATA);
+    struct stat status;
+
+    if (data >= 0)
+        return (uint64_t)data >= offset + length;
+    return errno == ENXIO && ft_sys_fstat(fd, &status) == 0 &&
+           (uint64_t)status.st_size >= offset + length;
+}
+
 int ft_io_write(int fd, const void *buffer, size_t length, uint64_t offset)
 {
     size_t done = 0;

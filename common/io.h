@@ -2,8 +2,10 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
+#include <unistd.h>
 
 #include "common/error.h"
 
@@ -12,6 +14,8 @@ extern _Atomic uint64_t ft_progress;
 
 /* Returns the count read, which is short only at the end of the file. */
 ssize_t ft_io_read(int fd, void *buffer, size_t length, uint64_t offset);
+/* Whether the disk says that those bytes lie in a hole. It moves the descriptor's position. */
+bool ft_io_is_hole(int fd, uint64_t length, uint64_t offset);
 int ft_io_write(int fd, const void *buffer, size_t length, uint64_t offset);
 
 /* The start of a small file as a string, which is empty if it cannot be read. Returns its length.

@@ -196,7 +196,7 @@ static bool read_cells(int fd, struct ft_cells cells)
 
 /* Ranks often all write the same bytes. The later ones then add nothing that could disagree. */
 static void save_piece(struct ft_shard_writer *shard, struct ft_cells cells, uint64_t logical_time,
-                       const char *replacement)
+                       const char *replacement, bool is_hole)
 {
     uint64_t key = XXH3_64bits(&cells, sizeof cells) | 1;
     uint64_t commit =
@@ -204,7 +204,9 @@ static void save_piece(struct ft_shard_writer *shard, struct ft_cells cells, uin
 
     if ((shard->seen && *place_of(shard->seen, shard->seen_size, key)) || !can_work(shard))
         return;
-    if (!read_cells(shard->data_fd, cells)) {
+    if (is_hole)
+        memset(work->bytes, 0, cells.length);
+    if (!is_hole && !read_cells(shard->data_fd, cells)) {
         ft_shard_drop(shard, FT_FAULT_JOURNAL_IO);
     } else if (!replacement || memcmp(work->bytes, replacement, cells.length) != 0) {
         cells.stride =
@@ -214,14 +216,18 @@ static void save_piece(struct ft_shard_writer *shard, struct ft_cells cells, uin
     }
 }
 
+/* On a network, asking whether a long cell is a hole costs much less than reading its zeros. */
 static void save_cell(struct ft_shard_writer *shard, uint64_t offset, uint64_t length,
                       uint64_t logical_time, const char *replacement)
 {
-    for (uint64_t done = 0; done < length && offset + done < shard->kept; done += FT_UNDO_LONGEST) {
-        uint64_t part = ft_min(ft_min(length - done, shard->kept - offset - done), FT_UNDO_LONGEST);
+    uint64_t at_risk = ft_min(length, shard->kept - offset);
+    bool is_hole = at_risk >= FT_UNDO_LONGEST && ft_io_is_hole(shard->data_fd, at_risk, offset);
+
+    for (uint64_t done = 0; done < at_risk && !shard->header.fault; done += FT_UNDO_LONGEST) {
+        uint64_t part = ft_min(at_risk - done, FT_UNDO_LONGEST);
 
         save_piece(shard, (struct ft_cells){offset + done, part, part, 1}, logical_time,
-                   replacement ? replacement + done : NULL);
+                   replacement ? replacement + done : NULL, is_hole);
     }
 }
 
@@ -236,7 +242,7 @@ void ft_shard_save(struct ft_shard_writer *shard, struct ft_cells cells, uint64_
                           ? ft_min(cells.count, (room - cells.length) / cells.stride + 1)
                           : 1;
         if (piece.count > 1)
-            save_piece(shard, piece, logical_time, NULL);
+            save_piece(shard, piece, logical_time, NULL, false);
         else
             save_cell(shard, cells.offset, cells.length, logical_time, replacement);
         cells.offset += piece.count * cells.stride;

@@ -122,17 +122,6 @@ static int undo_into(struct ft_view *view, char *buffer, struct ft_range range, 
     return used && read_header(view, &now, error) < 0 ? -1 : used;
 }
 
-static bool is_hole(int fd, struct ft_range range)
-{
-    struct stat status;
-    off_t data = ft_sys_lseek(fd, (off_t)range.start, SEEK_DATA);
-
-    if (data >= 0)
-        return (uint64_t)data >= range.end;
-    return errno == ENXIO && ft_sys_fstat(fd, &status) == 0 &&
-           (uint64_t)status.st_size >= range.end;
-}
-
 static void lay_over(uint8_t *buffer, struct ft_range range, const struct ft_patch *patch)
 {
     uint64_t start = ft_max(range.start, patch->offset);
@@ -146,7 +135,7 @@ int ft_view_read(struct ft_view *view, void *buffer, struct ft_range range, stru
 {
     uint64_t length = range.end - range.start;
     int fd = view->is_previous ? view->previous_fd : view->data_fd;
-    bool hole = is_hole(fd, range);
+    bool hole = ft_io_is_hole(fd, length, range.start);
     ssize_t count = hole ? 0 : ft_io_read(fd, buffer, length, range.start);
     uint64_t known = hole ? range.end : range.start + count;
     int undone = 0;

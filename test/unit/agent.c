@@ -6,6 +6,7 @@
 #include "tools/guardian/agent/details.h"
 #include "tools/guardian/agent/evidence.h"
 #include "tools/guardian/agent/heartbeat.h"
+#include "tools/guardian/agent/keeper.h"
 #include "tools/guardian/agent/stages.h"
 #include "tools/guardian/agent/uplink.h"
 #include "tools/guardian/agent/worker.h"
@@ -77,6 +78,11 @@ const struct ft_run *ft_worker_result(void)
 
     ck_assert(!world.busy);
     return &nothing;
+}
+
+void ft_keeper_resume(void)
+{
+    ck_assert(!world.busy);
 }
 
 void ft_worker_acknowledge(void)

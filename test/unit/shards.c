@@ -322,8 +322,29 @@ START_TEST(a_last_flush_counts_only_if_it_fits_every_rank)
     stop();
 }
 
+/* The descriptor cannot read, so any attempt to is a fault. */
+START_TEST(a_hole_is_journalled_without_reading_it)
+{
+    struct ft_shard_writer *shard = &members[0];
+    uint64_t size = 4 * FT_MEBIBYTE;
+
+    start(1, true);
+    ck_assert_int_eq(ft_sys_ftruncate(data_fd, (off_t)(2 * size)), 0);
+    ft_shard_commit(shard, (struct ft_commit){.number = 2, .length = 2 * size}, false);
+    shard->data_fd = ft_sys_open(disk_path(disk_fast, "case.h5"), O_WRONLY, 0);
+    ft_shard_save(shard, (struct ft_cells){size, size, size, 1}, 0, NULL);
+    ck_assert_int_eq(ft_shard_secure(shard), 0);
+    ck_assert_uint_eq(shard->header.end - sizeof shard->header,
+                      size / FT_UNDO_LONGEST * sizeof(struct ft_shard_entry));
+    ft_shard_save(shard, (struct ft_cells){0, size, size, 1}, 0, NULL);
+    ck_assert_int_eq(shard->header.fault, FT_FAULT_JOURNAL_IO);
+    ft_io_close(&shard->data_fd);
+    stop();
+}
+
 void add_shard_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_hole_is_journalled_without_reading_it);
     tcase_add_loop_test(tests, shards_give_the_last_commit_and_keep_it_while_pinned, 0, 12);
     tcase_add_loop_test(tests, shards_survive_a_power_cut_at_any_call, 0, POWER_CUTS);
     tcase_add_test(tests, and_would_not_without_their_syncs);
