@@ -185,6 +185,20 @@ static void checkpoint(struct program *program, int step)
             delete_checkpoint(program, rank, step - program->purges_after);
 }
 
+/* Every rank writes a file, reads it and deletes it. */
+static void use_scratch(struct program *program)
+{
+    int64_t reading = program->period / (draw(program, 2) ? 100 : 10);
+    char name[NAME_SIZE];
+
+    for (int rank = 0; rank < program->ranks; rank++) {
+        snprintf(name, sizeof name, "/w/junk.%d", rank);
+        write_file(program, rank, FT_EVENT_FRESH, name, program->period / 100);
+        spend(program, rank, reading);
+        add(program, rank, FT_LOGGED_DELETE, FT_EVENT_EXISTED, name);
+    }
+}
+
 static void compute(struct program *program, int step)
 {
     int parts = 2 * (1 + program->plots_in_step);
@@ -228,11 +242,16 @@ void make_up(struct program *program, unsigned seed)
     program->period = FT_SECOND / 4 << draw(program, 14);
     program->writing = program->period / 1000 * per_mille_writing[draw(program, 5)];
     program->skew = program->period / 1000 * per_mille_writing[draw(program, 4)];
+    program->has_scratch = !draw(program, 4);
 
     if (program->has_log)
         add(program, 0, FT_LOGGED_BEGIN, FT_EVENT_FRESH, "/w/log");
     for (int step = 1; step <= program->steps; step++) {
         compute(program, step);
+        if (program->has_scratch && !draw(program, 3))
+            use_scratch(program);
         checkpoint(program, step);
+        if (program->has_scratch && !draw(program, 3))
+            use_scratch(program);
     }
 }

@@ -39,6 +39,7 @@ struct program {
     bool synchronises;   /* there are collectives in each step */
     bool gathers_fields; /* and one before each member */
     bool continues;      /* an earlier job has left a checkpoint, which counts as step 0 */
+    bool has_scratch;    /* files that come and go, now and then, just before or after one */
     int64_t period, writing, skew;
     int64_t clocks[MOST_RANKS];
     uint64_t collectives;

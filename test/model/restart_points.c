@@ -191,11 +191,12 @@ static enum verdict judge(const struct ft_timeline *timeline, const struct failu
 static void describe(unsigned seed, const struct ft_timeline *timeline, bool in_full)
 {
     printf("# seed %u: habit %d, %d of %d ranks write %d members, purges %d, plots %d, pointer %d, "
-           "reopens %d, synchronises %d, gathers %d, continues %d, writing %.3f, skew %.3f, "
+           "reopens %d, synchronises %d, gathers %d, continues %d, scratch %d, writing %.3f, skew "
+           "%.3f, "
            "at %.1f\n",
            seed, program.habit, program.writers, program.ranks, program.members,
            program.purges_after, program.plots_in_step, program.has_pointer, program.reopens,
-           program.synchronises, program.gathers_fields, program.continues,
+           program.synchronises, program.gathers_fields, program.continues, program.has_scratch,
            (double)program.writing / (double)program.period,
            (double)program.skew / (double)program.period,
            (double)timeline->progress / (double)program.period);

@@ -48,6 +48,21 @@ export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
     done
 }
 
+@test "a scratch file that came and went beside the first checkpoint does not cost that" {
+    fails abort 0: sleep 1.5 put "$FAST/state" first put "$FAST/junk" numbers unlink "$FAST/junk" \
+        all: barrier sleep 0.3 barrier 0: put "$FAST/state" 2
+    restore_after_wipe
+    same "$(ls "$FAST") $(cat "$FAST/state")" "state first"
+}
+
+@test "but a checkpoint is no scratch file, however long the job stalls after deleting it" {
+    script=(0:)
+    for step in 1 2 3; do script+=(put "$FAST/state" "$step" sleep 0.1 unlink "$FAST/state"); done
+    fails abort "${script[@]}" all: sleep 2
+    restore_after_wipe
+    same "$(cat "$FAST/state")" 3
+}
+
 @test "a kill while the version before is being kept finds the file as it was" {
     for interface in posix hdf5; do
         for place in "$FAST" "$WORK"; do

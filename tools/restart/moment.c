@@ -1,5 +1,6 @@
 #include "tools/restart/moment.h"
 
+#include "tools/restart/scratch.h"
 #include "tools/restart/sets.h"
 
 /* A set that a series has left this many generations behind was the program's whole intent. */
@@ -366,7 +367,10 @@ static void undo_what_follows(struct ft_timeline *timeline)
 
 void ft_moment_find(struct ft_timeline *timeline)
 {
-    struct judging judging = {.timeline = timeline, .all = ft_series_find(timeline)};
+    struct judging judging = {.timeline = timeline};
+
+    ft_scratch_cancel(timeline);
+    judging.all = ft_series_find(timeline);
 
     leave_out_logs(&judging);
     ft_sets_find(judging.all);

@@ -47,6 +47,11 @@ static struct shape shape_of(const struct ft_act *act)
     return shape;
 }
 
+uint64_t ft_series_pattern(const struct ft_act *act)
+{
+    return shape_of(act).pattern;
+}
+
 /* Whether the program did steps of its work between two acts on like names. Its start-up, however
  * long, is then no measure of the time between checkpoints. */
 static bool has_worked_between(const struct ft_act *before, const struct ft_act *act)

@@ -31,6 +31,9 @@ struct ft_generation {
 
 FT_LIST(ft_generations, struct ft_generation *);
 
+/* The same for acts of one kind on names that differ only in their numbers. */
+uint64_t ft_series_pattern(const struct ft_act *act);
+
 /* Marks the logs, and gives every other act its generation. Returns those by their beginning, in a
  * list that the caller frees. */
 struct ft_generations ft_series_find(struct ft_timeline *timeline);

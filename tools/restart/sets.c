@@ -157,10 +157,25 @@ static bool spans_ranks_by_time(const struct bond *bond)
     return !bond->kind && bond->pause != INT64_MIN;
 }
 
+static bool may_be_scratch(const struct ft_generation *generation)
+{
+    const struct ft_act *act = generation->acts[0];
+
+    return (act->file ? act->file : act->replaced)->may_be_scratch;
+}
+
+/* Bonds with any come last, so that scratch files cannot part the members of a checkpoint. */
+static int scratch_ends(const struct bond *bond)
+{
+    return may_be_scratch(bond->a) + may_be_scratch(bond->b);
+}
+
 static int compare_bonds(const void *left, const void *right)
 {
     const struct bond *a = left;
     const struct bond *b = right;
+    if (scratch_ends(a) != scratch_ends(b))
+        return FT_ORDER(scratch_ends(a), scratch_ends(b));
 
     if (spans_ranks_by_time(a) != spans_ranks_by_time(b))
         return spans_ranks_by_time(a) ? 1 : -1;
@@ -178,18 +193,42 @@ static bool share_a_series(struct ft_generation *small, const struct ft_generati
     return false;
 }
 
-static void join(struct ft_generation *a, struct ft_generation *b)
+static void join(struct ft_generation *a, struct ft_generation *b, bool is_certain)
 {
     struct ft_generation *small = a->members < b->members ? a : b;
     struct ft_generation *large = small == a ? b : a;
 
-    if (a == b || share_a_series(small, large))
+    if (a == b || (!is_certain && share_a_series(small, large)))
         return;
     large->last_member->next_member = small;
     large->last_member = small->last_member;
     large->members += small->members;
     for (struct ft_generation *member = small; member; member = member->next_member)
         member->leader = large;
+}
+
+static int compare_beginnings(const void *left, const void *right)
+{
+    return FT_ORDER(((const struct bond *)left)->b->acts[0],
+                    ((const struct bond *)right)->b->acts[0]);
+}
+
+static bool were_together_last_time(const struct bond *bond)
+{
+    const struct ft_generation *a = bond->a->before;
+    const struct ft_generation *b = bond->b->before;
+
+    return a && b && a->series != b->series && a->leader == b->leader;
+}
+
+/* Some other file that was written just before a checkpoint, and again just after, has parted it.
+ */
+static void mend_parted_sets(struct bonds bonds)
+{
+    FT_SORT(bonds, compare_beginnings);
+    FT_EACH (bond, bonds)
+        if (bond->is_short && were_together_last_time(bond))
+            join(bond->a->leader, bond->b->leader, true);
 }
 
 void ft_sets_find(struct ft_generations all)
@@ -207,6 +246,7 @@ void ft_sets_find(struct ft_generations all)
     FT_SORT(bonds, compare_bonds);
     FT_EACH (bond, bonds)
         if (bond->is_short)
-            join(bond->a->leader, bond->b->leader);
+            join(bond->a->leader, bond->b->leader, false);
+    mend_parted_sets(bonds);
     FT_CLEAR(bonds);
 }

@@ -1,7 +1,7 @@
-/* What a job did to its files, worked out from its logs. Nothing in timeline.h, series.h and
- * moment.h touches a disk. They run in that order:
+/* What a job did to its files, worked out from its logs. None of these steps touches a disk:
  *
  *     timeline   events become acts, and acts are traced to files through every rename
+ *     scratch    files that came and went are left out
  *     series     acts on like names form a series, and those of one checkpoint a generation
  *     moment     generations that belong together form a set, and the unfinished sets are undone
  *
@@ -40,7 +40,8 @@ struct ft_job_file {
     const char *last_path;          /* NULL if the job deleted it */
     const char *path;               /* at the restart point; NULL if it was not there then */
     bool is_folder;
-    bool is_log; /* it only grows, or its writes are not followed; it is never cut */
+    bool is_log;         /* it only grows, or its writes are not followed; it is never cut */
+    bool may_be_scratch; /* all files like it have been gone for a while */
     struct ft_act *first_write, *last_write, *deletion;
     struct ft_act *origin; /* the act that made it, or NULL */
 };
