@@ -199,13 +199,20 @@ static void use_scratch(struct program *program)
     }
 }
 
+static void write_status(struct program *program, bool is_first)
+{
+    if (program->has_status)
+        write_file(program, 0, FT_EVENT_FRESH | (is_first ? 0 : FT_EVENT_EXISTED), "/w/status", 0);
+}
+
 static void compute(struct program *program, int step)
 {
+    int64_t length = program->period * (program->is_uneven ? 1 + draw(program, 2) : 1);
     int parts = 2 * (1 + program->plots_in_step);
     char name[NAME_SIZE];
 
     for (int part = 1; part <= parts; part++) {
-        int64_t time = program->period / parts;
+        int64_t time = length / parts;
 
         /* Ranks that never meet do equal work here, or they would have no common moment. */
         time += draw(program, time / 2) - time / 4;
@@ -213,6 +220,9 @@ static void compute(struct program *program, int step)
             program->clocks[rank] += time + draw(program, time / 50);
         if (program->synchronises)
             meet(program);
+        snprintf(name, sizeof name, "/w/note-%c%c", 'a' + step, 'a' + part);
+        if (program->has_one_offs && !draw(program, 2 * parts))
+            write_file(program, 0, FT_EVENT_FRESH, name, program->writing / 20);
         snprintf(name, sizeof name, "/w/plot%d", step * parts + part);
         if (program->plots_in_step && part % 2 == 0)
             write_file(program, 0, FT_EVENT_FRESH, name, program->writing / 20);
@@ -243,6 +253,9 @@ void make_up(struct program *program, unsigned seed)
     program->writing = program->period / 1000 * per_mille_writing[draw(program, 5)];
     program->skew = program->period / 1000 * per_mille_writing[draw(program, 4)];
     program->has_scratch = !draw(program, 4);
+    program->has_status = !draw(program, 5);
+    program->has_one_offs = !draw(program, 5);
+    program->is_uneven = !draw(program, 5);
 
     if (program->has_log)
         add(program, 0, FT_LOGGED_BEGIN, FT_EVENT_FRESH, "/w/log");
@@ -250,7 +263,9 @@ void make_up(struct program *program, unsigned seed)
         compute(program, step);
         if (program->has_scratch && !draw(program, 3))
             use_scratch(program);
+        write_status(program, step == 1);
         checkpoint(program, step);
+        write_status(program, false);
         if (program->has_scratch && !draw(program, 3))
             use_scratch(program);
     }

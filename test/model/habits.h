@@ -40,6 +40,9 @@ struct program {
     bool gathers_fields; /* and one before each member */
     bool continues;      /* an earlier job has left a checkpoint, which counts as step 0 */
     bool has_scratch;    /* files that come and go, now and then, just before or after one */
+    bool has_status;     /* a small file that says when one begins and ends */
+    bool has_one_offs;   /* files that are written once, at any time */
+    bool is_uneven;      /* some steps take twice as long as others */
     int64_t period, writing, skew;
     int64_t clocks[MOST_RANKS];
     uint64_t collectives;

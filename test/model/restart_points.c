@@ -191,12 +191,14 @@ static enum verdict judge(const struct ft_timeline *timeline, const struct failu
 static void describe(unsigned seed, const struct ft_timeline *timeline, bool in_full)
 {
     printf("# seed %u: habit %d, %d of %d ranks write %d members, purges %d, plots %d, pointer %d, "
-           "reopens %d, synchronises %d, gathers %d, continues %d, scratch %d, writing %.3f, skew "
+           "reopens %d, synchronises %d, gathers %d, continues %d, scratch %d, status %d, one-offs "
+           "%d, uneven %d, writing %.3f, skew "
            "%.3f, "
            "at %.1f\n",
            seed, program.habit, program.writers, program.ranks, program.members,
            program.purges_after, program.plots_in_step, program.has_pointer, program.reopens,
            program.synchronises, program.gathers_fields, program.continues, program.has_scratch,
+           program.has_status, program.has_one_offs, program.is_uneven,
            (double)program.writing / (double)program.period,
            (double)program.skew / (double)program.period,
            (double)timeline->progress / (double)program.period);
@@ -234,19 +236,34 @@ static enum verdict try_history(unsigned seed, bool is_only_one)
     return verdict;
 }
 
+/* The newest must be at least PERCENT of them. */
+static bool is_useful(const char *programs, const unsigned *counts, unsigned percent)
+{
+    unsigned all = counts[NEWEST] + counts[OLDER] + counts[IN_DOUBT] + counts[TORN_OR_MIXED];
+    bool is_enough = 100UL * counts[NEWEST] >= (unsigned long)percent * all;
+
+    printf("%s - of %s, %u are the newest, %u are older than they could be, and %u are in doubt\n",
+           is_enough ? "ok" : "not ok", programs, counts[NEWEST], counts[OLDER], counts[IN_DOUBT]);
+    return is_enough;
+}
+
 int main(int argc, char **argv)
 {
     unsigned histories = argc > 1 ? strtoul(argv[1], NULL, 10) : 100000;
     unsigned first = argc > 2 ? strtoul(argv[2], NULL, 10) : 0;
-    unsigned counts[VERDICTS] = {0};
-    bool is_useful;
+    unsigned counts[VERDICTS] = {0}, of_plain[VERDICTS] = {0};
+    bool is_well;
 
-    for (unsigned seed = first; seed < first + histories; seed++)
-        counts[try_history(seed, histories == 1)]++;
-    is_useful = counts[NEWEST] >= histories * 3 / 4;
-    printf("%s - %u of %u restart points are torn or mixed\n",
-           counts[TORN_OR_MIXED] ? "not ok" : "ok", counts[TORN_OR_MIXED], histories);
-    printf("%s - %u are the newest, %u are older than they could be, and %u are in doubt\n",
-           is_useful ? "ok" : "not ok", counts[NEWEST], counts[OLDER], counts[IN_DOUBT]);
-    return counts[TORN_OR_MIXED] || !is_useful;
+    for (unsigned seed = first; seed < first + histories; seed++) {
+        enum verdict verdict = try_history(seed, histories == 1);
+
+        counts[verdict]++;
+        of_plain[verdict] += !program.has_scratch && !program.has_status && !program.has_one_offs;
+    }
+    is_well = !counts[TORN_OR_MIXED];
+    printf("%s - %u of %u restart points are torn or mixed\n", is_well ? "ok" : "not ok",
+           counts[TORN_OR_MIXED], histories);
+    is_well &= is_useful("programs that write only checkpoints, plots and a log", of_plain, 75);
+    is_well &= is_useful("all programs", counts, 70);
+    return !is_well;
 }

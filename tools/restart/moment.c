@@ -20,11 +20,6 @@ static const struct ft_act *last_act(const struct ft_generation *generation)
     return generation->acts[generation->count - 1];
 }
 
-static bool is_write(const struct ft_generation *generation)
-{
-    return generation->acts[0]->kind == FT_ACT_WRITE;
-}
-
 static uint64_t old_size(const struct ft_act *act)
 {
     return act->logged->event.bytes;
@@ -69,14 +64,14 @@ static void leave_out_logs(struct judging *judging)
     size_t count = 0;
 
     FT_EACH (each, judging->all)
-        if (is_write(*each) && !last_act(*each)->is_open) {
+        if (ft_generation_writes(*each) && !last_act(*each)->is_open) {
             last_completed = (*each)->begin;
             ft_map_set(&completed, (*each)->series->pattern, true);
         }
     FT_EACH (each, judging->all) {
         bool has_completed_like = ft_map_get(&completed, (*each)->series->pattern);
 
-        if (is_write(*each) &&
+        if (ft_generation_writes(*each) &&
             ((!has_completed_like && is_open_log(judging->timeline, *each, last_completed)) ||
              has_only_header_rewritten(*each, last_completed)))
             last_act(*each)->file->is_log = true;
@@ -84,7 +79,7 @@ static void leave_out_logs(struct judging *judging)
     ft_map_clear(&completed);
     FT_EACH (each, judging->all) {
         struct ft_generation *generation = *each;
-        bool is_log = is_write(generation) && last_act(generation)->file->is_log;
+        bool is_log = ft_generation_writes(generation) && last_act(generation)->file->is_log;
 
         for (size_t i = 0; is_log && i < generation->count; i++)
             generation->acts[i]->generation = NULL;
@@ -125,6 +120,16 @@ static int64_t longest_period(struct ft_generation *set)
     return period;
 }
 
+/* Whether some member's next generation began after END. That of a scratch file tells nothing. */
+static bool has_come_round(struct ft_generation *set, int64_t end)
+{
+    FT_EACH_MEMBER (member, set)
+        if (ft_generation_writes(member) && !last_act(member)->file->deletion && member->after &&
+            member->after->begin > end)
+            return true;
+    return false;
+}
+
 /* Ranks that have not met since may be any way apart, so then only the period is a measure. */
 static bool has_gone_on_from(const struct ft_timeline *timeline, struct ft_generation *set)
 {
@@ -138,6 +143,8 @@ static bool has_gone_on_from(const struct ft_timeline *timeline, struct ft_gener
         end = member->end > end ? member->end : end;
     }
     since = timeline->progress - end;
+    if (have_met && has_come_round(set, end))
+        return true;
     if (!have_all_passed(timeline, set) || since <= 2 * (end - begin))
         return false;
     return since > ft_short_pause(longest_period(set)) ||
@@ -162,7 +169,7 @@ static bool is_less_than_before(const struct ft_generation *generation)
 {
     const struct ft_generation *earlier = generation->before;
     uint64_t bytes = last_act(generation)->bytes;
-    bool is_smaller = is_write(generation);
+    bool is_smaller = ft_generation_writes(generation);
     bool has_fewer = true;
 
     for (int i = 0; earlier && i < REMEMBERED; i++, earlier = earlier->before) {
@@ -187,7 +194,7 @@ static const struct ft_generation *successor_of(const struct ft_generation *gene
     const struct ft_job_file *file = act->kind == FT_ACT_DELETE ? act->replaced : act->file;
     const struct ft_generation *written = file->last_write ? file->last_write->generation : NULL;
 
-    return written && !is_write(generation) ? written->after : NULL;
+    return written && !ft_generation_writes(generation) ? written->after : NULL;
 }
 
 /* Whether it only clears away a file that a later checkpoint has taken the place of. */
@@ -243,7 +250,7 @@ static enum lack lack_of(struct ft_generation *set)
     bool has_write = false;
 
     FT_EACH_MEMBER (member, set) {
-        has_write |= is_write(member);
+        has_write |= ft_generation_writes(member);
         if (is_less_than_before(member))
             lack = ft_max(lack, LACKS_OCCASIONAL);
         if (member->before && member->before->leader != compared) {
@@ -271,9 +278,10 @@ static struct traits traits_of(const struct ft_timeline *timeline, struct ft_gen
         traits.is_torn |= is_torn(timeline, member) && !is_superseded;
         traits.is_first |= is_new(member);
         traits.is_outlived &= member->number + OUTLIVED < member->series->length;
-        traits.has_next &= member->after || !is_write(member);
-        traits.has_plain_file |= is_write(member) && !ft_act_has(first, FT_EVENT_JOURNALLED);
-        traits.has_write |= is_write(member);
+        traits.has_next &= member->after || !ft_generation_writes(member);
+        traits.has_plain_file |=
+            ft_generation_writes(member) && !ft_act_has(first, FT_EVENT_JOURNALLED);
+        traits.has_write |= ft_generation_writes(member);
         traits.replaces |= old_size(first) || ft_act_has(first, FT_EVENT_MOVES_OLD);
     }
     traits.has_next &= traits.has_write || set->after;
@@ -375,7 +383,7 @@ void ft_moment_find(struct ft_timeline *timeline)
     leave_out_logs(&judging);
     ft_sets_find(judging.all);
     FT_EACH (each, judging.all)
-        if (is_write(*each) && (*each)->after)
+        if (ft_generation_writes(*each) && (*each)->after)
             ft_map_set(&judging.last_superseded, (*each)->series->rank + 1, (uintptr_t)*each);
     FT_EACH (each, judging.all)
         if ((*each)->leader == *each && is_unfinished(&judging, *each))

@@ -67,10 +67,13 @@ static bool has_worked_between(const struct ft_act *before, const struct ft_act 
 
 /* The acts of one rank on names of one pattern. */
 struct family {
-    uint64_t last[MOST_NUMBERS];
+    uint64_t last[MOST_NUMBERS], before_last[MOST_NUMBERS];
     uint32_t recurring; /* a bit for each number that has come round again */
     int64_t begin, end;
     int64_t shortest_pause, longest_pause; /* between acts on different names */
+    size_t changes;                        /* of name */
+    bool has_third_name;
+    int64_t longest_going, shortest_returning; /* pauses before the second name, and the first */
     const struct ft_act *last_act;
     bool has_worked;
 };
@@ -87,17 +90,26 @@ static void *entry(struct ft_timeline *timeline, struct ft_map *map, uint64_t ke
     return (void *)ft_map_get(map, key);
 }
 
+static void note_change_of_name(struct family *family, const struct shape *shape, int64_t pause)
+{
+    family->shortest_pause = ft_shorter(family->shortest_pause, pause);
+    family->longest_pause = ft_longer(family->longest_pause, pause);
+    if (family->changes % 2)
+        family->shortest_returning = ft_shorter(family->shortest_returning, pause);
+    else
+        family->longest_going = ft_longer(family->longest_going, pause);
+    if (family->changes++ && memcmp(family->before_last, shape->numbers, sizeof family->last) != 0)
+        family->has_third_name = true;
+    memcpy(family->before_last, family->last, sizeof family->last);
+}
+
 static void learn(struct family *family, struct ft_map *seen, const struct ft_act *act,
                   const struct shape *shape)
 {
-    int64_t pause = family->last_act ? act->begin - family->last_act->end : 0;
-
-    if (!family->last_act) {
-        family->shortest_pause = INT64_MAX / NEAR;
-    } else if (memcmp(family->last, shape->numbers, sizeof family->last) != 0) {
-        family->shortest_pause = pause < family->shortest_pause ? pause : family->shortest_pause;
-        family->longest_pause = pause > family->longest_pause ? pause : family->longest_pause;
-    }
+    if (!family->last_act)
+        family->shortest_pause = family->shortest_returning = INT64_MAX / NEAR;
+    else if (memcmp(family->last, shape->numbers, sizeof family->last) != 0)
+        note_change_of_name(family, shape, act->begin - family->last_act->end);
     family->has_worked |= family->last_act && has_worked_between(family->last_act, act);
     for (int i = 0; i < shape->count; i++) {
         uint64_t key = pair(shape->numbers[i], (uintptr_t)family + i);
@@ -112,16 +124,26 @@ static void learn(struct family *family, struct ft_map *seen, const struct ft_ac
     family->last_act = act;
 }
 
+/* Two names may take turns at uneven pauses too. If they were two blocks of one checkpoint, the
+ * short pause would always be the one before the second. */
+static bool takes_turns(const struct family *family)
+{
+    bool is_like_two_blocks = 2 * family->longest_going < family->shortest_returning;
+    int unevenness = family->has_third_name || is_like_two_blocks ? 3 : NEAR;
+
+    return unevenness * family->shortest_pause > family->longest_pause;
+}
+
 /* Names that have all come at once, after a long time without any, are members of a first
  * checkpoint. Those that come round at even pauses take turns, and are one series. */
 static uint64_t series_key(const struct family *family, const struct shape *shape)
 {
     bool is_one_burst = !family->has_worked && 3 * (family->end - family->begin) < family->begin;
-    bool takes_turns = 3 * family->shortest_pause > family->longest_pause;
+
     uint64_t key = (uintptr_t)family;
 
     for (int i = 0; i < shape->count; i++)
-        if (is_one_burst || (!takes_turns && (family->recurring & 1U << i)))
+        if (is_one_burst || (!takes_turns(family) && (family->recurring & 1U << i)))
             key = pair(shape->numbers[i], key);
     return key;
 }

@@ -7,6 +7,17 @@
 #include "tools/restart/timeline.h"
 #include "tools/support/values.h"
 
+/* For pauses, which can be negative. */
+static inline int64_t ft_shorter(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t ft_longer(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
 struct ft_series {
     FT_LIST(, struct ft_act *) acts;
     uint64_t pattern; /* the same for the like series of other ranks */
@@ -28,6 +39,11 @@ struct ft_generation {
     size_t members;
     bool is_undone;
 };
+
+static inline bool ft_generation_writes(const struct ft_generation *generation)
+{
+    return generation->acts[0]->kind == FT_ACT_WRITE;
+}
 
 FT_LIST(ft_generations, struct ft_generation *);
 

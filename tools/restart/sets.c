@@ -2,7 +2,7 @@
 
 #include "common/hash.h"
 
-enum { LOOK_AHEAD = 64, MOST_LAG = 2 };
+enum { LOOK_AHEAD = 64, LOOK_ALONG = 16, MOST_LAG = 2 };
 
 struct bond {
     struct ft_generation *a, *b;
@@ -64,6 +64,11 @@ static void bond_in_step(struct bonds *bonds, struct ft_generations all)
             ft_map_get(&highest, last->series->pattern) >= ordinal + (MOST_LAG + 1) * step)
             ft_map_set(&apart, last->series->pattern, true);
     }
+    /* A rank that has written its file only once has no pace, but the others may. */
+    FT_EACH (each, all)
+        if (is_paced(*each))
+            ft_map_set(&firsts, pair(first_event(*each)->ordinal, (*each)->series->pattern),
+                       (uintptr_t)*each);
     FT_EACH (each, all) {
         const struct ft_file_event *event = first_event(*each);
 
@@ -78,9 +83,14 @@ static void bond_in_step(struct bonds *bonds, struct ft_generations all)
     ft_map_clear(&apart);
 }
 
-static struct bond bond_in_time(struct ft_generation *a, struct ft_generation *b, int64_t end)
+/* Of a file that has been written only once, the period is a mere guess. It is then no longer than
+ * SHORTEST_BETWEEN, which is that of whatever was written between the two. */
+static struct bond bond_in_time(struct ft_generation *a, struct ft_generation *b, int64_t end,
+                                int64_t shortest_between)
 {
-    int64_t period = a->series->period < b->series->period ? a->series->period : b->series->period;
+    bool is_guessed = a->series->length == 1 && b->series->length == 1;
+    int64_t period = ft_shorter(ft_shorter(a->series->period, b->series->period),
+                                is_guessed ? shortest_between : INT64_MAX);
     struct bond bond = {a, b, b->begin - end, 0, b->begin - end <= ft_short_pause(period)};
 
     if (a->series->rank == b->series->rank)
@@ -97,18 +107,20 @@ static void bond_neighbours(struct bonds *bonds, struct ft_generation **items, s
 
     for (size_t i = 0; i < count; i++) {
         struct ft_generation *first = items[i];
+        int64_t between = INT64_MAX;
 
         if (longest && longest != items[i - 1])
-            FT_APPEND(*bonds, bond_in_time(longest, first, longest->end));
+            FT_APPEND(*bonds, bond_in_time(longest, first, longest->end, between));
         if (!longest || first->end > longest->end)
             longest = first;
         for (size_t j = i + 1; j < count && j <= i + LOOK_AHEAD; j++) {
             bool is_as_rare = 2 * items[j]->series->period >= first->series->period;
 
             if (j == i + 1 || is_as_rare)
-                FT_APPEND(*bonds, bond_in_time(first, items[j], first->end));
+                FT_APPEND(*bonds, bond_in_time(first, items[j], first->end, between));
             if (is_as_rare)
                 break;
+            between = ft_shorter(between, items[j]->series->period);
         }
     }
 }
@@ -170,6 +182,26 @@ static int scratch_ends(const struct bond *bond)
     return may_be_scratch(bond->a) + may_be_scratch(bond->b);
 }
 
+/* How long its series took to come round, then; 0 if it never has. */
+static int64_t cycle_of(const struct ft_generation *generation)
+{
+    if (generation->before)
+        return generation->begin - generation->before->begin;
+    return generation->after ? generation->after->begin - generation->begin : 0;
+}
+
+/* Such a bond comes late, so that a status file cannot part the members of a checkpoint. */
+static bool is_out_of_step(const struct bond *bond)
+{
+    int64_t a = cycle_of(bond->a);
+    int64_t b = cycle_of(bond->b);
+
+    if (a && b)
+        return a > 2 * b || b > 2 * a;
+    return ft_generation_writes(bond->a) && ft_generation_writes(bond->b) &&
+           (bond->a->before || bond->b->before);
+}
+
 static int compare_bonds(const void *left, const void *right)
 {
     const struct bond *a = left;
@@ -177,6 +209,8 @@ static int compare_bonds(const void *left, const void *right)
     if (scratch_ends(a) != scratch_ends(b))
         return FT_ORDER(scratch_ends(a), scratch_ends(b));
 
+    if (is_out_of_step(a) != is_out_of_step(b))
+        return is_out_of_step(a) ? 1 : -1;
     if (spans_ranks_by_time(a) != spans_ranks_by_time(b))
         return spans_ranks_by_time(a) ? 1 : -1;
 
@@ -186,10 +220,17 @@ static int compare_bonds(const void *left, const void *right)
 
 static bool share_a_series(struct ft_generation *small, const struct ft_generation *large)
 {
-    FT_EACH_MEMBER (member, small)
-        if ((member->before && member->before->leader == large) ||
-            (member->after && member->after->leader == large))
-            return true;
+    FT_EACH_MEMBER (member, small) {
+        const struct ft_generation *before = member->before;
+        const struct ft_generation *after = member->after;
+
+        for (int i = 0; i < LOOK_ALONG && (before || after); i++) {
+            if ((before && before->leader == large) || (after && after->leader == large))
+                return true;
+            before = before ? before->before : NULL;
+            after = after ? after->after : NULL;
+        }
+    }
     return false;
 }
 
