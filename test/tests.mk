@@ -24,7 +24,7 @@ SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
 
 TEST_PROGRAMS = $(addprefix $(T)/,units parallel-units inspect actor-parallel actor-static actor-stripped exceptions logs netcdf sessions solver sparse \
     inspect-grid parallel-fortran parallel-netcdf doubter faults faults-cxx faults-fortran \
-    open-mpi-six.so tags unwinding rewriter-cxx rewriter-fortran rewriter-pnetcdf checkpointer checkpointer-static columns internal lockless.so bystander.mpich \
+    open-mpi-six.so tags unwinding rewriter-static rewriter-cxx rewriter-fortran rewriter-pnetcdf checkpointer checkpointer-static columns internal lockless.so bystander.mpich \
     healthy-parallel parallel-static two-libraries plugin.so profiler.so saboteur.so strange-mpi strange-hdf5.so \
     $(foreach mpi,$(BOTH),actor.$(mpi) grid.$(mpi) rewriter.$(mpi) mistakes.$(mpi) lookalikes.$(mpi) layouts.$(mpi) healthy.$(mpi) transparent.$(mpi) constants.$(mpi) \
         legacy-header.$(mpi) legacy-module.$(mpi) legacy-f08.$(mpi)))
@@ -79,7 +79,9 @@ $(T)/tags: test/deadlocks/tags.F90
 	mpif90.mpich -g -o $@ $<
 $(T)/rewriter.%: test/victims/rewriter.c
 	mpicc.$* $(TEST_FLAGS) -o $@ $< $(SERIAL)
-$(T)/rewriter-cxx: test/victims/rewriter.cpp
+$(T)/rewriter-static: test/victims/rewriter.c
+	mpicc.mpich $(TEST_FLAGS) -s -o $@ $< $(subst -lhdf5,-l:libhdf5.a,$(PARALLEL)) -lcrypto -lcurl -lsz -lz -lm
+$(T)/rewriter-cxx:  test/victims/rewriter.cpp
 	mpicxx.mpich $(TEST_FLAGS) -DMPICH_SKIP_MPICXX -o $@ $<
 $(T)/rewriter-fortran: test/victims/rewriter.F90
 	mpif90.mpich -g -o $@ $<

@@ -22,6 +22,15 @@ static struct ft_library *library_behind(uintptr_t caller)
     return ft_library_known_at(ft_unwind_here().hdf5_frame);
 }
 
+/* NULL also for one that is linked into the program: whether its ranks are at the same point is
+ * unseen, and the program may be using MPI-IO itself. */
+static struct ft_library *followed_library(uintptr_t caller)
+{
+    struct ft_library *library = library_behind(caller);
+
+    return library && !library->linked.count ? library : NULL;
+}
+
 /* Parallel HDF5 writes its signature only with the first flush, so the opener must tell. */
 static bool has_static_hdf5(uintptr_t caller)
 {
@@ -53,7 +62,7 @@ void ft_mpiio_opening(ft_word comm, const char *name, int mode, uintptr_t caller
         name = without_prefix(name);
         if (member == 0)
             ft_rescued_await(name);
-        if (!(mode & ft_abi.mode_read_only) && !library_behind(caller) && !has_static_hdf5(caller))
+        if (!(mode & ft_abi.mode_read_only) && !followed_library(caller))
             ft_shared_files_opening(name, member == 0, mode & ft_abi.mode_append);
     }
     errno = saved;
@@ -76,9 +85,7 @@ void ft_mpiio_opened(ft_word comm, const char *name, int mode, ft_word address, 
     if (!ft_rank.active || (mode & ft_abi.mode_read_only))
         return;
     ft_shared_files_opened(*(ft_word *)address);
-    library = library_behind(caller);
-    if (library && library->linked.count) /* whether its ranks are at the same point is unseen */
-        library = NULL;
+    library = followed_library(caller);
     if (library && ft_library_prepare(library))
         ft_exit_precede_hdf5();
     if (library || has_static_hdf5(caller))

@@ -1,5 +1,5 @@
-/* Following the files that the program writes through MPI-IO, other than HDF5's. Every rank logs
- * its own act. MPI may write anywhere on any of them, so the first keeps the whole file. */
+/* Following the files that the program writes through MPI-IO, if they have no journal. Every rank
+ * logs its own act. MPI may write anywhere on any of them, so the first keeps the whole file. */
 #pragma once
 
 #include <stdbool.h>

@@ -6,6 +6,7 @@
 #include "common/sys.h"
 #include "shim/core/threads.h"
 #include "shim/signal/naming.h"
+#include "shim/versions/databases.h"
 #include "shim/versions/keeping.h"
 
 /* A file that is opened to be added to this many times in a row is a log, and needs no events. */
@@ -16,8 +17,10 @@ struct opening {
     pid_t pid;
     uint64_t inode;
     bool appends, is_stream, has_sought, is_duplicated, has_failed, has_made_pass;
+    bool is_examined, has_first_page; /* for being a database */
     struct ft_stretch act;
     /* Of that act: */
+    uint64_t bytes_seen;
     bool has_written, has_overwritten, is_pass_done;
     uint64_t first_offset;
     int64_t last_write;
@@ -119,6 +122,12 @@ void ft_writes_before_open(struct ft_open_call *call)
     errno = saved;
 }
 
+static bool may_be_database(const struct ft_open_call *call, const struct stat *status)
+{
+    return (call->flags & O_ACCMODE) == O_RDWR && !call->is_stream && status->st_size &&
+           status->st_size % FT_SMALLEST_PAGE == 0;
+}
+
 void ft_writes_after_open(struct ft_open_call *call, int fd)
 {
     struct stat status;
@@ -136,6 +145,8 @@ void ft_writes_after_open(struct ft_open_call *call, int fd)
                                         .appends = call->flags & O_APPEND,
                                         .is_stream = call->is_stream,
                                         .act = call->act};
+        if (may_be_database(call, &status))
+            ft_databases_examine(fd);
         ft_writes.followed[fd / 64] |= UINT64_C(1) << fd % 64;
         for (int seen = highest; seen < fd && !atomic_compare_exchange_strong(&highest, &seen, fd);)
             continue;
@@ -198,7 +209,7 @@ static void begin(struct opening *opening, int fd, uint16_t flags)
     ft_stretch_begin(&opening->act, path, &status, flags);
     opening->has_written = opening->has_overwritten = opening->is_pass_done = false;
     opening->at_risk = opening->appends ? 0 : status.st_size;
-    opening->replaced = 0;
+    opening->replaced = opening->bytes_seen = 0;
     opening->saved = (struct ft_range){0};
     opening->undo = (struct ft_undo_file){.is_lost = !ft_keeping_wants(path->text)};
 }
@@ -283,6 +294,8 @@ void ft_writes_before_write(int fd, int64_t offset, uint64_t length)
         offset = ft_sys_lseek(fd, 0, SEEK_CUR);
     if (offset >= 0)
         change(opening, fd, (struct ft_range){offset, offset + length});
+    opening->bytes_seen += length;
+    opening->has_first_page |= offset == 0 && length % FT_SMALLEST_PAGE == 0;
     opening->busy = 0;
     errno = saved;
 }
@@ -294,6 +307,11 @@ void ft_writes_after_write(int fd, bool has_failed)
     int saved = errno;
 
     opening->has_failed |= has_failed;
+    if (opening->has_first_page && !opening->is_examined) {
+        opening->is_examined = true;
+        ft_databases_examine(fd);
+        errno = saved;
+    }
     if (!opening->is_pass_done || opening->is_stream || !(opening->act.flags & FT_EVENT_REWOUND) ||
         !take(fd))
         return;
@@ -393,6 +411,14 @@ void ft_writes_note_duplicate(int fd)
     errno = saved;
 }
 
+static bool is_hollow(const struct opening *opening, const struct stat *status)
+{
+    uint64_t half = status->st_size / 2;
+
+    return (opening->act.flags & FT_EVENT_FRESH) && !opening->is_stream &&
+           opening->bytes_seen < half && (uint64_t)status->st_blocks * 512 < half;
+}
+
 /* A forked child closes its copy of the descriptor, and a child of vfork shares this memory. */
 void ft_writes_before_close(struct ft_close_call *call, int fd)
 {
@@ -405,7 +431,8 @@ void ft_writes_before_close(struct ft_close_call *call, int fd)
     if (ft_sys_fstat(fd, &call->status) == 0 && call->status.st_ino == opening->inode)
         call->act = opening->act;
     call->flags = (opening->has_failed ? FT_EVENT_CUT_SHORT : 0) |
-                  (has_replaced_most(opening) ? FT_EVENT_REWROTE : 0);
+                  (has_replaced_most(opening) ? FT_EVENT_REWROTE : 0) |
+                  (call->act.id && is_hollow(opening, &call->status) ? FT_EVENT_HOLLOW : 0);
     if (opening->is_duplicated) /* its size and time may yet change */
         call->status = (struct stat){0};
     stop_following(fd);

@@ -41,6 +41,13 @@ export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
     done
 }
 
+@test "that holds for a program that has parallel HDF5 linked into it too" {
+    for habit in delete truncate; do
+        runs_in "$FAST" "$BUILT/rewriter-static" $habit mpi-io crash
+        restores_step_3 "$FAST"
+    done
+}
+
 @test "a start-up that is longer than all the steps does not make their checkpoints one" {
     for habit in truncate folders; do
         rewrites "$FAST" $habit posix crash 1200
@@ -85,6 +92,25 @@ export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
         restore_after_wipe
         same "$(/usr/bin/python3 -c 'import pickle, sys; print(*{value for _ in "uvw" for value in pickle.load(sys.stdin.buffer)})' <"$place/run/state")" 3
     done
+}
+
+# python_restarts HABIT...: each of test/victims/libraries.py restarts from its last whole step.
+python_restarts() {
+    local habit places=("$FAST" "$WORK")
+    for habit in "$@"; do
+        places=("${places[1]}" "${places[0]}")
+        MPI=openmpi RANKS=1 runs_in "${places[0]}" /usr/bin/python3 "$ROOT/test/victims/libraries.py" "$habit" write
+        restore_after_wipe
+        same "$habit $(env -C "${places[0]}/run" /usr/bin/python3 "$ROOT/test/victims/libraries.py" "$habit" read)" "$habit 4 100000"
+    done
+}
+
+@test "it survives compression, a link to the latest, and a mapping" { python_restarts Compressed Linked Mapped; }
+
+@test "temporary names that are random do not make it older" { python_restarts RandomFiles RandomFolder; }
+
+@test "a database in use stays with its own journal, unless it was being made anew" {
+    python_restarts Database DatabaseAhead DatabaseRecreated Database DatabaseAhead DatabaseReopened
 }
 
 @test "a Fortran unit is kept, whether it is cut at the opening or after the first write" {

@@ -21,7 +21,7 @@ static bool is_wanted(const struct ft_rescue *rescue, const struct ft_job_file *
 {
     const struct ft_act *last = file->last_write;
 
-    if (!last || !file->path || file->is_log || last->is_open ||
+    if (!last || !file->path || file->is_log || file->recovers_itself || last->is_open ||
         !(file->logged->event.flags & FT_EVENT_ON_FAST_PATH))
         return false;
     if (ft_act_has(last, FT_EVENT_JOURNALLED) &&

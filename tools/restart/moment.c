@@ -1,5 +1,6 @@
 #include "tools/restart/moment.h"
 
+#include "tools/restart/databases.h"
 #include "tools/restart/scratch.h"
 #include "tools/restart/sets.h"
 
@@ -104,11 +105,16 @@ static uint64_t last_collective(struct ft_generation *set)
     return collectives;
 }
 
-/* Whether every rank has entered a collective that comes after the set, where they make any. */
+/* Whether every rank has entered a collective that comes after the set. */
+static bool have_met_since(const struct ft_timeline *timeline, struct ft_generation *set)
+{
+    return timeline->fewest_collectives > last_collective(set);
+}
+
+/* The same, where they make any. */
 static bool have_all_passed(const struct ft_timeline *timeline, struct ft_generation *set)
 {
-    return timeline->fewest_collectives > last_collective(set) ||
-           timeline->most_collectives <= last_collective(set);
+    return have_met_since(timeline, set) || timeline->most_collectives <= last_collective(set);
 }
 
 static int64_t longest_period(struct ft_generation *set)
@@ -133,7 +139,7 @@ static bool has_come_round(struct ft_generation *set, int64_t end)
 /* Ranks that have not met since may be any way apart, so then only the period is a measure. */
 static bool has_gone_on_from(const struct ft_timeline *timeline, struct ft_generation *set)
 {
-    bool have_met = timeline->fewest_collectives > last_collective(set);
+    bool have_met = have_met_since(timeline, set);
     int64_t begin = INT64_MAX;
     int64_t end = 0;
     int64_t since;
@@ -251,7 +257,7 @@ static enum lack lack_of(struct ft_generation *set)
 
     FT_EACH_MEMBER (member, set) {
         has_write |= ft_generation_writes(member);
-        if (is_less_than_before(member))
+        if (is_less_than_before(member) || ft_act_has(last_act(member), FT_EVENT_HOLLOW))
             lack = ft_max(lack, LACKS_OCCASIONAL);
         if (member->before && member->before->leader != compared) {
             compared = member->before->leader;
@@ -320,10 +326,13 @@ static bool is_unfinished_first(struct judging *judging, struct ft_generation *s
 static bool is_unfinished(struct judging *judging, struct ft_generation *set)
 {
     struct traits traits = traits_of(judging->timeline, set);
-    enum lack lack = traits.is_outlived ? LACKS_NOTHING : lack_of(set);
+    bool is_left_behind =
+        traits.has_next && !traits.is_torn && have_met_since(judging->timeline, set);
+    enum lack lack;
 
-    if (traits.is_outlived)
+    if (traits.is_outlived || is_left_behind)
         return false;
+    lack = lack_of(set);
     if (lack == LACKS_REGULAR)
         return true;
     if (traits.is_first)
@@ -378,6 +387,7 @@ void ft_moment_find(struct ft_timeline *timeline)
     struct judging judging = {.timeline = timeline};
 
     ft_scratch_cancel(timeline);
+    ft_databases_mark(timeline);
     judging.all = ft_series_find(timeline);
 
     leave_out_logs(&judging);

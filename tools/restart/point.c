@@ -167,7 +167,7 @@ static void add_member(struct finding *finding, const struct ft_job_file *file)
                                  file->path));
         return;
     }
-    if (has_changed_unseen(file, copy, &status))
+    if (!file->recovers_itself && has_changed_unseen(file, copy, &status))
         doubt(finding, ft_format("%s was changed after the program had completed it", file->path));
     if (version && finding->timeline.origin + version->end > finding->point.as_of)
         finding->point.as_of = finding->timeline.origin + version->end;

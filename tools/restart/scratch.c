@@ -1,6 +1,5 @@
 #include "tools/restart/scratch.h"
 
-#include "common/hash.h"
 #include "tools/restart/series.h"
 
 enum { MUCH_LONGER = 3 };
@@ -38,8 +37,7 @@ static struct stay *join_stay(struct ft_timeline *timeline, struct ft_map *lates
                               const struct ft_job_file *file)
 {
     const struct ft_act *origin = file->origin;
-    uint64_t pattern = ft_series_pattern(origin);
-    uint64_t key = XXH3_64bits_withSeed(&pattern, sizeof pattern, origin->logged->event.rank);
+    uint64_t key = ft_series_key_of_name(origin->logged->path, origin->logged->event.rank);
     struct stay *stay = (struct stay *)ft_map_get(latest, key);
 
     if (!stay || is_long_over(stay, origin->begin)) {

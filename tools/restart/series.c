@@ -26,10 +26,9 @@ static size_t number_length(const char *path, const char *at)
     return strspn(at, "0123456789");
 }
 
-static struct shape shape_of(const struct ft_act *act)
+static struct shape shape_of(const char *path, uint64_t seed)
 {
-    const char *path = act->logged->path;
-    struct shape shape = {.pattern = act->kind};
+    struct shape shape = {.pattern = seed};
 
     for (const char *at = path; *at;) {
         size_t length = isdigit((unsigned char)*at) ? number_length(path, at) : 0;
@@ -47,9 +46,9 @@ static struct shape shape_of(const struct ft_act *act)
     return shape;
 }
 
-uint64_t ft_series_pattern(const struct ft_act *act)
+uint64_t ft_series_key_of_name(const char *path, int rank)
 {
-    return shape_of(act).pattern;
+    return shape_of(path, rank).pattern;
 }
 
 /* Whether the program did steps of its work between two acts on like names. Its start-up, however
@@ -150,8 +149,43 @@ static uint64_t series_key(const struct family *family, const struct shape *shap
 
 FT_LIST(all_series, struct ft_series *);
 
+/* How many files each rank has made under names of each pattern. */
+static struct ft_map count_names(const struct ft_timeline *timeline)
+{
+    struct ft_map counts = {0};
+
+    FT_EACH (file, timeline->files)
+        if ((*file)->origin) {
+            const struct ft_logged *made = (*file)->origin->logged;
+            uint64_t key = ft_series_key_of_name(made->path, made->event.rank);
+
+            ft_map_set(&counts, key, ft_map_get(&counts, key) + 1);
+        }
+    return counts;
+}
+
+/* A random name tells nothing, so a file that is made under one goes by the name that it then gets.
+ */
+static const char *telling_name(const struct ft_act *act, const struct ft_map *counts)
+{
+    const char *path = act->logged->path;
+    bool has_first_name = act->kind != FT_ACT_RENAME && act->file && act->file->second_path &&
+                          ft_same(path, act->file->origin->logged->path);
+
+    if (has_first_name &&
+        ft_map_get(counts, ft_series_key_of_name(path, act->logged->event.rank)) == 1)
+        return act->file->second_path;
+    return path;
+}
+
+static bool has_no_series(const struct ft_act *act)
+{
+    return act->is_cancelled || (act->file ? act->file : act->replaced)->recovers_itself;
+}
+
 static struct all_series sort_into_series(struct ft_timeline *timeline)
 {
+    struct ft_map counts = count_names(timeline);
     struct ft_map families = {0};
     struct ft_map by_key = {0};
     struct ft_map seen = {0};
@@ -164,9 +198,9 @@ static struct all_series sort_into_series(struct ft_timeline *timeline)
             struct family *family;
             struct shape shape;
 
-            if (act->is_cancelled)
+            if (has_no_series(act))
                 continue;
-            shape = shape_of(act);
+            shape = shape_of(telling_name(act, &counts), act->kind);
             family = entry(timeline, &families, pair(shape.pattern, rank), sizeof *family);
             if (!is_sorting) {
                 learn(family, &seen, act, &shape);
@@ -181,6 +215,7 @@ static struct all_series sort_into_series(struct ft_timeline *timeline)
             FT_APPEND(series->acts, act);
             /* NOLINTEND(bugprone-sizeof-expression) */
         }
+    ft_map_clear(&counts);
     ft_map_clear(&families);
     ft_map_clear(&by_key);
     ft_map_clear(&seen);

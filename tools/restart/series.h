@@ -47,8 +47,8 @@ static inline bool ft_generation_writes(const struct ft_generation *generation)
 
 FT_LIST(ft_generations, struct ft_generation *);
 
-/* The same for acts of one kind on names that differ only in their numbers. */
-uint64_t ft_series_pattern(const struct ft_act *act);
+/* The same for a rank's names that differ only in their numbers. */
+uint64_t ft_series_key_of_name(const char *path, int rank);
 
 /* Marks the logs, and gives every other act its generation. Returns those by their beginning, in a
  * list that the caller frees. */

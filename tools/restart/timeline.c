@@ -141,6 +141,8 @@ static void put(struct tracing *tracing, struct ft_job_file *file, const char *p
 {
     if (file->last_path && file_at(tracing, file->logged, file->last_path) == file)
         ft_map_set(&tracing->by_path, ft_logged_key(file->logged, file->last_path), 0);
+    if (path && !file->second_path && file->origin && !ft_same(path, file->origin->logged->path))
+        file->second_path = path;
     file->last_path = path;
     ft_contents_add(&tracing->contents, file, path);
     if (path)

@@ -2,6 +2,7 @@
  *
  *     timeline   events become acts, and acts are traced to files through every rename
  *     scratch    files that came and went are left out
+ *     databases  and so are those that have a journal of their own
  *     series     acts on like names form a series, and those of one checkpoint a generation
  *     moment     generations that belong together form a set, and the unfinished sets are undone
  *
@@ -38,10 +39,12 @@ struct ft_job_file {
     const struct ft_logged *logged; /* the last event that named it */
     const char *first_path;         /* NULL unless it was there before the job */
     const char *last_path;          /* NULL if the job deleted it */
+    const char *second_path;        /* that the job first renamed it to; or NULL */
     const char *path;               /* at the restart point; NULL if it was not there then */
     bool is_folder;
-    bool is_log;         /* it only grows, or its writes are not followed; it is never cut */
-    bool may_be_scratch; /* all files like it have been gone for a while */
+    bool is_log;          /* it only grows, or its writes are not followed; it is never cut */
+    bool recovers_itself; /* it is a database in use, or its journal, and stays as it is */
+    bool may_be_scratch;  /* all files like it have been gone for a while */
     struct ft_act *first_write, *last_write, *deletion;
     struct ft_act *origin; /* the act that made it, or NULL */
 };

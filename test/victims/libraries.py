@@ -1,0 +1,144 @@
+"""libraries.py HABIT write|read: checkpoints as Python's libraries write them.
+
+It writes two fields at each of five steps, and is killed between those of the last. Every value is
+its step. With `read`, it prints the values that a restart would find, and how many there are.
+"""
+
+import contextlib
+import gzip
+import os
+import pathlib
+import shutil
+import signal
+import sqlite3
+import sys
+import tempfile
+import time
+
+import numpy
+
+LAST_STEP = 5
+LENGTH = 50_000
+ROWS = 250
+
+
+def fields(step):
+    yield "u", numpy.full(LENGTH, step)
+    if step == LAST_STEP:
+        os.kill(os.getpid(), signal.SIGKILL)
+    yield "v", numpy.full(LENGTH, step)
+
+
+def read_folder():
+    return numpy.concatenate([numpy.fromfile(f"latest/{name}", int) for name in "uv"])
+
+
+class Compressed:
+    def write(self, step):
+        with gzip.open("state", "wb", 1) as file:
+            for _, values in fields(step):
+                file.write(values)
+                file.flush()
+
+    def read(self):
+        return numpy.frombuffer(gzip.decompress(pathlib.Path("state").read_bytes()), int)
+
+
+class Mapped:
+    def write(self, step):
+        mapping = numpy.memmap("state", int, "w+", shape=(2, LENGTH))
+        for row, (_, values) in enumerate(fields(step)):
+            mapping[row] = values
+
+    def read(self):
+        return numpy.fromfile("state", int)
+
+
+class Linked:
+    read = staticmethod(read_folder)
+
+    def write(self, step):
+        os.mkdir(f"step{step}")
+        pathlib.Path("latest").unlink(missing_ok=True)
+        os.symlink(f"step{step}", "latest")
+        for name, values in fields(step):
+            values.tofile(f"latest/{name}")
+        shutil.rmtree(f"step{step - 1}", ignore_errors=True)
+
+
+class RandomFiles:
+    read = staticmethod(read_folder)
+
+    def write(self, step):
+        os.makedirs("latest", exist_ok=True)
+        for name, values in fields(step):
+            with tempfile.NamedTemporaryFile(dir=".", delete=False) as file:
+                file.write(values)
+            os.replace(file.name, f"latest/{name}")
+
+
+class RandomFolder:
+    read = staticmethod(read_folder)
+
+    def write(self, step):
+        folder = tempfile.mkdtemp(dir=".")
+        shutil.rmtree("latest", ignore_errors=True)
+        for name, values in fields(step):
+            values.tofile(f"{folder}/{name}")
+        os.rename(folder, "latest")
+
+
+class Database:
+    """Its small cache makes it write to the file in the middle of a transaction."""
+
+    journal = "delete"
+    connection = None
+
+    def connect(self):
+        self.connection = sqlite3.connect("state.db")
+        self.connection.execute("pragma cache_size=10")
+        self.connection.execute(f"pragma journal_mode={self.journal}")
+        self.connection.execute("create table if not exists fields(name, row, part)")
+
+    def write(self, step):
+        if not self.connection:
+            self.connect()
+        with self.connection:
+            for name, values in fields(step):
+                self.connection.execute("delete from fields where name = ?", name)
+                rows = [(name, *row) for row in enumerate(map(bytes, numpy.split(values, ROWS)))]
+                self.connection.executemany("insert into fields values(?, ?, ?)", rows)
+
+    def read(self):
+        rows = sqlite3.connect("state.db").execute("select part from fields")
+        return numpy.frombuffer(b"".join(part for (part,) in rows), int)
+
+
+class DatabaseAhead(Database):
+    journal = "wal"
+
+
+class DatabaseReopened(Database):
+    def write(self, step):
+        self.connect()
+        with contextlib.closing(self.connection):
+            super().write(step)
+
+
+class DatabaseRecreated(DatabaseReopened):
+    def write(self, step):
+        pathlib.Path("state.db").unlink(missing_ok=True)
+        super().write(step)
+
+
+habit = globals()[sys.argv[1]]()
+if sys.argv[2] == "read":
+    print(*numpy.concatenate(numpy.unique(habit.read(), return_counts=True)))
+else:
+    from mpi4py import MPI
+
+    for step in range(1, LAST_STEP + 1):
+        for _ in range(20):
+            time.sleep(0.005)
+            MPI.COMM_WORLD.Barrier()
+        habit.write(step)
