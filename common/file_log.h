@@ -49,8 +49,7 @@ enum ft_event_flag {
     FT_EVENT_ON_FAST_PATH = 2048,
     FT_EVENT_MOVES_OLD = 4096, /* what is renamed was last written before the job began */
     FT_EVENT_DATABASE = 8192,  /* the file has a journal of its own */
-    FT_EVENT_HOLLOW =
-        16384, /* it was closed mostly unwritten, as one is that a mapping is to fill */
+    FT_EVENT_HOLLOW = 16384,   /* it was closed mostly unwritten, and may yet be filled */
 };
 
 #define FT_EVENT_MARK 0xf7

@@ -63,7 +63,8 @@ void ft_mpiio_opening(ft_word comm, const char *name, int mode, uintptr_t caller
         if (member == 0)
             ft_rescued_await(name);
         if (!(mode & ft_abi.mode_read_only) && !followed_library(caller))
-            ft_shared_files_opening(name, member == 0, mode & ft_abi.mode_append);
+            ft_shared_files_opening(name, member == 0,
+                                    mode & (ft_abi.mode_append | ft_abi.mode_exclusive));
     }
     errno = saved;
 }

@@ -32,6 +32,7 @@ static const struct ft_abi mpich = {
     .congruent = 1,
     .unequal = 3,
     .mode_append = 128,
+    .mode_exclusive = 64,
     .combiners = {1, 2, 3, 4, 6, 7, 9, 10, 19, 12, 18},
 };
 
@@ -53,6 +54,7 @@ static const struct ft_abi standard = {
     .thread_multiple = 0x1000,
     .mode_read_only = 0x10,
     .mode_append = 0x1,
+    .mode_exclusive = 0x8,
     .identical = 201,
     .congruent = 202,
     .unequal = 204,
@@ -93,6 +95,7 @@ static struct ft_abi open_mpi(void)
         .congruent = 1,
         .unequal = 3,
         .mode_append = 128,
+        .mode_exclusive = 64,
         .combiners = {0, 1, 2, 3, 5, 6, 8, 9, 18, 11, 17},
     };
 }

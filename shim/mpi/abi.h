@@ -33,8 +33,8 @@ struct ft_abi {
     ft_word status_ignore;
     size_t status_size;
     size_t source_offset; /* of MPI_SOURCE in a status; MPI_TAG follows it */
-    int any_source, any_tag, thread_multiple, mode_read_only, mode_append, congruent, identical,
-        unequal;
+    int any_source, any_tag, thread_multiple, mode_read_only, mode_append, mode_exclusive,
+        congruent, identical, unequal;
     int combiners[FT_TYPE_UNKNOWN];
 };
 

@@ -14,7 +14,7 @@ static struct shared_file {
 
 static _Thread_local struct ft_stretch opening FT_STATIC_TLS;
 
-void ft_shared_files_opening(const char *name, bool is_first, bool appends)
+void ft_shared_files_opening(const char *name, bool is_first, bool spares)
 {
     int fd = is_first ? ft_sys_open(name, O_RDONLY | O_NONBLOCK, 0) : -1;
     FT_EVENT_PATH(path);
@@ -25,7 +25,7 @@ void ft_shared_files_opening(const char *name, bool is_first, bool appends)
     if (ft_rank.host_files && (!exists || S_ISREG(status.st_mode)) &&
         ft_events_locate(path, AT_FDCWD, name)) {
         ft_stretch_begin(&opening, path, exists ? &status : NULL, FT_EVENT_SHARED);
-        if (fd >= 0 && opening.old_size && !appends) {
+        if (fd >= 0 && opening.old_size && !spares) {
             if (ft_keeping_wants(path->text))
                 ft_keeping_copy_if_cheap(opening.id, fd, &status);
             ft_stretch_overwrite(&opening);

@@ -6,8 +6,8 @@
 #include <stdint.h>
 
 /* Call before MPI_File_open, on every rank. NAME is without any prefix for a file system. The
- * file's old bytes are at risk unless it APPENDS. */
-void ft_shared_files_opening(const char *name, bool is_first, bool appends);
+ * file's old bytes are at risk unless the mode SPARES them. */
+void ft_shared_files_opening(const char *name, bool is_first, bool spares);
 
 /* Call after it, with the new HANDLE, or 0 if it failed. */
 void ft_shared_files_opened(uintptr_t handle);

@@ -257,7 +257,8 @@ static void keep(struct opening *opening, int fd, struct ft_range range)
 
 static void change(struct opening *opening, int fd, struct ft_range range)
 {
-    bool goes_back = opening->has_written && range.start <= opening->first_offset;
+    bool goes_back = opening->has_written && range.start <= opening->first_offset &&
+                     range.end > opening->first_offset;
     bool is_whole_pass = !opening->act.old_size || (opening->act.flags & FT_EVENT_FRESH) ||
                          has_replaced_most(opening);
 
@@ -411,12 +412,16 @@ void ft_writes_note_duplicate(int fd)
     errno = saved;
 }
 
+/* Its bytes may be yet to come, through a mapping or a duplicate. */
 static bool is_hollow(const struct opening *opening, const struct stat *status)
 {
     uint64_t half = status->st_size / 2;
 
-    return (opening->act.flags & FT_EVENT_FRESH) && !opening->is_stream &&
-           opening->bytes_seen < half && (uint64_t)status->st_blocks * 512 < half;
+    if (!(opening->act.flags & FT_EVENT_FRESH) || opening->is_stream)
+        return false;
+    if (!status->st_size)
+        return opening->is_duplicated || opening->act.old_size;
+    return opening->bytes_seen < half && (uint64_t)status->st_blocks * 512 < half;
 }
 
 /* A forked child closes its copy of the descriptor, and a child of vfork shares this memory. */

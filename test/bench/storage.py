@@ -112,10 +112,16 @@ def nfs():
         text=True,
         check=True,
     ).stdout
-    for name, size, *figures in re.findall(
-        r"^# cost (\S+) (\d+)" + r" ([\d.]+)" * 6, output, re.MULTILINE
+        idle = {}
+    for name, size, ranks, *figures in re.findall(
+        r"^# cost (\S+) (\d+) (\d+)" + r" ([\d.]+)" * 6, output, re.MULTILINE
     ):
         bare, ours = [list(map(float, figures[at : at + 3])) for at in (0, 3)]
+        if name == "nothing":
+            idle[ranks] = [0, *ours[1:]]
+            fact(f"a job of {ranks} that writes nothing, NFS", f"{ours[2]:.0f} round trips")
+            continue
+        ours = [figure - fixed for figure, fixed in zip(ours, idle[ranks], strict=True)]
         fact(
             f"{name} of size {size}, NFS",
             f"time {ours[0] / bare[0]:.2f}, bytes {ours[1] / bare[1]:.2f},"

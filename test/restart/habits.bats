@@ -41,6 +41,13 @@ export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
     done
 }
 
+@test "and one rank's deleting it while another is already opening it" {
+    rewriter=("$BUILT/rewriter.mpich" delete-late mpi-io crash)
+    RANKS=1 runs_in "$FAST" strace -o /dev/null -e inject=getcwd:delay_enter=20ms "${rewriter[@]}" : \
+        -n 1 env -C "$FAST/run" strace -o /dev/null -e inject=getcwd:delay_enter=30ms "${rewriter[@]}"
+    restores_step_3 "$FAST"
+}
+
 @test "that holds for a program that has parallel HDF5 linked into it too" {
     for habit in delete truncate; do
         runs_in "$FAST" "$BUILT/rewriter-static" $habit mpi-io crash
@@ -105,7 +112,9 @@ python_restarts() {
     done
 }
 
-@test "it survives compression, a link to the latest, and a mapping" { python_restarts Compressed Linked Mapped; }
+@test "it survives compression, a link to the latest, a mapping and a shell's pipe" { python_restarts Compressed Linked Mapped Piped; }
+
+@test "writes that go backwards do not begin another version" { python_restarts Backwards HeaderLast; }
 
 @test "temporary names that are random do not make it older" { python_restarts RandomFiles RandomFolder; }
 

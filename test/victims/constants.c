@@ -22,6 +22,7 @@ int main(void)
     SAME(ft_abi.comm_null, MPI_COMM_NULL);
     SAME(ft_abi.request_null, MPI_REQUEST_NULL);
     SAME(ft_abi.mode_append, MPI_MODE_APPEND);
+    SAME(ft_abi.mode_exclusive, MPI_MODE_EXCL);
     SAME(ft_abi.byte, MPI_BYTE);
     SAME(ft_abi.bitwise_or, MPI_BOR);
     SAME(ft_abi.errors_are_fatal, MPI_ERRORS_ARE_FATAL);

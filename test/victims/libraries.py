@@ -11,6 +11,7 @@ import pathlib
 import shutil
 import signal
 import sqlite3
+import subprocess
 import sys
 import tempfile
 import time
@@ -29,6 +30,10 @@ def fields(step):
     yield "v", numpy.full(LENGTH, step)
 
 
+def read_file():
+    return numpy.fromfile("state", int)
+
+
 def read_folder():
     return numpy.concatenate([numpy.fromfile(f"latest/{name}", int) for name in "uv"])
 
@@ -44,14 +49,49 @@ class Compressed:
         return numpy.frombuffer(gzip.decompress(pathlib.Path("state").read_bytes()), int)
 
 
+class Piped(Compressed):
+    def write(self, step):
+        with subprocess.Popen("gzip -1 >state", shell=True, stdin=subprocess.PIPE) as packer:
+            for _, values in fields(step):
+                packer.stdin.write(values)
+
+
+class Backwards:
+    """It is overwritten in pieces, the last one first."""
+
+    read = staticmethod(read_file)
+
+    def write(self, step):
+        descriptor = os.open("state", os.O_WRONLY | os.O_CREAT)
+        offset = 2 * LENGTH * 8
+        for _, values in fields(step):
+            for piece in numpy.split(values, 4):
+                offset -= piece.nbytes
+                os.pwrite(descriptor, piece, offset)
+        os.close(descriptor)
+
+
+class HeaderLast:
+    """It stays open, and its first value is written once all the others have been."""
+
+    read = staticmethod(read_file)
+
+    def write(self, step):
+        if step == 1:
+            self.descriptor = os.open("state", os.O_WRONLY | os.O_CREAT)
+        os.lseek(self.descriptor, 8, os.SEEK_SET)
+        for name, values in fields(step):
+            os.write(self.descriptor, values[1:] if name == "u" else values)
+        os.pwrite(self.descriptor, values[:1], 0)
+
+
 class Mapped:
+    read = staticmethod(read_file)
+
     def write(self, step):
         mapping = numpy.memmap("state", int, "w+", shape=(2, LENGTH))
         for row, (_, values) in enumerate(fields(step)):
             mapping[row] = values
-
-    def read(self):
-        return numpy.fromfile("state", int)
 
 
 class Linked:

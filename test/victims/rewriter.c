@@ -191,6 +191,8 @@ static void write_checkpoint(int step)
     for (int field = 0; field < FIELDS; field++) {
         if (!is(habit, "per-rank"))
             MPI_Barrier(MPI_COMM_WORLD);
+        if (rank == 0 && field == 0 && is(habit, "delete-late")) /* while the others open it */
+            remove("state");
         if (writes() && (field == 0 || is_in_parts))
             stays_open &&step > 1 ? go_back() : open_file(name_of(step, field));
         if (writes())

@@ -193,6 +193,17 @@ static bool has_series(const struct ft_generation *set, const struct ft_generati
     return false;
 }
 
+/* Whether SET has a later generation of the same series. */
+static bool has_later(const struct ft_generation *set, const struct ft_generation *generation)
+{
+    for (int i = 0; generation->after && i < REMEMBERED; i++) {
+        generation = generation->after;
+        if (generation->leader == set->leader)
+            return true;
+    }
+    return false;
+}
+
 /* The generation that follows the one which wrote the file that this deletes or renames. */
 static const struct ft_generation *successor_of(const struct ft_generation *generation)
 {
@@ -235,7 +246,7 @@ static enum lack lack_against(const struct ft_generation *set, const struct ft_g
                        then->series->rank != member->series->rank;
         bool is_regular = earlier->before && has_series(earlier->before, then->before);
 
-        if (is_purge(then) || (then->after && then->after->leader == set->leader))
+        if (is_purge(then) || has_later(set, then))
             continue;
         if (is_regular && earlier->before->before)
             is_regular = has_series(earlier->before->before, then->before);

@@ -149,15 +149,14 @@ static uint64_t series_key(const struct family *family, const struct shape *shap
 
 FT_LIST(all_series, struct ft_series *);
 
-/* How many files each rank has made under names of each pattern. */
+/* How many files the job has made under names of each pattern. */
 static struct ft_map count_names(const struct ft_timeline *timeline)
 {
     struct ft_map counts = {0};
 
     FT_EACH (file, timeline->files)
         if ((*file)->origin) {
-            const struct ft_logged *made = (*file)->origin->logged;
-            uint64_t key = ft_series_key_of_name(made->path, made->event.rank);
+            uint64_t key = shape_of((*file)->origin->logged->path, 0).pattern;
 
             ft_map_set(&counts, key, ft_map_get(&counts, key) + 1);
         }
@@ -172,8 +171,7 @@ static const char *telling_name(const struct ft_act *act, const struct ft_map *c
     bool has_first_name = act->kind != FT_ACT_RENAME && act->file && act->file->second_path &&
                           ft_same(path, act->file->origin->logged->path);
 
-    if (has_first_name &&
-        ft_map_get(counts, ft_series_key_of_name(path, act->logged->event.rank)) == 1)
+    if (has_first_name && ft_map_get(counts, shape_of(path, 0).pattern) == 1)
         return act->file->second_path;
     return path;
 }

@@ -113,6 +113,7 @@ static struct ft_contents_index begin_index(const struct ft_timeline *timeline)
 struct tracing {
     struct ft_timeline *timeline;
     struct ft_map by_path;
+    struct ft_map vacated; /* the paths that have lost a file */
     struct ft_contents_index contents;
     FT_LIST(, const struct ft_act *) folder_moves;
 };
@@ -139,8 +140,10 @@ static struct ft_job_file *file_at(const struct tracing *tracing, const struct f
 
 static void put(struct tracing *tracing, struct ft_job_file *file, const char *path)
 {
-    if (file->last_path && file_at(tracing, file->logged, file->last_path) == file)
+    if (file->last_path && file_at(tracing, file->logged, file->last_path) == file) {
         ft_map_set(&tracing->by_path, ft_logged_key(file->logged, file->last_path), 0);
+        ft_map_set(&tracing->vacated, ft_logged_key(file->logged, file->last_path), true);
+    }
     if (path && !file->second_path && file->origin && !ft_same(path, file->origin->logged->path))
         file->second_path = path;
     file->last_path = path;
@@ -169,12 +172,16 @@ static struct ft_job_file *add_file(struct tracing *tracing, const struct ft_log
 }
 
 /* What has the act's path. The log may be wrong about it, since a process that is not followed can
- * make and delete files. Ranks that open one file together each take it for a new one. */
+ * make and delete files. Ranks that open one file together each take it for a new one, or
+ * see the old one that the first of them is just deleting. */
 static struct ft_job_file *holder(struct tracing *tracing, const struct ft_act *act)
 {
     struct ft_job_file *file = file_at(tracing, act->logged, act->logged->path);
     bool is_being_made = file && file->last_write && file->last_write->end >= act->begin;
 
+    if (!file && ft_act_has(act, FT_EVENT_SHARED) &&
+        ft_map_get(&tracing->vacated, ft_logged_key(act->logged, act->logged->path)))
+        return NULL;
     if (ft_act_has(act, FT_EVENT_EXISTED))
         return file ? file : add_file(tracing, act->logged, act->logged->path, NULL);
     if (file && !is_being_made && !(file->last_write && file->last_write->is_open)) {
@@ -301,6 +308,7 @@ struct ft_timeline ft_timeline_of(const struct ft_file_log *log)
     FT_EACH (file, timeline.files)
         cancel_scratch(*file);
     ft_map_clear(&tracing.by_path);
+    ft_map_clear(&tracing.vacated);
     ft_contents_free(&tracing.contents);
     FT_CLEAR(tracing.folder_moves);
     return timeline;

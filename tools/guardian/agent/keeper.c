@@ -252,9 +252,10 @@ struct ft_texts ft_keeper_folders(void)
 
 void ft_keeper_pause(void)
 {
-    is_paused = true;
+    bool has_stopped_before = atomic_exchange(&is_paused, true);
+
     pthread_mutex_lock(&lock);
-    if (shared && (shared->files.events || ft_guardian.job.many_hosts)) {
+    if (shared && !has_stopped_before && (shared->files.events || ft_guardian.job.many_hosts)) {
         FT_EACH_RANK (rank)
             if (rank->slot->activity.calls != rank->calls_at_glance || !rank->slot->activity.inside)
                 progress.time = progress.time + 2 * FT_SECOND > ft_now() || !progress.time
