@@ -116,6 +116,8 @@ python_restarts() {
 
 @test "writes that go backwards do not begin another version" { python_restarts Backwards HeaderLast; }
 
+@test "a pause between the records of a file does not part them" { python_restarts Records; }
+
 @test "temporary names that are random do not make it older" { python_restarts RandomFiles RandomFolder; }
 
 @test "a database in use stays with its own journal, unless it was being made anew" {

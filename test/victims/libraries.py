@@ -56,6 +56,22 @@ class Piped(Compressed):
                 packer.stdin.write(values)
 
 
+class Records(Compressed):
+    """Between its checkpoints, it overwrites small parts of two other files as it works."""
+
+    def write(self, step):
+        names = ["values", "vectors"] * 4 if step < LAST_STEP else []
+        for record, name in enumerate(names):
+            descriptor = os.open(name, os.O_WRONLY | os.O_CREAT)
+            os.pwrite(descriptor, numpy.array(step), record // 2 * 8)
+            os.close(descriptor)
+            time.sleep(0.03 if (step, record) == (LAST_STEP - 1, 6) else 0.001)
+        super().write(step)
+
+    def read(self):
+        return numpy.minimum(super().read(), numpy.fromfile("vectors", int).min())
+
+
 class Backwards:
     """It is overwritten in pieces, the last one first."""
 

@@ -251,6 +251,17 @@ static bool amends(const struct ft_series *series, size_t place)
            !ft_act_has(act, FT_EVENT_FRESH | FT_EVENT_REWROTE);
 }
 
+/* Records that are written one by one, as the work on them is done, may be any time apart. They are
+ * of one generation until the next collective, if those come between generations at all. */
+static bool amends_in_same_step(const struct ft_series *series, size_t place)
+{
+    struct ft_act *const *acts = series->acts.items;
+    bool is_paced = acts[0]->collectives != acts[series->acts.count - 1]->collectives;
+
+    return is_paced && amends(series, place) && !ft_act_has(acts[place], FT_EVENT_JOURNALLED) &&
+           acts[place]->logged->event.collectives == acts[place - 1]->collectives;
+}
+
 /* Whether the series comes in clusters of one size, of which only the last may be smaller. A single
  * cluster shows no habit, and then each version of a database that was closed counts by itself. */
 static bool has_even_clusters(const struct ft_series *series, int64_t near)
@@ -329,7 +340,8 @@ static void divide(struct ft_timeline *timeline, struct ft_series *series,
             act->file->is_log = true;
             continue;
         }
-        if (!last || pause_before(series, i) >= near || !(is_clustered || amends(series, i))) {
+        if (!last || !(amends_in_same_step(series, i) ||
+                       (pause_before(series, i) < near && (is_clustered || amends(series, i))))) {
             struct ft_generation *next = ft_timeline_allocate(timeline, sizeof *next);
 
             *next = (struct ft_generation){.series = series,
