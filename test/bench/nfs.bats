@@ -9,7 +9,7 @@ source "$BATS_TEST_DIRNAME/../cluster/hosts.bash"
 @test "what writing costs on NFS" {
     local before after figures
     LIMIT=600
-        for work in nothing:1:1 nothing:1:2 overwrite:8:1 append:16:1 recreate:8:2 sparse:4096:2 prefilled:16:2 datasets:2000:1 reopen:50:1 files:50:1 \
+    for work in nothing:1:1 nothing:1:2 overwrite:8:1 append:16:1 recreate:8:2 sparse:4096:2 prefilled:16:2 datasets:2000:1 reopen:50:1 files:50:1 \
         renames:50:1 raw-deleted:8:1 raw-aside:8:1 raw-numbered:8:1; do
         IFS=: read -r name size RANKS <<<"$work"
         figures=()

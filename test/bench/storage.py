@@ -112,7 +112,7 @@ def nfs():
         text=True,
         check=True,
     ).stdout
-        idle = {}
+    idle = {}
     for name, size, ranks, *figures in re.findall(
         r"^# cost (\S+) (\d+) (\d+)" + r" ([\d.]+)" * 6, output, re.MULTILINE
     ):

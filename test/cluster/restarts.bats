@@ -53,7 +53,7 @@ has_whole_copy() {
         for rank in 0 1 2 3; do script+=("$rank:" put "$FAST/state.$rank" "$word"); done
         script+=(all: barrier sleep 0.3)
     done
-        LIMIT=$((140 * ${SLOWNESS:-1})) start "${script[@]}" barrier idle
+    LIMIT=$((140 * ${SLOWNESS:-1})) start "${script[@]}" barrier idle
     PATIENCE=100 eventually has_whole_copy
     eventually has_mirrors
     sleep $((2 * ${SLOWNESS:-1}))

@@ -121,7 +121,7 @@ every = int(os.environ.get("EVERY", 1))
 for turn, stack in enumerate(os.environ.get("MPIS", " ".join(STACKS)).split()):
     _, program, _ = STACKS[stack]
     listing = subprocess.run([program], capture_output=True, text=True, check=True).stdout
-        for line in listing.splitlines()[turn % every :: every]:
+    for line in listing.splitlines()[turn % every :: every]:
         name, _, disk = line.partition(" ")
         if name in sys.argv[1:] or len(sys.argv) == 1:
             print(compare(stack, name, disk), flush=True)
