@@ -89,9 +89,9 @@ def growth():
     for words, name, size, ranks, _, _ in CHOSEN:
         if "raw" in name:
             continue
-        sizes = (
-            (size // 10, size) if name not in ("files", "renames", "reopen") else (size, 10 * size)
-        )
+        even_tenth = size // 20 * 2  # the ranks of a collective write need as many rows each
+        first = size if name in ("files", "renames", "reopen") else even_tenth
+        sizes = (first, 10 * first)
         small, large = (
             min(measure(None, FAST, name, each, ranks)[0] for _ in range(3)) for each in sizes
         )

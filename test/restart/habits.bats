@@ -43,8 +43,8 @@ export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
 
 @test "and one rank's deleting it while another is already opening it" {
     rewriter=("$BUILT/rewriter.mpich" delete-late mpi-io crash)
-    RANKS=1 runs_in "$FAST" strace -o /dev/null -e inject=getcwd:delay_enter=20ms "${rewriter[@]}" : \
-        -n 1 env -C "$FAST/run" strace -o /dev/null -e inject=getcwd:delay_enter=30ms "${rewriter[@]}"
+    RANKS=1 runs_in "$FAST" strace -o /dev/null -e inject=getcwd:delay_enter=8ms "${rewriter[@]}" : \
+        -n 1 env -C "$FAST/run" strace -o /dev/null -e inject=getcwd:delay_enter=12ms "${rewriter[@]}"
     restores_step_3 "$FAST"
 }
 
@@ -63,8 +63,8 @@ export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
 }
 
 @test "a scratch file that came and went beside the first checkpoint does not cost that" {
-    fails abort 0: sleep 1.5 put "$FAST/state" first put "$FAST/junk" numbers unlink "$FAST/junk" \
-        all: barrier sleep 0.3 barrier 0: put "$FAST/state" 2
+    fails abort 0: sleep 3 put "$FAST/state" first put "$FAST/junk" numbers unlink "$FAST/junk" \
+        all: barrier sleep 1 barrier 0: put "$FAST/state" 2
     restore_after_wipe
     same "$(ls "$FAST") $(cat "$FAST/state")" "state first"
 }
@@ -121,7 +121,7 @@ python_restarts() {
 @test "temporary names that are random do not make it older" { python_restarts RandomFiles RandomFolder; }
 
 @test "a database in use stays with its own journal, unless it was being made anew" {
-    python_restarts Database DatabaseAhead DatabaseRecreated Database DatabaseAhead DatabaseReopened
+    python_restarts Database DatabaseAhead DatabaseRecreated Database DatabaseAhead DatabaseReopened DatabaseOfPhases
 }
 
 @test "a Fortran unit is kept, whether it is cut at the opening or after the first write" {

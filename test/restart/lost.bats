@@ -25,7 +25,7 @@ setup() {
 }
 
 @test "the work that is lost counts until the failure, and not until the mirror was made" {
-        start 0: put "$FAST/state" first all: sleep 30
+    start 0: put "$FAST/state" first all: sleep 30
     eventually has_copy
     sleep 5
     kill_processes

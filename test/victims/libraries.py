@@ -21,6 +21,7 @@ import numpy
 LAST_STEP = 5
 LENGTH = 50_000
 ROWS = 250
+SLOW = 0.5  # seconds in a step, where the failure must come early in one
 
 
 def fields(step):
@@ -50,6 +51,8 @@ class Compressed:
 
 
 class Piped(Compressed):
+    step_seconds = SLOW
+
     def write(self, step):
         with subprocess.Popen("gzip -1 >state", shell=True, stdin=subprocess.PIPE) as packer:
             for _, values in fields(step):
@@ -102,6 +105,7 @@ class HeaderLast:
 
 
 class Mapped:
+    step_seconds = SLOW
     read = staticmethod(read_file)
 
     def write(self, step):
@@ -148,11 +152,13 @@ class Database:
     """Its small cache makes it write to the file in the middle of a transaction."""
 
     journal = "delete"
+    path = "state2.db"
     connection = None
 
     def connect(self):
-        self.connection = sqlite3.connect("state.db")
+        self.connection = sqlite3.connect(self.path)
         self.connection.execute("pragma cache_size=10")
+        self.connection.execute("pragma synchronous=off")
         self.connection.execute(f"pragma journal_mode={self.journal}")
         self.connection.execute("create table if not exists fields(name, row, part)")
 
@@ -166,12 +172,23 @@ class Database:
                 self.connection.executemany("insert into fields values(?, ?, ?)", rows)
 
     def read(self):
-        rows = sqlite3.connect("state.db").execute("select part from fields")
+        rows = sqlite3.connect(self.path).execute("select part from fields")
         return numpy.frombuffer(b"".join(part for (part,) in rows), int)
 
 
 class DatabaseAhead(Database):
     journal = "wal"
+
+
+class DatabaseOfPhases(Database):
+    """It is the second of two that each stay open for several steps."""
+
+    def write(self, step):
+        if step == 3:
+            self.connection.close()
+            self.connection = None
+        self.path = "state1.db" if step < 3 else "state2.db"
+        super().write(step)
 
 
 class DatabaseReopened(Database):
@@ -182,8 +199,10 @@ class DatabaseReopened(Database):
 
 
 class DatabaseRecreated(DatabaseReopened):
+    step_seconds = SLOW
+
     def write(self, step):
-        pathlib.Path("state.db").unlink(missing_ok=True)
+        pathlib.Path(self.path).unlink(missing_ok=True)
         super().write(step)
 
 
@@ -195,6 +214,6 @@ else:
 
     for step in range(1, LAST_STEP + 1):
         for _ in range(20):
-            time.sleep(0.005)
+            time.sleep(getattr(habit, "step_seconds", 0.1) / 20)
             MPI.COMM_WORLD.Barrier()
         habit.write(step)

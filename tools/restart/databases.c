@@ -46,21 +46,38 @@ static bool is_being_made(const struct ft_job_file *file)
     return file->origin != NULL;
 }
 
-/* SEEN has the ranks and patterns of the databases among the files before this one. */
+static int64_t time_to_write(const struct ft_job_file *file)
+{
+    return file->last_write->end - file->first_write->begin;
+}
+
+/* Whether both were written at one go, as checkpoints are, and not all through the work. */
+static bool replaces(const struct ft_job_file *file, const struct ft_job_file *before)
+{
+    int64_t period;
+
+    if (!is_being_made(file) || !file->first_write || !before || !before->first_write)
+        return false;
+    period = file->first_write->begin - before->first_write->begin;
+    return 3 * time_to_write(before) < period && 3 * time_to_write(file) < period;
+}
+
+/* LATEST has the last database so far of each rank and pattern. */
 static void learn_from(struct database *database, const struct ft_job_file *file,
-                       struct ft_map *seen)
+                       struct ft_map *latest)
 {
     uint64_t key = ft_series_key_of_name(name_of(file), file->logged->event.rank);
 
     database->is_in_use |= is_open(file);
-    database->replaces_another = is_being_made(file) && ft_map_get(seen, key);
-    ft_map_set(seen, key, true);
+    database->replaces_another =
+        replaces(file, (const struct ft_job_file *)ft_map_get(latest, key));
+    ft_map_set(latest, key, (uintptr_t)file);
 }
 
 void ft_databases_mark(struct ft_timeline *timeline)
 {
     struct ft_map databases = {0}; /* by path */
-    struct ft_map seen = {0};
+    struct ft_map latest = {0};
     struct database *database;
 
     FT_EACH (logged, timeline->log->events)
@@ -69,7 +86,7 @@ void ft_databases_mark(struct ft_timeline *timeline)
                        (uintptr_t)ft_timeline_allocate(timeline, sizeof *database));
     FT_EACH (file, timeline->files)
         if ((database = named(&databases, *file, name_of(*file))))
-            learn_from(database, *file, &seen);
+            learn_from(database, *file, &latest);
         else if ((database = served_by(&databases, *file)))
             database->is_in_use |= is_open(*file);
     FT_EACH (file, timeline->files) {
@@ -78,5 +95,5 @@ void ft_databases_mark(struct ft_timeline *timeline)
         (*file)->recovers_itself = database && database->is_in_use && !database->replaces_another;
     }
     ft_map_clear(&databases);
-    ft_map_clear(&seen);
+    ft_map_clear(&latest);
 }
