@@ -182,7 +182,8 @@ bool ft_events_locate_open(struct ft_event_path *path, int fd)
 bool ft_events_locate_known(struct ft_event_path *path, const char *canonical)
 {
     ft_naming_current(path->current);
-    memmove(path->text, canonical, strlen(canonical) + 1);
+    if (canonical != path->text)
+        memcpy(path->text, canonical, strlen(canonical) + 1);
     return place(path);
 }
 

@@ -85,6 +85,13 @@ def disk():
         shutil.rmtree(DISK, ignore_errors=True)
 
 
+def growth_of(preload, name, sizes, ranks):
+    small, large = (
+        min(measure(preload, FAST, name, size, ranks)[SECONDS] for _ in range(3)) for size in sizes
+    )
+    return large / small
+
+
 def growth():
     for words, name, size, ranks, _, _ in CHOSEN:
         if "raw" in name:
@@ -92,14 +99,12 @@ def growth():
         even_tenth = size // 20 * 2  # the ranks of a collective write need as many rows each
         first = size if name in ("files", "renames", "reopen") else even_tenth
         sizes = (first, 10 * first)
-        small, large = (
-            min(measure(None, FAST, name, each, ranks)[0] for _ in range(3)) for each in sizes
-        )
+        bare, ours = (growth_of(preload, name, sizes, ranks) for preload in ("", None))
         fact(
             f"{words}: from {sizes[0]} to {sizes[1]}",
-            f"{large / small:.1f}",
+            f"{ours:.1f}, and {bare:.1f} with no shim",
             12,
-            large / small <= 12,
+            ours <= 12,
         )
 
 

@@ -37,7 +37,7 @@ source "$BATS_TEST_DIRNAME/hosts.bash"
 }
 
 # The hosts may have mirrored once before the program wrote all of this, so each waits for the contents.
-has_mirrors() { [ "$(find "$(folder)/mirror" -name '*.data' -exec "$BUILT/inspect" {} \; | xargs)" = "3 3 3 3" ]; }
+has_mirrors() { [ "$(find "$(folder)/mirror" -name '*.data' -exec "$BUILT/inspect" {} \; | grep -cx 3)" = 4 ]; }
 
 has_whole_copy() {
     local copy
