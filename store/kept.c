@@ -109,13 +109,15 @@ int ft_kept_copy(int from, struct ft_range range, int to, uint64_t at)
 }
 
 /* The bytes come first, so a range that was cut off by a kill is not there at all. */
-int ft_kept_add_range(int from, struct ft_range range, int to, uint64_t *end)
+int ft_kept_add_range(int from, bool may_seek, struct ft_range range, int to, uint64_t *end)
 {
+    uint64_t at = *end + FT_BLOCK;
     struct ft_kept_range header = {range.start, range.end - range.start};
-    uint64_t next = *end + FT_BLOCK + (header.length + FT_BLOCK - 1) / FT_BLOCK * FT_BLOCK;
+    uint64_t next = at + (header.length + FT_BLOCK - 1) / FT_BLOCK * FT_BLOCK;
 
     if (ft_sys_ftruncate(to, (off_t)next) < 0 ||
-        ft_kept_copy(from, range, to, *end + FT_BLOCK) < 0 ||
+        (may_seek ? ft_kept_copy(from, range, to, at)
+                  : copy_data(from, (off_t)range.start, (off_t)range.end, to, (off_t)at)) < 0 ||
         ft_sys_pwrite(to, &header, sizeof header, (off_t)*end) != sizeof header)
         return -1;
     *end = next;

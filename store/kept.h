@@ -45,8 +45,9 @@ struct ft_kept_range {
     uint64_t offset, length;
 };
 
-/* Adds RANGE of FROM to the undo file TO, whose length is *END. */
-int ft_kept_add_range(int from, struct ft_range range, int to, uint64_t *end);
+/* Adds RANGE of FROM to the undo file TO, whose length is *END. Holes are left out only if it
+ * MAY_SEEK in FROM. */
+int ft_kept_add_range(int from, bool may_seek, struct ft_range range, int to, uint64_t *end);
 
 /* Empties the keeps on DEVICE. A version moves to another disk if one has room, and is otherwise
  * lost. Returns whether there was any. */

@@ -2,9 +2,11 @@
 
 #include <sys/resource.h>
 
+#include "common/kernel.h"
 #include "common/place.h"
 #include "common/sys.h"
 #include "shim/signal/dispositions.h"
+#include "shim/signal/naming.h"
 #include "shim/versions/events.h"
 
 enum { TIME_SHARE = 10, SLOW_BYTES_IN_SECOND = 200 << 20 };
@@ -121,6 +123,26 @@ static int open_undo(struct ft_undo_file *undo, const char *name, int *folder)
     return *folder = -1;
 }
 
+bool ft_keeping_is_locked(int fd)
+{
+    struct flock lock = {.l_type = F_WRLCK};
+
+    if (ft_sys_fcntl_lock(fd, FT_OFD_GETLK, &lock) < 0)
+        return errno == EINVAL; /* the kernel is too old to tell */
+    return lock.l_type != F_UNLCK;
+}
+
+/* The program's own descriptor may not be one for reading, and its position must stay. */
+static int add_range(int fd, struct ft_range range, int to, uint64_t *end)
+{
+    int readable = ft_keeping_is_locked(fd) ? -1 : ft_naming_reopen(fd);
+    int result = ft_kept_add_range(readable < 0 ? fd : readable, readable >= 0, range, to, end);
+
+    if (readable >= 0)
+        ft_sys_close(readable);
+    return result;
+}
+
 /* An undo file that lacks a range would give wrong bytes, so it is deleted. One that was moved
  * while the range was added may lack it too. */
 void ft_keeping_add_range(uint64_t id, struct ft_undo_file *undo, int fd, const struct stat *status,
@@ -143,7 +165,7 @@ void ft_keeping_add_range(uint64_t id, struct ft_undo_file *undo, int fd, const 
         to = (int)syscall(SYS_openat, folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     }
     undo->is_lost = to < 0 || !has_room || !fits_size_limit(undo->end + length + 2 * FT_BLOCK) ||
-                    ft_kept_add_range(fd, range, to, &undo->end) < 0;
+                    add_range(fd, range, to, &undo->end) < 0;
     if (to >= 0)
         undo->is_lost |= ft_sys_close(to) < 0;
     if (undo->is_lost)

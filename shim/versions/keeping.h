@@ -29,6 +29,10 @@ struct ft_undo_file {
     bool is_lost;
 };
 
-/* Adds RANGE of the file that is open for reading as FD. */
+/* Whether anyone has a record lock on FD's file. The shim must then close no descriptor of it,
+ * since that would give up those of this process. */
+bool ft_keeping_is_locked(int fd);
+
+/* Adds RANGE of the file that the program has open as FD. */
 void ft_keeping_add_range(uint64_t id, struct ft_undo_file *undo, int fd, const struct stat *status,
                           struct ft_range range);

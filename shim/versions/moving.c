@@ -27,16 +27,17 @@ static struct ft_file_event event_over(enum ft_event_kind kind, const struct sta
                                   .modified = ft_nanoseconds(status->st_mtim)};
 }
 
-/* Without a keep on its own disk, or without hard links there, only a copy will do. */
+/* Without a keep on its own disk, or without hard links there, only a copy will do. A small file is
+ * always copied: it may be a lock file, whose users count its links. */
 static void keep(uint64_t id, int directory, const char *name, const struct stat *status)
 {
+    bool is_small = S_ISREG(status->st_mode) && (uint64_t)status->st_size <= FT_BLOCK;
     int saved = errno;
     int fd;
 
-    if (!ft_keeping_link(id, FT_KEPT_BEFORE, directory, name, status) &&
-        (fd = (int)syscall(SYS_openat, directory, name,
-                           O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)) >= 0) {
-        ft_keeping_copy_if_cheap(id, fd, status);
+    if ((is_small || !ft_keeping_link(id, FT_KEPT_BEFORE, directory, name, status)) &&
+        (fd = ft_writes_open_to_keep(directory, name, O_NOFOLLOW, status)) >= 0) {
+        (is_small ? ft_keeping_copy : ft_keeping_copy_if_cheap)(id, fd, status);
         ft_sys_close(fd);
     }
     errno = saved;

@@ -5,7 +5,6 @@
 #include "common/kernel.h"
 #include "common/sys.h"
 #include "shim/core/threads.h"
-#include "shim/signal/naming.h"
 #include "shim/versions/databases.h"
 #include "shim/versions/keeping.h"
 
@@ -68,11 +67,28 @@ static bool has_been_appended_to_often(const struct stat *status, bool appends)
     return ++recent[place].count > MOST_APPENDS;
 }
 
+/* The followed descriptor that this process has of the file, or -1. */
+static int descriptor_of(const struct stat *status)
+{
+    for (int fd = 0; fd <= highest; fd++)
+        if (ft_writes_follows(fd) && openings[fd].inode == status->st_ino)
+            return fd;
+    return -1;
+}
+
+int ft_writes_open_to_keep(int directory, const char *name, int flags, const struct stat *status)
+{
+    int programs = descriptor_of(status);
+
+    if (programs >= 0 && ft_keeping_is_locked(programs))
+        return -1;
+    return (int)syscall(SYS_openat, directory, name, flags | O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
 /* With MAY_SURVIVE, the old bytes are kept only in case the program overwrites them unseen. */
 static void begin_over(struct ft_open_call *call, const struct stat *status, bool may_survive)
 {
-    int fd =
-        (int)syscall(SYS_openat, call->directory, call->name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = ft_writes_open_to_keep(call->directory, call->name, 0, status);
     bool appends = (call->flags & O_APPEND) && !(call->flags & O_TRUNC);
     FT_EVENT_PATH(path);
 
@@ -81,7 +97,7 @@ static void begin_over(struct ft_open_call *call, const struct stat *status, boo
     if (call->is_followed)
         ft_stretch_begin(&call->act, path, status, call->flags & O_TRUNC ? FT_EVENT_FRESH : 0);
     if (call->is_followed && status->st_size && !appends) {
-        if (ft_keeping_wants(path->text))
+        if (fd >= 0 && ft_keeping_wants(path->text))
             (may_survive ? ft_keeping_copy_if_cheap : ft_keeping_copy)(call->act.id, fd, status);
         ft_stretch_overwrite(&call->act);
     }
@@ -236,7 +252,6 @@ static void keep(struct opening *opening, int fd, struct ft_range range)
     bool goes_on = range.start >= saved->start && range.start <= saved->end && saved->end;
     struct ft_range wanted = {goes_on ? saved->end : range.start / FT_BLOCK * FT_BLOCK, range.end};
     struct stat status;
-    int readable;
 
     if ((goes_on && range.end <= saved->end) || !is_still_named_file(opening, fd, &status))
         return;
@@ -245,10 +260,7 @@ static void keep(struct opening *opening, int fd, struct ft_range range)
     wanted.end = ft_min((wanted.end + FT_BLOCK - 1) / FT_BLOCK * FT_BLOCK, opening->at_risk);
     if (!goes_on && opening->undo.end > opening->at_risk)
         wanted = (struct ft_range){0, opening->at_risk};
-    readable = ft_naming_reopen(fd);
-    ft_keeping_add_range(opening->act.id, &opening->undo, readable, &status, wanted);
-    if (readable >= 0)
-        ft_sys_close(readable);
+    ft_keeping_add_range(opening->act.id, &opening->undo, fd, &status, wanted);
     *saved = (struct ft_range){goes_on ? saved->start : wanted.start, wanted.end};
     if (!opening->has_overwritten)
         ft_stretch_overwrite(&opening->act);
@@ -341,15 +353,6 @@ void ft_writes_before_truncate(int fd, uint64_t length)
     }
     opening->busy = 0;
     errno = saved;
-}
-
-/* The followed descriptor that this process has of the file, or -1. */
-static int descriptor_of(const struct stat *status)
-{
-    for (int fd = 0; fd <= highest; fd++)
-        if (ft_writes_follows(fd) && openings[fd].inode == status->st_ino)
-            return fd;
-    return -1;
 }
 
 void ft_writes_before_cut(struct ft_open_call *call, uint64_t length)

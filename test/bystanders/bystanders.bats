@@ -35,6 +35,13 @@ as_without() {
 
 @test "a signal handler may open and write files while the program allocates" { RANKS=1 as_without writes-in-handler; }
 
+@test "a program keeps its record locks while it overwrites a file" {
+    RANKS=1 as_without overwrites-under-lock
+    same "$(grep -c 'the lock is held' "$OUT")" 2
+}
+
+@test "a lock file that is deleted has no link left" { RANKS=1 as_without sees-lock-file-go; }
+
 make_large() { (ulimit -S -f unlimited; "$BUILT/checkpointer" create large.h5 close; truncate -s 24M large.h5); }
 
 @test "a parallel file that is larger than ulimit -f can be replaced" {

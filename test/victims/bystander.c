@@ -155,6 +155,43 @@ static void writes_in_handler(void)
 }
 
 /* The file is there already, and larger than `ulimit -f`. */
+/* Closing any descriptor of a file gives up all of a process's record locks on it. */
+static void overwrites_under_lock(void)
+{
+    struct flock lock = {.l_type = F_WRLCK};
+    const int modes[] = {O_RDWR, O_WRONLY};
+
+    for (int i = 0; i < 2; i++) {
+        int fd = creat("locked", 0600);
+        int again;
+
+        dprintf(fd, "before");
+        close(fd);
+        fd = open("locked", modes[i]);
+        fcntl(fd, F_SETLK, &lock);
+        printf("wrote %zd\n", pwrite(fd, "after", 5, 0));
+        again = open("locked", O_WRONLY | O_TRUNC);
+        fcntl(fd, F_OFD_GETLK, &lock);
+        puts(lock.l_type == F_UNLCK ? "the lock is lost" : "the lock is held");
+        lock = (struct flock){.l_type = F_WRLCK};
+        close(again);
+        close(fd);
+    }
+}
+
+/* Whoever has waited for a lock file learns so that its holder has deleted it. */
+static void sees_lock_file_go(void)
+{
+    struct stat status;
+    int fd;
+
+    close(creat("lock", 0600));
+    fd = open("lock", O_RDONLY);
+    unlink("lock");
+    fstat(fd, &status);
+    printf("%ld links\n", (long)status.st_nlink);
+}
+
 static void replaces_large(void)
 {
     hid_t file = create("large.h5", true);
@@ -265,6 +302,8 @@ int main(int argc, char **argv)
                   {"watches", watches},
                   {"writes-in-handler", writes_in_handler},
                   {"polls", polls},
+                  {"sees-lock-file-go", sees_lock_file_go},
+                  {"overwrites-under-lock", overwrites_under_lock},
                   {"replaces-large", replaces_large},
                   {"any-thread-reduces", any_thread_reduces},
                   {"edits-in-turn", edits_in_turn},

@@ -400,7 +400,6 @@ void ft_moment_find(struct ft_timeline *timeline)
     ft_scratch_cancel(timeline);
     ft_databases_mark(timeline);
     judging.all = ft_series_find(timeline);
-
     leave_out_logs(&judging);
     ft_sets_find(judging.all);
     FT_EACH (each, judging.all)

@@ -138,7 +138,6 @@ static bool takes_turns(const struct family *family)
 static uint64_t series_key(const struct family *family, const struct shape *shape)
 {
     bool is_one_burst = !family->has_worked && 3 * (family->end - family->begin) < family->begin;
-
     uint64_t key = (uintptr_t)family;
 
     for (int i = 0; i < shape->count; i++)
@@ -163,8 +162,7 @@ static struct ft_map count_names(const struct ft_timeline *timeline)
     return counts;
 }
 
-/* A random name tells nothing, so a file that is made under one goes by the name that it then gets.
- */
+/* A random name tells nothing, so a file that is made under one goes by its next name. */
 static const char *telling_name(const struct ft_act *act, const struct ft_map *counts)
 {
     const char *path = act->logged->path;
@@ -325,6 +323,14 @@ static int64_t usual_pause(const struct ft_generation *last)
     return pauses[count / 2];
 }
 
+static bool goes_on_with_generation(const struct ft_series *series, size_t place, int64_t near,
+                                    bool is_clustered)
+{
+    if (amends_in_same_step(series, place))
+        return true;
+    return pause_before(series, place) < near && (is_clustered || amends(series, place));
+}
+
 static void divide(struct ft_timeline *timeline, struct ft_series *series,
                    struct ft_generations *all)
 {
@@ -340,8 +346,7 @@ static void divide(struct ft_timeline *timeline, struct ft_series *series,
             act->file->is_log = true;
             continue;
         }
-        if (!last || !(amends_in_same_step(series, i) ||
-                       (pause_before(series, i) < near && (is_clustered || amends(series, i))))) {
+        if (!last || !goes_on_with_generation(series, i, near, is_clustered)) {
             struct ft_generation *next = ft_timeline_allocate(timeline, sizeof *next);
 
             *next = (struct ft_generation){.series = series,

@@ -206,6 +206,7 @@ static int compare_bonds(const void *left, const void *right)
 {
     const struct bond *a = left;
     const struct bond *b = right;
+
     if (scratch_ends(a) != scratch_ends(b))
         return FT_ORDER(scratch_ends(a), scratch_ends(b));
 
@@ -262,8 +263,7 @@ static bool were_together_last_time(const struct bond *bond)
     return a && b && a->series != b->series && a->leader == b->leader;
 }
 
-/* Some other file that was written just before a checkpoint, and again just after, has parted it.
- */
+/* A file that was written just before a checkpoint, and again just after, may have parted it. */
 static void mend_parted_sets(struct bonds bonds)
 {
     FT_SORT(bonds, compare_beginnings);
