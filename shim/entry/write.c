@@ -192,6 +192,15 @@ FT_EXPORT ssize_t pwritev(int fd, const struct iovec *parts, int count, off_t of
         fd, finish_parts(fd, parts, count, offset, FT_LIBC(pwritev)(fd, parts, count, offset)));
 }
 
+/* glibc has it only from 2.26 on. An OFFSET of -1 is the descriptor's position. */
+FT_EXPORT ssize_t pwritev2(int fd, const struct iovec *parts, int count, off_t offset, int flags)
+{
+    if (!flags)
+        return offset == -1 ? writev(fd, parts, count) : pwritev(fd, parts, count, offset);
+    before_parts(fd, parts, count, offset);
+    return after_write(fd, syscall(__NR_pwritev2, fd, parts, count, offset, 0L, flags));
+}
+
 FT_EXPORT off_t lseek(int fd, off_t offset, int whence)
 {
     if (ft_writes_follows(fd) && (whence != SEEK_CUR || offset))
@@ -236,4 +245,5 @@ FT_ALIAS(lseek64, lseek);
 FT_ALIAS(pread64, pread);
 FT_ALIAS(pwrite64, pwrite);
 FT_ALIAS(pwritev64, pwritev);
+FT_ALIAS(pwritev64v2, pwritev2);
 FT_ALIAS(ftruncate64, ftruncate);

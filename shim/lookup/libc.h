@@ -15,6 +15,7 @@
 int __open_2(const char *path, int flags);
 int __openat_2(int directory, const char *path, int flags);
 int __vfprintf_chk(FILE *stream, int level, const char *format, va_list arguments);
+ssize_t pwritev2(int fd, const struct iovec *parts, int count, off_t offset, int flags);
 int renameat2(int from_directory, const char *from, int to_directory, const char *to,
               unsigned flags);
 void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));

@@ -86,7 +86,7 @@ class Backwards:
         for _, values in fields(step):
             for piece in numpy.split(values, 4):
                 offset -= piece.nbytes
-                os.pwrite(descriptor, piece, offset)
+                os.pwritev(descriptor, [piece], offset)
         os.close(descriptor)
 
 
