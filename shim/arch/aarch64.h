@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <ucontext.h>
 
+#define FT_SYS_PWRITEV2 287 /* older kernel headers lack it */
+
 #define FT_ARCH_RELATIVE R_AARCH64_RELATIVE
 #define FT_ARCH_ADDRESS R_AARCH64_GLOB_DAT
 #define FT_ARCH_UNWIND "_ULaarch64_"

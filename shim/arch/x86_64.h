@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <ucontext.h>
 
+#define FT_SYS_PWRITEV2 328 /* older kernel headers lack it */
+
 #define FT_ARCH_RELATIVE R_X86_64_RELATIVE
 #define FT_ARCH_ADDRESS R_X86_64_GLOB_DAT
 #define FT_ARCH_UNWIND "_ULx86_64_"

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <sys/resource.h>
 
+#include "shim/arch/processor.h"
 #include "shim/discovery/discovery.h"
 #include "shim/discovery/intercept.h"
 #include "shim/files/descriptors.h"
@@ -198,7 +199,7 @@ FT_EXPORT ssize_t pwritev2(int fd, const struct iovec *parts, int count, off_t o
     if (!flags)
         return offset == -1 ? writev(fd, parts, count) : pwritev(fd, parts, count, offset);
     before_parts(fd, parts, count, offset);
-    return after_write(fd, syscall(__NR_pwritev2, fd, parts, count, offset, 0L, flags));
+    return after_write(fd, syscall(FT_SYS_PWRITEV2, fd, parts, count, offset, 0L, flags));
 }
 
 FT_EXPORT off_t lseek(int fd, off_t offset, int whence)
