@@ -1,7 +1,7 @@
 # The test programs, and the targets that run them. Debian's two MPIs are named outright, since its
 # plain mpicc is whichever was installed last.
 
-.PHONY: check check-recipes check-deadlocks check-codes check-bystanders check-nfs check-owners check-model check-causes check-pythons check-packages check-site check-shared check-scale check-restart check-aarch64 check-slow check-minute check-parallel check-harmless check-matrix check-cluster check-install soak bench coverage lint test-programs
+.PHONY: check check-recipes check-deadlocks check-sweep check-codes check-bystanders check-nfs check-owners check-model check-causes check-pythons check-packages check-site check-shared check-scale check-restart check-aarch64 check-slow check-minute check-parallel check-harmless check-matrix check-cluster check-install soak bench coverage lint test-programs
 
 T = build/test
 TEST_FLAGS = -D_GNU_SOURCE -I. -O1 -g -fno-optimize-sibling-calls -Wall -Wextra $(WERROR)
@@ -26,7 +26,7 @@ TEST_PROGRAMS = $(addprefix $(T)/,units parallel-units inspect actor-parallel ac
     inspect-grid parallel-fortran parallel-netcdf doubter faults faults-cxx faults-fortran \
     open-mpi-six.so tags unwinding rewriter-static rewriter-cxx rewriter-fortran rewriter-pnetcdf checkpointer checkpointer-static columns internal lockless.so bystander.mpich \
     healthy-parallel parallel-static two-libraries plugin.so profiler.so saboteur.so strange-mpi strange-hdf5.so \
-    $(foreach mpi,$(BOTH),actor.$(mpi) grid.$(mpi) rewriter.$(mpi) mistakes.$(mpi) lookalikes.$(mpi) layouts.$(mpi) healthy.$(mpi) transparent.$(mpi) constants.$(mpi) \
+    $(foreach mpi,$(BOTH),actor.$(mpi) grid.$(mpi) rewriter.$(mpi) rewriter-parallel.$(mpi) mistakes.$(mpi) lookalikes.$(mpi) layouts.$(mpi) healthy.$(mpi) transparent.$(mpi) constants.$(mpi) \
         legacy-header.$(mpi) legacy-module.$(mpi) legacy-f08.$(mpi)))
 
 test-programs: all $(TEST_PROGRAMS)
@@ -79,6 +79,8 @@ $(T)/tags: test/deadlocks/tags.F90
 	mpif90.mpich -g -o $@ $<
 $(T)/rewriter.%: test/victims/rewriter.c
 	mpicc.$* $(TEST_FLAGS) -o $@ $< $(SERIAL)
+$(T)/rewriter-parallel.%: test/victims/rewriter.c
+	mpicc.$* $(TEST_FLAGS) -o $@ $< $(shell pkg-config --cflags --libs hdf5-$*)
 $(T)/rewriter-static: test/victims/rewriter.c
 	mpicc.mpich $(TEST_FLAGS) -s -o $@ $< $(subst -lhdf5,-l:libhdf5.a,$(PARALLEL)) -lcrypto -lcurl -lsz -lz -lm
 $(T)/rewriter-cxx:  test/victims/rewriter.cpp
@@ -172,6 +174,9 @@ check-model: test-programs $(T)/restart-points $(T)/deadlock-model
 EVERY = 1
 check-deadlocks: test-programs
 	EVERY=$(EVERY) test/run test/deadlocks test/deadlocks/mistakes
+
+check-sweep: test-programs
+	EVERY=$(EVERY) test/run test/restart/sweep
 
 KILLS = 2
 check-codes: all

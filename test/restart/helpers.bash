@@ -60,7 +60,16 @@ runs_in() {
 }
 
 # rewrites PLACE HABIT INTERFACE ENDING
-rewrites() { runs_in "$1" "$BUILT/rewriter.$MPI" "${@:2}"; }
+rewrites() { runs_in "$1" "$(rewriter_for "$3")" "${@:2}"; }
+rewriter_for() { if [ "$1" = parallel-hdf5 ]; then echo "$BUILT/rewriter-parallel.$MPI"; else echo "$BUILT/rewriter.$MPI"; fi; }
+
+# rewrites_traced PLACE HABIT INTERFACE RANK OPTION...: one of the two ranks runs under strace.
+rewrites_traced() {
+    local plain=("$(rewriter_for "$3")" "$2" "$3" none) traced next=(: -n 1 env -C "$1/run")
+    traced=(strace -o "$HERE/trace" "${@:5}" "${plain[@]}")
+    if [ "$4" = 0 ]; then set -- "$1" "${traced[@]}" "${next[@]}" "${plain[@]}"; else set -- "$1" "${plain[@]}" "${next[@]}" "${traced[@]}"; fi
+    RANKS=1 runs_in "$@"
+}
 
 restore_after_wipe() {
     wipe
@@ -75,11 +84,14 @@ values_in() {
     od -An -v -td8 -w8 "$1"
 }
 
-# restores_step_3 PLACE: the newest values there are of step 3, and they are a whole checkpoint.
-restores_step_3() {
-    local file whole=60000
-    restore_after_wipe
+# restores_step PLACE PATTERN: the newest values there are a whole checkpoint, of a step that matches.
+restores_step() {
+    local file found whole=60000
+    restore_after_wipe || return
     [ ! -e "$1/run/state.1" ] || ! grep -qa per-rank "$(folder)/report.json" || whole=120000
-    same "$(find "$1/run" -type f ! -name '*.~*~' ! -name '*.previous' | while read -r file; do values_in "$file"; done |
-        awk '$1 >= 3 { count[$1]++ } END { for (step in count) print step, count[step] }' | xargs)" "3 $whole"
+    found=$(find "$1/run" -type f ! -name '*.~*~' ! -name '*.previous' | while read -r file; do values_in "$file"; done |
+        awk '$1 >= 3 { count[$1]++ } END { for (step in count) print step, count[step] }' | sort | xargs)
+    [[ $found =~ ^($2)\ $whole$ ]] || fail "the steps and their counts of values are '$found'"
 }
+
+restores_step_3() { restores_step "$1" 3; }

@@ -48,22 +48,38 @@ static void check(bool has_worked)
     MPI_Abort(MPI_COMM_WORLD, 3);
 }
 
-static bool writes(void)
+static bool is_hdf5(void)
 {
-    return rank == 0 || is(habit, "per-rank") || is(interface, "mpi-io");
+    return is(interface, "hdf5") || is(interface, "parallel-hdf5");
 }
 
-static void open_file(const char *name)
+static bool writes(void)
 {
-    bool keeps_bytes = is(habit, "overwrite") && access(name, F_OK) == 0;
+    return rank == 0 || is(habit, "per-rank") || is(interface, "mpi-io") ||
+           is(interface, "parallel-hdf5");
+}
 
+static void open_hdf5(const char *name, bool keeps_bytes)
+{
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+
+#ifdef H5_HAVE_PARALLEL
+    if (is(interface, "parallel-hdf5"))
+        H5Pset_fapl_mpio(access, MPI_COMM_WORLD, MPI_INFO_NULL);
+#endif
+    file.hdf5 = keeps_bytes ? H5Fopen(name, H5F_ACC_RDWR, access)
+                            : H5Fcreate(name, H5F_ACC_TRUNC, H5P_DEFAULT, access);
+    H5Pclose(access);
+}
+
+static void open_file(const char *name, bool keeps_bytes)
+{
     if (is(interface, "posix"))
         check((file.fd = open(name, O_WRONLY | O_CREAT | (keeps_bytes ? 0 : O_TRUNC), 0640)) >= 0);
     else if (is(interface, "stdio"))
         check((file.stream = fopen(name, keeps_bytes ? "r+" : "w")));
-    else if (is(interface, "hdf5"))
-        file.hdf5 = keeps_bytes ? H5Fopen(name, H5F_ACC_RDWR, H5P_DEFAULT)
-                                : H5Fcreate(name, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);
+    else if (is_hdf5())
+        open_hdf5(name, keeps_bytes);
     else
         MPI_File_open(MPI_COMM_WORLD, name, MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL,
                       &file.shared);
@@ -79,8 +95,11 @@ static void write_dataset(int field, const long *values)
                     ? H5Dopen2(file.hdf5, name, H5P_DEFAULT)
                     : H5Dcreate2(file.hdf5, name, H5T_NATIVE_LONG, space, H5P_DEFAULT, H5P_DEFAULT,
                                  H5P_DEFAULT);
+    hsize_t share = is(interface, "parallel-hdf5") ? VALUES / ranks : VALUES;
 
-    check(H5Dwrite(set, H5T_NATIVE_LONG, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) >= 0);
+    H5Sselect_hyperslab(space, H5S_SELECT_SET, (hsize_t[]){rank * share % VALUES}, NULL, &share,
+                        NULL);
+    check(H5Dwrite(set, H5T_NATIVE_LONG, space, space, H5P_DEFAULT, values) >= 0);
     H5Dclose(set);
     H5Sclose(space);
 }
@@ -95,7 +114,7 @@ static void write_field(int field, long step)
         check(write(file.fd, values, FIELD_BYTES) == FIELD_BYTES);
     else if (is(interface, "stdio"))
         check(fwrite(values, FIELD_BYTES, 1, file.stream) == 1);
-    else if (is(interface, "hdf5"))
+    else if (is_hdf5())
         write_dataset(field, values);
     else
         MPI_File_write_at_all(file.shared,
@@ -109,7 +128,7 @@ static void close_file(void)
         check(close(file.fd) == 0);
     else if (is(interface, "stdio"))
         check(fclose(file.stream) == 0);
-    else if (is(interface, "hdf5"))
+    else if (is_hdf5())
         check(H5Fclose(file.hdf5) >= 0);
     else
         MPI_File_close(&file.shared);
@@ -127,7 +146,7 @@ static void flush_file(void)
 {
     if (is(interface, "stdio"))
         fflush(file.stream);
-    else if (is(interface, "hdf5"))
+    else if (is_hdf5())
         H5Fflush(file.hdf5, H5F_SCOPE_LOCAL);
 }
 
@@ -168,7 +187,7 @@ static const char *name_of(int step, int field)
 {
     if (is(habit, "numbered") || is(habit, "alternating"))
         return named("state.%d", is(habit, "numbered") ? step : step % 2, 0);
-    if (is(habit, "per-rank") || is(habit, "per-field"))
+    if (is(habit, "per-rank") || is(habit, "per-field") || is(habit, "overwrite-each"))
         return named("state.%d", is(habit, "per-rank") ? rank : field, 0);
     if (is(habit, "folders"))
         return named("step%d/%d", step, field);
@@ -177,10 +196,17 @@ static const char *name_of(int step, int field)
     return is(habit, "temporary") ? "state.new" : "state";
 }
 
+static bool keeps_bytes(int step, int field)
+{
+    return is(habit, "reopen") ? field > 0 : strstr(habit, "overwrite") && step > 1;
+}
+
 /* With a file for each rank, rank 0 completes its own before the job fails. */
 static void write_checkpoint(int step)
 {
-    bool is_in_parts = is(habit, "per-field") || is(habit, "folders") || is(habit, "empty-folder");
+    bool is_in_parts = is(habit, "per-field") || is(habit, "overwrite-each") ||
+                       is(habit, "folders") || is(habit, "empty-folder");
+    bool opens_for_each = is_in_parts || is(habit, "reopen");
     bool stays_open = is(habit, "stay-open");
     bool fails = step == STEPS && !is(ending, "full");
 
@@ -193,13 +219,14 @@ static void write_checkpoint(int step)
             MPI_Barrier(MPI_COMM_WORLD);
         if (rank == 0 && field == 0 && is(habit, "delete-late")) /* while the others open it */
             remove("state");
-        if (writes() && (field == 0 || is_in_parts))
-            stays_open &&step > 1 ? go_back() : open_file(name_of(step, field));
+        if (writes() && (field == 0 || opens_for_each))
+            stays_open &&step > 1 ? go_back()
+                                  : open_file(name_of(step, field), keeps_bytes(step, field));
         if (writes())
             write_field(is_in_parts ? 0 : field, step);
         while (writes() && step == STEPS && is(ending, "full"))
             write_field(field, step);
-        if (writes() && (field == FIELDS - 1 || is_in_parts))
+        if (writes() && (field == FIELDS - 1 || opens_for_each))
             stays_open ? flush_file() : close_file();
         if (fails && field == 1 && !is(habit, "per-rank"))
             fail();
