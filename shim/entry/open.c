@@ -6,6 +6,7 @@
 #include "shim/discovery/discovery.h"
 #include "shim/files/descriptors.h"
 #include "shim/lookup/libc.h"
+#include "shim/versions/reading.h"
 #include "shim/versions/writes.h"
 
 /* A child of a rank logs what it writes. */
@@ -96,6 +97,7 @@ FT_EXPORT int close(int fd)
                                                                   : FT_LIBC(close)(fd);
     if (is_followed)
         ft_writes_after_close(&call, result < 0 && errno != EINTR);
+    ft_reading_catch_up();
     return result;
 }
 

@@ -5,6 +5,7 @@
 #include "shim/discovery/discovery.h"
 #include "shim/files/descriptors.h"
 #include "shim/lookup/libc.h"
+#include "shim/versions/reading.h"
 #include "shim/versions/writes.h"
 
 static int flags_for(const char *mode)
@@ -70,6 +71,7 @@ FT_EXPORT int fclose(FILE *stream)
     result = ft_descriptors_file(fd) && ft_rank_is_this_process() ? ft_descriptors_close(fd, stream)
                                                                   : FT_LIBC(fclose)(stream);
     ft_writes_after_close(&call, result != 0);
+    ft_reading_catch_up();
     if (!failure)
         return result;
     errno = failure;

@@ -1,8 +1,8 @@
 #include "shim/versions/moving.h"
 
 #include "common/kernel.h"
-#include "common/sys.h"
 #include "shim/versions/keeping.h"
+#include "shim/versions/reading.h"
 #include "shim/versions/writes.h"
 
 static bool examine(int directory, const char *name, struct stat *status)
@@ -36,9 +36,9 @@ static void keep(uint64_t id, int directory, const char *name, const struct stat
     int fd;
 
     if ((is_small || !ft_keeping_link(id, FT_KEPT_BEFORE, directory, name, status)) &&
-        (fd = ft_writes_open_to_keep(directory, name, O_NOFOLLOW, status)) >= 0) {
+        (fd = ft_reading_open(directory, name, O_NOFOLLOW)) >= 0) {
         (is_small ? ft_keeping_copy : ft_keeping_copy_if_cheap)(id, fd, status);
-        ft_sys_close(fd);
+        ft_reading_close(fd);
     }
     errno = saved;
 }

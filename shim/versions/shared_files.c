@@ -1,9 +1,9 @@
 #include "shim/versions/shared_files.h"
 
 #include "common/kernel.h"
-#include "common/sys.h"
 #include "shim/core/threads.h"
 #include "shim/versions/keeping.h"
+#include "shim/versions/reading.h"
 #include "shim/versions/stretch.h"
 
 static struct shared_file {
@@ -16,7 +16,7 @@ static _Thread_local struct ft_stretch opening FT_STATIC_TLS;
 
 void ft_shared_files_opening(const char *name, bool is_first, bool spares)
 {
-    int fd = is_first ? ft_sys_open(name, O_RDONLY | O_NONBLOCK, 0) : -1;
+    int fd = is_first ? ft_reading_open(AT_FDCWD, name, 0) : -1;
     FT_EVENT_PATH(path);
     struct stat status;
     bool exists = ft_kernel_stat(AT_FDCWD, name, &status, 0) == 0;
@@ -31,8 +31,7 @@ void ft_shared_files_opening(const char *name, bool is_first, bool spares)
             ft_stretch_overwrite(&opening);
         }
     }
-    if (fd >= 0)
-        ft_sys_close(fd);
+    ft_reading_close(fd);
 }
 
 void ft_shared_files_opened(uintptr_t handle)

@@ -7,6 +7,7 @@
 #include "shim/core/threads.h"
 #include "shim/versions/databases.h"
 #include "shim/versions/keeping.h"
+#include "shim/versions/reading.h"
 
 /* A file that is opened to be added to this many times in a row is a log, and needs no events. */
 enum { MOST_APPENDS = 64 };
@@ -76,19 +77,10 @@ static int descriptor_of(const struct stat *status)
     return -1;
 }
 
-int ft_writes_open_to_keep(int directory, const char *name, int flags, const struct stat *status)
-{
-    int programs = descriptor_of(status);
-
-    if (programs >= 0 && ft_keeping_is_locked(programs))
-        return -1;
-    return (int)syscall(SYS_openat, directory, name, flags | O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-}
-
 /* With MAY_SURVIVE, the old bytes are kept only in case the program overwrites them unseen. */
 static void begin_over(struct ft_open_call *call, const struct stat *status, bool may_survive)
 {
-    int fd = ft_writes_open_to_keep(call->directory, call->name, 0, status);
+    int fd = ft_reading_open(call->directory, call->name, 0);
     bool appends = (call->flags & O_APPEND) && !(call->flags & O_TRUNC);
     FT_EVENT_PATH(path);
 
@@ -101,8 +93,7 @@ static void begin_over(struct ft_open_call *call, const struct stat *status, boo
             (may_survive ? ft_keeping_copy_if_cheap : ft_keeping_copy)(call->act.id, fd, status);
         ft_stretch_overwrite(&call->act);
     }
-    if (fd >= 0)
-        ft_sys_close(fd);
+    ft_reading_close(fd);
 }
 
 /* Many programs open their input for writing too, so an act waits for the first write if that will

@@ -64,9 +64,6 @@ struct ft_close_call {
 void ft_writes_before_close(struct ft_close_call *call, int fd);
 void ft_writes_after_close(struct ft_close_call *call, bool has_failed);
 
-/* Opens the file with this STATUS for reading, unless closing it would cost the program a lock. */
-int ft_writes_open_to_keep(int directory, const char *name, int flags, const struct stat *status);
-
 /* Whether this process is writing the file with this STATUS. */
 bool ft_writes_has_open(const struct stat *status);
 

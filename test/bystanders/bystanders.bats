@@ -40,6 +40,11 @@ as_without() {
     same "$(grep -c 'the lock is held' "$OUT")" 2
 }
 
+@test "and while it deletes or replaces one that it has locked for reading" {
+    RANKS=1 as_without replaces-under-lock
+    same "$(grep -c 'the lock is held' "$OUT")" 3
+}
+
 @test "a lock file that is deleted has no link left" { RANKS=1 as_without sees-lock-file-go; }
 
 make_large() { (ulimit -S -f unlimited; "$BUILT/checkpointer" create large.h5 close; truncate -s 24M large.h5); }

@@ -154,7 +154,6 @@ static void writes_in_handler(void)
     dprintf(STDOUT_FILENO, "closed with %d\n", H5Fclose(file));
 }
 
-/* The file is there already, and larger than `ulimit -f`. */
 /* Closing any descriptor of a file gives up all of a process's record locks on it. */
 static void overwrites_under_lock(void)
 {
@@ -192,6 +191,38 @@ static void sees_lock_file_go(void)
     printf("%ld links\n", (long)status.st_nlink);
 }
 
+/* It holds the lock through a descriptor that is only for reading. */
+static void replaces_under_lock(void)
+{
+    for (int way = 0; way < 3; way++) {
+        struct flock lock = {.l_type = F_RDLCK};
+        int fd = creat("locked", 0600);
+        int again = -1;
+        int lowest;
+
+        dprintf(fd, "before");
+        close(fd);
+        close(creat("other", 0600));
+        lowest = fd = open("locked", O_RDONLY);
+        fcntl(fd, F_SETLK, &lock);
+        if (way == 0)
+            unlink("locked");
+        else if (way == 1)
+            rename("other", "locked");
+        else
+            again = open("locked", O_WRONLY | O_TRUNC);
+        lock = (struct flock){.l_type = F_WRLCK};
+        fcntl(fd, F_OFD_GETLK, &lock);
+        puts(lock.l_type == F_UNLCK ? "the lock is lost" : "the lock is held");
+        close(again);
+        close(fd);
+        fd = dup(STDIN_FILENO);
+        printf("%s descriptor\n", fd == lowest ? "the same" : "another");
+        close(fd);
+    }
+}
+
+/* The file is there already, and larger than `ulimit -f`. */
 static void replaces_large(void)
 {
     hid_t file = create("large.h5", true);
@@ -297,7 +328,8 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*act)(void);
-    } habits[] = {{"main-thread-leaves", main_thread_leaves},
+    } habits[] = {{"replaces-under-lock", replaces_under_lock},
+                  {"main-thread-leaves", main_thread_leaves},
                   {"many-descriptors", many_descriptors},
                   {"watches", watches},
                   {"writes-in-handler", writes_in_handler},
