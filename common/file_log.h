@@ -47,9 +47,10 @@ enum ft_event_flag {
     FT_EVENT_STAYS_OPEN = 512, /* the act has ended, but not with a close */
     FT_EVENT_REWROTE = 1024,   /* it replaced at least half of the old bytes */
     FT_EVENT_ON_FAST_PATH = 2048,
-    FT_EVENT_MOVES_OLD = 4096, /* what is renamed was last written before the job began */
-    FT_EVENT_DATABASE = 8192,  /* the file has a journal of its own */
-    FT_EVENT_HOLLOW = 16384,   /* it was closed mostly unwritten, and may yet be filled */
+    FT_EVENT_MOVES_OLD = 4096,  /* what is renamed was last written before the job began */
+    FT_EVENT_DATABASE = 8192,   /* the file has a journal of its own */
+    FT_EVENT_HOLLOW = 16384,    /* it was closed mostly unwritten, and may yet be filled */
+    FT_EVENT_UNDER_WAY = 32768, /* the flush is not a whole act, and an end follows */
 };
 
 #define FT_EVENT_MARK 0xf7

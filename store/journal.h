@@ -29,6 +29,7 @@ struct ft_journal_segment {
     struct ft_blockset saved;
     uint64_t allocated; /* how long the segment's file is */
     struct ft_window window;
+    bool is_shared; /* its file has another name, so its entries stay whole when it is given up */
 };
 
 struct ft_journal {
@@ -72,11 +73,6 @@ int ft_journal_commit(struct ft_journal *journal, struct ft_commit commit, struc
 
 /* The segment with the last commit that the program made itself, or NULL. */
 struct ft_journal_segment *ft_journal_programs_commit(struct ft_journal *journal);
-
-/* These two end an older SEGMENT and leave its entries whole, for a caller that gives its file
- * another name in between. The first fails if a reader has it. */
-bool ft_journal_release(struct ft_journal_segment *segment);
-void ft_journal_forget(struct ft_journal *journal, struct ft_journal_segment *segment);
 
 /* Gives up every commit but the last, unless a reader has it. */
 void ft_journal_drop_older(struct ft_journal *journal);

@@ -43,14 +43,6 @@ void ft_journal_drop_older(struct ft_journal *journal)
             ft_journal_retire(journal, segment);
 }
 
-bool ft_journal_release(struct ft_journal_segment *segment)
-{
-    if (segment->fd < 0 || segment->header.fault || !claim(segment))
-        return false;
-    segment->header.fault = FT_FAULT_RETIRED;
-    return ft_journal_write_header(segment) == 0;
-}
-
 static int commit_in_place(struct ft_journal *journal, struct ft_segment_header header,
                            struct ft_error *error)
 {

@@ -106,18 +106,19 @@ static void set_fault(struct ft_journal *journal, struct ft_journal_segment *seg
     segment->allocated = HEADER_SIZE;
 }
 
-void ft_journal_forget(struct ft_journal *journal, struct ft_journal_segment *segment)
+void ft_journal_retire(struct ft_journal *journal, struct ft_journal_segment *segment)
 {
+    if (segment->is_shared) {
+        segment->header.fault = FT_FAULT_RETIRED;
+        ft_journal_write_header(segment);
+    } else {
+        set_fault(journal, segment, FT_FAULT_RETIRED);
+    }
+    segment->is_shared = false;
     ft_window_close(&segment->window);
     unlink_segment(journal->stem, (int)(segment - journal->segments));
     ft_io_close(&segment->fd);
     ft_blockset_free(&segment->saved);
-}
-
-void ft_journal_retire(struct ft_journal *journal, struct ft_journal_segment *segment)
-{
-    set_fault(journal, segment, FT_FAULT_RETIRED);
-    ft_journal_forget(journal, segment);
 }
 
 bool ft_journal_retire_older(struct ft_journal *journal)
@@ -193,35 +194,50 @@ static int prepare(struct ft_journal *journal, const char *stem, int data_fd,
     return 0;
 }
 
-/* Readers of an abandoned series must learn that nobody maintains it. */
-static void retire_stored(const char *stem)
+/* The stored segments of a series that is being given up. */
+struct abandoned {
+    struct ft_journal_segment segments[FT_SEGMENTS];
+    bool is_stored[FT_SEGMENTS];
+};
+
+static void abandon(struct abandoned *old, const char *stem)
+{
+    char path[PATH_MAX];
+    struct ft_error error;
+
+    if (ft_path_format(path, &error, "%s.changes", stem) == 0)
+        ft_sys_unlink(path);
+    for (int index = 0; index < FT_SEGMENTS; index++) {
+        struct ft_journal_segment *segment = &old->segments[index];
+
+        *segment = (struct ft_journal_segment){.fd = -1};
+        if (ft_segment_path(path, stem, index, &error) == 0)
+            segment->fd = ft_segment_open(path, O_RDWR, &segment->header, &error);
+        old->is_stored[index] = segment->fd >= 0 || error.code != ENOENT;
+    }
+}
+
+/* Its readers must learn that nobody maintains it. */
+static void remove_abandoned(struct abandoned *old, const char *stem)
 {
     for (int index = 0; index < FT_SEGMENTS; index++) {
-        char path[PATH_MAX];
-        struct ft_journal_segment segment = {.fd = -1};
-        struct ft_error ignored;
+        struct ft_journal_segment *segment = &old->segments[index];
 
-        if (ft_segment_path(path, stem, index, &ignored) < 0)
-            return;
-        segment.fd = ft_segment_open(path, O_RDWR, &segment.header, &ignored);
-        if (segment.fd < 0 && ignored.code == ENOENT)
-            continue;
-        segment.header.fault = FT_FAULT_RETIRED;
-        if (segment.fd >= 0)
-            ft_journal_write_header(&segment);
-        ft_io_close(&segment.fd);
-        ft_sys_unlink(path);
+        if (old->is_stored[index])
+            unlink_segment(stem, index);
+        segment->header.fault = FT_FAULT_RETIRED;
+        if (segment->fd >= 0)
+            ft_journal_write_header(segment);
+        ft_io_close(&segment->fd);
     }
 }
 
 void ft_journal_remove(const char *stem)
 {
-    char path[PATH_MAX];
-    struct ft_error ignored;
+    struct abandoned old;
 
-    retire_stored(stem);
-    if (ft_path_format(path, &ignored, "%s.changes", stem) == 0)
-        ft_sys_unlink(path);
+    abandon(&old, stem);
+    remove_abandoned(&old, stem);
 }
 
 static int64_t time_of_last_write(int fd)
@@ -233,12 +249,19 @@ static int64_t time_of_last_write(int fd)
                : ft_wall_time();
 }
 
+/* The old series goes only once the new one is there, so a kill never finds the file with none. But
+ * a durable one must not come back after a power cut, and the new segment's sync sees to that. */
 int ft_journal_begin(struct ft_journal *journal, const char *stem, int data_fd,
                      struct ft_journal_options options, uint64_t epoch, enum ft_fault fault,
                      struct ft_error *error)
 {
-    ft_journal_remove(stem);
-    if (prepare(journal, stem, data_fd, options, error) == 0) {
+    int result = prepare(journal, stem, data_fd, options, error);
+    struct abandoned old;
+
+    if (options.durable)
+        ft_journal_remove(stem);
+    abandon(&old, stem);
+    if (result == 0) {
         struct ft_segment_header header = {
             .epoch = epoch,
             .commit = {.number = 1, .length = journal->size, .time = ft_wall_time()},
@@ -248,11 +271,14 @@ int ft_journal_begin(struct ft_journal *journal, const char *stem, int data_fd,
             .fault = fault,
         };
 
-        if (ft_journal_create_segment(journal, journal->segments, header, error) == 0)
-            return 0;
+        result = ft_journal_create_segment(journal, journal->segments, header, error);
     }
-    ft_journal_close(journal);
-    return -1;
+    if (result == 0)
+        old.is_stored[0] = false; /* the new segment has its name */
+    else
+        ft_journal_close(journal);
+    remove_abandoned(&old, stem);
+    return result;
 }
 
 static int load_segment(struct ft_journal *journal, int index, struct ft_error *error)

@@ -5,6 +5,7 @@
 
 #include "common/sys.h"
 #include "shim/failure/exit.h"
+#include "shim/files/acts.h"
 #include "shim/files/commit.h"
 #include "shim/files/descriptors.h"
 #include "shim/files/names.h"
@@ -49,7 +50,7 @@ static void attach(int fd, enum ft_kind kind, struct ft_library *library, enum f
     struct ft_opener opener = opener_of(kind, library, fault, name);
     struct ft_file *file;
 
-    ft_files_lock();
+    ft_files_lock_to_open();
     file = ft_descriptors_attach(fd, opener, name);
     if (file && (!ft_rank.job->settings.flush_interval || (opener.flags & FT_RECORD_SELF_SYNCING)))
         ft_commit_forgo(file);
@@ -106,14 +107,20 @@ bool ft_discovery_free_descriptors(void)
 static int open_for_hdf5(struct ft_library *library, const char *path, int flags, mode_t mode)
 {
     int saved = errno;
-    int fd = ft_rescued_open(path, flags & ~O_TRUNC, mode);
-    int failure = fd < 0 ? errno : 0;
     struct stat status;
+    int failure;
+    int fd;
+
+    if (flags & O_CREAT)
+        ft_acts_before_opening(path);
+    fd = ft_rescued_open(path, flags & ~O_TRUNC, mode);
+    failure = fd < 0 ? errno : 0;
 
     ft_writes_after_open(&(struct ft_open_call){.flags = O_RDONLY}, fd);
     prepare(library);
     if (fd >= 0)
         attach(fd, library->format->kind, library, FT_FAULT_NONE, path);
+    ft_acts_after_opening();
     if (fd >= 0 && (flags & O_TRUNC) && ft_sys_fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
         status.st_size > 0 && truncate_protected(fd) < 0) {
         failure = errno;

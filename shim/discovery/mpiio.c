@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "shim/failure/exit.h"
+#include "shim/files/acts.h"
 #include "shim/files/rescued.h"
 #include "shim/flush/unwind.h"
 #include "shim/formats/recognise.h"
@@ -52,6 +53,15 @@ static const char *without_prefix(const char *name)
     return colon && !memchr(name, '/', colon - name) && access(name, F_OK) < 0 ? colon + 1 : name;
 }
 
+static void prepare_to_write(const char *name, bool is_first, int mode, uintptr_t caller)
+{
+    if (!followed_library(caller))
+        ft_shared_files_opening(name, is_first,
+                                mode & (ft_abi.mode_append | ft_abi.mode_exclusive));
+    else if (is_first)
+        ft_acts_before_opening(name);
+}
+
 /* MPI opens the file only once all ranks have come, so it is enough that one waits. */
 void ft_mpiio_opening(ft_word comm, const char *name, int mode, uintptr_t caller)
 {
@@ -62,9 +72,8 @@ void ft_mpiio_opening(ft_word comm, const char *name, int mode, uintptr_t caller
         name = without_prefix(name);
         if (member == 0)
             ft_rescued_await(name);
-        if (!(mode & ft_abi.mode_read_only) && !followed_library(caller))
-            ft_shared_files_opening(name, member == 0,
-                                    mode & (ft_abi.mode_append | ft_abi.mode_exclusive));
+        if (!(mode & ft_abi.mode_read_only))
+            prepare_to_write(name, member == 0, mode, caller);
     }
     errno = saved;
 }
@@ -92,5 +101,12 @@ void ft_mpiio_opened(ft_word comm, const char *name, int mode, ft_word address, 
     if (library || has_static_hdf5(caller))
         ft_opening_begin(comm, name, *(ft_word *)address, library,
                          library ? 0 : FT_RECORD_UNCONFIRMED);
+    ft_acts_after_opening();
     errno = saved;
+}
+
+void ft_mpiio_not_opened(void)
+{
+    ft_shared_files_opened(0);
+    ft_acts_after_opening();
 }

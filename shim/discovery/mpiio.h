@@ -11,10 +11,7 @@ void ft_mpiio_opened(ft_word comm, const char *name, int mode, ft_word address, 
 void ft_mpiio_opening(ft_word comm, const char *name, int mode, uintptr_t caller);
 
 /* Call after one that has failed. */
-static inline void ft_mpiio_not_opened(void)
-{
-    ft_shared_files_opened(0);
-}
+void ft_mpiio_not_opened(void);
 
 /* Call before MPI_File_delete, and pass the result to ft_moving_end. */
 uint64_t ft_mpiio_deleting(const char *name);

@@ -133,7 +133,7 @@ static void stop_and_flush(void)
     bool outside_hdf5;
 
     attend_files();
-    if (!ft_files_first() && !ft_rank.parallel_files)
+    if (ft_files_bar_if_none())
         return;
     outside_hdf5 =
         ft_safepoint_stop_all(was_told_to_end() ? FT_WAIT_MPI_CALL_BRIEF : FT_WAIT_MPI_CALL);
@@ -186,6 +186,12 @@ static enum state next_state(uint32_t order)
     return sentinel.state;
 }
 
+static void let_threads_go(void)
+{
+    ft_files_lift_bar();
+    ft_safepoint_resume_all();
+}
+
 static void enter(enum state state)
 {
     sentinel.state = state;
@@ -197,7 +203,7 @@ static void enter(enum state state)
     } else {
         if (!sentinel.store_is_stuck)
             ft_halt_resume();
-        ft_safepoint_resume_all();
+        let_threads_go();
     }
 }
 
@@ -228,7 +234,7 @@ static void attend_failure(void)
     if (slot->released &&
         (slot->phase == FT_PHASE_EXITING ||
          (slot->sealed && slot->failure.ready && slot->failure.kind == FT_CAUSE_EXIT)))
-        ft_safepoint_resume_all();
+        let_threads_go();
     /* A sealed rank cannot go on, and the guardian that would have ended it is gone. */
     if (sentinel.alone && slot->sealed && !slot->failure.ready &&
         ft_now() - sentinel.stopped_at > FT_WAIT_SEALED_ALONE(ft_rank_timeout()))

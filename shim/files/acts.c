@@ -1,8 +1,11 @@
 #include "shim/files/acts.h"
 
+#include <errno.h>
 #include <string.h>
 
+#include "common/kernel.h"
 #include "common/sys.h"
+#include "shim/core/threads.h"
 #include "shim/python/exception.h"
 #include "shim/versions/keeping.h"
 #include "shim/versions/writes.h"
@@ -29,12 +32,43 @@ void ft_acts_note_change(struct ft_file *file, bool empties)
     file->completions = ft_rank.host_files->completions;
 }
 
-static void keep(uint64_t id, enum ft_kept_form form, const char *path)
+static _Thread_local struct ft_stretch creation FT_STATIC_TLS;
+
+void ft_acts_before_opening(const char *name)
+{
+    FT_EVENT_PATH(path);
+    struct stat status;
+    int saved = errno;
+
+    if (ft_events_are_wanted() &&
+        ft_kernel_stat(AT_FDCWD, name, &status, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT &&
+        ft_events_locate(path, AT_FDCWD, name))
+        ft_stretch_begin(&creation, path, NULL, FT_EVENT_JOURNALLED);
+    errno = saved;
+}
+
+void ft_acts_after_opening(void)
+{
+    ft_stretch_cancel(&creation);
+}
+
+void ft_acts_note_opening(struct ft_file *file, const struct stat *status)
+{
+    if (creation.id) {
+        file->act = creation;
+        file->completions = ft_rank.host_files->completions;
+        creation.id = 0;
+    } else if (!status->st_size && file->library) {
+        ft_acts_note_change(file, false);
+    }
+}
+
+static bool keep(uint64_t id, enum ft_kept_form form, const char *path)
 {
     struct stat status;
 
-    if (id && ft_sys_lstat(path, &status) == 0)
-        ft_keeping_link(id, form, AT_FDCWD, path, &status);
+    return id && path && ft_sys_lstat(path, &status) == 0 &&
+           ft_keeping_link(id, form, AT_FDCWD, path, &status);
 }
 
 void ft_acts_note_previous(struct ft_file *file, const char *path)
@@ -57,20 +91,16 @@ bool ft_acts_need_commit_before(const struct ft_file *file)
            ft_rank.host_files->completions != file->completions;
 }
 
-static uint64_t log_flush(struct ft_file *file, bool closes, const struct stat *status)
+static uint64_t log_flush(const struct ft_file *file, uint16_t flags, const struct stat *status)
 {
     struct ft_file_event event = {.kind = FT_LOGGED_FLUSH,
-                                  .flags = FT_EVENT_JOURNALLED | FT_EVENT_EXISTED |
-                                           (closes ? 0 : FT_EVENT_STAYS_OPEN),
+                                  .flags = FT_EVENT_JOURNALLED | FT_EVENT_EXISTED | flags,
                                   .bytes = status->st_size,
                                   .modified = ft_nanoseconds(status->st_mtim)};
     struct ft_event_path path = {.tree_offset = (uint16_t)file->record.tree_offset};
 
     memcpy(path.text, file->record.path, strlen(file->record.path) + 1);
     path.flags = file->record.flags & FT_RECORD_IN_PLACE ? 0 : FT_EVENT_ON_FAST_PATH;
-    if (closes && (ft_rank.is_exiting || ft_exception_unwinds(file->exception)))
-        event.flags |= FT_EVENT_CUT_SHORT;
-    ft_rank.host_files->completions++;
     return ft_events_begin(event, &path, NULL);
 }
 
@@ -85,22 +115,41 @@ static bool examine(const struct ft_file *file, bool closes, struct stat *status
     return true;
 }
 
-void ft_acts_note_commit(struct ft_file *file, bool closes, struct ft_journal_segment *older)
+/* The act is open while the commit is stored, since a kill then may leave either commit. */
+bool ft_acts_keep_commit_before(struct ft_file *file, const char *path)
 {
-    uint64_t id = file->act.id;
-    struct ft_error ignored;
-    char path[PATH_MAX];
     struct stat status;
 
-    if ((!id && !file->has_committed) || !examine(file, closes, &status))
+    if (!file->act.id && file->has_committed && examine(file, false, &status))
+        file->act = (struct ft_stretch){.id = log_flush(file, FT_EVENT_UNDER_WAY, &status),
+                                        .exception = file->exception};
+    if (keep(file->act.id, FT_KEPT_SEGMENT, path))
+        return true;
+    ft_acts_note_emptying(file);
+    return false;
+}
+
+void ft_acts_forget_commit_before(struct ft_file *file)
+{
+    if (file->act.id)
+        ft_keeping_drop(file->act.id, FT_KEPT_SEGMENT);
+}
+
+void ft_acts_note_commit(struct ft_file *file, bool closes)
+{
+    uint16_t flags = closes ? 0 : FT_EVENT_STAYS_OPEN;
+    struct stat status;
+
+    if ((!file->act.id && !file->has_committed) || !examine(file, closes, &status))
         return;
-    if (id)
-        ft_stretch_end(&file->act, &status, closes ? 0 : FT_EVENT_STAYS_OPEN, 0);
-    else
-        id = log_flush(file, closes, &status);
-    if (older &&
-        ft_segment_path(path, file->stem, (int)(older - file->journal.segments), &ignored) == 0)
-        keep(id, FT_KEPT_SEGMENT, path);
+    if (closes && (ft_rank.is_exiting || ft_exception_unwinds(file->exception)))
+        flags |= FT_EVENT_CUT_SHORT;
+    if (file->act.id) {
+        ft_stretch_end(&file->act, &status, flags, 0);
+    } else {
+        ft_rank.host_files->completions++;
+        log_flush(file, flags, &status);
+    }
     file->has_committed = true;
     file->completions = ft_rank.host_files->completions;
 }

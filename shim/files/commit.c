@@ -39,19 +39,25 @@ static int commit(struct ft_file *file, enum ft_author author, uint32_t flags,
     bool is_programs = author == FT_AUTHOR_PROGRAM;
     bool is_wanted = !is_programs || ft_acts_need_commit_before(file);
     struct ft_journal_segment *older = is_wanted ? ft_journal_programs_commit(journal) : NULL;
+    char path[PATH_MAX];
     int result;
 
+    if (is_programs && older)
+        older->is_shared =
+            ft_segment_path(path, file->stem, (int)(older - journal->segments), error) == 0 &&
+            ft_acts_keep_commit_before(file, path);
     journal->spared = older;
     result =
         ft_journal_commit(journal, (struct ft_commit){.author = author, .flags = flags}, error);
     journal->spared = NULL;
-    if (result < 0 || !is_programs)
+    if (!is_programs)
         return result;
-    if (older && (older == journal->current || !ft_journal_release(older)))
-        older = NULL;
-    ft_acts_note_commit(file, flags & FT_COMMIT_CLOSED, older);
-    if (older)
-        ft_journal_forget(journal, older);
+    if (result < 0) {
+        ft_acts_forget_commit_before(file);
+        return result;
+    }
+    ft_acts_note_commit(file, flags & FT_COMMIT_CLOSED);
+    ft_journal_drop_older(journal);
     return 0;
 }
 
@@ -75,7 +81,7 @@ void ft_commit_file(struct ft_file *file, enum ft_author author, uint32_t flags)
         result = ft_journal_flag(journal, flags_without_change(journal, flags), &error);
 
     if (author == FT_AUTHOR_PROGRAM && !is_logged && ((flags & FT_COMMIT_CLOSED) || file->act.id))
-        ft_acts_note_commit(file, flags & FT_COMMIT_CLOSED, NULL);
+        ft_acts_note_commit(file, flags & FT_COMMIT_CLOSED);
     if (result < 0)
         ft_log_debug("%s keeps its older commit: %s", file->record.path, error.text);
     if (!flags && (file->record.flags & FT_RECORD_SELF_SYNCING))

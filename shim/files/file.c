@@ -1,11 +1,12 @@
 #include "shim/files/file.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
+
 #include "common/io.h"
 #include "common/log.h"
 #include "common/sys.h"
 #include "shim/core/threads.h"
-#include <fcntl.h>
-#include <sys/mman.h>
 
 static struct ft_file *first;
 
@@ -36,6 +37,30 @@ void ft_files_unlock(void)
     if (--depth == 0)
         ft_thread_current->in_store = false;
     pthread_mutex_unlock(&lock);
+}
+
+static _Atomic bool is_barred;
+
+bool ft_files_bar_if_none(void)
+{
+    if (first || !ft_files_try_lock())
+        return false;
+    is_barred = !first && !ft_rank.parallel_files;
+    ft_files_unlock();
+    return is_barred;
+}
+
+void ft_files_lift_bar(void)
+{
+    is_barred = false;
+}
+
+void ft_files_lock_to_open(void)
+{
+    for (ft_files_lock(); is_barred && depth == 1 && !ft_thread_current->failing; ft_files_lock()) {
+        ft_files_unlock();
+        ft_sleep(FT_MILLISECOND);
+    }
 }
 
 uint64_t ft_files_writes(void)

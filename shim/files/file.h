@@ -51,6 +51,12 @@ void ft_files_lock(void);
 bool ft_files_try_lock(void); /* for a moment only: its holder may have crashed */
 void ft_files_unlock(void);
 
+/* A rank that has no file is not stopped for a rescue, but must not record one behind its back. The
+ * first function returns whether there is none, and then the third waits until the second. */
+bool ft_files_bar_if_none(void);
+void ft_files_lift_bar(void);
+void ft_files_lock_to_open(void);
+
 /* These need no lock: a number that rises with each change to any file, whether there is a file,
  * and a forked child's letting go of the claims. */
 uint64_t ft_files_writes(void);

@@ -72,12 +72,14 @@ static bool lift_descriptors(struct ft_file *file)
     return kept;
 }
 
-/* Becomes the file's writer, unless it has one. The journal comes first, so that a record never
- * lacks one. */
+/* Becomes the file's writer, unless it has one. A new record comes after its journal, so that it
+ * never lacks one. An old one changes first, while its journal still vouches for the closed file.
+ */
 static int follow(struct ft_file *file, enum ft_fault fault, struct ft_error *error)
 {
     char previous[PATH_MAX];
     struct ft_record stored;
+    bool is_resumed;
 
     file->record_fd = ft_record_open(file->stem, O_RDWR, &stored, error);
     file->guest = file->record_fd >= 0 && !ft_record_claim(file->record_fd);
@@ -88,17 +90,16 @@ static int follow(struct ft_file *file, enum ft_fault fault, struct ft_error *er
     if (file->record_fd >= 0 && !fault && ft_record_previous(previous, file->stem, error) == 0)
         ft_sys_unlink(previous); /* the program has gone on with the file as it is */
     file->inherited |= file->record_fd >= 0 && ft_record_marked(file->stem);
-    if (file->record_fd < 0 || fault || !resume(file, &stored)) {
-        if (!fault && !has_header(file))
-            fault = FT_FAULT_UNCOMMITTED;
-        if (fault != FT_FAULT_SHARDS)
-            ft_kernel_random(&file->record.identity, sizeof file->record.identity);
-        if (ft_journal_begin(&file->journal, file->stem, file->fd, options_for(file),
-                             file->record.identity, fault, error) < 0)
-            return -1;
-    }
+    is_resumed = file->record_fd >= 0 && !fault && resume(file, &stored);
+    if (!is_resumed && !fault && !has_header(file))
+        fault = FT_FAULT_UNCOMMITTED;
+    if (!is_resumed && fault != FT_FAULT_SHARDS)
+        ft_kernel_random(&file->record.identity, sizeof file->record.identity);
     if (file->record_fd >= 0 && ft_record_write(file->record_fd, &file->record) < 0)
         return ft_error_set(error, errno, "cannot write %s.record", file->stem);
+    if (!is_resumed && ft_journal_begin(&file->journal, file->stem, file->fd, options_for(file),
+                                        file->record.identity, fault, error) < 0)
+        return -1;
     if (file->record_fd < 0 || strcmp(stored.path, file->record.path) != 0)
         ft_events_note(FT_LOGGED_PROTECTED, file->record.path);
     if (file->record_fd < 0 &&
@@ -172,8 +173,10 @@ static int protect(struct ft_file *file, const char *path, struct ft_place place
     if (!file->state)
         return -1;
     file->stem = strdup(stem);
+    ft_acts_note_opening(file, status);
     if (file->stem && follow(file, fault, error) == 0)
         return 0;
+    ft_stretch_cancel(&file->act);
     ft_states_remove(stem); /* an older record would now describe the file wrongly */
     ft_events_note(FT_LOGGED_DROPPED, path);
     return -1;
@@ -219,11 +222,8 @@ struct ft_file *ft_track_open(int fd, struct ft_opener opener)
     file = place.excluded ? NULL : create(fd, &status, opener);
     if (!file)
         return NULL;
-    if (protect(file, path, place, &status, opener.fault, &error) == 0) {
-        if (!status.st_size && opener.library)
-            ft_acts_note_change(file, false);
+    if (protect(file, path, place, &status, opener.fault, &error) == 0)
         return file;
-    }
     own_up(path, error.text);
     release(file);
     return NULL;

@@ -6,9 +6,10 @@
 #include "common/log.h"
 #include "common/sys.h"
 #include "shim/files/acts.h"
+#include "shim/parallel/earlier.h"
 #include "shim/parallel/halt.h"
 
-enum { FAILED, CHANGED, LENGTH, TIME, PINNED, TOO_LONG };
+enum { FAILED, CHANGED, LENGTH, TIME, PINNED, TOO_LONG, KEEPS_EARLIER };
 
 int ft_commits_sync(int (*next)(ft_word), ft_word file)
 {
@@ -77,15 +78,22 @@ static void commit(struct ft_parallel *parallel, enum ft_author author, bool fai
     /* The program's own last commit outlives those of ftshim, while the shards can bear it. */
     numbers[TOO_LONG] = header->end > ft_min(parallel->shard.limit, parallel->state->budget) /
                                           (4 * (uint64_t)parallel->tree.members);
+    numbers[KEEPS_EARLIER] = author == FT_AUTHOR_PROGRAM && ft_earlier_is_wanted(parallel);
     ft_files_unlock();
     agreed = ft_agree(&parallel->tree, ft_parallel_topic(parallel, FT_TOPIC_COMMIT), numbers);
+    if (agreed && !numbers[FAILED] && numbers[KEEPS_EARLIER]) {
+        ft_earlier_keep(parallel);
+        agreed = ft_agree(&parallel->tree, ft_parallel_topic(parallel, FT_TOPIC_EARLIER_KEPT),
+                          (uint64_t[FT_MEETING_NUMBERS]){0});
+    }
     ft_files_lock();
     if (agreed && !numbers[FAILED] && numbers[CHANGED]) {
         ft_shard_commit(&parallel->shard,
                         (struct ft_commit){header->commit.number + 1, numbers[LENGTH],
                                            (int64_t)numbers[TIME], author, 0},
-                        numbers[PINNED] || (author == FT_AUTHOR_FTSHIM &&
-                                            parallel->open.has_own_commit && !numbers[TOO_LONG]));
+                        numbers[PINNED] ||
+                            (author == FT_AUTHOR_FTSHIM && parallel->open.own_commit.number &&
+                             !numbers[TOO_LONG]));
         ft_parallel_settle(parallel);
         ft_parallel_forget_last(parallel);
         parallel->open.written = false;
@@ -97,10 +105,10 @@ static void commit(struct ft_parallel *parallel, enum ft_author author, bool fai
         ft_parallel_fault(parallel, FT_FAULT_APART);
     }
     if (agreed && !numbers[FAILED] && author == FT_AUTHOR_PROGRAM) {
-        parallel->open.has_own_commit = true;
+        parallel->open.own_commit = header->commit;
         if (parallel->open.file) {
             parallel->open.file->commit_number = header->commit.number;
-            ft_acts_note_commit(parallel->open.file, false, NULL);
+            ft_acts_note_commit(parallel->open.file, false);
         }
     }
     parallel->open.flusher = NULL;

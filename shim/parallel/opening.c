@@ -14,6 +14,7 @@
 #include "shim/files/names.h"
 #include "shim/files/track.h"
 #include "shim/mpi/ledger.h"
+#include "shim/parallel/earlier.h"
 #include "shim/parallel/halt.h"
 #include "shim/versions/shared_files.h"
 
@@ -45,7 +46,7 @@ static struct ft_file *record(int data_fd, ft_word handle, struct ft_opener open
     struct ft_file *file;
 
     ft_headroom_lift(&fd);
-    ft_files_lock();
+    ft_files_lock_to_open();
     ft_names_catch_up();
     file = fd < 0 ? NULL : ft_track_open(fd, opener);
     if (file && (file->openings > 1 || file->guest)) {
@@ -146,6 +147,7 @@ static bool begin_shard(struct ft_parallel *parallel, const uint64_t *numbers)
         .rank = ft_rank.number};
     memcpy(header->host, ft_rank.host, sizeof header->host);
     parallel->open.calls_may_overlap = numbers[OVERLAP];
+    parallel->open.own_commit = header->fault ? (struct ft_commit){0} : header->commit;
     if (spans)
         ft_shared_disk_read_through(parallel->shard.data_fd);
     state = spans ? ft_states_spanning() : ft_states_with_key(numbers[HOME]);
@@ -278,6 +280,8 @@ static void close_together(struct ft_parallel *parallel, bool failed)
                   ft_sys_fsync(parallel->shard.data_fd) < 0);
     ft_agree(&parallel->tree, ft_parallel_topic(parallel, FT_TOPIC_CLOSE), numbers);
     ft_parallel_revalidate(parallel);
+    if (may_record && !numbers[0])
+        ft_earlier_keep(parallel);
     parallel->open.file = NULL;
     if (may_record)
         record_close(handle, parallel, numbers[0]);

@@ -22,6 +22,7 @@ enum ft_topic {
     FT_TOPIC_CUT,
     FT_TOPIC_FLUSH,
     FT_TOPIC_COMMIT,
+    FT_TOPIC_EARLIER_KEPT,
     FT_TOPIC_CLOSE,
     FT_TOPIC_DUE,
     FT_TOPIC_ABLE,
@@ -58,10 +59,10 @@ struct ft_opening {
     uint64_t edits, frees; /* calls that change metadata since the commit; those that free space */
     bool written;          /* since the commit */
     bool wrote_last;       /* a write came later than HDF5's last collective */
-    struct ft_thread *flusher; /* has met the others in a flush that has yet to end */
-    bool fenced;               /* it must not be written any more */
-    bool has_own_commit;       /* the program has flushed it */
-    bool has_last;             /* a last flush is stored */
+    struct ft_thread *flusher;   /* has met the others in a flush that has yet to end */
+    bool fenced;                 /* it must not be written any more */
+    struct ft_commit own_commit; /* the program's last, as which the file as it found it counts */
+    bool has_last;               /* a last flush is stored */
     struct ft_pace pace;
 };
 

@@ -8,6 +8,7 @@
 #include "shim/signal/dispositions.h"
 #include "shim/signal/naming.h"
 #include "shim/versions/events.h"
+#include "shim/versions/reading.h"
 
 enum { TIME_SHARE = 10, SLOW_BYTES_IN_SECOND = 200 << 20 };
 #define ADVANCE (5 * FT_SECOND)
@@ -91,16 +92,43 @@ void ft_keeping_copy(uint64_t id, int fd, const struct stat *status)
     tell_guardian(ft_kept_space(status));
 }
 
+static _Atomic int64_t spent;
+
+bool ft_keeping_is_cheap(uint64_t bytes)
+{
+    int64_t expected = (int64_t)(bytes / SLOW_BYTES_IN_SECOND) * FT_SECOND;
+
+    return spent + expected <= ADVANCE + ft_events_now() / TIME_SHARE;
+}
+
+void ft_keeping_count_time(int64_t start)
+{
+    spent += ft_now() - start;
+}
+
 void ft_keeping_copy_if_cheap(uint64_t id, int fd, const struct stat *status)
 {
-    static _Atomic int64_t spent;
-    int64_t expected = (int64_t)(ft_kept_space(status) / SLOW_BYTES_IN_SECOND) * FT_SECOND;
-    int64_t start = ft_events_now();
+    int64_t start = ft_now();
 
-    if (spent + expected > ADVANCE + start / TIME_SHARE)
+    if (!ft_keeping_is_cheap(ft_kept_space(status)))
         return;
     ft_keeping_copy(id, fd, status);
-    spent += ft_events_now() - start;
+    ft_keeping_count_time(start);
+}
+
+void ft_keeping_drop(uint64_t id, enum ft_kept_form form)
+{
+    struct ft_host_files *host = ft_rank.host_files;
+    char name[FT_KEPT_NAME_SIZE];
+
+    for (struct ft_keep *keep = host->keeps; keep < host->keeps + host->keep_count; keep++) {
+        int folder = keep->is_used ? ft_kept_open_folder(keep) : -1;
+
+        if (folder < 0)
+            continue;
+        syscall(SYS_unlinkat, folder, ft_kept_name(name, id, form), 0);
+        ft_sys_close(folder);
+    }
 }
 
 /* A shortage of space may have moved the file to another keep. */
@@ -123,19 +151,10 @@ static int open_undo(struct ft_undo_file *undo, const char *name, int *folder)
     return *folder = -1;
 }
 
-bool ft_keeping_is_locked(int fd)
-{
-    struct flock lock = {.l_type = F_WRLCK};
-
-    if (ft_sys_fcntl_lock(fd, FT_OFD_GETLK, &lock) < 0)
-        return errno == EINVAL; /* the kernel is too old to tell */
-    return lock.l_type != F_UNLCK;
-}
-
 /* The program's own descriptor may not be one for reading, and its position must stay. */
 static int add_range(int fd, struct ft_range range, int to, uint64_t *end)
 {
-    int readable = ft_keeping_is_locked(fd) ? -1 : ft_naming_reopen(fd);
+    int readable = ft_reading_is_locked(fd) ? -1 : ft_naming_reopen(fd);
     int result = ft_kept_add_range(readable < 0 ? fd : readable, readable >= 0, range, to, end);
 
     if (readable >= 0)

@@ -18,9 +18,15 @@ bool ft_keeping_link(uint64_t id, enum ft_kept_form form, int directory, const c
 /* Copies all of the file that is open for reading as FD. */
 void ft_keeping_copy(uint64_t id, int fd, const struct stat *status);
 
-/* The same, for a file that may well not need it. All such copies together take at most a tenth of
- * the process's time. */
+/* Copies that may well not be needed take at most a tenth of the process's time. The first says
+ * whether one of this many BYTES fits, and the second counts one that began at START. */
+bool ft_keeping_is_cheap(uint64_t bytes);
+void ft_keeping_count_time(int64_t start);
+
+/* As ft_keeping_copy, within that share. */
 void ft_keeping_copy_if_cheap(uint64_t id, int fd, const struct stat *status);
+
+void ft_keeping_drop(uint64_t id, enum ft_kept_form form);
 
 /* An undo file that is being filled. Zeroed, it has yet to be made. */
 struct ft_undo_file {
@@ -28,10 +34,6 @@ struct ft_undo_file {
     uint64_t end;
     bool is_lost;
 };
-
-/* Whether anyone has a record lock on FD's file. The shim must then close no descriptor of it,
- * since that would give up those of this process. */
-bool ft_keeping_is_locked(int fd);
 
 /* Adds RANGE of the file that the program has open as FD. */
 void ft_keeping_add_range(uint64_t id, struct ft_undo_file *undo, int fd, const struct stat *status,

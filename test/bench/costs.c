@@ -209,13 +209,14 @@ static void many_open(long count)
     began -= best;
 }
 
-/* Stands for the computing between two checkpoints, and is not timed. A virtual machine's host
- * takes back pages that stay free, and their first use then costs several times as much as a write.
- */
-static void use_memory(size_t bytes)
+/* Stands for the minutes of computing between two checkpoints, and is not timed. By the next, the
+ * kernel has written the last one out. And a virtual machine's host takes back pages that stay
+ * free, whose first use then costs several times as much as a write. */
+static void compute(size_t bytes)
 {
     double start = MPI_Wtime();
 
+    sync();
     munmap(mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1,
                 0),
            bytes);
@@ -231,7 +232,7 @@ static void checkpoints(long rows, char habit)
 
         if (round == 1)
             begin();
-        use_memory(2 * rows * sizeof row);
+        compute(2 * rows * sizeof row);
         if (habit == 'd')
             unlink("state");
         if (habit == 'a')

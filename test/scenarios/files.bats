@@ -3,6 +3,20 @@
 
 source "$BATS_TEST_DIRNAME/../helpers.bash"
 
+@test "a rank that had no file when it was stopped records none during the rescue" {
+    cp "$ROOT/build/libexec/ftshim/ftshim-verifier" "$HERE/verifier"
+    replace_verifier "touch '$HERE/go'; sleep 0.3; exec '$HERE/verifier' \"\$@\""
+    start 0: create "$FAST/early.h5" steps 1 close mark "$HERE/ready" await "$HERE/go" create "$FAST/late.h5" steps 2 idle \
+        1: await "$HERE/traced" abort 42
+    await "$HERE/ready"
+    tamper "$(cat "$HERE/ready")" tgkill,rt_tgsigqueueinfo delay_enter=600ms # the signal for its stack would hold it too
+    touch "$HERE/traced"
+    finish
+    eventually run_is_over
+    state_is closed
+    same "$(find "$FAST" -name '*.record')" ""
+}
+
 then_abort=(all: barrier 1: abort 42 all: barrier)
 
 @test "every superblock, with and without a user block, opens without h5clear" {

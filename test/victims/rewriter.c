@@ -18,12 +18,12 @@ enum { STEPS = 4, FIELDS = 3, VALUES = 20000, FIELD_BYTES = VALUES * sizeof(long
 static const char *habit, *interface, *ending;
 static int rank, ranks;
 
-static struct {
+static struct file {
     int fd;
     FILE *stream;
     hid_t hdf5;
     MPI_File shared;
-} file;
+} file, fields_files[FIELDS];
 
 static bool is(const char *word, const char *other)
 {
@@ -183,11 +183,17 @@ static void make_way(int step)
         mkdir(named("step%d", step, 0), 0777);
 }
 
+/* Whether each field has a file of its own in the current folder. */
+static bool is_per_field(void)
+{
+    return is(habit, "per-field") || is(habit, "overwrite-each") || is(habit, "open-each");
+}
+
 static const char *name_of(int step, int field)
 {
     if (is(habit, "numbered") || is(habit, "alternating"))
         return named("state.%d", is(habit, "numbered") ? step : step % 2, 0);
-    if (is(habit, "per-rank") || is(habit, "per-field") || is(habit, "overwrite-each"))
+    if (is(habit, "per-rank") || is_per_field())
         return named("state.%d", is(habit, "per-rank") ? rank : field, 0);
     if (is(habit, "folders"))
         return named("step%d/%d", step, field);
@@ -204,10 +210,9 @@ static bool keeps_bytes(int step, int field)
 /* With a file for each rank, rank 0 completes its own before the job fails. */
 static void write_checkpoint(int step)
 {
-    bool is_in_parts = is(habit, "per-field") || is(habit, "overwrite-each") ||
-                       is(habit, "folders") || is(habit, "empty-folder");
+    bool is_in_parts = is_per_field() || is(habit, "folders") || is(habit, "empty-folder");
     bool opens_for_each = is_in_parts || is(habit, "reopen");
-    bool stays_open = is(habit, "stay-open");
+    bool stays_open = is(habit, "stay-open") || is(habit, "open-each");
     bool fails = step == STEPS && !is(ending, "full");
 
     if (rank == 0)
@@ -219,6 +224,8 @@ static void write_checkpoint(int step)
             MPI_Barrier(MPI_COMM_WORLD);
         if (rank == 0 && field == 0 && is(habit, "delete-late")) /* while the others open it */
             remove("state");
+        if (is_in_parts)
+            file = fields_files[field];
         if (writes() && (field == 0 || opens_for_each))
             stays_open &&step > 1 ? go_back()
                                   : open_file(name_of(step, field), keeps_bytes(step, field));
@@ -228,6 +235,7 @@ static void write_checkpoint(int step)
             write_field(field, step);
         if (writes() && (field == FIELDS - 1 || opens_for_each))
             stays_open ? flush_file() : close_file();
+        fields_files[field] = file;
         if (fails && field == 1 && !is(habit, "per-rank"))
             fail();
     }

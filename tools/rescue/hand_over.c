@@ -6,6 +6,7 @@
 #include "tools/rescue/staging.h"
 #include "tools/rescue/writers.h"
 #include "tools/restart/copies.h"
+#include "tools/restart/intents.h"
 #include "tools/restart/moment.h"
 #include "tools/restart/needs.h"
 #include "tools/restart/versions.h"
@@ -18,6 +19,7 @@ const struct ft_timeline *ft_hand_over_timeline(struct ft_rescue *rescue)
         return &rescue->timeline;
     ft_file_log_read_local(&rescue->log, rescue->folder, rescue->host->host);
     ft_file_log_put_in_order(&rescue->log);
+    ft_intents_check(&rescue->log);
     if (ft_rescue_may(rescue)->consumes_mirrors)
         rescue->copies = ft_copies_list(rescue->folder);
     FT_KEEP_LIST(rescue->copies);
@@ -45,6 +47,17 @@ static int publish(struct ft_staging *copy, const char *name, struct ft_error *e
                               error);
 }
 
+/* Shards know an earlier commit only by its number, which the LAST act has. If that is still under
+ * way, it is the first: the file as the program found it. */
+static bool go_back_in_shards(struct ft_attempt *attempt, const struct ft_act *last)
+{
+    struct ft_commit commit = {.number = last->is_open ? 1 : last->modified, .length = last->bytes};
+
+    if (last->is_open && last->logged->event.kind == FT_LOGGED_FLUSH)
+        return false;
+    return ft_view_go_back(&attempt->view, commit, &attempt->error) == 0;
+}
+
 /* Opens the view of the program's last commit, and returns whether a later one is ftshim's. */
 static bool look_at_programs_commit(struct ft_attempt *attempt, const struct ft_act *last)
 {
@@ -55,10 +68,7 @@ static bool look_at_programs_commit(struct ft_attempt *attempt, const struct ft_
         commit->author == FT_AUTHOR_PROGRAM)
         return false;
     if (attempt->view.merge)
-        return !last->is_open &&
-               ft_view_go_back(&attempt->view,
-                               (struct ft_commit){.number = last->modified, .length = last->bytes},
-                               &attempt->error) == 0;
+        return go_back_in_shards(attempt, last);
     while (ft_attempt_verdict(attempt).version == FT_VERSION_COMMIT &&
            commit->author != FT_AUTHOR_PROGRAM)
         ft_look_at_commit(attempt, commit->number);
@@ -68,10 +78,13 @@ static bool look_at_programs_commit(struct ft_attempt *attempt, const struct ft_
 /* A file that was opened to be added to is worth most as it was last flushed. */
 static bool is_mostly_overwritten(struct ft_attempt *attempt)
 {
+    struct ft_blockset blocks = {0};
     uint64_t overwritten = 0;
 
-    for (size_t i = 0; i < attempt->view.entry_count; i++)
-        overwritten += attempt->view.entries[i].length;
+    ft_view_differences(&attempt->view, &blocks);
+    for (struct ft_range run = {0}; ft_blockset_next(&blocks, FT_MEBIBYTE, &run);)
+        overwritten += run.end - run.start;
+    ft_blockset_free(&blocks);
     return attempt->view.length > 64 * FT_BLOCK && 2 * overwritten > attempt->view.length;
 }
 

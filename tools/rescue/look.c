@@ -96,7 +96,10 @@ static void read_journal(struct ft_attempt *attempt, uint64_t before)
     evidence->moment = moment_of(&header->commit);
     evidence->host_has_rebooted =
         !(record->flags & FT_RECORD_SPANS) && !ft_same(boot, record->boot);
-    evidence->is_of_another_file = header->epoch != record->identity;
+    /* A closed file's journal has nothing to undo, and its stamp shows whether it is this file's.
+     */
+    evidence->is_of_another_file =
+        header->epoch != record->identity && evidence->moment != FT_AT_CLOSE;
     evidence->is_version_before = attempt->view.is_previous;
     evidence->is_torn_version = attempt->view.is_previous && ft_unclosed_may_be_torn(attempt);
 }

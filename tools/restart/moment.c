@@ -185,6 +185,20 @@ static bool is_less_than_before(const struct ft_generation *generation)
     return generation->before && (is_smaller || has_fewer);
 }
 
+/* Whether the program has always opened it the same number of times, and has yet to do so now. */
+static bool lacks_usual_opening(const struct ft_generation *generation)
+{
+    const struct ft_generation *before = generation->before;
+    const struct ft_generation *earlier = before ? before->before : NULL;
+
+    if (!earlier || generation->after || !ft_generation_writes(generation))
+        return false;
+    for (int i = 1; earlier && i < REMEMBERED; i++, earlier = earlier->before)
+        if (earlier->count != before->count)
+            return false;
+    return generation->count < before->count;
+}
+
 static bool has_series(const struct ft_generation *set, const struct ft_generation *generation)
 {
     for (int i = 0; generation && i <= REMEMBERED; i++, generation = generation->before)
@@ -270,6 +284,8 @@ static enum lack lack_of(struct ft_generation *set)
         has_write |= ft_generation_writes(member);
         if (is_less_than_before(member) || ft_act_has(last_act(member), FT_EVENT_HOLLOW))
             lack = ft_max(lack, LACKS_OCCASIONAL);
+        if (lacks_usual_opening(member))
+            lack = LACKS_REGULAR;
         if (member->before && member->before->leader != compared) {
             compared = member->before->leader;
             lack = ft_max(lack, lack_against(set, member));

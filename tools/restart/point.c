@@ -186,9 +186,8 @@ static bool is_left_to_its_entry(const struct finding *finding, const struct ft_
     if (!is_journalled(file) || !entry || entry->included)
         return false;
     if (file->is_log)
-        return access(ft_versions_path(finding->folder, &finding->timeline, file->last_write,
-                                       FT_KEPT_BEFORE),
-                      F_OK) < 0 ||
+        return !ft_versions_kept(finding->folder, &finding->timeline, file->last_write,
+                                 FT_KEPT_BEFORE) ||
                ft_act_has(file->last_write, FT_EVENT_FRESH);
     if ((entry->written_anew || *entry->previous) && ft_same(file->path, file->last_path) &&
         ft_file_first_undone(file) == file->last_write &&
@@ -210,6 +209,17 @@ static void add_newer(struct finding *finding, const struct ft_job_file *file)
     FT_APPEND(finding->point.newer, newer);
 }
 
+/* No act tells of what ftshim has flushed since the program's last commit. */
+static bool has_gone_past_point(const struct finding *finding, const struct ft_job_file *file)
+{
+    const struct ft_entry *entry = entry_of(finding, file);
+
+    if (!ft_same(file->path, file->last_path) || ft_file_first_undone(file))
+        return true;
+    return is_journalled(file) && ft_entry_is_sound(entry) && entry->commit != FT_BY_PROGRAM &&
+           ft_versions_kept(finding->folder, &finding->timeline, file->last_write, FT_KEPT_AFTER);
+}
+
 static void add_file(struct finding *finding, struct ft_job_file *file)
 {
     struct ft_restart_file log;
@@ -226,7 +236,7 @@ static void add_file(struct finding *finding, struct ft_job_file *file)
             FT_APPEND(finding->point.logs, log);
         return;
     }
-    if (file->last_path && (!ft_same(file->path, file->last_path) || ft_file_first_undone(file)))
+    if (file->last_path && has_gone_past_point(finding, file))
         add_newer(finding, file);
     if (file->path && !file->is_folder)
         add_member(finding, file);

@@ -15,17 +15,19 @@ static void begin_act(struct ft_timeline *timeline, const struct ft_logged *logg
                       enum ft_act_kind kind)
 {
     const struct ft_file_event *event = &logged->event;
+    bool is_open = event->kind == FT_LOGGED_BEGIN || (event->flags & FT_EVENT_UNDER_WAY);
 
-    FT_APPEND(timeline->acts, (struct ft_act){.kind = kind,
-                                              .logged = logged,
-                                              .flags = event->flags,
-                                              .begin = event->time,
-                                              .end = event->time,
-                                              .collectives = event->collectives,
-                                              .is_open = event->kind == FT_LOGGED_BEGIN,
-                                              .overwrites = event->kind == FT_LOGGED_FLUSH,
-                                              .bytes = event->bytes,
-                                              .modified = event->modified});
+    FT_APPEND(timeline->acts,
+              (struct ft_act){.kind = kind,
+                              .logged = logged,
+                              .flags = event->flags,
+                              .begin = event->time,
+                              .end = event->time,
+                              .collectives = event->collectives,
+                              .is_open = is_open,
+                              .overwrites = event->kind == FT_LOGGED_FLUSH && !is_open,
+                              .bytes = event->bytes,
+                              .modified = event->modified});
 }
 
 static void continue_act(struct ft_act *act, const struct ft_file_event *event)

@@ -26,13 +26,19 @@ const char *ft_versions_path(const char *folder, const struct ft_timeline *timel
                      ft_kept_name(name, ft_act_id(act), form));
 }
 
-static const char *kept(const struct search *search, const struct ft_act *act,
-                        enum ft_kept_form form)
+const char *ft_versions_kept(const char *folder, const struct ft_timeline *timeline,
+                             const struct ft_act *act, enum ft_kept_form form)
 {
-    const char *path = act ? ft_versions_path(search->folder, search->timeline, act, form) : "";
+    const char *path = act ? ft_versions_path(folder, timeline, act, form) : "";
     struct stat status;
 
     return lstat(path, &status) == 0 ? path : NULL;
+}
+
+static const char *kept(const struct search *search, const struct ft_act *act,
+                        enum ft_kept_form form)
+{
+    return ft_versions_kept(search->folder, search->timeline, act, form);
 }
 
 bool ft_versions_is_as_left(const struct ft_job_file *file)
@@ -73,7 +79,7 @@ static const char *find_whole(struct search *search, const struct ft_job_file *f
         if (ft_act_has(act, FT_EVENT_FRESH) ? act->logged->event.bytes
                                             : act->overwrites && !has_ranges)
             return NULL;
-        if (is_uncommitted)
+        if (is_uncommitted && !has_ranges)
             return latest;
         /* NOLINTNEXTLINE(bugprone-sizeof-expression): its items are pointers */
         FT_APPEND(search->undone, act);

@@ -14,6 +14,10 @@ const char *ft_versions_folder(const char *folder, const char *host);
 const char *ft_versions_path(const char *folder, const struct ft_timeline *timeline,
                              const struct ft_act *act, enum ft_kept_form form);
 
+/* That path if something is there, or NULL. ACT may be NULL. */
+const char *ft_versions_kept(const char *folder, const struct ft_timeline *timeline,
+                             const struct ft_act *act, enum ft_kept_form form);
+
 /* Whether the file is at the restart point just as the job left it, unless it has a journal. */
 bool ft_versions_is_as_left(const struct ft_job_file *file);
 
