@@ -68,6 +68,7 @@
 #define FT_WAIT_LONE_EXIT       (2 * FT_SECOND)   /* Hydra ignores a rank that exits alone on its host */
 #define FT_WAIT_LASTING         FT_SECOND         /* a shorter call is not worth looking into */
 #define FT_WAIT_QUIET           (4 * FT_SECOND)   /* a library that runs has buffered what it is going to by then */
+#define FT_WAIT_BLOCK_MOVED     (4 * FT_MILLISECOND) /* 1 MB a second: a rank's share of a slow link, on a full host */
 #define FT_WAIT_NEXT_POLL       (10 * FT_SECOND)  /* a loop may sleep between its polls */
 #define FT_WAIT_STALL           (5 * FT_SECOND)   /* a shorter pause says nothing about why a job was ended */
 #define FT_WAIT_SUSPICION       (60 * FT_SECOND)  /* longer than any healthy MPI_Finalize */

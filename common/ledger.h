@@ -61,9 +61,8 @@ enum ft_operation_kind {
 
 struct ft_operation {
     uint64_t context;
-    /* A receive's place in the order of posting. For a send, the count of its tally once it is in
-     * there. A collective's number in its context. */
-    uint64_t number;
+    uint64_t
+        number; /* a receive's place in the order of posting, or a collective's in its context */
     union {
         struct {
             int32_t peer, tag; /* either may be FT_ANY in a receive */
@@ -73,17 +72,24 @@ struct ft_operation {
     uint8_t kind;
 };
 
+/* Sums over the messages of a few kinds between two ranks. What has been sent, less what has been
+ * received, tells which messages are on their way, provided that those are of one or two kinds. */
+struct ft_tally {
+    uint64_t count, keys, checks;
+};
+
+#define FT_UNBOUNDED UINT64_MAX /* a number of bytes that is not known */
+
 struct ft_request {
     uint64_t handle; /* 0 in a free entry */
     struct ft_operation operation;
+    uint64_t bytes; /* that a send or a collective moves, at most */
+    union {
+        struct ft_tally tally; /* a send's, once it is in there */
+        uint64_t parent;       /* the context on which a persistent collective was made */
+    };
     const void *origin; /* for the rank alone: its members, or a persistent collective's context */
     bool is_persistent, is_active, is_buffered;
-};
-
-/* Sums over the messages of a few kinds between two ranks. What has been sent, less what has been
- * received, tells which message is on its way, provided that all such are of one kind. */
-struct ft_tally {
-    uint64_t count, keys, checks;
 };
 
 #define FT_TAG_CLASSES 4
@@ -122,27 +128,35 @@ static inline uint64_t ft_key_check(uint64_t key)
     return product ^ product >> 29;
 }
 
-/* COUNT is 1 or -1. */
-static inline void ft_tally_add(struct ft_tally *tallies, uint64_t context, int tag, int64_t count)
+/* COUNT may be negative. */
+static inline void ft_tally_add_kind(struct ft_tally *tally, uint64_t key, int64_t count)
 {
-    struct ft_tally *tally = &tallies[ft_tally_place(context, tag)];
-    uint64_t key = ft_message_key(context, tag);
-
     tally->count += count;
     tally->keys += count * key;
     tally->checks += count * ft_key_check(key);
+}
+
+static inline void ft_tally_add(struct ft_tally *tallies, uint64_t context, int tag, int64_t count)
+{
+    ft_tally_add_kind(&tallies[ft_tally_place(context, tag)], ft_message_key(context, tag), count);
 }
 
 struct ft_ledger {
     bool is_incomplete;
     /* A receive is under way that is not listed, or a counted message may never have been sent. */
     bool has_loose_counts;
+    bool
+        has_unlisted_sends; /* one that was buffered or freed may be under way, whatever its size */
     bool awaits_any;
     int32_t context_count, request_count, awaited_count;
     uint64_t job_collectives; /* on all the contexts that span the job */
+    /* The places of the last communicator that was used, and of the last window or file; or -1. A
+     * blocking collective is the last that has been counted there. */
+    int32_t comm, object;
     /* Of the blocking call. The send is counted once that returns. So is a receive with a wildcard,
      * but any other is counted before. */
-    struct ft_operation send, receive, collective;
+    struct ft_operation send, receive;
+    uint64_t send_bytes; /* if it is synchronous, or the call receives too */
     bool is_probe;
     uint64_t null_request;
     struct ft_context contexts[FT_MOST_CONTEXTS];
@@ -176,6 +190,27 @@ static inline struct ft_request *ft_ledger_request(struct ft_ledger *ledger, uin
     while (ledger->requests[place].handle && ledger->requests[place].handle != handle)
         place = (place + 1) % FT_MOST_REQUESTS;
     return &ledger->requests[place];
+}
+
+/* The last collective on the context at PLACE. */
+static inline struct ft_operation ft_ledger_last_collective(const struct ft_ledger *ledger,
+                                                            int place)
+{
+    const struct ft_context *context;
+
+    if (place < 0 || place >= FT_MOST_CONTEXTS)
+        return (struct ft_operation){.kind = FT_OP_UNKNOWN};
+    context = &ledger->contexts[place];
+    return (struct ft_operation){.context = context->id,
+                                 .number = context->collectives,
+                                 .signature =
+                                     context->recent[context->collectives % FT_RECENT_COLLECTIVES],
+                                 .kind = FT_OP_COLLECTIVE};
+}
+
+static inline bool ft_operation_is_send(const struct ft_operation *operation)
+{
+    return operation->kind == FT_OP_SEND || operation->kind == FT_OP_SYNC_SEND;
 }
 
 static inline bool ft_operation_has_wildcard(const struct ft_operation *receive)

@@ -164,8 +164,8 @@ check-nfs: test-programs
 
 $(T)/restart-points: $(addprefix build/obj/test/model/,restart_points.o habits.o) $(SHARED_TOOLS) | $(T)
 	$(LINK) -o $@ $(sources) $(JANSSON_LIBS)
-$(T)/deadlock-model: $(addprefix test/model/,deadlocks.c library.c machine.c programs.c) $(addprefix shim/,core/rank.c core/threads.c) \
-        $(addprefix shim/mpi/,contexts.c ledger.c members.c requests.c) $(addprefix tools/deadlock/,graph.c proof.c survey.c) \
+$(T)/deadlock-model: $(addprefix test/model/,deadlocks.c library.c machine.c obstacles.c programs.c rules.c) $(addprefix shim/,core/rank.c core/threads.c) \
+        $(addprefix shim/mpi/,contexts.c ledger.c members.c requests.c) $(addprefix tools/deadlock/,graph.c matching.c proof.c stillness.c survey.c tallies.c) \
         $(wildcard common/*.h shim/mpi/*.h tools/deadlock/*.h test/model/*.h) $(SHARED_TOOLS) | $(T)
 	$(LINK) $(LANGUAGE) -O2 -g -DFT_REQUEST_BITS=6 -DFT_MOST_CONTEXTS=32 -o $@ $(sources) $(JANSSON_LIBS)
 check-model: test-programs $(T)/restart-points $(T)/deadlock-model

@@ -49,7 +49,7 @@ FT_INLINE bool ft_wrapper_count_routine(struct ft_thread *self, ft_word comm,
                     atomic_load_explicit(&self->position, memory_order_relaxed) ||
                     atomic_load_explicit(&self->attention, memory_order_relaxed)))
         return false;
-    ft_ledger_count_collective(ft_counting.context, &ft_counting.ledger->collective, signature);
+    ft_ledger_count_collective(ft_counting.context, signature);
     return true;
 }
 

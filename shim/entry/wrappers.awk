@@ -35,26 +35,39 @@ function signature(symbol,    pattern) {
     return "(struct ft_signature){" family ", " pattern ", (int)" argument("root", "FT_ANY") "}"
 }
 
+# Only the arguments that count on every rank may be looked at.
+function items(symbol) {
+    if (argument("type", "") && argument("count", ""))
+        return "(struct ft_items){" width(symbol) "count, type}"
+    if (has("gathers") && argument("recvcount", ""))
+        return "(struct ft_items){" width(symbol) "recvcount, recvtype}"
+    if (has("send"))
+        return "(struct ft_items){" width(symbol) "sendcount, sendtype}"
+    return "(struct ft_items){" (has("gathers") || has("copies") ? 0 : -1) ", 0}"
+}
+
 function collective_hooks(symbol, form, posted) {
     if (object())
         before("ft_ledger_object_collective(self, " object() ", " family ")")
     else
         before("ft_ledger_collective(self, comm, " (form == "p" ? "(struct ft_signature){" family ", 0, FT_ANY}" : signature(symbol)) ")")
     if (form == "p")
-        after("ft_requests_persistent_collective(self, comm, request, " signature(symbol) ")")
+        after("ft_requests_persistent_collective(self, comm, request, " signature(symbol) ", " items(symbol) ")")
     else if (posted)
-        after("ft_requests_collective(self, request)")
+        after("ft_requests_collective(self, " (object() ? "FT_OBJECT_FILE" : "FT_OBJECT_COMM") ", request, " items(symbol) ")")
     if (!posted || form == "p")
         stance = object() ? "FT_IN_OBJECT_COLLECTIVE" : "FT_IN_COLLECTIVE"
 }
 
-function message_hooks(form, posted,    sending, receiving, posting) {
+function message_hooks(symbol, form, posted,    sending, receiving, posting) {
     sending = (has("synchronous") ? "FT_OP_SYNC_SEND" : "FT_OP_SEND") ", comm, (int)target, (int)sendtag"
     receiving = "comm, (int)source, (int)recvtag"
+    if (has("buffered"))
+        before("ft_ledger_buffering(self)")
     if (posted) {
         posting = (form == "p" ? "FT_POSTING_PERSISTENT" : 0) (has("buffered") ? " | FT_POSTING_BUFFERED" : "") \
                   (has("send") && has("receive") ? " | FT_POSTING_RECEIVES" : "")
-        after("ft_requests_message(self, " (has("send") ? sending : "FT_OP_RECEIVE, " receiving) ", request, " posting ")")
+        after("ft_requests_message(self, " (has("send") ? sending : "FT_OP_RECEIVE, " receiving) ", request, " posting ", " items(symbol) ")")
         return
     }
     stance = !has("send") ? "FT_IN_RECEIVE" : has("receive") ? "FT_IN_EXCHANGE" : "FT_IN_SEND"
@@ -62,6 +75,8 @@ function message_hooks(form, posted,    sending, receiving, posting) {
         before("ft_ledger_sending(self, " sending ")")
         always = always "    ft_ledger_sent(self, result);\n"
     }
+    if (stance == "FT_IN_EXCHANGE" || has("synchronous"))
+        before("ft_ledger_weigh_send(self, " width(symbol) argument("count", "sendcount") ", " argument("type", "sendtype") ")")
     if (stance != "FT_IN_SEND")
         before("status = ft_ledger_receiving(self, " !has("receive") ", " receiving ", status)")
     if (has("receive"))
@@ -111,7 +126,7 @@ function ledger_hooks(symbol, form,    posted) {
     if (has("counted"))
         collective_hooks(symbol, form, posted)
     if (has("send") || has("receive") || has("probe") || has("match"))
-        message_hooks(form, posted)
+        message_hooks(symbol, form, posted)
     request_hooks(symbol)
     context_hooks()
     if (has("polls")) {

@@ -25,7 +25,7 @@ enum ft_combiner {
 struct ft_abi {
     enum ft_abi_family family;
     size_t handle_size;
-    ft_word world, self, comm_null, request_null, byte, bitwise_or;
+    ft_word world, self, comm_null, request_null, type_null, byte, bitwise_or;
     ft_word errors_are_fatal, errors_return, errors_abort;
     /* ftshim's duplicate of `world`, which no receive of the program's can see. 0 without MPI_Init.
      */

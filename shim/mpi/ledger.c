@@ -31,6 +31,7 @@ void ft_ledger_start(void)
         return;
     }
     ledger->null_request = ft_abi.request_null;
+    ledger->comm = ledger->object = -1;
     ft_counting.contexts->ledger = ledger;
     add_predefined(ft_abi.world, "MPI_COMM_WORLD");
     add_predefined(ft_abi.self, "MPI_COMM_SELF");
@@ -66,6 +67,11 @@ static struct ft_context_entry *find(enum ft_object_kind kind, ft_word handle)
     return ft_contexts_find(ft_counting.contexts, ft_contexts_key(kind, handle));
 }
 
+static int place_of(const struct ft_context_entry *entry)
+{
+    return entry ? (int)(entry - ft_counting.contexts->entries) : -1;
+}
+
 void ft_ledger_switch(ft_word comm)
 {
     const struct ft_context_entry *entry = find(FT_OBJECT_COMM, comm);
@@ -73,6 +79,22 @@ void ft_ledger_switch(ft_word comm)
     ft_counting.comm = comm;
     ft_counting.context = entry ? entry->context : NULL;
     ft_counting.members = entry ? entry->members : NULL;
+    ft_counting.ledger->comm = place_of(entry);
+}
+
+/* MPI looks at no type of which there are no items, and must itself be the one to refuse a null
+ * one. */
+uint64_t ft_ledger_bytes(int64_t count, ft_word type)
+{
+    int64_t size = -1;
+    uint64_t bytes;
+
+    if (!count)
+        return 0;
+    if (!ft_mpi.Type_size_x || !ft_abi_handle(type) || ft_abi_handle(type) == ft_abi.type_null ||
+        ft_mpi.Type_size_x(type, &size) != 0)
+        return FT_UNBOUNDED;
+    return size < 0 || __builtin_mul_overflow(count, size, &bytes) ? FT_UNBOUNDED : bytes;
 }
 
 void ft_ledger_object_collective(struct ft_thread *self, enum ft_object_kind kind, ft_word handle,
@@ -83,11 +105,10 @@ void ft_ledger_object_collective(struct ft_thread *self, enum ft_object_kind kin
     if (!ft_ledger_kept_by(self))
         return;
     entry = find(kind, handle);
+    ft_counting.ledger->object = place_of(entry);
     if (entry)
-        ft_ledger_count_collective(entry->context, &ft_counting.ledger->collective,
+        ft_ledger_count_collective(entry->context,
                                    (struct ft_signature){name, FT_PATTERN_OF_OBJECT, FT_ANY});
-    else
-        ft_counting.ledger->collective.kind = FT_OP_UNKNOWN;
 }
 
 /* A member must be known as one even if it never uses the context. */
@@ -118,8 +139,8 @@ void ft_ledger_freed(enum ft_object_kind kind, ft_word address)
         return;
     ft_contexts_forget(ft_counting.contexts,
                        ft_contexts_key(kind, ft_ledger_handle_at(kind, address)));
-    ft_counting.comm = 0;
-    ft_counting.context = NULL;
+    if (kind == FT_OBJECT_COMM)
+        ft_ledger_switch(ft_counting.comm);
 }
 
 /* These two change no count, so another thread's call is simply left out. */

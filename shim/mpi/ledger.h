@@ -76,9 +76,10 @@ FT_INLINE bool ft_ledger_select(ft_word comm)
     return !FT_UNLIKELY(!ft_counting.context);
 }
 
-FT_INLINE void ft_ledger_count_collective(struct ft_context *context,
-                                          struct ft_operation *operation,
-                                          struct ft_signature signature)
+/* At least the bytes of COUNT items of TYPE. */
+uint64_t ft_ledger_bytes(int64_t count, ft_word type);
+
+FT_INLINE void ft_ledger_count_collective(struct ft_context *context, struct ft_signature signature)
 {
     uint64_t number = ++context->collectives;
     uint64_t word; /* the compiler would store each field by itself */
@@ -87,21 +88,13 @@ FT_INLINE void ft_ledger_count_collective(struct ft_context *context,
     __asm__("" : "+r"(word));
     memcpy(&context->recent[number % FT_RECENT_COLLECTIVES], &word, sizeof word);
     ft_counting.ledger->job_collectives += context->spans_job;
-    operation->context = context->id;
-    operation->number = number;
-    memcpy(&operation->signature, &word, sizeof word);
-    operation->kind = FT_OP_COLLECTIVE;
 }
 
 FT_INLINE void ft_ledger_collective(struct ft_thread *self, ft_word comm,
                                     struct ft_signature signature)
 {
-    if (!ft_ledger_kept_by(self))
-        return;
-    if (ft_ledger_select(comm))
-        ft_ledger_count_collective(ft_counting.context, &ft_counting.ledger->collective, signature);
-    else
-        ft_counting.ledger->collective.kind = FT_OP_UNKNOWN;
+    if (ft_ledger_kept_by(self) && ft_ledger_select(comm))
+        ft_ledger_count_collective(ft_counting.context, signature);
 }
 
 /* Fills in OPERATION for a message. PEER is a place in COMM, a wildcard or MPI_PROC_NULL. */
@@ -141,6 +134,20 @@ FT_INLINE void ft_ledger_sending(struct ft_thread *self, enum ft_operation_kind 
 {
     if (ft_ledger_kept_by(self))
         ft_ledger_address(&ft_counting.ledger->send, kind, comm, target, tag);
+}
+
+/* After that, but for a plain send, where it would cost too much. */
+FT_INLINE void ft_ledger_weigh_send(struct ft_thread *self, int64_t count, ft_word type)
+{
+    if (ft_ledger_kept_by(self) && ft_counting.ledger->send.kind > FT_OP_NONE)
+        ft_counting.ledger->send_bytes = ft_ledger_bytes(count, type);
+}
+
+/* Before a send that MPI completes from a buffer of the program's. */
+FT_INLINE void ft_ledger_buffering(struct ft_thread *self)
+{
+    if (ft_ledger_kept_by(self))
+        ft_counting.ledger->has_unlisted_sends = true;
 }
 
 /* Whether what was noted before the call still stands. Then the rank no longer shows as being in

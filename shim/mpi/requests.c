@@ -11,11 +11,6 @@ static bool needs_status(const struct ft_request *request)
            ft_operation_has_wildcard(&request->operation);
 }
 
-static bool is_send(const struct ft_request *request)
-{
-    return request->operation.kind == FT_OP_SEND || request->operation.kind == FT_OP_SYNC_SEND;
-}
-
 static void erase(struct ft_request *request)
 {
     struct ft_request *table = ft_counting.ledger->requests;
@@ -42,14 +37,15 @@ static void activate(struct ft_request *request)
     request->is_active = true;
     if (operation->kind == FT_OP_RECEIVE) {
         operation->number = ++ft_counting.receives;
-    } else if (is_send(request)) {
+    } else if (ft_operation_is_send(operation)) {
         ft_ledger_count_sent(operation);
-        operation->number = ft_ledger_traffic_with(operation->peer)
-                                ->sent[ft_tally_place(operation->context, operation->tag)]
-                                .count;
+        request->tally = ft_ledger_traffic_with(operation->peer)
+                             ->sent[ft_tally_place(operation->context, operation->tag)];
     } else if (operation->kind == FT_OP_COLLECTIVE && request->is_persistent) {
-        ft_ledger_count_collective((struct ft_context *)request->origin, operation,
-                                   operation->signature);
+        struct ft_context *context = (struct ft_context *)request->origin;
+
+        ft_ledger_count_collective(context, operation->signature);
+        operation->number = context->collectives;
     }
 }
 
@@ -74,16 +70,35 @@ static void insert(ft_word address, struct ft_request *request)
     ft_counting.wildcards += needs_status(request);
 }
 
-void ft_requests_collective(struct ft_thread *self, ft_word request)
+/* A reduction may run the program's own code, for any length of time. */
+static uint64_t bytes_of_collective(struct ft_items items, const struct ft_context *context)
 {
-    if (ft_ledger_has_returned(self))
-        insert(request, &(struct ft_request){.operation = ft_counting.ledger->collective});
+    if (items.count < 0 || (items.count && ft_rank.has_callbacks) ||
+        __builtin_mul_overflow(items.count, context->size, &items.count))
+        return FT_UNBOUNDED;
+    return ft_ledger_bytes(items.count, items.type);
+}
+
+void ft_requests_collective(struct ft_thread *self, enum ft_object_kind kind, ft_word request,
+                            struct ft_items items)
+{
+    const struct ft_ledger *ledger = ft_counting.ledger;
+    int place;
+
+    if (!ft_ledger_has_returned(self))
+        return;
+    place = kind == FT_OBJECT_COMM ? ledger->comm : ledger->object;
+    insert(request, &(struct ft_request){
+                        .operation = ft_ledger_last_collective(ledger, place),
+                        .bytes = place < 0 ? FT_UNBOUNDED
+                                           : bytes_of_collective(items, &ledger->contexts[place])});
 }
 
 /* Members may start their persistent collectives in any order, so each is a context of its own. */
 void ft_requests_persistent_collective(struct ft_thread *self, ft_word comm, ft_word request,
-                                       struct ft_signature signature)
+                                       struct ft_signature signature, struct ft_items items)
 {
+    struct ft_request made = {.is_persistent = true};
     const struct ft_context_entry *entry;
 
     if (!ft_ledger_has_returned(self))
@@ -91,16 +106,20 @@ void ft_requests_persistent_collective(struct ft_thread *self, ft_word comm, ft_
     ft_ledger_created(self, FT_OBJECT_REQUEST, comm, request, false);
     entry = ft_contexts_find(ft_counting.contexts,
                              ft_contexts_key(FT_OBJECT_REQUEST, ft_abi_handle_at(request, 0)));
-    insert(request,
-           &(struct ft_request){.operation = {.kind = entry ? FT_OP_COLLECTIVE : FT_OP_UNKNOWN,
-                                              .signature = signature},
-                                .origin = entry ? entry->context : NULL,
-                                .is_persistent = true});
+    if (entry && ft_ledger_select(comm)) {
+        made.operation = (struct ft_operation){
+            .context = entry->context->id, .signature = signature, .kind = FT_OP_COLLECTIVE};
+        made.bytes = bytes_of_collective(items, entry->context);
+        made.parent = ft_counting.context->id;
+        made.origin = entry->context;
+    }
+    insert(request, &made);
 }
 
 /* MPICH leaves the status of an MPI_Isendrecv empty, so its receive goes uncounted. */
 void ft_requests_message(struct ft_thread *self, enum ft_operation_kind kind, ft_word comm,
-                         int peer, int tag, ft_word request, unsigned posting)
+                         int peer, int tag, ft_word request, unsigned posting,
+                         struct ft_items items)
 {
     struct ft_request entry = {.is_persistent = posting & FT_POSTING_PERSISTENT,
                                .is_buffered = posting & FT_POSTING_BUFFERED};
@@ -109,6 +128,8 @@ void ft_requests_message(struct ft_thread *self, enum ft_operation_kind kind, ft
         return;
     ft_ledger_address(&entry.operation, kind, comm, peer, tag);
     entry.origin = ft_counting.members;
+    if (ft_operation_is_send(&entry.operation))
+        entry.bytes = ft_ledger_bytes(items.count, items.type);
     if (posting & FT_POSTING_RECEIVES) {
         ft_ledger_count_sent(&entry.operation);
         ft_counting.ledger->has_loose_counts = true;
@@ -140,7 +161,9 @@ void ft_requests_forget(struct ft_thread *self, ft_word request, bool is_cancell
         return;
     if (entry->is_active && (is_cancelled || entry->operation.kind == FT_OP_RECEIVE))
         ledger->has_loose_counts = true;
-    if (is_cancelled && entry->is_persistent && is_send(entry))
+    if (entry->is_active && ft_operation_is_send(&entry->operation))
+        ledger->has_unlisted_sends = true;
+    if (is_cancelled && entry->is_persistent && ft_operation_is_send(&entry->operation))
         ledger->is_incomplete = true; /* it can be started again */
     if (entry->is_persistent && entry->operation.kind == FT_OP_COLLECTIVE)
         ft_ledger_freed(FT_OBJECT_REQUEST, request);

@@ -10,12 +10,21 @@ enum ft_posting {
     FT_POSTING_RECEIVES = 4, /* the send is one half of an exchange */
 };
 
+/* What a call is given to move: at most COUNT items of TYPE, to or from each member in a
+ * collective. A COUNT below 0 is one that is not known. */
+struct ft_items {
+    int64_t count;
+    ft_word type;
+};
+
 /* These three come after the call. A collective has been counted before, as if it were blocking. */
-void ft_requests_collective(struct ft_thread *self, ft_word request);
+void ft_requests_collective(struct ft_thread *self, enum ft_object_kind kind, ft_word request,
+                            struct ft_items items);
 void ft_requests_persistent_collective(struct ft_thread *self, ft_word comm, ft_word request,
-                                       struct ft_signature signature);
+                                       struct ft_signature signature, struct ft_items items);
 void ft_requests_message(struct ft_thread *self, enum ft_operation_kind kind, ft_word comm,
-                         int peer, int tag, ft_word request, unsigned posting);
+                         int peer, int tag, ft_word request, unsigned posting,
+                         struct ft_items items);
 
 void ft_requests_start(struct ft_thread *self, int count, ft_word requests);
 

@@ -216,6 +216,69 @@ static void persistent(void)
     MPI_Barrier(WORLD);
 }
 
+/* Rank 2's message is for the first receive, but rank 1's comes before it. */
+static void race(bool has_second_sender)
+{
+    if (me == 0) {
+        MPI_Irecv(in, 1, MPI_INT, delay ? 2 : MPI_ANY_SOURCE, 0, WORLD, requests);
+        receive(1, 0, WORLD);
+        MPI_Wait(requests, IGNORE);
+    }
+    if (me == 1) {
+        MPI_Ssend(&value, 1, MPI_INT, 0, 0, WORLD);
+        send(2, 1, WORLD);
+    }
+    if (me == 2) {
+        receive(1, 1, WORLD);
+        if (!errs(2) || has_second_sender)
+            send(0, 0, WORLD);
+    }
+    MPI_Barrier(WORLD);
+}
+
+static void wildcard_takes(void)
+{
+    race(false);
+}
+
+static void wildcard_chooses(void)
+{
+    race(true);
+}
+
+/* Each has had a transfer with the other that it has not waited for yet. */
+static void open_transfers(void)
+{
+    static char halo[1000];
+
+    MPI_Irecv(halo, sizeof halo, MPI_CHAR, other, 1, WORLD, &requests[0]);
+    MPI_Isend(out, sizeof halo, MPI_CHAR, other, 1, WORLD, &requests[1]);
+    both_send();
+    MPI_Waitall(2, requests, (MPI_Status[2]){0});
+}
+
+static void extra_send(void)
+{
+    MPI_Irecv(in, 1, MPI_CHAR, other, 1, WORLD, &requests[0]);
+    MPI_Isend(out, 1, MPI_CHAR, other, 1, WORLD, &requests[1]);
+    requests[2] = MPI_REQUEST_NULL;
+    if (errs(1))
+        MPI_Isend(out, LARGE, MPI_CHAR, other, 2, WORLD, &requests[2]);
+    MPI_Waitall(3, requests, (MPI_Status[3]){0});
+    MPI_Barrier(WORLD);
+}
+
+static void like_tags(void)
+{
+    bool forgets = errs(0);
+
+    for (int tag = 100; me == 0 && tag <= (forgets ? 200 : 300); tag += 100)
+        send(1, tag, WORLD);
+    for (int tag = 300; me == 1 && tag >= 100; tag -= 100)
+        receive(0, tag, WORLD);
+    MPI_Barrier(WORLD);
+}
+
 /* Rank 1 waits for a message in place of a collective. */
 static void skip(void)
 {
@@ -236,7 +299,7 @@ static void wait_collective(void)
     MPI_Wait(requests, IGNORE);
 }
 
-static void persistent_collective(void)
+static void make_barrier(void)
 {
 #if MPI_VERSION >= 4
     MPI_Barrier_init(WORLD, MPI_INFO_NULL, requests);
@@ -245,10 +308,27 @@ static void persistent_collective(void)
 
     MPIX_Barrier_init(WORLD, MPI_INFO_NULL, requests);
 #endif
-    skip();
+}
+
+static void use_barrier(void)
+{
     MPI_Start(requests);
     MPI_Wait(requests, IGNORE);
     MPI_Request_free(requests);
+}
+
+static void persistent_collective(void)
+{
+    make_barrier();
+    skip();
+    use_barrier();
+}
+
+static void unmade_collective(void)
+{
+    skip();
+    make_barrier();
+    use_barrier();
 }
 
 static void absent_root(void)
@@ -414,7 +494,8 @@ static void multiple(void)
     X(wait_some) X(wait_send) X(wait_ssend) X(persistent) X(skipped_collective) X(wait_collective) \
     X(persistent_collective) X(absent_root) X(absent_leaf) X(root_alone) X(different_collectives) \
     X(different_roots) X(different_order) X(subcommunicator) X(split) X(window) X(fence) X(file_open) \
-    X(file_write) X(hdf5_flush) X(finalize) X(funneled) X(serialized) X(multiple)
+    X(file_write) X(hdf5_flush) X(finalize) X(funneled) X(serialized) X(multiple) \
+    X(wildcard_takes) X(wildcard_chooses) X(open_transfers) X(extra_send) X(like_tags) X(unmade_collective)
 #define RUN_IF_NAMED(function) if (strcmp(argv[1], #function) == 0) function();
 /* clang-format on */
 

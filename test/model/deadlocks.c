@@ -2,14 +2,15 @@
  *
  * Each history runs a random program under a random schedule, and is surveyed at random moments.
  * A rank that is called stuck must never move again. Some programs have a mistake, and if one ends
- * with ranks that are blocked, then all of those must be called stuck. */
+ * with ranks that are blocked, then all of those must be called stuck. The few that a state which
+ * can still move looks just like are counted apart. */
 #include "test/model/machine.h"
+#include "test/model/obstacles.h"
 #include "tools/deadlock/proof.h"
 
 static struct {
     long correct, surveys, false_verdicts;
-    long deadlocks, missed;
-    long unmodelled, unmodelled_proved;
+    long deadlocks, missed[OBSTACLES];
 } counts;
 
 /* Returns a bit for each rank that is proved to be stuck. */
@@ -19,12 +20,15 @@ static unsigned survey(void)
     struct ft_survey second = {0};
     struct ft_survey question;
     struct ft_graph graph;
+    int64_t quiet_times[RANKS];
     unsigned stuck = 0;
 
+    machine_quiet_times(quiet_times);
     for (int rank = 0; rank < RANKS; rank++) {
         struct ft_seen_rank seen = ft_survey_glance(machine_slot(rank), rank, false);
 
-        seen.is_quiet = machine_is_quiet(rank);
+        seen.quiet_for = quiet_times[rank];
+        seen.host = machine_host(rank);
         ft_survey_add_waits(&first, machine_slot(rank), seen, RANKS, 1000);
     }
     question = ft_survey_question(&first, RANKS);
@@ -47,15 +51,13 @@ static unsigned survey(void)
 
 static void count_deadlock(unsigned seed, unsigned blocked)
 {
-    bool is_proved = survey() == blocked;
+    enum obstacle obstacle;
 
-    if (machine_is_beyond_ledger()) {
-        counts.unmodelled++;
-        counts.unmodelled_proved += is_proved;
-        return;
-    }
     counts.deadlocks++;
-    if (!is_proved && counts.missed++ < 5) {
+    if (survey() == blocked)
+        return;
+    obstacle = obstacle_now();
+    if (counts.missed[obstacle]++ < 5 && obstacle == NO_OBSTACLE) {
         printf("# seed %u is a deadlock that is not proved\n", seed);
         machine_print();
     }
@@ -97,6 +99,8 @@ static void run_history(unsigned seed, bool has_mistake)
 int main(int argc, char **argv)
 {
     long wanted = argc > 1 ? strtol(argv[1], NULL, 10) : 100000;
+    long hidden;
+    bool is_complete;
 
     for (unsigned seed = argc > 2 ? strtoul(argv[2], NULL, 10) : 0; counts.correct < wanted; seed++)
         run_history(seed, seed % 4 == 3);
@@ -104,9 +108,15 @@ int main(int argc, char **argv)
            counts.surveys);
     printf("%s 1 no rank that is called stuck goes on (%ld did)\n",
            counts.false_verdicts ? "not ok" : "ok", counts.false_verdicts);
-    printf("%s 2 each of %ld deadlocks is proved (%ld were not)\n",
-           counts.missed || !counts.deadlocks ? "not ok" : "ok", counts.deadlocks, counts.missed);
-    printf("# %ld more were beyond what a ledger shows, and %ld of those were proved\n",
-           counts.unmodelled, counts.unmodelled_proved);
-    return counts.false_verdicts || counts.missed;
+    hidden = counts.missed[WILDCARD_HAD_CHOICE] + counts.missed[CROWDED_TALLY] +
+             counts.missed[TRANSFER_MAY_STALL];
+    is_complete = !counts.missed[NO_OBSTACLE] && 50 * hidden < counts.deadlocks;
+    printf("%s 2 of %ld deadlocks, each that the ledgers show is proved (%ld were not), and they "
+           "hide under 2%%\n",
+           is_complete ? "ok" : "not ok", counts.deadlocks, counts.missed[NO_OBSTACLE]);
+    printf("# hidden: %ld by a wildcard's choice, %ld by a crowded tally, and %ld by a transfer "
+           "that may stall\n",
+           counts.missed[WILDCARD_HAD_CHOICE], counts.missed[CROWDED_TALLY],
+           counts.missed[TRANSFER_MAY_STALL]);
+    return counts.false_verdicts || !is_complete;
 }

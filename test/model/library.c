@@ -4,6 +4,7 @@
 
 #include "shim/core/lifetime.h"
 #include "shim/mpi/abi.h"
+#include "store/blockset.h"
 #include "test/model/programs.h"
 
 struct ft_abi ft_abi = {.handle_size = sizeof(ft_word),
@@ -72,6 +73,12 @@ static int translate(ft_word group, int count, const int *places, ft_word world,
     return 0;
 }
 
+static int give_type_size(ft_word type, int64_t *size)
+{
+    *size = FT_BLOCK;
+    return type != BLOCK_TYPE;
+}
+
 static int succeed(void)
 {
     return 0;
@@ -79,6 +86,7 @@ static int succeed(void)
 
 struct ft_mpi ft_mpi = {.Query_thread = give_level,
                         .Group_free = succeed,
+                        .Type_size_x = give_type_size,
                         .Comm_test_inter = give_zero,
                         .Comm_size = give_size,
                         .Comm_compare = compare,

@@ -6,44 +6,18 @@
 #include "shim/core/lifetime.h"
 #include "shim/mpi/requests.h"
 #include "test/model/library.h"
-
-enum { MOST_OPERATIONS = 2 * MOST_CALLS };
-
-struct operation {
-    const struct call *call;
-    enum verb verb;
-    int rank;
-    long order; /* of its posting among all */
-    int venue;  /* a collective's object, or one of its own if it is persistent */
-    long number;
-    struct operation *match;
-    bool may_be_early, is_done, is_request, is_collected;
-};
-
-static struct rank {
-    struct ft_slot *slot;
-    struct ft_counting counting;
-    int next; /* call */
-    bool is_inside;
-    long returns;
-    struct operation operations[MOST_OPERATIONS];
-    int count, first_of_call;
-    long collectives[OBJECTS];
-    ft_word awaited[MOST_OPERATIONS];
-    int awaited_count;
-    ft_word status;
-} ranks[RANKS];
+#include "test/model/rules.h"
 
 static const struct program *program;
-static long postings;
-
-#define EACH_OPERATION(item, rank)                                                                 \
-    for (struct operation *item = ranks[rank].operations;                                          \
-         item < ranks[rank].operations + ranks[rank].count; item++)
 
 struct ft_slot *machine_slot(int rank)
 {
     return ranks[rank].slot;
+}
+
+int machine_host(int rank)
+{
+    return ranks[rank].host;
 }
 
 bool machine_has_left(int rank)
@@ -65,125 +39,37 @@ static void become(int rank)
     ft_rank_activate(true);
 }
 
-static bool is_send(const struct operation *operation)
-{
-    return operation->verb == SEND || operation->verb == SSEND;
-}
-
-static bool fits(const struct operation *send, const struct operation *receive)
-{
-    const struct call *wanted = receive->call;
-
-    return is_send(send) && !send->match && send->call->object == wanted->object &&
-           objects[wanted->object].ranks[send->call->target] == receive->rank &&
-           (wanted->peer == WILD || objects[wanted->object].ranks[wanted->peer] == send->rank) &&
-           (wanted->tag == WILD || wanted->tag == send->call->send_tag);
-}
-
-static struct operation *first_fitting(const struct operation *receive)
-{
-    struct operation *first = NULL;
-
-    for (int rank = 0; rank < RANKS; rank++)
-        EACH_OPERATION(send, rank)
-    if (fits(send, receive) && (!first || send->order < first->order))
-        first = send;
-    return first;
-}
-
-static void match_all(int rank)
-{
-    EACH_OPERATION(receive, rank)
-    if (receive->verb == RECEIVE && !receive->match && (receive->match = first_fitting(receive)))
-        receive->match->match = receive;
-}
-
 static struct operation *post(int rank, const struct call *call, enum verb verb)
 {
     struct operation *operation = &ranks[rank].operations[ranks[rank].count++];
 
-    *operation = (struct operation){call,         verb,
-                                    rank,         postings++,
-                                    call->object, .may_be_early = call->verb != MAKE && chance(2)};
+    *operation = (struct operation){call, verb, rank, .venue = call->object,
+                                    .may_be_early = call->verb != MAKE && chance(2)};
     if (verb == COLLECTIVE)
         operation->number = ++ranks[rank].collectives[call->object];
-    if (verb != COLLECTIVE)
-        match_all(is_send(operation) ? objects[call->object].ranks[call->target] : rank);
+    if (verb == RECEIVE)
+        rules_match(rank);
     return operation;
 }
 
-static bool is_same_call(const struct operation *a, const struct operation *b)
+static bool can_return(int rank)
 {
-    bool are_inits = a->call->form == PERSISTENT && a->venue < OBJECTS;
-
-    return a->call->form == b->call->form &&
-           (are_inits || (a->call->signature.name == b->call->signature.name &&
-                          a->call->signature.root == b->call->signature.root));
+    return ranks[rank].is_inside &&
+           rules_can_return(rank, program->calls[rank][ranks[rank].next].verb);
 }
 
-static bool has_come(int place, const struct operation *own)
+void machine_quiet_times(int64_t times[RANKS])
 {
-    EACH_OPERATION(other, objects[own->call->object].ranks[place])
-    if (other->verb == COLLECTIVE && other->venue == own->venue && other->number == own->number)
-        return is_same_call(own, other);
-    return false;
+    bool is_free[RANKS];
+
+    for (int rank = 0; rank < RANKS; rank++)
+        is_free[rank] = can_return(rank);
+    rules_quiet_times(times, is_free);
 }
 
-static bool is_met(const struct operation *operation)
+static struct ft_items items_of(const struct call *call)
 {
-    if (operation->verb == PROBE)
-        return first_fitting(operation);
-    for (int place = 0;
-         operation->verb == COLLECTIVE && place < objects[operation->call->object].size; place++)
-        if (!has_come(place, operation))
-            return false;
-    return operation->verb == COLLECTIVE || operation->match;
-}
-
-static bool can_be_early(const struct operation *operation)
-{
-    const struct ft_signature *call = &operation->call->signature;
-    bool is_root = place_of(operation->call->object, operation->rank) == call->root;
-
-    if (!operation->may_be_early || operation->verb != COLLECTIVE)
-        return operation->may_be_early && operation->verb == SEND;
-    if (operation->call->form == PERSISTENT && operation->venue < OBJECTS)
-        return true;
-    if (call->pattern == FT_PATTERN_FROM_ROOT)
-        return is_root || has_come(call->root, operation);
-    return call->pattern == FT_PATTERN_TO_ROOT ? !is_root : call->pattern != FT_PATTERN_ALL;
-}
-
-/* Once a member has left without a collective, the program is wrong, and the others' calls are not
- * made to wait for those that have yet to come. */
-static bool lacks_leaver(const struct operation *operation)
-{
-    const struct members *members = &objects[operation->call->object];
-
-    for (int place = 0; operation->verb == COLLECTIVE && place < members->size; place++)
-        if (machine_has_left(members->ranks[place]) && !has_come(place, operation))
-            return operation->call->object < COMMS;
-    return false;
-}
-
-static bool can_finish(const struct operation *operation)
-{
-    return !operation->is_done &&
-           (is_met(operation) || (can_be_early(operation) && !lacks_leaver(operation)));
-}
-
-static bool can_return(int rank);
-
-bool machine_is_quiet(int rank)
-{
-    EACH_OPERATION(operation, rank)
-    {
-        bool is_received = is_send(operation) && operation->match && operation->match->is_collected;
-
-        if (can_finish(operation) && (is_received || !is_met(operation)))
-            return false;
-    }
-    return !ranks[rank].is_inside || !can_return(rank);
+    return (struct ft_items){call->blocks, BLOCK_TYPE};
 }
 
 static ft_word handle_of(const struct operation *operation)
@@ -213,7 +99,8 @@ static enum ft_stance begin_collective(int rank, const struct call *call)
     if (call->form != NONBLOCKING)
         return call->object >= COMMS ? FT_IN_OBJECT_COLLECTIVE : FT_IN_COLLECTIVE;
     operation->is_request = true;
-    ft_requests_collective(ft_threads.main, (ft_word)&request);
+    ft_requests_collective(ft_threads.main, library_kind(call->object), (ft_word)&request,
+                           items_of(call));
     return FT_RETURNED;
 }
 
@@ -226,14 +113,14 @@ static void start_persistent_collective(int rank, const struct call *call)
     *operation = (struct operation){call,
                                     COLLECTIVE,
                                     rank,
-                                    postings++,
+                                    0,
                                     (int)(call->object + OBJECTS * number),
                                     1,
                                     .may_be_early = chance(2),
                                     .is_request = true};
     request = handle_of(operation);
     ft_requests_persistent_collective(ft_threads.main, FIRST_OBJECT + call->object,
-                                      (ft_word)&request, signature_of(call, false));
+                                      (ft_word)&request, signature_of(call, false), items_of(call));
     ft_requests_start(ft_threads.main, 1, (ft_word)&request);
 }
 
@@ -246,7 +133,7 @@ static void post_request(int rank, const struct call *call, enum ft_operation_ki
     ft_requests_message(ft_threads.main, kind, FIRST_OBJECT + call->object,
                         is_send(operation) ? call->target : call->peer,
                         is_send(operation) ? call->send_tag : call->tag, (ft_word)&request,
-                        call->form == PERSISTENT ? FT_POSTING_PERSISTENT : 0);
+                        call->form == PERSISTENT ? FT_POSTING_PERSISTENT : 0, items_of(call));
     if (call->form == PERSISTENT)
         ft_requests_start(ft_threads.main, 1, (ft_word)&request);
 }
@@ -266,6 +153,8 @@ static enum ft_stance begin_message(int rank, const struct call *call)
         ft_ledger_sending(ft_threads.main, kind, FIRST_OBJECT + call->object, call->target,
                           call->send_tag);
     }
+    if (call->verb == SSEND || call->verb == EXCHANGE)
+        ft_ledger_weigh_send(ft_threads.main, call->blocks, BLOCK_TYPE);
     if (!receives)
         return FT_IN_SEND;
     post(rank, call, call->verb == PROBE ? PROBE : RECEIVE);
@@ -280,13 +169,14 @@ static enum ft_stance begin_wait(struct rank *self, int rank, const struct call 
     bool has_any = false;
 
     self->awaited_count = 0;
-    EACH_OPERATION(operation, rank)
-    if (operation->is_request) {
-        bool is_null = operation->is_collected && operation->call->form != PERSISTENT;
+    EACH_OPERATION (operation, rank)
+        if (operation->is_request) {
+            bool is_null = operation->is_collected && operation->call->form != PERSISTENT;
 
-        self->awaited[self->awaited_count++] = is_null ? ft_abi.request_null : handle_of(operation);
-        has_any |= !operation->is_collected;
-    }
+            self->awaited[self->awaited_count++] =
+                is_null ? ft_abi.request_null : handle_of(operation);
+            has_any |= !operation->is_collected;
+        }
     if (!has_any)
         return FT_RETURNED;
     self->status = ft_requests_await(ft_threads.main, self->awaited_count, (ft_word)self->awaited,
@@ -328,8 +218,7 @@ static void end_wait(struct rank *self, int rank, bool any)
 {
     int index = 0;
 
-    EACH_OPERATION(operation, rank)
-    {
+    EACH_OPERATION (operation, rank) {
         if (operation->is_request && operation->is_done && !operation->is_collected) {
             operation->is_collected = true;
             fill_status(self->status, any ? 0 : index, operation);
@@ -370,21 +259,6 @@ static void end_call(int rank)
     self->returns++;
 }
 
-static bool can_return(int rank)
-{
-    const struct rank *self = &ranks[rank];
-    enum verb verb = program->calls[rank][self->next].verb;
-    bool all = true;
-    bool any = false;
-
-    EACH_OPERATION(operation, rank)
-    if (!operation->is_collected && operation->is_request == (verb >= WAIT_ALL)) {
-        all &= operation->is_done;
-        any |= operation->is_done;
-    }
-    return verb == WAIT_ANY ? any : all;
-}
-
 static bool step(int rank, bool may_finish)
 {
     int count = ranks[rank].count;
@@ -397,9 +271,12 @@ static bool step(int rank, bool may_finish)
     for (int first = chance(MOST_OPERATIONS), i = 0; may_finish && i < count; i++) {
         struct operation *operation = &ranks[rank].operations[(first + i) % count];
 
-        if (can_finish(operation))
+        if (rules_can_finish(operation))
             return operation->is_done = true;
     }
+    for (int first = chance(RANKS), i = 0; may_finish && i < RANKS; i++)
+        if (rules_deliver(rank, (first + i) % RANKS))
+            return true;
     return false;
 }
 
@@ -414,54 +291,6 @@ bool machine_step(void)
     return false;
 }
 
-static bool is_unreceived(const struct operation *send)
-{
-    return !send->match || !send->match->is_collected;
-}
-
-static unsigned tally_of(const struct operation *send)
-{
-    const struct call *call = send->call;
-    const struct ft_context_entry *entry = ft_contexts_find(
-        ft_counting.contexts, ft_contexts_key(FT_OBJECT_COMM, FIRST_OBJECT + call->object));
-
-    return objects[call->object].ranks[call->target] * FT_TALLIES +
-           ft_tally_place(entry->context->id, call->send_tag);
-}
-
-static bool is_hidden_by(const struct operation *send, const struct operation *other)
-{
-    bool is_same_kind =
-        send->call->object == other->call->object && send->call->send_tag == other->call->send_tag;
-    bool is_later = !send->is_collected && other->order > send->order;
-
-    if (tally_of(send) != tally_of(other))
-        return false;
-    if (is_same_kind)
-        return is_later && send->match;
-    return is_later || (is_unreceived(send) && is_unreceived(other));
-}
-
-bool machine_is_beyond_ledger(void)
-{
-    for (int rank = 0; rank < RANKS; rank++) {
-        become(rank);
-        EACH_OPERATION(operation, rank)
-        {
-            bool is_unwaited = operation->is_done && !operation->is_collected;
-
-            if (is_unwaited && (operation->verb == COLLECTIVE || operation->verb == RECEIVE))
-                return true;
-            if (operation->venue >= OBJECTS && !operation->is_collected && !is_met(operation - 1))
-                return true;
-            EACH_OPERATION(other, rank)
-            if (is_send(operation) && is_send(other) && is_hidden_by(operation, other))
-                return true;
-        }
-    }
-    return false;
-}
-
 void machine_print(void)
 {
     static const char *const verbs[] = {"send",       "ssend", "receive", "probe",  "",
@@ -471,11 +300,10 @@ void machine_print(void)
         printf("# rank %d is in %s\n", rank,
                ranks[rank].is_inside ? verbs[program->calls[rank][ranks[rank].next].verb]
                                      : "no call");
-        EACH_OPERATION(operation, rank)
-        {
+        EACH_OPERATION (operation, rank) {
             const struct call *call = operation->call;
 
-            if (operation->is_collected && is_met(operation))
+            if (operation->is_collected && rules_is_met(operation))
                 continue;
             printf("#   %s, form %d, on %d: ", verbs[operation->verb], call->form, call->object);
             if (operation->verb == COLLECTIVE)
@@ -484,7 +312,8 @@ void machine_print(void)
             else
                 printf("place %d, tag %d", is_send(operation) ? call->target : call->peer,
                        is_send(operation) ? call->send_tag : call->tag);
-            printf("%s%s%s\n", is_met(operation) ? ", met" : "", operation->is_done ? ", done" : "",
+            printf("%s%s%s\n", rules_is_met(operation) ? ", met" : "",
+                   operation->is_done ? ", done" : "",
                    operation->is_collected ? ", collected" : "");
         }
     }
@@ -506,6 +335,7 @@ void machine_start(const struct program *played)
         slot->phase = FT_PHASE_RUNNING;
         slot->has_company = false;
         ranks[rank].slot = slot;
+        ranks[rank].host = program->hosts[rank];
         ranks[rank].next = ranks[rank].count = 0;
         ranks[rank].is_inside = false;
         memset(ranks[rank].collectives, 0, sizeof ranks[rank].collectives);

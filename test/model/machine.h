@@ -1,5 +1,5 @@
-/* A simulated MPI, whose ranks keep real ledgers as the wrappers would. A transfer takes any time.
- * A send may be buffered, and a collective may return as early as its pattern allows, or not. */
+/* A simulated MPI, whose ranks keep real ledgers as the wrappers would. rules.h has what it allows.
+ */
 #pragma once
 
 #include "common/protocol.h"
@@ -15,13 +15,9 @@ bool machine_step(void);
 void machine_print(void);
 
 struct ft_slot *machine_slot(int rank);
+int machine_host(int rank);
 bool machine_has_left(int rank);
 long machine_returns(int rank); /* how many of its calls have returned */
 
-/* Whether the library has nothing of the rank's that it is about to let go unmatched. */
-bool machine_is_quiet(int rank);
-
-/* Whether a rank has not yet waited for a transfer that has been matched, messages of two kinds are
- * on their way in one tally, or not all members have made a persistent collective. Each may hide a
- * deadlock. */
-bool machine_is_beyond_ledger(void);
+/* As rules_quiet_times gives them. */
+void machine_quiet_times(int64_t times[RANKS]);

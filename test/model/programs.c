@@ -51,6 +51,11 @@ static void add_to_all(struct program *program, struct call call)
         add(program, objects[call.object].ranks[place], call);
 }
 
+static int random_blocks(void)
+{
+    return chance(2) ? 0 : 1 + chance(1000);
+}
+
 static enum form random_form(void)
 {
     return chance(2) ? BLOCKING : (enum form)(NONBLOCKING + (chance(4) == 0));
@@ -72,14 +77,16 @@ static void add_message(struct program *program)
     int from = chance(size);
     int to = (from + 1 + chance(size - 1)) % size;
     int tag = chance(8) ? chance(3) : 100 * chance(3);
-    struct call send = {chance(3) ? SEND : SSEND, random_form(), object, .target = to,
-                        .send_tag = tag};
+    struct call send = {
+        chance(3) ? SEND : SSEND, random_form(), object, .target = to, .send_tag = tag,
+        .blocks = random_blocks()};
     struct call receive = {RECEIVE, random_form(), object, .peer = chance(5) ? from : WILD,
                            .tag = chance(5) ? tag : WILD};
 
     if (chance(6) == 0) {
         add(program, objects[object].ranks[from],
-            (struct call){EXCHANGE, BLOCKING, object, to, tag, .target = to, tag});
+            (struct call){EXCHANGE, BLOCKING, object, to, tag, .target = to, tag,
+                          .blocks = send.blocks});
         add(program, objects[object].ranks[to],
             (struct call){EXCHANGE, BLOCKING, object, receive.peer, receive.tag, .target = from,
                           tag});
@@ -103,7 +110,8 @@ static void add_event(struct program *program)
                    (struct call){COLLECTIVE,
                                  object < COMMS ? random_form()
                                                 : (enum form)(object == SHARED_FILE && chance(2)),
-                                 object, .signature = random_signature(object)});
+                                 object, .signature = random_signature(object),
+                                 .blocks = random_blocks()});
     for (int rank = 0; rank < RANKS; rank++)
         if (chance(4) == 0)
             add(program, rank, (struct call){.verb = chance(2) ? WAIT_ALL : WAIT_ANY});
@@ -140,6 +148,8 @@ static void put_in_mistake(struct program *program)
 void program_make(struct program *program, bool has_mistake)
 {
     memset(program->counts, 0, sizeof program->counts);
+    for (int rank = 0, hosts = 1 + chance(2); rank < RANKS; rank++)
+        program->hosts[rank] = chance(hosts);
     for (int made = SELF + 1; made < OBJECTS; made++)
         add_to_all(program,
                    (struct call){MAKE, BLOCKING, objects[made].parent,

@@ -23,11 +23,13 @@ struct call {
     int target, send_tag;
     struct ft_signature signature;
     int made;
+    int blocks; /* that it sends */
 };
 
 struct program {
     struct call calls[RANKS][MOST_CALLS];
     int counts[RANKS];
+    int hosts[RANKS];
 };
 
 void chance_seed(unsigned seed);

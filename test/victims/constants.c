@@ -23,6 +23,7 @@ int main(void)
     SAME(ft_abi.request_null, MPI_REQUEST_NULL);
     SAME(ft_abi.mode_append, MPI_MODE_APPEND);
     SAME(ft_abi.mode_exclusive, MPI_MODE_EXCL);
+    SAME(ft_abi.type_null, MPI_DATATYPE_NULL);
     SAME(ft_abi.byte, MPI_BYTE);
     SAME(ft_abi.bitwise_or, MPI_BOR);
     SAME(ft_abi.errors_are_fatal, MPI_ERRORS_ARE_FATAL);

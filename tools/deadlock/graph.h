@@ -1,4 +1,4 @@
-/* Who could meet each operation, from the two looks of a survey. */
+/* The ranks, their operations and their contexts, from the two looks of a survey. */
 #pragma once
 
 #include "tools/deadlock/survey.h"
@@ -6,13 +6,23 @@
 
 #define FT_UNTOLD INT64_MAX /* a number of messages that the tallies cannot tell */
 
+/* The messages of one kind that one rank has sent, and another has not received. If their count is
+ * FT_UNTOLD, they are of any kinds that the tally at PLACE has. */
+struct ft_unreceived {
+    int from, place;
+    uint64_t key;
+    int64_t count;
+};
+
 /* A context, as its members have it. */
 struct ft_group {
     uint64_t id;
     FT_LIST(, const struct ft_membership) members; /* by rank; they belong to the survey */
     bool is_whole;                                 /* every member has been seen */
     bool is_settled;                               /* and each is */
-    const char *name;                              /* or NULL */
+    bool is_on_one_host;
+    bool has_unlisted_sends; /* some member may */
+    const char *name;        /* or NULL */
 };
 
 /* One collective of a group. */
@@ -33,8 +43,13 @@ struct ft_need {
     int rank;
     bool is_awaited;
     struct ft_operation operation;
+    uint64_t bytes;
+    struct ft_tally later; /* as in the survey */
     enum ft_prospect prospect;
-    const struct ft_group *group;     /* NULL if the operation is unknown */
+    bool has_choice;              /* it is a wildcard that fits several kinds of message */
+    bool may_have_lost;           /* it is under way, unless such a one has chosen against it */
+    bool may_be_left_one;         /* by an earlier wildcard, if some other member sends for that */
+    const struct ft_group *group; /* NULL if the operation is unknown */
     const struct ft_meeting *meeting; /* of a collective */
     bool is_stuck;                    /* by the proof */
 };
@@ -43,8 +58,9 @@ struct ft_node {
     struct ft_seen_rank seen;
     bool is_settled; /* it has stayed where it was, and its counts are known */
     FT_LIST(, struct ft_need) needs;
-    FT_LIST(, const struct ft_seen_tally) unreceived; /* by sender */
-    bool is_stuck;                                    /* by the proof */
+    FT_LIST(, struct ft_unreceived) unreceived; /* by sender */
+    bool is_still;                              /* as stillness.h has it */
+    bool is_stuck;                              /* by the proof */
 };
 
 struct ft_graph {
@@ -66,15 +82,33 @@ const struct ft_context *ft_group_member(const struct ft_group *group, int rank)
 const struct ft_signature *ft_meeting_signature(const struct ft_meeting *meeting,
                                                 const struct ft_context *member);
 
-/* Whether all the messages of a TALLY are of one kind. Then that is put in KEY. */
-bool ft_tally_decode(const struct ft_tally *tally, uint64_t *key);
+static inline bool ft_graph_has_rank(const struct ft_graph *graph, int rank)
+{
+    return rank >= 0 && rank < graph->ranks;
+}
+
+static inline bool ft_need_may_be_unmet(const struct ft_need *need)
+{
+    return need->prospect == FT_UNMET || need->may_have_lost;
+}
+
+/* Whether a message from any member could end the wait for a receive. */
+static inline bool ft_need_has_any_source(const struct ft_need *need)
+{
+    return need->operation.peer == FT_ANY || need->may_be_left_one;
+}
 
 static inline bool ft_node_is_gone(const struct ft_node *node)
 {
     return node->seen.standing == FT_LEFT || node->seen.standing == FT_DEAD;
 }
 
+static inline bool ft_node_has_unlisted_sends(const struct ft_node *node)
+{
+    return node->seen.has_unlisted_sends || node->seen.has_loose_counts;
+}
+
 static inline bool ft_need_is_send(const struct ft_need *need)
 {
-    return need->operation.kind == FT_OP_SEND || need->operation.kind == FT_OP_SYNC_SEND;
+    return ft_operation_is_send(&need->operation);
 }

@@ -13,11 +13,14 @@ const char *ft_hints_call(uint16_t name, const char *call_names)
 
 const char *ft_hints_context(const struct ft_group *group, const char *call_names)
 {
-    const struct ft_context *context = &group->members.items->context;
-    const char *maker = ft_hints_call(context->maker, call_names);
-    const char *kind =
-        strncmp(maker, "MPI_Win", strlen("MPI_Win")) == 0 ? "window" : "communicator";
+    uint16_t name = 0; /* a member that has not made it has none */
+    const char *maker;
+    const char *kind;
 
+    for (size_t i = 0; !name && i < group->members.count; i++)
+        name = group->members.items[i].context.maker;
+    maker = ft_hints_call(name, call_names);
+    kind = strncmp(maker, "MPI_Win", strlen("MPI_Win")) == 0 ? "window" : "communicator";
     if (group->name)
         return ft_text_as_utf8(group->name);
     return ft_format("a %s from %s", strstr(maker, "_init") ? "request" : kind, maker);
@@ -39,13 +42,12 @@ static const char *near_miss(const struct ft_graph *graph, const struct ft_need 
     const struct ft_operation *receive = &need->operation;
 
     FT_EACH (rest, graph->nodes[need->rank].unreceived) {
-        uint64_t key = 0;
-        bool is_known = ft_tally_decode(&rest->tally, &key);
+        uint64_t key = rest->key;
         bool has_source = receive->peer == FT_ANY || receive->peer == rest->from;
         bool has_tag = receive->tag == FT_ANY || receive->tag == ft_key_tag(key);
         bool has_context = ft_key_is_on(key, receive->context);
 
-        if (!is_known || has_source + has_tag + has_context != 2)
+        if (rest->count == FT_UNTOLD || has_source + has_tag + has_context != 2)
             continue;
         if (!has_tag)
             return ft_format("rank %d waits for tag %d from rank %d, which has sent tag %d",
@@ -126,6 +128,10 @@ static const char *both_send(const struct ft_graph *graph, const struct ft_need 
 const char *ft_hints_for(const struct ft_graph *graph, const struct ft_need *need,
                          const char *call_names)
 {
+    if (need->may_have_lost || (need->may_be_left_one && need->operation.peer != FT_ANY))
+        return ft_format(
+            "a receive with a wildcard on rank %d has taken another message than it was meant to",
+            ft_need_is_send(need) ? need->operation.peer : need->rank);
     if (need->meeting && need->meeting->is_mismatched)
         return describe_mismatch(need->meeting, call_names);
     if (need->meeting)

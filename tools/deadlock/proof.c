@@ -1,5 +1,7 @@
 #include "tools/deadlock/proof.h"
 
+#include "common/deadlines.h"
+
 /* A claim that something is stuck. It falls once more of its grounds have than it can spare. The
  * first claims are the ranks', and the next the needs'. */
 struct claim {
@@ -17,7 +19,6 @@ struct proof {
     FT_LIST(, struct claim) claims;
     FT_LIST(, struct use) uses;
     struct ft_map shared; /* claims, by the address of what they are about */
-    bool *is_still;       /* by rank */
 };
 
 enum { NONE = 0 }; /* the claim of rank 0 is never one that is looked up */
@@ -56,7 +57,8 @@ static size_t all_are_held(struct proof *proof, const struct ft_group *group, bo
     claim = new_claim(proof, group->is_whole ? 0 : -1);
     FT_EACH (member, group->members) {
         rest_on_rank(proof, claim, member->rank);
-        proof->claims.items[claim].spare -= must_be_still && !proof->is_still[member->rank];
+        proof->claims.items[claim].spare -=
+            must_be_still && !proof->graph->nodes[member->rank].is_still;
     }
     ft_map_set(&proof->shared, key, claim);
     return claim;
@@ -123,8 +125,8 @@ static size_t cannot_return(struct proof *proof, const struct ft_need *need)
     if (operation->kind == FT_OP_SEND)
         return NONE;
     if (operation->kind != FT_OP_COLLECTIVE)
-        return operation->peer == FT_ANY ? all_are_held(proof, need->group, false)
-                                         : rank_is_held(proof, operation->peer);
+        return ft_need_has_any_source(need) ? all_are_held(proof, need->group, false)
+                                            : rank_is_held(proof, operation->peer);
     own = ft_group_member(need->group, need->rank);
     is_root = own && own->place == operation->signature.root;
     if (operation->signature.pattern == FT_PATTERN_ALL ||
@@ -143,24 +145,46 @@ static void ground_on_stillness(struct proof *proof, size_t claim, const struct 
     const struct ft_operation *operation = &need->operation;
     const struct ft_node *node = &proof->graph->nodes[need->rank];
 
-    if (operation->kind == FT_OP_SEND && proof->is_still[need->rank] &&
-        proof->is_still[operation->peer])
+    if (operation->kind == FT_OP_SEND && node->is_still &&
+        proof->graph->nodes[operation->peer].is_still)
         add_alternative(proof, claim, rank_is_held(proof, operation->peer));
     if (operation->kind != FT_OP_COLLECTIVE)
         return;
     add_alternative(proof, claim, all_are_held(proof, need->group, true));
     if (operation->signature.pattern != FT_PATTERN_OF_OBJECT &&
-        (proof->is_still[need->rank] || (node->needs.count == 1 && node->seen.is_quiet)))
+        (node->is_still || (node->needs.count == 1 && node->seen.quiet_for >= FT_WAIT_QUIET)))
         add_alternative(proof, claim, one_stays_away(proof, need->meeting, true));
 }
 
+/* Grounds the CLAIM that NEED, which may have been met, will not release its rank. Between still
+ * ranks of one host it is over by now if it was. A network or a file system may stall for any time.
+ */
+static void ground_on_being_over(struct proof *proof, size_t claim, const struct ft_need *need)
+{
+    const struct ft_node *node = &proof->graph->nodes[need->rank];
+    const struct ft_operation *operation = &need->operation;
+    const struct ft_node *peer;
+
+    if (!node->is_still || (node->seen.any_will_do && !need->may_have_lost) ||
+        (need->meeting && operation->signature.pattern == FT_PATTERN_OF_OBJECT))
+        return;
+    if (need->meeting || operation->peer == FT_ANY) {
+        if (need->group->is_on_one_host)
+            add_alternative(proof, claim, all_are_held(proof, need->group, true));
+        return;
+    }
+    peer = &proof->graph->nodes[operation->peer];
+    if (peer->is_still && peer->seen.host == node->seen.host)
+        add_alternative(proof, claim, rank_is_held(proof, operation->peer));
+}
+
 /* NOLINTBEGIN(clang-analyzer-core.NullDereference): each rank and each need has a claim */
-/* A wait for all is stuck on any one need that cannot have returned. Others may have, so those
- * count only if every need that is left is stuck. */
+/* A wait for all is stuck on any one need that cannot have returned. Other unmet ones may have, so
+ * those count only if no need that is left can release it. */
 static void ground_rank(struct proof *proof, const struct ft_node *node)
 {
     size_t rank = node->seen.rank;
-    bool awaits = false;
+    bool has_unmet = false;
     size_t all;
 
     if (node->seen.standing == FT_DEAD || (node->seen.standing == FT_LEFT && node->is_settled))
@@ -174,10 +198,12 @@ static void ground_rank(struct proof *proof, const struct ft_node *node)
 
         if (!need->is_awaited || (need->prospect == FT_FINISHED && !node->seen.any_will_do))
             continue;
-        awaits = true;
+        has_unmet |= ft_need_may_be_unmet(need);
         rest_on(proof, all, claim);
-        if (need->prospect != FT_UNMET)
+        if (need->prospect != FT_UNMET) {
+            ground_on_being_over(proof, claim, need);
             continue;
+        }
         ground_on_stillness(proof, claim, need);
         certainly = cannot_return(proof, need);
         if (certainly != NONE)
@@ -185,29 +211,8 @@ static void ground_rank(struct proof *proof, const struct ft_node *node)
         if (certainly != NONE && !node->seen.any_will_do)
             add_alternative(proof, rank, certainly);
     }
-    if (awaits)
+    if (has_unmet)
         add_alternative(proof, rank, all);
-}
-
-/* The counts of a rank that is not settled may hide a message that is on its way. */
-static bool is_at_rest(const struct ft_graph *graph, const struct ft_need *need)
-{
-    if (need->prospect == FT_UNDER_WAY || need->operation.kind == FT_OP_NONE)
-        return need->prospect == FT_FINISHED;
-    if (need->operation.kind == FT_OP_COLLECTIVE || need->operation.peer == FT_ANY)
-        return need->group->is_settled;
-    return graph->nodes[need->operation.peer].is_settled ||
-           graph->nodes[need->operation.peer].seen.standing == FT_DEAD;
-}
-
-static bool is_still(const struct ft_graph *graph, const struct ft_node *node)
-{
-    if (node->seen.standing == FT_DEAD)
-        return true;
-    FT_EACH (need, node->needs)
-        if (!is_at_rest(graph, need))
-            return false;
-    return node->is_settled && node->seen.is_quiet && !node->seen.has_loose_counts;
 }
 
 static void let_fall(struct proof *proof)
@@ -233,13 +238,11 @@ static void let_fall(struct proof *proof)
 
 int ft_proof_find(struct ft_graph *graph)
 {
-    struct proof proof = {.graph = graph, .is_still = ft_list_grow(NULL, 0, graph->ranks)};
+    struct proof proof = {.graph = graph};
     int stuck = 0;
 
     for (size_t i = 0; i < graph->ranks + graph->needs.count; i++)
         new_claim(&proof, -1);
-    for (int rank = 0; rank < graph->ranks; rank++)
-        proof.is_still[rank] = is_still(graph, &graph->nodes[rank]);
     for (int rank = 0; rank < graph->ranks; rank++)
         ground_rank(&proof, &graph->nodes[rank]);
     let_fall(&proof);
@@ -250,19 +253,19 @@ int ft_proof_find(struct ft_graph *graph)
         stuck += node->is_stuck;
     }
     for (size_t i = 0; i < graph->needs.count; i++)
-        graph->needs.items[i].is_stuck = graph->nodes[graph->needs.items[i].rank].is_stuck &&
+        graph->needs.items[i].is_stuck = ft_need_may_be_unmet(&graph->needs.items[i]) &&
+                                         graph->nodes[graph->needs.items[i].rank].is_stuck &&
                                          !proof.claims.items[graph->ranks + i].has_fallen;
     FT_CLEAR(proof.claims);
     FT_CLEAR(proof.uses);
     ft_map_clear(&proof.shared);
-    free(proof.is_still);
     return stuck;
 }
 /* NOLINTEND(clang-analyzer-core.NullDereference) */
 
 static bool are_sources_gone(const struct ft_graph *graph, const struct ft_need *need)
 {
-    if (need->operation.peer != FT_ANY)
+    if (!ft_need_has_any_source(need))
         return ft_node_is_gone(&graph->nodes[need->operation.peer]);
     FT_EACH (member, need->group->members)
         if (member->rank != need->rank && !ft_node_is_gone(&graph->nodes[member->rank]))

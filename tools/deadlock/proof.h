@@ -3,9 +3,8 @@
  * away. The blocked ones that remain can be released only by one another.
  *
  * Some operations may return though nobody has met them: a send that is buffered, or a collective
- * that needs few of its members. Those count only if the ranks concerned are still, which is that
- * they run in MPI, move no bytes, and have nothing else under way. A library that was going to let
- * the operation go would then have done so. */
+ * that needs few of its members. Those count only if the ranks concerned are still, as stillness.h
+ * has it. */
 #pragma once
 
 #include "tools/deadlock/graph.h"

@@ -25,6 +25,7 @@ struct ft_seen_rank ft_survey_glance(const struct ft_slot *slot, int rank, bool 
     seen.has_company = slot->has_company;
     seen.is_counted = !ledger->is_incomplete && ledger->context_count;
     seen.has_loose_counts = ledger->has_loose_counts;
+    seen.has_unlisted_sends = ledger->has_unlisted_sends;
     seen.returns_errors = ledger->contexts[0].returns_errors;
     return seen;
 }
@@ -41,7 +42,10 @@ static bool is_receiving(enum ft_stance stance)
 
 static void add(struct ft_survey *survey, int rank, bool is_awaited, struct ft_operation operation)
 {
-    FT_APPEND(survey->operations, (struct ft_seen_operation){rank, is_awaited, operation});
+    FT_APPEND(survey->operations, (struct ft_seen_operation){.rank = rank,
+                                                             .is_awaited = is_awaited,
+                                                             .operation = operation,
+                                                             .bytes = FT_UNBOUNDED});
 }
 
 /* The blocking send and receive come after all that have been posted. */
@@ -51,31 +55,41 @@ static void add_blocking(struct ft_survey *survey, const struct ft_ledger *ledge
     struct ft_operation send = ledger->send;
     struct ft_operation receive = ledger->receive;
 
-    send.number = receive.number = UINT64_MAX;
+    send.number = receive.number = FT_LAST_POSTED;
     if (is_sending(stance))
         add(survey, rank, true, send);
+    if (stance == FT_IN_EXCHANGE || (stance == FT_IN_SEND && send.kind == FT_OP_SYNC_SEND))
+        survey->operations.items[survey->operations.count - 1].bytes = ledger->send_bytes;
     if (is_receiving(stance))
         add(survey, rank, true, receive);
     if (stance == FT_IN_COLLECTIVE || stance == FT_IN_OBJECT_COLLECTIVE)
-        add(survey, rank, true, ledger->collective);
+        add(survey, rank, true,
+            ft_ledger_last_collective(ledger,
+                                      stance == FT_IN_COLLECTIVE ? ledger->comm : ledger->object));
     if (stance == FT_IN_CALL || (stance == FT_IN_WAIT && !ledger->awaited_count))
         add(survey, rank, true, (struct ft_operation){.kind = FT_OP_UNKNOWN});
 }
 
-static struct ft_operation operation_of(const struct ft_ledger *ledger,
-                                        const struct ft_request *request, int ranks)
+static struct ft_seen_operation operation_of(const struct ft_ledger *ledger,
+                                             const struct ft_request *request, int ranks)
 {
-    struct ft_operation operation = request->operation;
-    bool is_send = operation.kind == FT_OP_SEND || operation.kind == FT_OP_SYNC_SEND;
+    struct ft_seen_operation seen = {.operation = request->operation, .bytes = request->bytes};
+    const struct ft_operation *operation = &seen.operation;
 
-    if (request->is_buffered)
-        operation.kind = FT_OP_NONE;
-    else if (is_send && operation.peer >= 0 && operation.peer < ranks)
-        operation.number = ft_ledger_traffic(ledger, operation.peer)
-                               ->sent[ft_tally_place(operation.context, operation.tag)]
-                               .count -
-                           operation.number;
-    return operation;
+    if (request->is_buffered) {
+        seen.operation.kind = FT_OP_NONE;
+    } else if (operation->kind == FT_OP_COLLECTIVE) {
+        seen.parent = request->parent;
+    } else if (ft_operation_is_send(operation) && operation->peer >= 0 && operation->peer < ranks) {
+        const struct ft_tally *now =
+            &ft_ledger_traffic(ledger, operation->peer)
+                 ->sent[ft_tally_place(operation->context, operation->tag)];
+
+        seen.later =
+            (struct ft_tally){now->count - request->tally.count, now->keys - request->tally.keys,
+                              now->checks - request->tally.checks};
+    }
+    return seen;
 }
 
 /* Returns whether all have been added. */
@@ -94,12 +108,17 @@ static bool add_requests(struct ft_survey *survey, struct ft_ledger *ledger, int
     }
     for (int i = 0; ledger->request_count && i < FT_MOST_REQUESTS; i++) {
         const struct ft_request *request = &ledger->requests[i];
+        struct ft_seen_operation seen;
 
         if (!request->handle || !request->is_active)
             continue;
         is_whole &= survey->operations.count < most;
-        if (is_whole)
-            add(survey, rank, is_awaited[i], operation_of(ledger, request, ranks));
+        if (!is_whole)
+            break;
+        seen = operation_of(ledger, request, ranks);
+        seen.rank = rank;
+        seen.is_awaited = is_awaited[i];
+        FT_APPEND(survey->operations, seen);
     }
     if (has_unknown || !is_whole)
         add(survey, rank, waits, (struct ft_operation){.kind = FT_OP_UNKNOWN});
@@ -131,7 +150,8 @@ void ft_survey_add_waits(struct ft_survey *survey, struct ft_slot *slot, struct 
 
 static int compare_contexts(const void *left, const void *right)
 {
-    return FT_ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
+    return FT_ORDER(((const struct ft_asked_context *)left)->id,
+                    ((const struct ft_asked_context *)right)->id);
 }
 
 static bool is_message(const struct ft_operation *operation)
@@ -156,7 +176,9 @@ struct ft_survey ft_survey_question(const struct ft_survey *first, int ranks)
         if (operation->kind > FT_OP_NONE && !ft_map_get(&asked, operation->context) &&
             question.contexts.count < MOST_CONTEXTS_ASKED) {
             ft_map_set(&asked, operation->context, true);
-            FT_APPEND(question.contexts, operation->context);
+            FT_APPEND(question.contexts,
+                      (struct ft_asked_context){operation->context,
+                                                is_message(operation) ? 0 : seen->parent});
         }
     }
     ft_map_clear(&asked);
@@ -178,8 +200,8 @@ static void add_memberships(struct ft_survey *survey, const struct ft_ledger *le
         struct ft_context_name name = {ledger->contexts[i].id, ""};
         bool is_named = !ledger->names[i][0];
 
-        if (!bsearch(&name.context, question->contexts.items, question->contexts.count,
-                     sizeof name.context, compare_contexts))
+        if (!bsearch(&(struct ft_asked_context){.id = name.context}, question->contexts.items,
+                     question->contexts.count, sizeof *question->contexts.items, compare_contexts))
             continue;
         FT_APPEND(survey->memberships, (struct ft_membership){rank, ledger->contexts[i]});
         FT_EACH (other, survey->names)
@@ -187,6 +209,29 @@ static void add_memberships(struct ft_survey *survey, const struct ft_ledger *le
         memcpy(name.text, ledger->names[i], sizeof name.text - 1);
         if (!is_named)
             FT_APPEND(survey->names, name);
+    }
+}
+
+static const struct ft_context *context_of(const struct ft_ledger *ledger, uint64_t id)
+{
+    for (int i = 0; i < ledger->context_count && i < FT_MOST_CONTEXTS; i++)
+        if (ledger->contexts[i].id == id)
+            return &ledger->contexts[i];
+    return NULL;
+}
+
+/* A member that has not made a persistent collective has not started it. A ledger that has never
+ * been full lists all that its rank has made. */
+static void add_unmade(struct ft_survey *survey, const struct ft_ledger *ledger, int rank,
+                       const struct ft_survey *question)
+{
+    FT_EACH (asked, question->contexts) {
+        const struct ft_context *parent = asked->parent ? context_of(ledger, asked->parent) : NULL;
+
+        if (parent && ledger->context_count < FT_MOST_CONTEXTS && !context_of(ledger, asked->id))
+            FT_APPEND(survey->memberships,
+                      (struct ft_membership){
+                          rank, {.id = asked->id, .size = parent->size, .place = parent->place}});
     }
 }
 
@@ -233,6 +278,7 @@ void ft_survey_add_counts(struct ft_survey *survey, struct ft_slot *slot, int ra
     bool is_whole;
 
     add_memberships(survey, ledger, rank, question);
+    add_unmade(survey, ledger, rank, question);
     for (int peer = 0; peer < ranks && survey->tallies.count <= most; peer++)
         if ((used[peer] || peer == ledger->send.peer) &&
             (is_receiver(question, peer) || is_receiver(question, rank)))

@@ -3,7 +3,10 @@
  *
  *     survey     each host reads its ranks' slots twice: first what they wait for, and then the
  *                counts that the hub asks for
- *     graph      says of each operation whether it has been met, and by whom it could be
+ *     graph      puts the two looks together
+ *     tallies    tells from the counts which messages are on their way
+ *     matching   says of each operation whether it has been met, and by whom it could be
+ *     stillness  says which ranks have had the time to finish all that they can
  *     proof      finds the ranks that can be released only by one another
  *     waiting    puts that into words, with `hints` at the mistake
  *
@@ -27,22 +30,37 @@ struct ft_seen_rank {
     int32_t rank;
     uint8_t standing;
     uint16_t call; /* its name, as in ft_activity */
+    uint64_t host; /* a hash of its name */
     uint64_t ticket;
     int64_t lasted, left_at;
+    int64_t quiet_for; /* it has been running in this call for so long, and has moved no bytes */
     bool is_inside, is_finalizing;
     bool any_will_do;
     bool has_company;
-    bool is_counted;       /* its ledger is complete, and all that was asked for has been sent */
-    bool has_loose_counts; /* as in a ledger, or not all its operations are listed */
-    bool is_quiet;         /* it has long been running in this call, and has moved no bytes */
-    bool is_traced;        /* by a debugger */
-    bool returns_errors;   /* on MPI_COMM_WORLD */
+    bool is_counted;         /* its ledger is complete, and all that was asked for has been sent */
+    bool has_loose_counts;   /* as in a ledger, or not all its operations are listed */
+    bool has_unlisted_sends; /* as in a ledger */
+    bool is_traced;          /* by a debugger */
+    bool returns_errors;     /* on MPI_COMM_WORLD */
 };
 
 struct ft_seen_operation {
     int32_t rank;
     bool is_awaited;
-    struct ft_operation operation; /* but a send's number is of the later ones in its tally */
+    struct ft_operation
+        operation;  /* but the blocking call's send and receive have FT_LAST_POSTED */
+    uint64_t bytes; /* as in a request */
+    union {
+        struct ft_tally later; /* what has come into a send's tally since */
+        uint64_t parent;       /* as in a request; or 0 */
+    };
+};
+
+#define FT_LAST_POSTED UINT64_MAX
+
+struct ft_asked_context {
+    uint64_t id;
+    uint64_t parent; /* of a persistent collective, whose members all count as its own; or 0 */
 };
 
 struct ft_membership {
@@ -66,7 +84,7 @@ struct ft_survey {
     FT_LIST(, struct ft_seen_rank) ranks;
     FT_LIST(, struct ft_seen_operation) operations;
     /* The hub's question: */
-    FT_LIST(, uint64_t) contexts; /* in order */
+    FT_LIST(, struct ft_asked_context) contexts; /* in order */
     FT_LIST(, uint8_t) receivers; /* a bit for each rank whose incoming messages matter */
     /* And the answer, with the ranks again: */
     FT_LIST(, struct ft_membership) memberships;

@@ -116,10 +116,13 @@ static void watch_quiet(struct ft_local *rank)
     rank->use_seen = ft_now();
 }
 
-static bool is_quiet(const struct ft_local *rank)
+static int64_t quiet_for(const struct ft_local *rank)
 {
-    return rank->dying ||
-           (rank->quiet_since && rank->use_seen - rank->quiet_since >= FT_WAIT_QUIET);
+    if (position_of(rank->slot) != rank->call)
+        return 0;
+    if (rank->dying)
+        return INT64_MAX;
+    return rank->quiet_since ? rank->use_seen - rank->quiet_since : 0;
 }
 
 bool ft_census_look(void)
@@ -189,7 +192,8 @@ static struct ft_seen_rank look_at(const struct ft_local *rank)
              (!is_surveyed(rank) || process.suspended || seen.ticket != rank->ticket))
         seen.standing = FT_WORKING;
     seen.lasted = ft_now() - rank->call_since;
-    seen.is_quiet = is_quiet(rank) && position_of(rank->slot) == rank->call;
+    seen.quiet_for = quiet_for(rank);
+    seen.host = ft_hash_text(ft_guardian.host, 0);
     seen.is_traced = seen.standing == FT_BLOCKED && ft_process_is_traced(rank->pid);
     return seen;
 }
