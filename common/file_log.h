@@ -31,6 +31,7 @@ enum ft_event_kind {
     /* Those that go on with one: */
     FT_LOGGED_OVERWRITE = 'O', /* old bytes are about to be lost, unless they have been kept */
     FT_LOGGED_END = 'E',       /* `bytes` and `modified` are the file's now */
+    FT_LOGGED_CLOSE = 'L',     /* the file that it left open has been closed, with no more change */
     FT_LOGGED_CANCEL = 'C',    /* the call failed, or the file turned out to have no name */
 };
 

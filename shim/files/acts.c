@@ -24,7 +24,7 @@ void ft_acts_note_change(struct ft_file *file, bool empties)
     struct ft_event_path path;
     struct stat status;
 
-    if (file->act.id || (file->has_committed && !empties) || !ft_rank.host_files ||
+    if (file->act.id || (file->last_act && !empties) || !ft_rank.host_files ||
         ft_writes_follows(file->fd) || !locate(file, &path, &status))
         return;
     ft_stretch_begin(&file->act, &path, status.st_size ? &status : NULL,
@@ -120,7 +120,7 @@ bool ft_acts_keep_commit_before(struct ft_file *file, const char *path)
 {
     struct stat status;
 
-    if (!file->act.id && file->has_committed && examine(file, false, &status))
+    if (!file->act.id && file->last_act && examine(file, false, &status))
         file->act = (struct ft_stretch){.id = log_flush(file, FT_EVENT_UNDER_WAY, &status),
                                         .exception = file->exception};
     if (keep(file->act.id, FT_KEPT_SEGMENT, path))
@@ -135,21 +135,41 @@ void ft_acts_forget_commit_before(struct ft_file *file)
         ft_keeping_drop(file->act.id, FT_KEPT_SEGMENT);
 }
 
+static bool is_closed_by_failure(const struct ft_file *file)
+{
+    return ft_rank.is_exiting || ft_exception_unwinds(file->exception);
+}
+
 void ft_acts_note_commit(struct ft_file *file, bool closes)
 {
     uint16_t flags = closes ? 0 : FT_EVENT_STAYS_OPEN;
     struct stat status;
 
-    if ((!file->act.id && !file->has_committed) || !examine(file, closes, &status))
+    if ((!file->act.id && !file->last_act) || !examine(file, closes, &status))
         return;
-    if (closes && (ft_rank.is_exiting || ft_exception_unwinds(file->exception)))
+    if (closes && is_closed_by_failure(file))
         flags |= FT_EVENT_CUT_SHORT;
     if (file->act.id) {
+        file->last_act = file->act.id;
         ft_stretch_end(&file->act, &status, flags, 0);
     } else {
         ft_rank.host_files->completions++;
-        log_flush(file, flags, &status);
+        file->last_act = log_flush(file, flags, &status);
     }
-    file->has_committed = true;
     file->completions = ft_rank.host_files->completions;
+}
+
+void ft_acts_note_no_change(struct ft_file *file, bool closes)
+{
+    struct stat status;
+
+    if (file->act.id)
+        ft_acts_note_commit(file, closes);
+    else if (closes && file->last_act && !is_closed_by_failure(file) &&
+             examine(file, closes, &status))
+        ft_events_add((struct ft_file_event){.kind = FT_LOGGED_CLOSE,
+                                             .id = file->last_act,
+                                             .bytes = status.st_size,
+                                             .modified = ft_nanoseconds(status.st_mtim)},
+                      "");
 }

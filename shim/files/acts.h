@@ -32,5 +32,8 @@ void ft_acts_forget_commit_before(struct ft_file *file);
 /* Call once the program's commit is stored. It CLOSES the file or flushes it. */
 void ft_acts_note_commit(struct ft_file *file, bool closes);
 
+/* Call in its place, if nothing has changed since the program's last commit. */
+void ft_acts_note_no_change(struct ft_file *file, bool closes);
+
 /* Call once the version before has been kept or could not be, just before the file is emptied. */
 void ft_acts_note_emptying(struct ft_file *file);

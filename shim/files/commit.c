@@ -80,8 +80,8 @@ void ft_commit_file(struct ft_file *file, enum ft_author author, uint32_t flags)
     else if (flags)
         result = ft_journal_flag(journal, flags_without_change(journal, flags), &error);
 
-    if (author == FT_AUTHOR_PROGRAM && !is_logged && ((flags & FT_COMMIT_CLOSED) || file->act.id))
-        ft_acts_note_commit(file, flags & FT_COMMIT_CLOSED);
+    if (author == FT_AUTHOR_PROGRAM && !is_logged)
+        ft_acts_note_no_change(file, flags & FT_COMMIT_CLOSED);
     if (result < 0)
         ft_log_debug("%s keeps its older commit: %s", file->record.path, error.text);
     if (!flags && (file->record.flags & FT_RECORD_SELF_SYNCING))

@@ -40,7 +40,7 @@ struct ft_file {
     const void *exception;   /* Python's that was being handled when it was opened */
     struct ft_stretch act;
 
-    bool has_committed;     /* the program has, since it opened the file */
+    uint64_t last_act; /* that a commit of the program's has ended since it opened the file; or 0 */
     uint64_t commit_number; /* of the program's last commit, in a parallel file */
     uint64_t completions;   /* the host's, as of the file's last act */
     char *stem;

@@ -13,7 +13,7 @@ bool ft_earlier_is_wanted(const struct ft_parallel *parallel)
     const struct ft_file *file = parallel->open.file;
 
     return file && file->stem && parallel->open.own_commit.number &&
-           (file->act.id || file->has_committed) && ft_acts_need_commit_before(file);
+           (file->act.id || file->last_act) && ft_acts_need_commit_before(file);
 }
 
 /* The other members are taken to have overwritten as much as this one. */

@@ -72,8 +72,12 @@ finishes_unwarned() {
 @test "a deadlock is left to a debugger until that lets go" {
     start_program "$BUILT/mistakes.mpich" both_send
     eventually lists_file
-    timeout 8 strace -o /dev/null -e trace=none -p "$(job_pids '.rank == 1')" || true
+    timeout 30 strace -o /dev/null -e trace=none -p "$(job_pids '.rank == 1')" 3>&- &
+    debugger=$!
+    eventually said "will be ended once the debugger has let go"
+    sleep 3
     reports .outcome running
+    kill "$debugger"
     finish
     same "$(report .cause.kind)" deadlock
 }

@@ -41,6 +41,24 @@ export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
     done
 }
 
+@test "and each way of replacing parallel HDF5 files" {
+    set -- "$FAST" "$WORK"
+    for habit in truncate overwrite stay-open reopen overwrite-each open-each; do
+        for ending in abort kill; do
+            rewrites "$1" $habit parallel-hdf5 $ending
+            restores_step_3 "$1"
+        done
+        set -- "$2" "$1"
+    done
+}
+
+@test "the program's own flush takes the place of ftshim's in the work directory too" {
+    for interface in hdf5 parallel-hdf5; do
+        rewrites "$WORK" stay-open $interface abort
+        restores_step_3 "$WORK"
+    done
+}
+
 @test "and one rank's deleting it while another is already opening it" {
     rewriter=("$BUILT/rewriter.mpich" delete-late mpi-io crash)
     RANKS=1 runs_in "$FAST" strace -o /dev/null -e inject=getcwd:delay_enter=8ms "${rewriter[@]}" : \

@@ -323,19 +323,51 @@ static int64_t usual_pause(const struct ft_generation *last)
     return pauses[count / 2];
 }
 
-static bool goes_on_with_generation(const struct ft_series *series, size_t place, int64_t near,
-                                    bool is_clustered)
+/* The shortest pause after which it has begun a file anew; or 0. */
+static int64_t pause_before_new_file(const struct ft_series *series)
 {
-    if (amends_in_same_step(series, place))
+    int64_t shortest = INT64_MAX;
+
+    for (size_t i = 1; i < series->acts.count; i++)
+        if (ft_act_has(series->acts.items[i], FT_EVENT_FRESH))
+            shortest = ft_shorter(shortest, pause_before(series, i));
+    return shortest == INT64_MAX ? 0 : shortest;
+}
+
+/* The pauses that are within one of a series' generations. */
+struct pauses {
+    int64_t near;
+    int64_t in_new_file; /* before it is opened again to be finished */
+    bool is_clustered;
+};
+
+/* However long a rank is held up, it opens a new file as often as the one before. */
+static bool finishes_new_file(const struct ft_generation *generation, size_t place,
+                              struct pauses pauses)
+{
+    if (!ft_act_has(generation->acts[0], FT_EVENT_FRESH) || !amends(generation->series, place))
+        return false;
+    return pause_before(generation->series, place) < pauses.in_new_file ||
+           (generation->before && generation->count < generation->before->count);
+}
+
+static bool goes_on_with_generation(const struct ft_generation *generation, size_t place,
+                                    struct pauses pauses)
+{
+    const struct ft_series *series = generation->series;
+
+    if (amends_in_same_step(series, place) || finishes_new_file(generation, place, pauses))
         return true;
-    return pause_before(series, place) < near && (is_clustered || amends(series, place));
+    return pause_before(series, place) < pauses.near &&
+           (pauses.is_clustered || amends(series, place));
 }
 
 static void divide(struct ft_timeline *timeline, struct ft_series *series,
                    struct ft_generations *all)
 {
     int64_t near = longest_pause(series) / NEAR;
-    bool is_clustered = has_even_clusters(series, near);
+    struct pauses pauses = {near, ft_short_pause(pause_before_new_file(series)),
+                            has_even_clusters(series, near)};
     bool is_log = is_of_logs(series, near);
     struct ft_generation *last = NULL;
 
@@ -346,7 +378,7 @@ static void divide(struct ft_timeline *timeline, struct ft_series *series,
             act->file->is_log = true;
             continue;
         }
-        if (!last || !goes_on_with_generation(series, i, near, is_clustered)) {
+        if (!last || !goes_on_with_generation(last, i, pauses)) {
             struct ft_generation *next = ft_timeline_allocate(timeline, sizeof *next);
 
             *next = (struct ft_generation){.series = series,

@@ -18,6 +18,12 @@ static inline int64_t ft_longer(int64_t a, int64_t b)
     return a > b ? a : b;
 }
 
+/* The longest pause that is short beside a PERIOD. */
+static inline int64_t ft_short_pause(int64_t period)
+{
+    return period / 5 * 2;
+}
+
 struct ft_series {
     FT_LIST(, struct ft_act *) acts;
     uint64_t pattern; /* the same for the like series of other ranks */

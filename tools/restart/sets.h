@@ -16,9 +16,3 @@ void ft_sets_find(struct ft_generations all);
 
 #define FT_EACH_MEMBER(member, generation)                                                         \
     for (struct ft_generation *member = (generation)->leader; member; member = member->next_member)
-
-/* The longest pause that is short beside a PERIOD. */
-static inline int64_t ft_short_pause(int64_t period)
-{
-    return period / 5 * 2;
-}

@@ -34,6 +34,11 @@ static void continue_act(struct ft_act *act, const struct ft_file_event *event)
 {
     act->overwrites |= event->kind == FT_LOGGED_OVERWRITE;
     act->is_cancelled |= event->kind == FT_LOGGED_CANCEL;
+    if (event->kind == FT_LOGGED_CLOSE) {
+        act->flags &= ~FT_EVENT_STAYS_OPEN;
+        act->bytes = event->bytes;
+        act->modified = event->modified;
+    }
     if (event->kind != FT_LOGGED_END)
         return;
     act->flags |= event->flags;

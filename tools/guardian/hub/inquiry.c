@@ -90,7 +90,7 @@ struct remainder {
     struct ft_numbers stuck, polling_in_vain;
     int working;   /* or might be */
     int undecided; /* blocked, and not proved to be for ever */
-    bool has_dead, returns_errors;
+    bool has_dead, has_traced, returns_errors;
 };
 
 static bool returns_errors(const struct ft_node *node)
@@ -116,7 +116,8 @@ static struct remainder remainder_of(const struct ft_graph *graph)
             FT_APPEND(rest.stuck, node->seen.rank);
         if (ft_proof_polls_in_vain(graph, node) && node->seen.lasted >= FT_WAIT_LASTING)
             FT_APPEND(rest.polling_in_vain, node->seen.rank);
-        rest.working += (!is_blocked && !ft_node_is_gone(node)) || node->seen.is_traced;
+        rest.working += !is_blocked && !ft_node_is_gone(node);
+        rest.has_traced |= node->seen.is_traced;
         rest.undecided += is_blocked && !node->is_stuck;
         rest.returns_errors |= node->is_stuck && returns_errors(node);
         rest.has_dead |= node->seen.standing == FT_DEAD;
@@ -163,18 +164,21 @@ static void explain(const struct ft_graph *graph, bool only_stuck)
 static struct ft_conclusion judge(const struct ft_graph *graph, struct remainder rest)
 {
     int64_t waited = ft_now() - inquiry.since;
+    bool must_go_on = rest.working || rest.has_traced;
     struct ft_conclusion finding = {0};
 
     if (rest.has_dead && (!inquiry.has_failed || rest.returns_errors))
         return finding;
-    if (rest.stuck.count && !rest.working && (!rest.undecided || waited > FT_WAIT_SUSPICION)) {
+    if (rest.stuck.count && !must_go_on && (!rest.undecided || waited > FT_WAIT_SUSPICION)) {
         explain(graph, true);
         finding.deadlock = cause_of(graph);
     } else if (rest.stuck.count && !inquiry.has_warned &&
-               (rest.working || waited > 2 * FT_WAIT_QUIET))
-        finding.suspicion = ft_format("%s can never go on (deadlock), so the job will be ended "
-                                      "once its other ranks have blocked or finalized too",
-                                      ft_describe_ranks(rest.stuck));
+               (must_go_on || waited > 2 * FT_WAIT_QUIET))
+        finding.suspicion =
+            ft_format("%s can never go on (deadlock), so the job will be ended once %s",
+                      ft_describe_ranks(rest.stuck),
+                      rest.has_traced ? "the debugger has let go"
+                                      : "its other ranks have blocked or finalized too");
     else if (rest.polling_in_vain.count && !inquiry.has_warned)
         finding.suspicion = ft_format("every rank that %s polls for has left",
                                       ft_describe_ranks(rest.polling_in_vain));
