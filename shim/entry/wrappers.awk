@@ -202,7 +202,7 @@ function answer(symbol, actual) {
 
 # A plain collective has a short way, which saves few registers since it calls nothing else first.
 function shortcut(symbol, formal, actual) {
-    printf "FT_EXPORT int %s(ft_word %s)\n{\n", symbol, formal
+    printf "FT_EXPORT __attribute__((aligned(64))) int %s(ft_word %s)\n{\n", symbol, formal
     printf "    struct ft_thread *self = ft_thread_current;\n    int result;\n\n"
     printf "    if (!next_%s || !ft_wrapper_count_routine(self, comm, %s))\n", symbol, signature(symbol)
     printf "        return any_%s(%s);\n", symbol, actual

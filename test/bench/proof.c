@@ -21,7 +21,9 @@ static void add_rank(struct ft_survey *survey, int rank, int ranks, bool is_seco
     for (int i = 1; i <= NEIGHBOURS; i++) {
         int peer = (rank + i) % ranks;
         struct ft_seen_operation receive = {
-            rank, true, {.context = WORLD, .peer = peer, .kind = FT_OP_RECEIVE}};
+            .rank = rank,
+            .is_awaited = true,
+            .operation = {.context = WORLD, .peer = peer, .kind = FT_OP_RECEIVE}};
 
         if (!is_second) {
             FT_APPEND(survey->operations, receive);

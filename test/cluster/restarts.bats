@@ -4,7 +4,6 @@
 source "$BATS_TEST_DIRNAME/../restart/helpers.bash"
 source "$BATS_TEST_DIRNAME/hosts.bash"
 
-
 @test "a deadlock over four hosts is ended and explained" {
     program "$BUILT/mistakes.mpich" ring
     said "a cycle: rank 0 in MPI_Recv waits for rank 3"
@@ -13,6 +12,26 @@ source "$BATS_TEST_DIRNAME/hosts.bash"
     said "rank 1 waits in MPI_Allreduce for rank 3"
     same "$(report .cause.kind)" deadlock
     h5ls case.h5 | grep result
+}
+
+@test "so is one beside transfers that have not been waited for" {
+    LAUNCHER=("${HEAD[@]}" "${OPEN_MPI[@]}" -x LD_PRELOAD -x TMPDIR)
+    RANKS=2 program "$BUILT/mistakes.openmpi" open_transfers
+    said "these ranks send before they receive"
+    same "$(report .cause.kind)" deadlock
+}
+
+@test "a wait for a link that is down is none, even beside a send that has been buffered" {
+    LAUNCHER=("${HEAD[@]}" "${OPEN_MPI[@]}" -x LD_PRELOAD)
+    RANKS=2 start_program "$BUILT/lookalikes.openmpi" held_up_message
+    await ready
+    on h2 tc qdisc add dev eth0 root tbf rate 8bit burst 1 limit 1
+    on h2 true
+    touch go
+    sleep 9
+    on h2 tc qdisc del dev eth0 root
+    finish
+    same "$STATUS $(report .outcome)" "0 completed"
 }
 
 @test "a large message on a slow link is none" {
@@ -33,6 +52,16 @@ source "$BATS_TEST_DIRNAME/hosts.bash"
             ftshim restore --for-restart --to "$WORK/point"
             same "$(for rank in 0 1 2 3; do values_in "point/state.$rank"; done | uniq -c | xargs)" "240000 3"
         done
+    done
+}
+
+@test "the restart point of parallel files that all hosts overwrite is of one step" {
+    for habit in overwrite-each open-each; do
+        find "$WORK" -mindepth 1 -delete
+        program "$BUILT/rewriter-parallel.mpich" $habit parallel-hdf5 crash
+        eventually run_is_over
+        ftshim restore --for-restart --to "$WORK/point"
+        same "$(for field in 0 1 2; do values_in "point/state.$field"; done | uniq -c | xargs)" "60000 3"
     done
 }
 
