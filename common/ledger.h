@@ -45,7 +45,7 @@ struct ft_context {
     uint64_t collectives;
     struct ft_signature recent[FT_RECENT_COLLECTIVES]; /* by their numbers */
     int32_t size, place;                               /* the rank's own among the members */
-    uint8_t spans_job;                                 /* 1 or 0 */
+    bool spans_job;
     bool returns_errors;
     uint16_t maker; /* the name of the call that made it */
 };
@@ -149,7 +149,8 @@ struct ft_ledger {
         has_unlisted_sends; /* one that was buffered or freed may be under way, whatever its size */
     bool awaits_any;
     int32_t context_count, request_count, awaited_count;
-    uint64_t job_collectives; /* on all the contexts that span the job */
+    uint64_t dropped_collectives; /* of the contexts that spanned the job, and have given up their
+                                     room */
     /* The places of the last communicator that was used, and of the last window or file; or -1. A
      * blocking collective is the last that has been counted there. */
     int32_t comm, object;
@@ -190,6 +191,16 @@ static inline struct ft_request *ft_ledger_request(struct ft_ledger *ledger, uin
     while (ledger->requests[place].handle && ledger->requests[place].handle != handle)
         place = (place + 1) % FT_MOST_REQUESTS;
     return &ledger->requests[place];
+}
+
+/* The collectives on all contexts that span the job. A sum spares each of them a second count. */
+static inline uint64_t ft_ledger_job_collectives(const struct ft_ledger *ledger)
+{
+    uint64_t count = __atomic_load_n(&ledger->dropped_collectives, __ATOMIC_ACQUIRE);
+
+    for (int i = 0; i < ledger->context_count && i < FT_MOST_CONTEXTS; i++)
+        count += ledger->contexts[i].spans_job ? ledger->contexts[i].collectives : 0;
+    return count;
 }
 
 /* The last collective on the context at PLACE. */

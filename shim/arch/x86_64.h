@@ -21,10 +21,9 @@ struct ft_registers {
 static inline __attribute__((always_inline)) void ft_registers_capture(struct ft_registers *into)
 {
     __asm__ volatile("leaq 0(%%rip), %%rax\n\t"
-                     "movq %%rax, 0(%1)\n\tmovq %%rsp, 8(%1)\n\t"
-                     "movq %%rbp, 16(%1)\n\tmovq %%rbx, 24(%1)"
-                     : "=m"(*into)
-                     : "r"(into)
+                     "movq %%rax, %0\n\tmovq %%rsp, %1\n\tmovq %%rbp, %2\n\tmovq %%rbx, %3"
+                     : "=m"(into->place), "=m"(into->rsp), "=m"(into->rbp), "=m"(into->rbx)
+                     :
                      : "rax");
 }
 

@@ -36,11 +36,17 @@ void ft_call_stand_still(struct ft_thread *self, uint32_t reasons)
     errno = saved;
 }
 
+int ft_call_hold(struct ft_thread *self, int result)
+{
+    ft_call_stand_still(self, FT_ATTENTION_HOLD);
+    return result;
+}
+
 void ft_call_abandon(void)
 {
     if (ft_thread_current->position == FT_OUTSIDE)
         return;
     ft_rank_lose_track(); /* the call's end goes uncounted */
     ft_thread_duty.in_mpi_io = ft_thread_duty.in_file_call = false;
-    ft_call_leave(ft_thread_current);
+    ft_call_leave(ft_thread_current, 0);
 }

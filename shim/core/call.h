@@ -38,12 +38,19 @@ FT_INLINE void ft_call_enter(struct ft_thread *self, uint32_t name, uint32_t sta
     atomic_store_explicit(&self->position, position, memory_order_release);
 }
 
-FT_INLINE void ft_call_leave(struct ft_thread *self)
+/* Returns RESULT, so that a wrapper need not save that. */
+int ft_call_hold(struct ft_thread *self, int result);
+
+/* Returns the call's RESULT. */
+FT_INLINE int ft_call_leave(struct ft_thread *self, int result)
 {
     ft_rank.activity->inside = FT_RETURNED;
     atomic_store_explicit(&self->position, FT_OUTSIDE, memory_order_release);
     atomic_signal_fence(memory_order_seq_cst);
     if (FT_UNLIKELY(atomic_load_explicit(&self->attention, memory_order_acquire) &
-                    FT_ATTENTION_HOLD))
-        ft_call_stand_still(self, FT_ATTENTION_HOLD);
+                    FT_ATTENTION_HOLD)) {
+        result = ft_call_hold(self, result);
+        __asm__ volatile(""); /* no tail call: the wrapper's frame is where unwinding begins */
+    }
+    return result;
 }

@@ -44,8 +44,7 @@ FT_INLINE bool ft_wrapper_count_routine(struct ft_thread *self, ft_word comm,
                                         struct ft_signature signature)
 {
     FT_ARCH_ON_UNWIND(ft_call_personality);
-    if (FT_UNLIKELY(self != ft_counting.keeper || comm != ft_counting.comm ||
-                    !ft_counting.context ||
+    if (FT_UNLIKELY(self != ft_counting.keeper || comm != ft_counting.known_comm ||
                     atomic_load_explicit(&self->position, memory_order_relaxed) ||
                     atomic_load_explicit(&self->attention, memory_order_relaxed)))
         return false;

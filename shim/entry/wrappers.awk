@@ -26,13 +26,19 @@ function object() {
     return argument("file", "") ? "FT_OBJECT_FILE, file" : "FT_OBJECT_WINDOW, win"
 }
 
-# One that moves nothing may wait for nobody.
-function signature(symbol,    pattern) {
-    pattern = has("gathers") ? "ALL" : has("from_root") ? "FROM_ROOT" : has("to_root") ? "TO_ROOT" : "UNKNOWN"
-    pattern = "FT_PATTERN_" pattern
-    if (pattern !~ /UNKNOWN/ && argument("count", argument("recvcount", "")))
-        pattern = width(symbol) argument("count", "recvcount") " ? " pattern " : FT_PATTERN_UNKNOWN"
-    return "(struct ft_signature){" family ", " pattern ", (int)" argument("root", "FT_ANY") "}"
+# How much a collective with a pattern moves. One that moves nothing may wait for nobody.
+function amount(symbol,    count) {
+    count = argument("count", argument("recvcount", ""))
+    return count && pattern() !~ /UNKNOWN/ ? width(symbol) count : 1
+}
+
+function pattern() {
+    return "FT_PATTERN_" (has("gathers") ? "ALL" : has("from_root") ? "FROM_ROOT" : has("to_root") ? "TO_ROOT" : "UNKNOWN")
+}
+
+function signature(symbol) {
+    return "(struct ft_signature){" family ", " amount(symbol) " ? " pattern() " : FT_PATTERN_UNKNOWN, (int)" \
+           argument("root", "FT_ANY") "}"
 }
 
 # Only the arguments that count on every rank may be looked at.
@@ -201,13 +207,14 @@ function answer(symbol, actual) {
 }
 
 # A plain collective has a short way, which saves few registers since it calls nothing else first.
+# Where it lies within a cache line can double its cost.
 function shortcut(symbol, formal, actual) {
     printf "FT_EXPORT __attribute__((aligned(64))) int %s(ft_word %s)\n{\n", symbol, formal
-    printf "    struct ft_thread *self = ft_thread_current;\n    int result;\n\n"
-    printf "    if (!next_%s || !ft_wrapper_count_routine(self, comm, %s))\n", symbol, signature(symbol)
+    printf "    struct ft_thread *self = ft_thread_current;\n\n"
+    printf "    if (!next_%s || !%s || !ft_wrapper_count_routine(self, comm, %s))\n", symbol, amount(symbol), signature(symbol)
     printf "        return any_%s(%s);\n", symbol, actual
     printf "    ft_call_enter(self, %d, FT_IN_COLLECTIVE, FT_IN_MPI);\n", offset
-    printf "    result = next_%s(%s);\n    ft_call_leave(self);\n    return result;\n}\n\n", symbol, actual
+    printf "    return ft_call_leave(self, next_%s(%s));\n}\n\n", symbol, actual
 }
 
 function wrapper(symbol, form,    formal, actual, plain, made) {
@@ -235,7 +242,7 @@ function wrapper(symbol, form,    formal, actual, plain, made) {
     printf "    result = %s;\n%s", made, always
     if (last)
         printf "    if (!FT_UNLIKELY(result)) {\n%s    }%s\n", last, failed ? " else {\n" failed "    }" : ""
-    printf "    ft_call_leave(self);\n%s    return result;\n}\n\n", finally
+    printf "    result = ft_call_leave(self, result);\n%s    return result;\n}\n\n", finally
     if (plain)
         shortcut(symbol, formal, actual)
 }

@@ -63,6 +63,7 @@ struct ft_context_entry *ft_contexts_add(struct ft_contexts *contexts, uint64_t 
 {
     struct ft_ledger *ledger = contexts->ledger;
     struct ft_context context;
+    uint64_t dropped;
     int place;
 
     ft_contexts_forget(contexts, key);
@@ -77,7 +78,11 @@ struct ft_context_entry *ft_contexts_add(struct ft_contexts *contexts, uint64_t 
     place = free_place(contexts);
     if (place < 0)
         return NULL;
+    dropped = ledger->contexts[place].spans_job ? ledger->contexts[place].collectives : 0;
     ledger->contexts[place] = context;
+    /* In this order, the guardian never counts them twice. */
+    __atomic_store_n(&ledger->dropped_collectives, ledger->dropped_collectives + dropped,
+                     __ATOMIC_RELEASE);
     ledger->names[place][0] = '\0';
     contexts->entries[place] = (struct ft_context_entry){key, &ledger->contexts[place], members};
     return contexts->cache[key % FT_CONTEXT_CACHE].entry = &contexts->entries[place];

@@ -22,6 +22,7 @@ void ft_ledger_start(void)
     struct ft_ledger *ledger = &ft_rank.slot->ledger;
 
     ft_counting = (struct ft_counting){.ledger = ledger,
+                                       .known_comm = FT_NO_COMM,
                                        .used = ft_ledger_used(ledger, ft_rank.job->ranks),
                                        .contexts = calloc(1, sizeof *ft_counting.contexts),
                                        .statuses = calloc(FT_MOST_AWAITED, FT_MPI_LARGEST_STATUS),
@@ -77,6 +78,7 @@ void ft_ledger_switch(ft_word comm)
     const struct ft_context_entry *entry = find(FT_OBJECT_COMM, comm);
 
     ft_counting.comm = comm;
+    ft_counting.known_comm = entry ? comm : FT_NO_COMM;
     ft_counting.context = entry ? entry->context : NULL;
     ft_counting.members = entry ? entry->members : NULL;
     ft_counting.ledger->comm = place_of(entry);

@@ -9,11 +9,15 @@
 #include "shim/mpi/abi.h"
 #include "shim/mpi/contexts.h"
 
+/* Not even a wrong handle has this value, as -1 might. */
+#define FT_NO_COMM ((ft_word)&ft_counting)
+
 struct ft_counting {
     struct ft_thread *keeper;
     struct ft_ledger *ledger;
     /* The last communicator that was used. If it is unknown, it has no context and no members. */
     ft_word comm;
+    ft_word known_comm; /* the same if it is known, and otherwise FT_NO_COMM */
     struct ft_context *context;
     const struct ft_members *members;
     uint8_t *used; /* as ft_ledger_used gives it */
@@ -87,7 +91,6 @@ FT_INLINE void ft_ledger_count_collective(struct ft_context *context, struct ft_
     memcpy(&word, &signature, sizeof word);
     __asm__("" : "+r"(word));
     memcpy(&context->recent[number % FT_RECENT_COLLECTIVES], &word, sizeof word);
-    ft_counting.ledger->job_collectives += context->spans_job;
 }
 
 FT_INLINE void ft_ledger_collective(struct ft_thread *self, ft_word comm,

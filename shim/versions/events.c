@@ -42,7 +42,7 @@ static void append(struct ft_file_event event, const char *path, const char *fro
     event.time = event.time ? event.time : ft_events_now();
     event.rank = child_of < 0 ? ft_rank.number : child_of;
     event.flags |= ft_rank.active ? 0 : FT_EVENT_BY_CHILD;
-    event.collectives = ft_rank.active ? ft_rank.slot->ledger.job_collectives : 0;
+    event.collectives = ft_rank.active ? ft_ledger_job_collectives(&ft_rank.slot->ledger) : 0;
     do {
         int log;
 

@@ -51,7 +51,7 @@ static void log_progress(void)
     if (!files->origin)
         return;
     FT_EACH_RANK (rank) {
-        uint64_t count = rank->slot->ledger.job_collectives;
+        uint64_t count = ft_ledger_job_collectives(&rank->slot->ledger);
 
         event.collectives = ft_min(event.collectives, count);
         event.bytes = ft_max(event.bytes, count);
