@@ -21,15 +21,17 @@ source "$BATS_TEST_DIRNAME/hosts.bash"
     same "$(report .cause.kind)" deadlock
 }
 
-@test "a wait for a link that is down is none, even beside a send that has been buffered" {
-    LAUNCHER=("${HEAD[@]}" "${OPEN_MPI[@]}" -x LD_PRELOAD)
+@test "a message that the network holds up is none, even beside a send that has been buffered" {
+    LAUNCHER=("${HEAD[@]}" "${OPEN_MPI[@]}" -x LD_PRELOAD --mca btl_tcp_port_min_v4 20000 --mca btl_tcp_port_range_v4 100)
     RANKS=2 start_program "$BUILT/lookalikes.openmpi" held_up_message
     await ready
-    on h2 tc qdisc add dev eth0 root tbf rate 8bit burst 1 limit 1
-    on h2 true
+    # The guardians still reach each other.
+    on h1 nft -f - <<<'table inet test { chain in { type filter hook input priority 0;
+        tcp sport 20000-20100 drop; tcp dport 20000-20100 drop; }; }'
     touch go
     sleep 9
-    on h2 tc qdisc del dev eth0 root
+    [ ! -e arrived ]
+    on h1 nft delete table inet test
     finish
     same "$STATUS $(report .outcome)" "0 completed"
 }

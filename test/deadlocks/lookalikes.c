@@ -76,6 +76,28 @@ static void large_message(void)
     MPI_Barrier(WORLD);
 }
 
+/* The test holds rank 1's message up. Rank 0's first has no receive yet, but has been buffered. */
+static void held_up_message(void)
+{
+    MPI_Request requests[2];
+
+    MPI_Barrier(WORLD);
+    fclose(fopen("ready", "w"));
+    while (access("go", F_OK) < 0)
+        usleep(10000);
+    if (me == 0) {
+        MPI_Irecv(&value, 1, MPI_INT, 1, 1, WORLD, &requests[0]);
+        MPI_Isend(&me, 1, MPI_INT, 1, 2, WORLD, &requests[1]);
+        MPI_Waitall(2, requests, (MPI_Status[2]){0});
+        fclose(fopen("arrived", "w"));
+        MPI_Send(&me, 1, MPI_INT, 1, 0, WORLD);
+    } else {
+        MPI_Send(&me, 1, MPI_INT, 0, 1, WORLD);
+        receive(0);
+        MPI_Recv(&value, 1, MPI_INT, 0, 2, WORLD, MPI_STATUS_IGNORE);
+    }
+}
+
 static void others_work(void)
 {
     if (me < 2)
@@ -124,7 +146,8 @@ static void handles_errors(void)
 
 /* clang-format off */
 #define LOOKALIKES(X) X(other_thread_sends) X(slow_collective) X(buffered_sends) X(large_message) \
-    X(others_work) X(polls_for_leaver) X(polls_for_ever) X(stuck_outside) X(dies) X(handles_errors)
+    X(others_work) X(polls_for_leaver) X(polls_for_ever) X(stuck_outside) X(dies) X(handles_errors) \
+    X(held_up_message)
 #define RUN_IF_NAMED(function) if (strcmp(argv[1], #function) == 0) function();
 /* clang-format on */
 
