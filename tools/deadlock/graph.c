@@ -1,6 +1,5 @@
 #include "tools/deadlock/graph.h"
 
-#include "common/hash.h"
 #include "tools/deadlock/matching.h"
 #include "tools/deadlock/stillness.h"
 #include "tools/deadlock/tallies.h"
@@ -141,7 +140,7 @@ static struct ft_meeting *new_meeting(const struct ft_graph *graph, const struct
 static const struct ft_meeting *meeting_of(struct ft_graph *graph, struct ft_map *meetings,
                                            const struct ft_need *need)
 {
-    uint64_t key = XXH3_64bits_withSeed(&need->operation.number, sizeof(uint64_t), need->group->id);
+    uint64_t key = ft_hash_pair(need->operation.number, need->group->id);
 
     if (!ft_map_get(meetings, key)) {
         struct ft_meeting *meeting = new_meeting(graph, need->group, need->operation.number);

@@ -85,7 +85,7 @@ static size_t one_stays_away(struct proof *proof, const struct ft_meeting *meeti
 /* That the member at PLACE will never come. */
 static size_t root_stays_away(struct proof *proof, const struct ft_meeting *meeting, int place)
 {
-    uint64_t key = ft_hash_text("", (uintptr_t)meeting + ((uint64_t)place << 48));
+    uint64_t key = ft_hash_pair((uintptr_t)meeting, place);
     size_t claim = ft_map_get(&proof->shared, key);
 
     if (claim != NONE)

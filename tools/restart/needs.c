@@ -52,7 +52,7 @@ static bool is_gone_for_good(const struct ft_timeline *timeline, const struct ft
 
 static bool is_needed(const struct ft_timeline *timeline, const struct ft_act *act)
 {
-    const struct ft_job_file *file = act->file ? act->file : act->replaced;
+    const struct ft_job_file *file = ft_act_subject(act);
 
     if (act->is_cancelled || is_gone_for_good(timeline, file))
         return false;

@@ -77,11 +77,6 @@ struct family {
     bool has_worked;
 };
 
-static uint64_t pair(uint64_t a, uint64_t b)
-{
-    return XXH3_64bits_withSeed(&a, sizeof a, b);
-}
-
 static void *entry(struct ft_timeline *timeline, struct ft_map *map, uint64_t key, size_t size)
 {
     if (!ft_map_get(map, key))
@@ -111,7 +106,7 @@ static void learn(struct family *family, struct ft_map *seen, const struct ft_ac
         note_change_of_name(family, shape, act->begin - family->last_act->end);
     family->has_worked |= family->last_act && has_worked_between(family->last_act, act);
     for (int i = 0; i < shape->count; i++) {
-        uint64_t key = pair(shape->numbers[i], (uintptr_t)family + i);
+        uint64_t key = ft_hash_pair(shape->numbers[i], (uintptr_t)family + i);
 
         if (family->last[i] != shape->numbers[i] && ft_map_get(seen, key))
             family->recurring |= 1U << i;
@@ -142,7 +137,7 @@ static uint64_t series_key(const struct family *family, const struct shape *shap
 
     for (int i = 0; i < shape->count; i++)
         if (is_one_burst || (!takes_turns(family) && (family->recurring & 1U << i)))
-            key = pair(shape->numbers[i], key);
+            key = ft_hash_pair(shape->numbers[i], key);
     return key;
 }
 
@@ -176,7 +171,7 @@ static const char *telling_name(const struct ft_act *act, const struct ft_map *c
 
 static bool has_no_series(const struct ft_act *act)
 {
-    return act->is_cancelled || (act->file ? act->file : act->replaced)->recovers_itself;
+    return act->is_cancelled || ft_act_subject(act)->recovers_itself;
 }
 
 static struct all_series sort_into_series(struct ft_timeline *timeline)
@@ -197,7 +192,7 @@ static struct all_series sort_into_series(struct ft_timeline *timeline)
             if (has_no_series(act))
                 continue;
             shape = shape_of(telling_name(act, &counts), act->kind);
-            family = entry(timeline, &families, pair(shape.pattern, rank), sizeof *family);
+            family = entry(timeline, &families, ft_hash_pair(shape.pattern, rank), sizeof *family);
             if (!is_sorting) {
                 learn(family, &seen, act, &shape);
                 continue;

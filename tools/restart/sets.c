@@ -1,7 +1,5 @@
 #include "tools/restart/sets.h"
 
-#include "common/hash.h"
-
 enum { LOOK_AHEAD = 64, LOOK_ALONG = 16, MOST_LAG = 2 };
 
 struct bond {
@@ -12,11 +10,6 @@ struct bond {
 };
 
 FT_LIST(bonds, struct bond);
-
-static uint64_t pair(uint64_t a, uint64_t b)
-{
-    return XXH3_64bits_withSeed(&a, sizeof a, b);
-}
 
 static const struct ft_file_event *first_event(const struct ft_generation *generation)
 {
@@ -67,16 +60,17 @@ static void bond_in_step(struct bonds *bonds, struct ft_generations all)
     /* A rank that has written its file only once has no pace, but the others may. */
     FT_EACH (each, all)
         if (is_paced(*each))
-            ft_map_set(&firsts, pair(first_event(*each)->ordinal, (*each)->series->pattern),
+            ft_map_set(&firsts, ft_hash_pair(first_event(*each)->ordinal, (*each)->series->pattern),
                        (uintptr_t)*each);
     FT_EACH (each, all) {
         const struct ft_file_event *event = first_event(*each);
 
         if (is_paced(*each))
-            bond_with_like(bonds, &firsts, pair(event->collectives, 0), *each);
+            bond_with_like(bonds, &firsts, ft_hash_pair(event->collectives, 0), *each);
         else if (!ft_map_get(&apart, (*each)->series->pattern) &&
                  !(event->flags & FT_EVENT_BY_CHILD))
-            bond_with_like(bonds, &firsts, pair(event->ordinal, (*each)->series->pattern), *each);
+            bond_with_like(bonds, &firsts, ft_hash_pair(event->ordinal, (*each)->series->pattern),
+                           *each);
     }
     ft_map_clear(&highest);
     ft_map_clear(&firsts);
@@ -94,7 +88,7 @@ static struct bond bond_in_time(struct ft_generation *a, struct ft_generation *b
     struct bond bond = {a, b, b->begin - end, 0, b->begin - end <= ft_short_pause(period)};
 
     if (a->series->rank == b->series->rank)
-        bond.kind = pair((uintptr_t)a->series, (uintptr_t)b->series);
+        bond.kind = ft_hash_pair((uintptr_t)a->series, (uintptr_t)b->series);
     return bond;
 }
 
@@ -171,9 +165,7 @@ static bool spans_ranks_by_time(const struct bond *bond)
 
 static bool may_be_scratch(const struct ft_generation *generation)
 {
-    const struct ft_act *act = generation->acts[0];
-
-    return (act->file ? act->file : act->replaced)->may_be_scratch;
+    return ft_act_subject(generation->acts[0])->may_be_scratch;
 }
 
 /* Bonds with any come last, so that scratch files cannot part the members of a checkpoint. */

@@ -83,6 +83,12 @@ static inline bool ft_act_has(const struct ft_act *act, uint16_t flag)
     return act->flags & flag;
 }
 
+/* The file that it writes, renames, makes or deletes. */
+static inline struct ft_job_file *ft_act_subject(const struct ft_act *act)
+{
+    return act->file ? act->file : act->replaced;
+}
+
 static inline uint64_t ft_act_id(const struct ft_act *act)
 {
     return act->logged->event.id;

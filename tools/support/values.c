@@ -91,6 +91,11 @@ const char *ft_text_as_utf8(const char *text)
     return *end ? keep_and_free(ft_text_escape(must(malloc(size)), size, text)) : ft_text(text);
 }
 
+uint64_t ft_hash_pair(uint64_t a, uint64_t b)
+{
+    return XXH3_64bits_withSeed(&a, sizeof a, b);
+}
+
 uint64_t ft_hash_text(const char *text, uint64_t seed)
 {
     return XXH3_64bits_withSeed(text, strlen(text), seed);

@@ -72,6 +72,9 @@ static inline bool ft_same(const char *text, const char *other)
 /* For a key of a text that is not to be kept. */
 uint64_t ft_hash_text(const char *text, uint64_t seed);
 
+/* For a key of two numbers. */
+uint64_t ft_hash_pair(uint64_t a, uint64_t b);
+
 static inline uint64_t ft_key(const char *text)
 {
     return (uintptr_t)ft_text(text);
