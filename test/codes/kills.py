@@ -37,6 +37,8 @@ ENVIRONMENT = os.environ | {
 }
 PATIENCE = 30
 PAUSE_BETWEEN_CHECKPOINTS = 0.03
+# GROMACS checkpoints by the clock, so a faster run has fewer than the unbroken one had.
+LATEST_CHECKPOINT = 7
 # The name in the table, whether the job runs on the fast path, and what its script begins with.
 WAYS = [
     ("fast path, ftshim", True, "export LD_PRELOAD={shim}"),
@@ -187,7 +189,8 @@ def count_restarts(root, code, way, rounds, unbroken):
         chance = random.Random(f"{code.name}/{on_fast_path}/{number}")
         job = Job(root, code, on_fast_path)
         delay = chance.uniform(0, period) if number % 2 else 0
-        kill(job, opening, chance.randint(2, checkpoints - 3), delay, chance)
+        checkpoint = chance.randint(2, min(checkpoints - 3, LATEST_CHECKPOINT))
+        kill(job, opening, checkpoint, delay, chance)
         if "ftshim" not in name:
             job.folder = job.work
             right += ends_right(job, expected)

@@ -73,6 +73,13 @@ export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
     done
 }
 
+@test "a log that is closed just before the failure does not take the checkpoints with it" {
+    for habit in truncate temporary per-field; do
+        rewrites "$FAST" $habit posix late
+        restores_step "$FAST" 4
+    done
+}
+
 @test "a start-up that is longer than all the steps does not make their checkpoints one" {
     for habit in truncate folders; do
         rewrites "$FAST" $habit posix crash 1200

@@ -1,6 +1,6 @@
 /* rewriter HABIT INTERFACE ENDING [MILLISECONDS OF START-UP]: writes a checkpoint in the current
  * folder at each of four steps, and fails in the middle of the last. Every value in a checkpoint is
- * its step. */
+ * its step. The ending "late" is a crash after the last, once a log has been closed. */
 #include <errno.h>
 #include <fcntl.h>
 #include <hdf5.h>
@@ -159,7 +159,7 @@ static void fail(void)
         raise(SIGTERM);
     if (rank == ranks - 1 && is(ending, "abort"))
         MPI_Abort(MPI_COMM_WORLD, 42);
-    if (rank == ranks - 1 && is(ending, "crash"))
+    if (rank == ranks - 1 && (is(ending, "crash") || is(ending, "late")))
         raise(SIGSEGV);
     if (rank == 0 && is(ending, "kill"))
         raise(SIGKILL);
@@ -213,7 +213,7 @@ static void write_checkpoint(int step)
     bool is_in_parts = is_per_field() || is(habit, "folders") || is(habit, "empty-folder");
     bool opens_for_each = is_in_parts || is(habit, "reopen");
     bool stays_open = is(habit, "stay-open") || is(habit, "open-each");
-    bool fails = step == STEPS && !is(ending, "full");
+    bool fails = step == STEPS && !is(ending, "full") && !is(ending, "late");
 
     if (rank == 0)
         make_way(step);
@@ -256,11 +256,15 @@ static void fill_disk(void)
 
 int main(int argc, char **argv)
 {
+    FILE *log = NULL;
+
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     habit = argv[1], interface = argv[2], ending = argv[3];
     usleep(argc > 4 ? 1000 * atoi(argv[4]) : 0);
+    if (rank == 0 && is(ending, "late"))
+        log = fopen("log", "w");
     for (int step = 1; step <= STEPS; step++) {
         for (int i = 0; i < 20; i++) {
             usleep(3000);
@@ -270,5 +274,9 @@ int main(int argc, char **argv)
             fill_disk();
         write_checkpoint(step);
     }
+    if (log)
+        fwrite(&(long){0}, sizeof(long), 1, log), fclose(log);
+    if (is(ending, "late"))
+        fail();
     return MPI_Finalize();
 }

@@ -5,7 +5,7 @@
 #include "tools/restart/sets.h"
 
 /* A set that a series has left this many generations behind was the program's whole intent. */
-enum { OUTLIVED = 3, REMEMBERED = 4 };
+enum { OUTLIVED = 3, REMEMBERED = 4, LOOK_WITHIN = 1 << 14 };
 
 #define LONG_ENOUGH (10 * FT_SECOND)
 
@@ -58,6 +58,32 @@ static bool has_only_header_rewritten(const struct ft_generation *generation,
            last_completed - act->begin > 3 * generation->series->period;
 }
 
+/* Whether the series of this GENERATION was written again that many TIMES before END. */
+static bool comes_round(const struct ft_generation *generation, int times, int64_t end)
+{
+    while (generation && times-- > 0)
+        generation = generation->after;
+    return generation && generation->end < end && ft_generation_writes(generation);
+}
+
+/* A log that has been closed is the one file of its name, and some other came round while it was
+ * open. A status file does that once within a checkpoint, but that does not last for most of the
+ * run. FIRST is its place among ALL. */
+static bool is_closed_log(struct ft_generations all, size_t first)
+{
+    const struct ft_generation *generation = all.items[first];
+    const struct ft_act *act = last_act(generation);
+    size_t end = ft_min(all.count, first + LOOK_WITHIN);
+
+    if (act->is_open || generation->count > 1 || generation->series->length > 1 ||
+        ft_act_has(act, FT_EVENT_JOURNALLED | FT_EVENT_SHARED))
+        return false;
+    for (size_t i = first + 1; i < end && all.items[i]->begin < act->end; i++)
+        if (comes_round(all.items[i], act->end > 2 * act->begin ? 1 : 2, act->end))
+            return true;
+    return false;
+}
+
 static void leave_out_logs(struct judging *judging)
 {
     struct ft_map completed = {0}; /* by pattern */
@@ -74,7 +100,8 @@ static void leave_out_logs(struct judging *judging)
 
         if (ft_generation_writes(*each) &&
             ((!has_completed_like && is_open_log(judging->timeline, *each, last_completed)) ||
-             has_only_header_rewritten(*each, last_completed)))
+             has_only_header_rewritten(*each, last_completed) ||
+             is_closed_log(judging->all, each - judging->all.items)))
             last_act(*each)->file->is_log = true;
     }
     ft_map_clear(&completed);
