@@ -44,7 +44,9 @@ static int add_entries(struct gathering *gathering, struct ft_error *error)
     struct ft_range run = {0};
     int result = 0;
 
-    if (!gathering->entry || ft_view_differences(gathering->view, &blocks) < 0)
+    if (!gathering->entry)
+        return ft_error_set(error, ENOMEM, "cannot write %s", gathering->path);
+    if (ft_view_differences(gathering->view, &blocks) < 0)
         result = ft_error_set(error, ENOMEM, "cannot write %s", gathering->path);
     while (result == 0 && ft_blockset_next(&blocks, FT_UNDO_LONGEST, &run) && run.start < length)
         result = add_entry(gathering, (struct ft_range){run.start, ft_min(run.end, length)}, error);

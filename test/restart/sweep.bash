@@ -17,7 +17,8 @@ calls_of_last_step() {
 is_restored_whole() {
     local steps='3|4'
     [[ ! $2 =~ aside|numbered|folders|temporary ]] || steps+='|3 60000 4'
-    restores_step "$1" "$steps" && same "$(find "$1/run" -type f -empty ! -name '*.~*~')" ""
+    restores_step "$1" "$steps" || return
+    same "$(find "$1/run" -type f -empty ! -name '*.~*~')" ""
 }
 
 # sweep PLACE HABIT INTERFACE RANK [CALLS]: with EVERY=N, it takes one call in N.
@@ -30,7 +31,7 @@ sweep() {
         # MPI's own calls vary from run to run, so the kill may have missed the step.
         if reports .outcome completed || [ -z "$(calls_of_last_step)" ]; then continue; fi
         kills=$((kills + 1))
-        is_restored_whole "$1" "$2" >"$HERE/restored" 2>&1 && continue
+        if is_restored_whole "$1" "$2" >"$HERE/restored" 2>&1; then continue; fi
         wrong=$((wrong + 1))
         echo "killed at $call: $(tail -2 "$HERE/trace" | head -1)"
         cat "$HERE/restored"

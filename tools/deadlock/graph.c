@@ -1,9 +1,5 @@
 #include "tools/deadlock/graph.h"
 
-#include "tools/deadlock/matching.h"
-#include "tools/deadlock/stillness.h"
-#include "tools/deadlock/tallies.h"
-
 static int compare_operations(const void *left, const void *right)
 {
     const struct ft_seen_operation *a = left;
@@ -193,9 +189,8 @@ struct ft_graph ft_graph_of(struct ft_survey *first, struct ft_survey *second, i
     add_nodes(&graph, first, second);
     add_groups(&graph, second);
     add_needs(&graph, first);
-    ft_tallies_read(&graph, second);
-    ft_matching_find(&graph);
-    ft_stillness_find(&graph);
+    graph.tallies.items = second->tallies.items;
+    graph.tallies.count = second->tallies.count;
     return graph;
 }
 

@@ -68,6 +68,7 @@ struct ft_graph {
     struct ft_node *nodes;
     FT_LIST(, struct ft_need) needs;
     FT_LIST(, struct ft_group) groups;
+    FT_LIST(, struct ft_seen_tally) tallies; /* they belong to the survey */
     FT_LIST(, struct ft_meeting *) meetings;
 };
 

@@ -1,6 +1,9 @@
 #include "tools/deadlock/proof.h"
 
 #include "common/deadlines.h"
+#include "tools/deadlock/matching.h"
+#include "tools/deadlock/stillness.h"
+#include "tools/deadlock/tallies.h"
 
 /* A claim that something is stuck. It falls once more of its grounds have than it can spare. The
  * first claims are the ranks', and the next the needs'. */
@@ -241,6 +244,9 @@ int ft_proof_find(struct ft_graph *graph)
     struct proof proof = {.graph = graph};
     int stuck = 0;
 
+    ft_tallies_read(graph);
+    ft_matching_find(graph);
+    ft_stillness_find(graph);
     for (size_t i = 0; i < graph->ranks + graph->needs.count; i++)
         new_claim(&proof, -1);
     for (int rank = 0; rank < graph->ranks; rank++)

@@ -9,7 +9,8 @@
 
 #include "tools/deadlock/graph.h"
 
-/* Sets `is_stuck` in the nodes and needs. Returns how many ranks are. */
+/* Works out the rest of a new graph, up to `is_stuck` in its nodes and needs. Returns how many
+ * ranks are. */
 int ft_proof_find(struct ft_graph *graph);
 
 /* Whether NODE polls for nothing but messages that only ranks that are gone could send. */

@@ -103,16 +103,16 @@ static int compare_tallies(const void *left, const void *right)
 }
 
 /* Each receiver's tally is taken from its sender's. */
-void ft_tallies_read(struct ft_graph *graph, struct ft_survey *second)
+void ft_tallies_read(struct ft_graph *graph)
 {
     struct guessing guessing = {.graph = graph, .tries = MOST_TRIES};
-    const struct ft_seen_tally *tallies = second->tallies.items;
+    const struct ft_seen_tally *tallies = graph->tallies.items;
 
-    FT_SORT(second->tallies, compare_tallies);
-    for (size_t i = 0; i < second->tallies.count; i++) {
+    FT_SORT(graph->tallies, compare_tallies);
+    for (size_t i = 0; i < graph->tallies.count; i++) {
         struct ft_seen_tally rest = tallies[i];
 
-        for (; i + 1 < second->tallies.count && compare_tallies(&rest, &tallies[i + 1]) == 0; i++) {
+        for (; i + 1 < graph->tallies.count && compare_tallies(&rest, &tallies[i + 1]) == 0; i++) {
             rest.tally.count += tallies[i + 1].tally.count;
             rest.tally.keys += tallies[i + 1].tally.keys;
             rest.tally.checks += tallies[i + 1].tally.checks;

@@ -3,8 +3,8 @@
 
 #include "tools/deadlock/graph.h"
 
-/* Gives each node its `unreceived`. The nodes have their needs. */
-void ft_tallies_read(struct ft_graph *graph, struct ft_survey *second);
+/* Gives each node its `unreceived`. */
+void ft_tallies_read(struct ft_graph *graph);
 
 /* How many of the messages in TALLY have this KEY, at most. */
 int64_t ft_tally_count(struct ft_tally tally, uint64_t key);
