@@ -99,7 +99,7 @@ static void run_history(unsigned seed, bool has_mistake)
 int main(int argc, char **argv)
 {
     long wanted = argc > 1 ? strtol(argv[1], NULL, 10) : 100000;
-    long hidden;
+    long hidden = 0;
     bool is_complete;
 
     for (unsigned seed = argc > 2 ? strtoul(argv[2], NULL, 10) : 0; counts.correct < wanted; seed++)
@@ -108,15 +108,14 @@ int main(int argc, char **argv)
            counts.surveys);
     printf("%s 1 no rank that is called stuck goes on (%ld did)\n",
            counts.false_verdicts ? "not ok" : "ok", counts.false_verdicts);
-    hidden = counts.missed[WILDCARD_HAD_CHOICE] + counts.missed[CROWDED_TALLY] +
-             counts.missed[TRANSFER_MAY_STALL];
+    for (enum obstacle obstacle = NO_OBSTACLE + 1; obstacle < OBSTACLES; obstacle++) {
+        printf("# %ld deadlocks were hidden by %s\n", counts.missed[obstacle],
+               obstacle_name(obstacle));
+        hidden += counts.missed[obstacle];
+    }
     is_complete = !counts.missed[NO_OBSTACLE] && 50 * hidden < counts.deadlocks;
     printf("%s 2 of %ld deadlocks, each that the ledgers show is proved (%ld were not), and they "
            "hide under 2%%\n",
            is_complete ? "ok" : "not ok", counts.deadlocks, counts.missed[NO_OBSTACLE]);
-    printf("# hidden: %ld by a wildcard's choice, %ld by a crowded tally, and %ld by a transfer "
-           "that may stall\n",
-           counts.missed[WILDCARD_HAD_CHOICE], counts.missed[CROWDED_TALLY],
-           counts.missed[TRANSFER_MAY_STALL]);
     return counts.false_verdicts || !is_complete;
 }

@@ -75,6 +75,17 @@ static bool may_be_stalled(const struct operation *operation)
     return has_unmet;
 }
 
+static bool is_forgotten_by_a_member(const struct operation *operation)
+{
+    if (operation->verb != COLLECTIVE || operation->venue >= OBJECTS || operation->is_collected ||
+        rules_is_met(operation))
+        return false;
+    for (int rank = 0; rank < RANKS; rank++)
+        if (ranks[rank].collectives[operation->venue] >= operation->number + FT_RECENT_COLLECTIVES)
+            return true;
+    return false;
+}
+
 enum obstacle obstacle_now(void)
 {
     for (int rank = 0; rank < RANKS; rank++)
@@ -85,6 +96,18 @@ enum obstacle obstacle_now(void)
                 return CROWDED_TALLY;
             if (may_be_stalled(operation))
                 return TRANSFER_MAY_STALL;
+            if (is_forgotten_by_a_member(operation))
+                return CALL_FORGOTTEN;
         }
     return NO_OBSTACLE;
+}
+
+const char *obstacle_name(enum obstacle obstacle)
+{
+    static const char *const names[OBSTACLES] = {[WILDCARD_HAD_CHOICE] = "a wildcard's choice",
+                                                 [CROWDED_TALLY] = "a crowded tally",
+                                                 [TRANSFER_MAY_STALL] = "a transfer that may stall",
+                                                 [CALL_FORGOTTEN] = "a collective of long ago"};
+
+    return names[obstacle];
 }
