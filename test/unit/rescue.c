@@ -231,8 +231,9 @@ START_TEST(a_later_copy_takes_the_place_of_one_that_had_to_take_another_name)
 {
     struct ft_entry saved;
 
-    write_two_commits(disk_fast);
+    /* This comes first, since a file that is newer than the job's keeps its name. */
     content_to_file(&(struct content){.length = 3}, disk_path(disk_work, "case.h5"));
+    write_two_commits(disk_fast);
     saved = run(ft_rescue_states, (struct ft_rescue){.occasion = FT_ON_SUSPICION}, NULL);
     ck_assert_has(saved.destination, "case.h5.saved");
     ck_assert_has(rescue_after(&saved).displaced, "case.h5.~1~");

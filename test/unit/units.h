@@ -8,7 +8,10 @@
 #include "test/unit/disk.h"
 
 #define ck_assert_has(text, part)                                                                  \
-    ck_assert_msg(strstr(text, part), "\"%s\" lacks \"%s\"", text, part)
+    do {                                                                                           \
+        const char *whole_text = (text);                                                           \
+        ck_assert_msg(strstr(whole_text, part), "\"%s\" lacks \"%s\"", whole_text, part);          \
+    } while (0)
 
 void add_journal_tests(TCase *tests);
 void add_sweep_tests(TCase *tests);
