@@ -7,6 +7,7 @@
 #include "shim/core/threads.h"
 #include "shim/versions/databases.h"
 #include "shim/versions/keeping.h"
+#include "shim/versions/passes.h"
 #include "shim/versions/reading.h"
 
 /* A file that is opened to be added to this many times in a row is a log, and needs no events. */
@@ -15,19 +16,9 @@ enum { MOST_APPENDS = 64 };
 struct opening {
     _Atomic uintptr_t busy; /* the thread that is at work on it */
     pid_t pid;
-    uint64_t inode;
-    bool appends, is_stream, has_sought, is_duplicated, has_failed, has_made_pass;
+    bool is_stream, has_sought, is_duplicated;
     bool is_examined, has_first_page; /* for being a database */
-    struct ft_stretch act;
-    /* Of that act: */
-    uint64_t bytes_seen;
-    bool has_written, has_overwritten, is_pass_done;
-    uint64_t first_offset;
-    int64_t last_write;
-    uint64_t at_risk;      /* only bytes below this can need keeping */
-    uint64_t replaced;     /* how many of the old ones have been */
-    struct ft_range saved; /* the last stretch that went into the undo file */
-    struct ft_undo_file undo;
+    struct ft_passes passes;
 };
 
 struct ft_writes ft_writes;
@@ -72,7 +63,7 @@ static bool has_been_appended_to_often(const struct stat *status, bool appends)
 static int descriptor_of(const struct stat *status)
 {
     for (int fd = 0; fd <= highest; fd++)
-        if (ft_writes_follows(fd) && openings[fd].inode == status->st_ino)
+        if (ft_writes_follows(fd) && openings[fd].passes.inode == status->st_ino)
             return fd;
     return -1;
 }
@@ -148,10 +139,11 @@ void ft_writes_after_open(struct ft_open_call *call, int fd)
         ft_events_note_written(fd);
     if (call->is_followed && (unsigned)fd < FT_MOST_FOLLOWED && ft_sys_fstat(fd, &status) == 0) {
         openings[fd] = (struct opening){.pid = getpid(),
-                                        .inode = status.st_ino,
-                                        .appends = call->flags & O_APPEND,
                                         .is_stream = call->is_stream,
-                                        .act = call->act};
+                                        .passes = {.fd = fd,
+                                                   .inode = status.st_ino,
+                                                   .appends = call->flags & O_APPEND,
+                                                   .act = call->act}};
         if (may_be_database(call, &status))
             ft_databases_examine(fd);
         ft_writes.followed[fd / 64] |= UINT64_C(1) << fd % 64;
@@ -188,99 +180,22 @@ static struct opening *take(int fd)
     return opening;
 }
 
-/* The descriptor may have been closed unseen, and the file deleted. */
-static bool is_still_named_file(struct opening *opening, int fd, struct stat *status)
+static void give_back(struct opening *opening)
 {
-    if (ft_sys_fstat(fd, status) == 0 && status->st_ino == opening->inode && status->st_nlink)
-        return true;
-    stop_following(fd);
-    return false;
+    if (opening->passes.is_gone)
+        stop_following(opening->passes.fd);
+    opening->busy = 0;
 }
 
-static bool has_replaced_most(const struct opening *opening)
+/* Where a write without an offset will go, or -1. Until it has sought, the writer of a new file can
+ * only be adding to it, and then any offset past the first will do. */
+static int64_t position_of(const struct opening *opening)
 {
-    return opening->act.old_size && 2 * opening->replaced >= opening->act.old_size;
-}
+    const struct ft_passes *passes = &opening->passes;
 
-static void begin(struct opening *opening, int fd, uint16_t flags)
-{
-    FT_EVENT_PATH(path);
-    struct stat status;
-
-    if (!is_still_named_file(opening, fd, &status))
-        return;
-    if (!ft_events_locate_open(path, fd)) {
-        stop_following(fd);
-        return;
-    }
-    ft_stretch_begin(&opening->act, path, &status, flags);
-    opening->has_written = opening->has_overwritten = opening->is_pass_done = false;
-    opening->at_risk = opening->appends ? 0 : status.st_size;
-    opening->replaced = opening->bytes_seen = 0;
-    opening->saved = (struct ft_range){0};
-    opening->undo = (struct ft_undo_file){.is_lost = !ft_keeping_wants(path->text)};
-}
-
-static void end_pass(struct opening *opening, int fd)
-{
-    struct stat status;
-
-    if (!is_still_named_file(opening, fd, &status))
-        return;
-    opening->has_made_pass = true;
-    ft_stretch_end(&opening->act, &status,
-                   FT_EVENT_STAYS_OPEN | (has_replaced_most(opening) ? FT_EVENT_REWROTE : 0) |
-                       (opening->has_failed ? FT_EVENT_CUT_SHORT : 0),
-                   opening->last_write);
-    opening->has_failed = false;
-}
-
-/* A run of writes is kept in stretches that double, so it takes few copies. Scattered ones may have
- * the same bytes kept again, until that has cost as much as keeping them all. */
-static void keep(struct opening *opening, int fd, struct ft_range range)
-{
-    struct ft_range *saved = &opening->saved;
-    bool goes_on = range.start >= saved->start && range.start <= saved->end && saved->end;
-    struct ft_range wanted = {goes_on ? saved->end : range.start / FT_BLOCK * FT_BLOCK, range.end};
-    struct stat status;
-
-    if ((goes_on && range.end <= saved->end) || !is_still_named_file(opening, fd, &status))
-        return;
-    if (goes_on)
-        wanted.end = ft_max(wanted.end, 2 * saved->end - saved->start);
-    wanted.end = ft_min((wanted.end + FT_BLOCK - 1) / FT_BLOCK * FT_BLOCK, opening->at_risk);
-    if (!goes_on && opening->undo.end > opening->at_risk)
-        wanted = (struct ft_range){0, opening->at_risk};
-    ft_keeping_add_range(opening->act.id, &opening->undo, fd, &status, wanted);
-    *saved = (struct ft_range){goes_on ? saved->start : wanted.start, wanted.end};
-    if (!opening->has_overwritten)
-        ft_stretch_overwrite(&opening->act);
-    opening->has_overwritten = true;
-}
-
-static void change(struct opening *opening, int fd, struct ft_range range)
-{
-    bool goes_back = opening->has_written && range.start <= opening->first_offset &&
-                     range.end > opening->first_offset;
-    bool is_whole_pass = !opening->act.old_size || (opening->act.flags & FT_EVENT_FRESH) ||
-                         has_replaced_most(opening);
-
-    if (opening->act.id && goes_back && is_whole_pass)
-        end_pass(opening, fd);
-    if (!opening->act.id)
-        begin(opening, fd, opening->has_made_pass && goes_back ? FT_EVENT_REWOUND : 0);
-    if (!opening->act.id)
-        return;
-    if (!opening->has_written)
-        opening->first_offset = range.start;
-    opening->has_written = true;
-    if (range.start < opening->at_risk) {
-        opening->is_pass_done = range.end == opening->act.old_size;
-        range.end = ft_min(range.end, opening->at_risk);
-        opening->replaced += range.end - range.start;
-        keep(opening, fd, range);
-    }
-    opening->last_write = ft_events_now();
+    if (passes->appends || (passes->act.id && !passes->at_risk && !opening->has_sought))
+        return passes->has_written ? INT64_MAX / 2 : 0;
+    return ft_sys_lseek(passes->fd, 0, SEEK_CUR);
 }
 
 void ft_writes_before_write(int fd, int64_t offset, uint64_t length)
@@ -290,38 +205,31 @@ void ft_writes_before_write(int fd, int64_t offset, uint64_t length)
 
     if (!opening)
         return;
-    /* Until it has sought, the writer of a new file can only be adding to it. */
-    if (opening->appends ||
-        (offset < 0 && opening->act.id && !opening->at_risk && !opening->has_sought))
-        offset = opening->has_written ? INT64_MAX / 2 : 0;
-    else if (offset < 0)
-        offset = ft_sys_lseek(fd, 0, SEEK_CUR);
+    if (offset < 0 || opening->passes.appends)
+        offset = position_of(opening);
     if (offset >= 0)
-        change(opening, fd, (struct ft_range){offset, offset + length});
-    opening->bytes_seen += length;
+        ft_passes_before_write(&opening->passes, (struct ft_range){offset, offset + length});
+    opening->passes.bytes_seen += length;
     opening->has_first_page |= offset == 0 && length % FT_SMALLEST_PAGE == 0;
-    opening->busy = 0;
+    give_back(opening);
     errno = saved;
 }
 
-/* A file that stays open, and has been overwritten once more to its very end, is whole again. */
 void ft_writes_after_write(int fd, bool has_failed)
 {
     struct opening *opening = &openings[fd];
     int saved = errno;
 
-    opening->has_failed |= has_failed;
+    opening->passes.has_failed |= has_failed;
     if (opening->has_first_page && !opening->is_examined) {
         opening->is_examined = true;
         ft_databases_examine(fd);
-        errno = saved;
     }
-    if (!opening->is_pass_done || opening->is_stream || !(opening->act.flags & FT_EVENT_REWOUND) ||
-        !take(fd))
-        return;
-    if (opening->act.id && opening->replaced >= opening->act.old_size)
-        end_pass(opening, fd);
-    opening->busy = 0;
+    if (!opening->is_stream && ft_passes_is_complete(&opening->passes) && take(fd)) {
+        if (ft_passes_is_complete(&opening->passes)) /* another thread may have ended it */
+            ft_passes_end(&opening->passes);
+        give_back(opening);
+    }
     errno = saved;
 }
 
@@ -329,20 +237,11 @@ void ft_writes_before_truncate(int fd, uint64_t length)
 {
     struct opening *opening = take(fd);
     int saved = errno;
-    struct stat status;
 
     if (!opening)
         return;
-    if (is_still_named_file(opening, fd, &status) && (uint64_t)status.st_size != length) {
-        change(opening, fd, (struct ft_range){length, INT64_MAX});
-        if (opening->appends && length < (uint64_t)status.st_size) {
-            opening->at_risk = opening->act.old_size;
-            change(opening, fd, (struct ft_range){length, INT64_MAX});
-        }
-        opening->at_risk = ft_min(opening->at_risk, length);
-        opening->has_written = length > 0; /* the next write is not one that goes back */
-    }
-    opening->busy = 0;
+    ft_passes_before_truncate(&opening->passes, length);
+    give_back(opening);
     errno = saved;
 }
 
@@ -377,19 +276,24 @@ void ft_writes_after_cut(struct ft_open_call *call, bool has_failed)
     errno = saved;
 }
 
+static bool is_writing_anew(const struct opening *opening)
+{
+    return opening->passes.act.id && (opening->passes.act.flags & FT_EVENT_FRESH);
+}
+
 void ft_writes_note_seek(int fd)
 {
     struct opening *opening = &openings[fd];
 
-    opening->has_written |= opening->is_stream && opening->act.id && !opening->has_sought &&
-                            (opening->act.flags & FT_EVENT_FRESH);
+    opening->passes.has_written |=
+        opening->is_stream && !opening->has_sought && is_writing_anew(opening);
     opening->has_sought = true;
     ft_writes.has_sought_streams |= opening->is_stream;
 }
 
 bool ft_writes_has_sought(int fd)
 {
-    return openings[fd].has_sought && !openings[fd].appends;
+    return openings[fd].has_sought && !openings[fd].passes.appends;
 }
 
 void ft_writes_note_duplicate(int fd)
@@ -399,10 +303,10 @@ void ft_writes_note_duplicate(int fd)
 
     if (!opening)
         return;
-    if (!opening->act.id)
+    if (!opening->passes.act.id)
         ft_events_note_written(fd);
     opening->is_duplicated = true;
-    opening->busy = 0;
+    give_back(opening);
     errno = saved;
 }
 
@@ -411,11 +315,11 @@ static bool is_hollow(const struct opening *opening, const struct stat *status)
 {
     uint64_t half = status->st_size / 2;
 
-    if (!(opening->act.flags & FT_EVENT_FRESH) || opening->is_stream)
+    if (!is_writing_anew(opening) || opening->is_stream)
         return false;
     if (!status->st_size)
-        return opening->is_duplicated || opening->act.old_size;
-    return opening->bytes_seen < half && (uint64_t)status->st_blocks * 512 < half;
+        return opening->is_duplicated || opening->passes.act.old_size;
+    return opening->passes.bytes_seen < half && (uint64_t)status->st_blocks * 512 < half;
 }
 
 /* A forked child closes its copy of the descriptor, and a child of vfork shares this memory. */
@@ -427,10 +331,9 @@ void ft_writes_before_close(struct ft_close_call *call, int fd)
     call->act.id = 0;
     if (opening->pid != getpid())
         return;
-    if (ft_sys_fstat(fd, &call->status) == 0 && call->status.st_ino == opening->inode)
-        call->act = opening->act;
-    call->flags = (opening->has_failed ? FT_EVENT_CUT_SHORT : 0) |
-                  (has_replaced_most(opening) ? FT_EVENT_REWROTE : 0) |
+    if (ft_sys_fstat(fd, &call->status) == 0 && call->status.st_ino == opening->passes.inode)
+        call->act = opening->passes.act;
+    call->flags = ft_passes_outcome(&opening->passes) |
                   (call->act.id && is_hollow(opening, &call->status) ? FT_EVENT_HOLLOW : 0);
     if (opening->is_duplicated) /* its size and time may yet change */
         call->status = (struct stat){0};
@@ -449,12 +352,12 @@ bool ft_writes_has_open(const struct stat *status)
 {
     int fd = descriptor_of(status);
 
-    return fd >= 0 && openings[fd].act.id && (openings[fd].act.flags & FT_EVENT_FRESH);
+    return fd >= 0 && is_writing_anew(&openings[fd]);
 }
 
 void ft_writes_end_all(void)
 {
     for (int fd = 0; fd <= highest; fd++)
-        if (ft_writes_follows(fd) && openings[fd].pid == getpid() && openings[fd].act.id)
-            ft_stretch_end(&openings[fd].act, NULL, 0, 0);
+        if (ft_writes_follows(fd) && openings[fd].pid == getpid() && openings[fd].passes.act.id)
+            ft_stretch_end(&openings[fd].passes.act, NULL, 0, 0);
 }

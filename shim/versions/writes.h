@@ -1,6 +1,6 @@
 /* Following the program's descriptors of files that have no journal, in any format. An act begins
- * when such a file is made, emptied or first written, and ends when it is closed. A file that
- * stays open begins another whenever the program goes back to write it from the start. */
+ * when such a file is made, emptied or first written, and ends when it is closed. passes.h has
+ * what happens in between. */
 #pragma once
 
 #include "shim/versions/stretch.h"
