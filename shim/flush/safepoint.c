@@ -9,7 +9,13 @@
 
 #define STAY (FT_ATTENTION_HOLD | FT_ATTENTION_STOP)
 
-enum standing { MOVING, SILENT, SAFE, HOPELESS };
+/* IN_CALL is MOVING within an MPI call, as one that HDF5 has made. */
+enum standing { MOVING, IN_CALL, SILENT, SAFE, HOPELESS };
+
+static bool may_yet_be_safe(enum standing standing)
+{
+    return standing == MOVING || standing == IN_CALL;
+}
 
 /* The sentinel's half of the agreement in shim/core/call.h. Without the system call, a millisecond
  * is far longer than any store stays in a processor's buffer. */
@@ -135,9 +141,16 @@ static enum standing settle_all(bool may_signal)
             return HOPELESS;
         if (standing == MOVING ||
             (standing == SILENT && thread->libraries_used && !all_thread_safe()))
-            all = MOVING;
+            all = thread->position == FT_OUTSIDE || all == MOVING ? MOVING : IN_CALL;
     }
     return all;
+}
+
+static int64_t longest_idle_wait(enum standing standing)
+{
+    if (standing == IN_CALL && ft_rank.activity->inside == FT_IN_COLLECTIVE)
+        return FT_WAIT_COLLECTIVE(ft_rank_timeout());
+    return FT_WAIT_THREADS(ft_rank_timeout());
 }
 
 bool ft_safepoint_stop_all(int64_t patience)
@@ -147,16 +160,13 @@ bool ft_safepoint_stop_all(int64_t patience)
     uint64_t writes = ft_rank.slot->writes;
     enum standing standing;
 
-    while (settle_all(false) == MOVING && ft_now() < deadline)
+    while (may_yet_be_safe(settle_all(false)) && ft_now() < deadline)
         ft_sleep(FT_MILLISECOND / 2);
-    while ((standing = settle_all(true)) == MOVING) {
+    while (may_yet_be_safe(standing = settle_all(true))) {
         if (writes != ft_rank.slot->writes)
             idle = (struct ft_stopwatch){0};
         writes = ft_rank.slot->writes;
-        if (ft_stopwatch_read(&idle) >
-            (ft_rank.parallel_files && ft_rank.activity->inside == FT_IN_COLLECTIVE
-                 ? FT_WAIT_COLLECTIVE(ft_rank_timeout())
-                 : FT_WAIT_THREADS(ft_rank_timeout())))
+        if (ft_stopwatch_read(&idle) > longest_idle_wait(standing))
             break;
         ft_sleep(FT_MILLISECOND / 5);
     }

@@ -45,6 +45,14 @@ flushed_at_3=(grid-steps 3 grid-flush grid-steps 4)
     done
 }
 
+@test "nor does one that has a serial file, and is stuck in making a parallel one" {
+    for stack in mpich ompio; do
+        use "$stack"
+        LIMIT=8 fails 0: create "$CASE" steps 3 flush mark stuck grid-create next.h5 1: await-spinning stuck abort 42
+        INSPECT=$BUILT/inspect saved rolled-back 3
+    done
+}
+
 @test "a file that was being made anew goes back to the old one" {
     for stack in "${STACKS[@]}"; do
         use "$stack"
