@@ -23,7 +23,7 @@ def h5py():
     return h5py.File("shared.h5", "w", driver="mpio", comm=world)
 
 
-with globals()[sys.argv[1]]() as file:
+with globals()[sys.argv[1]]() as file:  # block
     file["x"] = [1, 2, 3]
     world.Barrier()
     if world.rank == 1:

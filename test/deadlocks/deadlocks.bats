@@ -36,6 +36,7 @@ finishes_unwarned() {
     MPI=openmpi program /usr/bin/python3 "$BATS_TEST_DIRNAME/blocks.py" barrier
     same "$(report .cause.kind)" deadlock
     tells "rank 1 on .* raised ValueError: density below zero" "$(line blocks.py raise)" "rank 0 waits in .* at $(line blocks.py reduce)"
+    same "$(grep -c 'was in a deadlock' "$OUT")" 1
 }
 
 @test "so is a C++ one whose destructor closes a parallel file" {
@@ -120,6 +121,7 @@ finishes_unwarned() {
     finish
     tells "o rank had made progress since" "rank 0 waits in MPI_Recv for rank 1, .* at $(line lookalikes.c receive)"
     [ "$(report '.stalled_since | fromdate')" -le $((began + 4)) ]
+    ftshim report | grep '^No rank had made progress since'
 }
 
 @test "a job whose launcher would wait for ever after a death is ended" {

@@ -46,6 +46,7 @@ saves_parallel_files() {
     LIMIT=15 program "$MATRIX/mpich43/bin/python" "$ROOT/test/deadlocks/blocks.py" h5py
     same "$(report .cause.kind)" deadlock
     said "rank 1 on .* raised ValueError: density below zero"
+    said "rank 1 waits in .* at blocks.py:$(grep -n '# block$' "$ROOT/test/deadlocks/blocks.py" | cut -d: -f1)$"
     h5dump -d /x shared.h5 | grep "1, 2, 3"
 }
 

@@ -18,6 +18,8 @@ void ft_say(const char *format, ...)
     static char escaped[4 * sizeof text];
     va_list arguments;
 
+    for (; *format == '\n'; format++)
+        putchar('\n');
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);

@@ -3,7 +3,8 @@
 
 #include "tools/report/json.h"
 
-/* Prints a line on standard output, with control characters escaped. */
+/* Prints a line on standard output, with control characters escaped. A newline at the start of
+ * FORMAT gives a blank line. */
 void ft_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Prints a list of structs as JSON. */

@@ -242,7 +242,7 @@ static void tell_again(const struct ft_run *run, const char *folder)
     struct ft_texts lines = ft_story_restart(run, folder);
 
     ft_log_info("%s", ft_describe_cause(run->cause));
-    ft_story_log(run);
+    ft_story_log(run, NULL);
     ft_story_log_results(run, folder);
     FT_EACH (line, lines)
         ft_log_info("%s", *line);

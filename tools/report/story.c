@@ -36,6 +36,14 @@ static bool is_file_library(const char *frame)
     return matches(modules, ft_path_base(frame));
 }
 
+static bool is_python_library(const struct ft_source *frame)
+{
+    static const char *const packages[] = {"*/h5py/*", "*/h5netcdf/*", "*/netCDF4/*", "*/mpi4py/*",
+                                           NULL};
+
+    return matches(packages, frame->file);
+}
+
 /* The next name of FRAME after NAME, or with NULL its first. */
 static const struct ft_source *name_of(const struct ft_run *run, const char *frame,
                                        const struct ft_source *name)
@@ -107,7 +115,8 @@ const char *ft_story_place(const struct ft_run *run, const struct ft_stack *stac
 const char *ft_story_line(const struct ft_run *run, const struct ft_stack *stack)
 {
     FT_EACH (frame, stack->python)
-        return where("?", frame);
+        if (!is_python_library(frame))
+            return where("?", frame);
     FT_EACH (frame, stack->frames)
         if (!is_runtime(*frame, name_of(run, *frame, NULL)) && !is_file_library(*frame))
             return where(*frame, name_of(run, *frame, NULL));
@@ -162,7 +171,7 @@ static void log_some(struct ft_texts lines)
         ft_log_info("  %s", lines.items[i]);
 }
 
-void ft_story_log(const struct ft_run *run)
+void ft_story_log(const struct ft_run *run, const char *headline)
 {
     const struct ft_cause *cause = run->cause;
     struct ft_texts own = ft_story_frames(run, cause->backtrace, true);
@@ -179,7 +188,7 @@ void ft_story_log(const struct ft_run *run)
         ft_log_info("  no rank had made progress since %s", ft_json_time(run->stalled_since));
     FT_EACH (line, run->waiting)
         ft_log_info("  %s", *line);
-    if (*ft_describe_sequel(cause))
+    if (*ft_describe_sequel(cause) && !ft_same(ft_describe_sequel(cause), headline))
         ft_log_info("then %s", ft_describe_sequel(cause));
 }
 

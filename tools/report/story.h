@@ -16,9 +16,9 @@ const char *ft_story_line(const struct ft_run *run, const struct ft_stack *stack
 /* The lines of TEXT that are not blank. */
 struct ft_texts ft_story_lines(const char *text);
 
-/* Logs the first few frames of RUN's cause, its last words, who waits for whom, and what came next.
- */
-void ft_story_log(const struct ft_run *run);
+/* Logs the first few frames of RUN's cause, its last words, and who waits for whom. It adds what
+ * came next, unless that is the HEADLINE that was logged first, which may be NULL. */
+void ft_story_log(const struct ft_run *run, const char *headline);
 
 /* What was being written, and the restart point of the RUN in FOLDER with the way to restore it. */
 struct ft_texts ft_story_restart(const struct ft_run *run, const char *folder);

@@ -240,13 +240,13 @@ static void explain(const struct ft_run *news)
                            .stacks = news->stacks,
                            .modules = news->modules};
     struct ft_cause cause = *news->cause;
+    const char *first_headline = ft_telling_announce(news->cause);
 
-    ft_telling_announce(news->cause);
     ft_names_find(&story, ft_format("/proc/%d/exe", ft_guardian.job.founder_pid),
                   FT_WAIT_NAMES(ft_guardian_timeout()));
     cause.waits = explanation.waits = ft_waits_locate(explanation.waits, &story);
     story.waiting = ft_waiting_lines(explanation);
-    ft_story_log(&story);
+    ft_story_log(&story, first_headline);
     if (story.names.count || cause.waits.count)
         ft_guardian_report(&(struct ft_run){.names = story.names,
                                             .cause = ft_cause_keep(cause),

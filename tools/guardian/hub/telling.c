@@ -59,12 +59,13 @@ struct ft_cause ft_telling_of(struct ft_cause cause, const struct ft_cause *evid
     return cause;
 }
 
-void ft_telling_announce(const struct ft_cause *cause)
+const char *ft_telling_announce(const struct ft_cause *cause)
 {
     static const char *announced;
-    const char *headline = ft_describe_cause(cause);
+    const char *before = announced;
 
-    if (!ft_same(headline, announced))
-        ft_log_info("%s", headline);
-    announced = headline;
+    announced = ft_describe_cause(cause);
+    if (!ft_same(announced, before))
+        ft_log_info("%s", announced);
+    return before;
 }

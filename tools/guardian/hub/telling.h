@@ -8,5 +8,5 @@ void ft_telling_note_exception(const struct ft_exception *exception);
 /* CAUSE with the exception behind it, and with the EVIDENCE of its rank, which may be NULL. */
 struct ft_cause ft_telling_of(struct ft_cause cause, const struct ft_cause *evidence);
 
-/* Logs its headline, unless that has been done. */
-void ft_telling_announce(const struct ft_cause *cause);
+/* Logs its headline, unless that has been done. Returns the headline before, or NULL. */
+const char *ft_telling_announce(const struct ft_cause *cause);
