@@ -216,6 +216,11 @@ has_few_versions() { [ "$(find "$HERE" -name '*.before' | wc -l)" -le 3 ]; }
     said "being written at the failure: $FAST/run/state"
 }
 
+@test "so are those that were closed, in a checkpoint that was not finished" {
+    rewrites "$WORK" per-field posix crash
+    said "changed since the restart point: $WORK/run/state.1 and 1 more$"
+}
+
 @test "a healthy job leaves just what it does without ftshim" {
     for habit in "${HABITS[@]}"; do
         PRELOAD='' runs_in "$FAST" "$BUILT/rewriter.mpich" "$habit" posix none

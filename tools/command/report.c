@@ -32,8 +32,9 @@ static void print_restart_point(const struct ft_run *run)
     if (!point)
         return;
     if (point->files.count)
-        printf("\nThe restart point, as of %s, %s before the end:\n", ft_json_time(point->as_of),
-               ft_describe_duration(run->ended - point->as_of));
+        printf("\nThe restart point, as of %s, without the last %s of work:\n",
+               ft_json_time(point->as_of),
+               ft_describe_duration(point->worked_until - point->as_of));
     else
         puts("\nThere is no restart point:");
     FT_EACH (file, point->files)

@@ -197,6 +197,24 @@ static const char *with_others(const char *path, size_t count)
     return count > 1 ? ft_format("%s and %zu more", path, count - 1) : path;
 }
 
+/* The files that the program had closed since the restart point, or nothing. */
+static const char *closed_since_point(const struct ft_run *run)
+{
+    struct ft_map open = {0};
+    const char *last = "";
+    size_t count = 0;
+
+    FT_EACH (file, run->being_written)
+        ft_map_set(&open, ft_key(file->path), true);
+    FT_EACH (file, run->restart_point->newer)
+        if (!file->is_folder && !ft_map_get(&open, ft_key(file->path))) {
+            last = file->path;
+            count++;
+        }
+    ft_map_clear(&open);
+    return with_others(last, count);
+}
+
 struct ft_texts ft_story_restart(const struct ft_run *run, const char *folder)
 {
     const struct ft_restart_point *point = run->restart_point;
@@ -207,6 +225,8 @@ struct ft_texts ft_story_restart(const struct ft_run *run, const char *folder)
                   ft_format("being written at the failure: %s",
                             with_others(run->being_written.items[run->being_written.count - 1].path,
                                         run->being_written.count)));
+    if (point && *closed_since_point(run))
+        FT_APPEND(lines, ft_format("changed since the restart point: %s", closed_since_point(run)));
     if (point && point->files.count)
         FT_APPEND(lines, ft_format("restart point: %s, as of %s; the last %s of work would be lost",
                                    with_others(point->files.items[point->files.count - 1].path,
