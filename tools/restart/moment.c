@@ -1,11 +1,12 @@
 #include "tools/restart/moment.h"
 
 #include "tools/restart/databases.h"
+#include "tools/restart/log_files.h"
 #include "tools/restart/scratch.h"
 #include "tools/restart/sets.h"
 
 /* A set that a series has left this many generations behind was the program's whole intent. */
-enum { OUTLIVED = 3, REMEMBERED = 4, LOOK_WITHIN = 1 << 14 };
+enum { OUTLIVED = 3, REMEMBERED = 4 };
 
 #define LONG_ENOUGH (10 * FT_SECOND)
 
@@ -16,110 +17,9 @@ struct judging {
     struct ft_map last_superseded; /* by rank: the last generation written that has a successor */
 };
 
-static const struct ft_act *last_act(const struct ft_generation *generation)
-{
-    return generation->acts[generation->count - 1];
-}
-
 static uint64_t old_size(const struct ft_act *act)
 {
     return act->logged->event.bytes;
-}
-
-/* The first file of its name that is still open is either a log or the first checkpoint. A log is
- * opened early, or has whole files written after it. For a journalled one, its rescue decides. */
-static bool is_open_log(const struct ft_timeline *timeline, const struct ft_generation *generation,
-                        int64_t last_completed)
-{
-    const struct ft_act *act = last_act(generation);
-    int64_t age = timeline->progress - act->begin;
-
-    if (!act->is_open || generation->series->length > 1 || ft_act_has(act, FT_EVENT_REWOUND))
-        return false;
-    if (ft_act_has(act, FT_EVENT_JOURNALLED))
-        return true;
-    if (generation->count == 1 && !act->overwrites &&
-        !ft_act_has(act, FT_EVENT_FRESH | FT_EVENT_SHARED) && !act->file->origin)
-        return true;
-    return last_completed - act->begin > ft_short_pause(act->begin) ||
-           (age > 3 * act->begin && age > FT_SECOND);
-}
-
-/* A trajectory that only has its header brought up to date stays open after it has gone back once.
- */
-static bool has_only_header_rewritten(const struct ft_generation *generation,
-                                      int64_t last_completed)
-{
-    const struct ft_act *act = last_act(generation);
-
-    return act->is_open && ft_act_has(act, FT_EVENT_REWOUND) &&
-           act->file->first_write->next_write == act &&
-           act->file->first_write->generation->number == 0 &&
-           last_completed - act->begin > 3 * generation->series->period;
-}
-
-/* Whether the series of this GENERATION was written again that many TIMES before END. */
-static bool comes_round(const struct ft_generation *generation, int times, int64_t end)
-{
-    while (generation && times-- > 0)
-        generation = generation->after;
-    return generation && generation->end < end && ft_generation_writes(generation);
-}
-
-/* A log that has been closed is the one file of its name, and some other came round while it was
- * open. A status file does that once within a checkpoint, but that does not last for most of the
- * run. FIRST is its place among ALL. */
-static bool is_closed_log(struct ft_generations all, size_t first)
-{
-    const struct ft_generation *generation = all.items[first];
-    const struct ft_act *act = last_act(generation);
-    size_t end = ft_min(all.count, first + LOOK_WITHIN);
-
-    if (act->is_open || generation->count > 1 || generation->series->length > 1 ||
-        ft_act_has(act, FT_EVENT_JOURNALLED | FT_EVENT_SHARED))
-        return false;
-    for (size_t i = first + 1; i < end && all.items[i]->begin < act->end; i++)
-        if (comes_round(all.items[i], act->end > 2 * act->begin ? 1 : 2, act->end))
-            return true;
-    return false;
-}
-
-static void leave_out_logs(struct judging *judging)
-{
-    struct ft_map completed = {0}; /* by pattern */
-    int64_t last_completed = 0;
-    size_t count = 0;
-
-    FT_EACH (each, judging->all)
-        if (ft_generation_writes(*each) && !last_act(*each)->is_open) {
-            last_completed = (*each)->begin;
-            ft_map_set(&completed, (*each)->series->pattern, true);
-        }
-    FT_EACH (each, judging->all) {
-        bool has_completed_like = ft_map_get(&completed, (*each)->series->pattern);
-
-        if (ft_generation_writes(*each) &&
-            ((!has_completed_like && is_open_log(judging->timeline, *each, last_completed)) ||
-             has_only_header_rewritten(*each, last_completed) ||
-             is_closed_log(judging->all, each - judging->all.items)))
-            last_act(*each)->file->is_log = true;
-    }
-    ft_map_clear(&completed);
-    FT_EACH (each, judging->all) {
-        struct ft_generation *generation = *each;
-        bool is_log = ft_generation_writes(generation) && last_act(generation)->file->is_log;
-
-        for (size_t i = 0; is_log && i < generation->count; i++)
-            generation->acts[i]->generation = NULL;
-        if (is_log && generation->before)
-            generation->before->after = generation->after;
-        if (is_log && generation->after)
-            generation->after->before = generation->before;
-        if (!is_log)
-            judging->all.items[count++] = generation;
-        judging->has_routine |= !is_log && generation->before && !last_act(generation)->is_open;
-    }
-    judging->all.count = count;
 }
 
 /* The last collective that any member of the set had begun. */
@@ -128,7 +28,7 @@ static uint64_t last_collective(struct ft_generation *set)
     uint64_t collectives = 0;
 
     FT_EACH_MEMBER (member, set)
-        collectives = ft_max(collectives, last_act(member)->collectives);
+        collectives = ft_max(collectives, ft_last_act(member)->collectives);
     return collectives;
 }
 
@@ -157,7 +57,7 @@ static int64_t longest_period(struct ft_generation *set)
 static bool has_come_round(struct ft_generation *set, int64_t end)
 {
     FT_EACH_MEMBER (member, set)
-        if (ft_generation_writes(member) && !last_act(member)->file->deletion && member->after &&
+        if (ft_generation_writes(member) && !ft_last_act(member)->file->deletion && member->after &&
             member->after->begin > end)
             return true;
     return false;
@@ -187,7 +87,7 @@ static bool has_gone_on_from(const struct ft_timeline *timeline, struct ft_gener
 /* A file that is written anew is a checkpoint, and one flush in the middle does not finish it. */
 static bool is_torn(const struct ft_timeline *timeline, const struct ft_generation *generation)
 {
-    const struct ft_act *last = last_act(generation);
+    const struct ft_act *last = ft_last_act(generation);
 
     for (size_t i = 0; i < generation->count; i++)
         if (generation->acts[i]->is_open || ft_act_has(generation->acts[i], FT_EVENT_CUT_SHORT))
@@ -201,12 +101,12 @@ static bool is_torn(const struct ft_timeline *timeline, const struct ft_generati
 static bool is_less_than_before(const struct ft_generation *generation)
 {
     const struct ft_generation *earlier = generation->before;
-    uint64_t bytes = last_act(generation)->bytes;
+    uint64_t bytes = ft_last_act(generation)->bytes;
     bool is_smaller = ft_generation_writes(generation);
     bool has_fewer = true;
 
     for (int i = 0; earlier && i < REMEMBERED; i++, earlier = earlier->before) {
-        is_smaller &= bytes < last_act(earlier)->bytes - last_act(earlier)->bytes / 50;
+        is_smaller &= bytes < ft_last_act(earlier)->bytes - ft_last_act(earlier)->bytes / 50;
         has_fewer &= generation->count < earlier->count;
     }
     return generation->before && (is_smaller || has_fewer);
@@ -292,7 +192,7 @@ static enum lack lack_against(const struct ft_generation *set, const struct ft_g
         if (is_regular && earlier->before->before)
             is_regular = has_series(earlier->before->before, then->before);
         /* One that has come since, early or late, is no longer awaited. */
-        if (then->after && !is_like && !last_act(then->after)->is_open)
+        if (then->after && !is_like && !ft_last_act(then->after)->is_open)
             continue;
         if (is_like || is_regular)
             return LACKS_REGULAR;
@@ -309,7 +209,7 @@ static enum lack lack_of(struct ft_generation *set)
 
     FT_EACH_MEMBER (member, set) {
         has_write |= ft_generation_writes(member);
-        if (is_less_than_before(member) || ft_act_has(last_act(member), FT_EVENT_HOLLOW))
+        if (is_less_than_before(member) || ft_act_has(ft_last_act(member), FT_EVENT_HOLLOW))
             lack = ft_max(lack, LACKS_OCCASIONAL);
         if (lacks_usual_opening(member))
             lack = LACKS_REGULAR;
@@ -333,7 +233,7 @@ static struct traits traits_of(const struct ft_timeline *timeline, struct ft_gen
 
     FT_EACH_MEMBER (member, set) {
         const struct ft_act *first = member->acts[0];
-        bool is_superseded = member->after && !last_act(member->after)->is_open;
+        bool is_superseded = member->after && !ft_last_act(member->after)->is_open;
 
         traits.is_torn |= is_torn(timeline, member) && !is_superseded;
         traits.is_first |= is_new(member);
@@ -443,11 +343,13 @@ void ft_moment_find(struct ft_timeline *timeline)
     ft_scratch_cancel(timeline);
     ft_databases_mark(timeline);
     judging.all = ft_series_find(timeline);
-    leave_out_logs(&judging);
+    ft_log_files_leave_out(timeline, &judging.all);
     ft_sets_find(judging.all);
-    FT_EACH (each, judging.all)
+    FT_EACH (each, judging.all) {
+        judging.has_routine |= (*each)->before && !ft_last_act(*each)->is_open;
         if (ft_generation_writes(*each) && (*each)->after)
             ft_map_set(&judging.last_superseded, (*each)->series->rank + 1, (uintptr_t)*each);
+    }
     FT_EACH (each, judging.all)
         if ((*each)->leader == *each && is_unfinished(&judging, *each))
             undo(*each);

@@ -51,6 +51,11 @@ static inline bool ft_generation_writes(const struct ft_generation *generation)
     return generation->acts[0]->kind == FT_ACT_WRITE;
 }
 
+static inline const struct ft_act *ft_last_act(const struct ft_generation *generation)
+{
+    return generation->acts[generation->count - 1];
+}
+
 FT_LIST(ft_generations, struct ft_generation *);
 
 /* The same for a rank's names that differ only in their numbers. */
