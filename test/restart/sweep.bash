@@ -13,12 +13,12 @@ calls_of_last_step() {
         pauses == 80 && ($1 != "openat" || /O_CREAT|O_TRUNC/) { print $1, count[$1] }' "$HERE/trace"
 }
 
-# Some habits leave step 3 beside step 4.
+# Some habits leave step 3 beside step 4. Open MPI's probe for locks is not the job's, so it stays.
 is_restored_whole() {
     local steps='3|4'
     [[ ! $2 =~ aside|numbered|folders|temporary ]] || steps+='|3 60000 4'
     restores_step "$1" "$steps" || return
-    same "$(find "$1/run" -type f -empty ! -name '*.~*~')" ""
+    same "$(find "$1/run" -type f -empty ! -name '*.~*~' ! -name '*.locktest.*')" ""
 }
 
 # sweep PLACE HABIT INTERFACE RANK [CALLS]: with EVERY=N, it takes one call in N.
