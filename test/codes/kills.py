@@ -139,6 +139,13 @@ def run_unbroken(root, code):
     return code.result_in(job.folder), len(began), (began[len(began)] - began[1]) / (len(began) - 1)
 
 
+def free_semaphores(job):
+    """Open MPI has one for each name. A kill in MPI_File_open can leave it held for ever."""
+    for _, _, names in os.walk(job.folder):
+        for name in names:
+            pathlib.Path(f"/dev/shm/sem.OMPIO_{name}").unlink(missing_ok=True)
+
+
 def kill(job, opening, checkpoint, delay, chance):
     process = job.launch(job.code.start, opening)
     ranks = None
@@ -155,6 +162,7 @@ def kill(job, opening, checkpoint, delay, chance):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(rank, how)
     assert process.wait() not in (0, 124), job.log.read_text()
+    free_semaphores(job)
 
 
 def restore(job):
