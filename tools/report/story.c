@@ -218,6 +218,7 @@ static const char *closed_since_point(const struct ft_run *run)
 struct ft_texts ft_story_restart(const struct ft_run *run, const char *folder)
 {
     const struct ft_restart_point *point = run->restart_point;
+    const char *closed = point ? closed_since_point(run) : "";
     struct ft_texts lines = {0};
 
     if (run->being_written.count)
@@ -225,8 +226,8 @@ struct ft_texts ft_story_restart(const struct ft_run *run, const char *folder)
                   ft_format("being written at the failure: %s",
                             with_others(run->being_written.items[run->being_written.count - 1].path,
                                         run->being_written.count)));
-    if (point && *closed_since_point(run))
-        FT_APPEND(lines, ft_format("changed since the restart point: %s", closed_since_point(run)));
+    if (*closed)
+        FT_APPEND(lines, ft_format("changed since the restart point: %s", closed));
     if (point && point->files.count)
         FT_APPEND(lines, ft_format("restart point: %s, as of %s; the last %s of work would be lost",
                                    with_others(point->files.items[point->files.count - 1].path,
