@@ -214,6 +214,17 @@ put_number() {
     holds left-open.h5 5
 }
 
+@test "check waits for a dying job to let go of its files" {
+    job 0: create open.h5 steps 5 flush shell "cp open.h5 locked.h5 && cp open.h5 opened.h5" close
+    (exec 8<opened.h5 && touch open && sleep 0.6) 3>&- &
+    flock locked.h5 sh -c 'touch locked && sleep 0.3' 3>&- &
+    await open
+    await locked
+    ftshim check --repair locked.h5 opened.h5
+    holds locked.h5 5
+    holds opened.h5 5
+}
+
 @test "check finds a changed value by the report's checksum" {
     job 0: create "$CASE" steps 5 abort 42
     ftshim check case.h5

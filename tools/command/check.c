@@ -234,6 +234,20 @@ static struct finding check(const char *path, bool may_repair)
                             subject.rescued.caution};
 }
 
+/* A launcher can return while its ranks are dying and its guardian is mending their files. They get
+ * a moment, once for all files. To look again and again would keep the guardian from its work. */
+static struct finding check_patiently(const char *path, bool may_repair)
+{
+    static bool has_waited;
+    struct finding found = check(path, may_repair);
+
+    if (has_waited || strcmp(found.state, "in-use") != 0)
+        return found;
+    has_waited = true;
+    ft_sleep(FT_WAIT_DEATH);
+    return check(path, may_repair);
+}
+
 static int run(int argc, char **argv)
 {
     static const struct option options[] = {
@@ -249,7 +263,7 @@ static int run(int argc, char **argv)
         ft_command_misuse("name the files to check");
     signal(SIGIO, SIG_IGN); /* sent if someone opens a file during its lease */
     for (int i = optind; i < argc; i++) {
-        struct finding found = check(argv[i], may_repair);
+        struct finding found = check_patiently(argv[i], may_repair);
         const char *remark = found.repaired ? found.repaired : found.reason;
 
         if (strcmp(found.state, "ok") != 0 && strcmp(found.state, "unchecked") != 0 &&
