@@ -44,6 +44,7 @@
 #define FT_WAIT_OTHERS_LEAVING  FT_SECOND              /* HDF5 would wait for them next, unless they wait in it */
 #define FT_WAIT_INTERPRETER     (FT_SECOND / 10)       /* a stopped thread that has Python's lock keeps it */
 #define FT_WAIT_EARLIER_RESCUE  (600 * FT_SECOND)      /* of a file that is being opened; that then gives way */
+#define FT_WAIT_SEMAPHORE       FT_SECOND              /* Open MPI holds one only to change a number */
 #define FT_WAIT_KILL            (2 * FT_SECOND)        /* the launcher's, which sets the job's status */
 
 /* A guardian: */

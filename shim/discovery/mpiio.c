@@ -10,6 +10,7 @@
 #include "shim/flush/unwind.h"
 #include "shim/formats/recognise.h"
 #include "shim/mpi/abi.h"
+#include "shim/mpi/semaphore.h"
 #include "shim/parallel/opening.h"
 #include "shim/versions/moving.h"
 
@@ -70,8 +71,10 @@ void ft_mpiio_opening(ft_word comm, const char *name, int mode, uintptr_t caller
 
     if (name && ft_abi_handle(comm) != ft_abi.comm_null && ft_mpi.Comm_rank(comm, &member) == 0) {
         name = without_prefix(name);
-        if (member == 0)
+        if (member == 0) {
             ft_rescued_await(name);
+            ft_semaphore_drop_if_stale(name);
+        }
         if (!(mode & ft_abi.mode_read_only))
             prepare_to_write(name, member == 0, mode, caller);
     }

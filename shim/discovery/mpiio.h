@@ -7,7 +7,8 @@
 /* ADDRESS is that of the new handle, which is a pointer in every ABI. */
 void ft_mpiio_opened(ft_word comm, const char *name, int mode, ft_word address, uintptr_t caller);
 
-/* Call before MPI_File_open. It waits for any rescue that an earlier job has under way there. */
+/* Call before MPI_File_open. It waits for any rescue that an earlier job has under way there, and
+ * frees what such a job has left locked. */
 void ft_mpiio_opening(ft_word comm, const char *name, int mode, uintptr_t caller);
 
 /* Call after one that has failed. */

@@ -140,7 +140,7 @@ def run_unbroken(root, code):
 
 
 def free_semaphores(job):
-    """Open MPI has one for each name. A kill in MPI_File_open can leave it held for ever."""
+    """A kill can leave one of Open MPI's held. Without ftshim, all later rounds would then hang."""
     for _, _, names in os.walk(job.folder):
         for name in names:
             pathlib.Path(f"/dev/shm/sem.OMPIO_{name}").unlink(missing_ok=True)
@@ -162,7 +162,6 @@ def kill(job, opening, checkpoint, delay, chance):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(rank, how)
     assert process.wait() not in (0, 124), job.log.read_text()
-    free_semaphores(job)
 
 
 def restore(job):
@@ -200,6 +199,7 @@ def count_restarts(root, code, way, rounds, unbroken):
         checkpoint = chance.randint(2, min(checkpoints - 3, LATEST_CHECKPOINT))
         kill(job, opening, checkpoint, delay, chance)
         if "ftshim" not in name:
+            free_semaphores(job)
             job.folder = job.work
             right += ends_right(job, expected)
         elif restore(job) and ends_right(job, expected):

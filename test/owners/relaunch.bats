@@ -19,7 +19,7 @@ dies_slowly() {
     FIRST=$(folder)
     tamper "$(guardian)" fsync delay_enter=400000
     job_pids '.rank != null' | xargs kill -KILL
-    finish
+    HURRY=1 finish
     [ -e "$FIRST/hosts" ] || fail "the rescue was over too soon"
 }
 
@@ -64,6 +64,23 @@ use_parallel_file() { ACTOR=$BUILT/grid.openmpi INSPECT=$BUILT/inspect-grid; }
     eventually all_runs_are_over
     holds case.h5 5
     same "$(jq -r '.files[0] | "\(.state) \(.verified)"' "$FIRST/report.json")" "rolled-back true"
+}
+
+@test "a next job does not hang on a lock that Open MPI has left held" {
+    export OMPI_MCA_io=ompio
+    name=${HERE//\//-}.bin # the lock is named after the file, for the whole host
+    SABOTAGE=semaphore PRELOAD=$SHIM:$BUILT/saboteur.so job all: raw-file "./$name" barrier
+    cause_is killed 0
+    LIMIT=10 job all: raw-file "./$name" barrier
+    same "$STATUS $(cat "./$name")" "0 plain text"
+    said "removed /dev/shm/sem.OMPIO_$name"
+
+    # One that is free stays, for whoever has it open.
+    /usr/bin/python3 -c 'import ctypes, os, sys; ctypes.CDLL(None).sem_open(sys.argv[1].encode(), os.O_CREAT, 0o600, 1)' "OMPIO_$name"
+    [ -e "/dev/shm/sem.OMPIO_$name" ]
+    job all: raw-file "./$name" barrier
+    same "$STATUS" 0
+    silent
 }
 
 @test "a file that another process has opened is not written to until that has closed it" {

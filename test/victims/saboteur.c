@@ -4,11 +4,14 @@
  *     refuse                        fails all of the sentinel's writes, and leaves a file `refused`
  *     fail, fail-close, fail-fsync  fails one call of the program's, once there is a `fail-now`
  *     countdown                     kills when the program has counted `writes_to_live` down
+ *     semaphore                     kills a process that is about to give a semaphore up
  */
 #include <alloca.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -68,6 +71,13 @@ int close(int fd)
     bool failed = fails("fail-close", fd);
 
     return syscall(SYS_close, fd) < 0 || failed ? -1 : 0;
+}
+
+int sem_post(sem_t *semaphore)
+{
+    if (is("semaphore"))
+        raise(SIGKILL);
+    return ((int (*)(sem_t *))dlsym(RTLD_NEXT, "sem_post"))(semaphore);
 }
 
 int fsync(int fd)
