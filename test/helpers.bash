@@ -17,6 +17,7 @@ common_setup() {
     FAST=$HERE/fast WORK=$HERE/work OUT=$HERE/out
     CASE=$FAST/case.h5
     MPI=mpich RANKS=2 LIMIT=40 PRELOAD=$SHIM JOB=
+    JOB_MARK='' HURRY=
     LAUNCHER=() ACTOR='' GROUP=
     MOUNTS=()
     mkdir "$FAST" "$WORK"
@@ -32,6 +33,7 @@ common_teardown() {
         kill "$JOB" 2>/dev/null || true
         wait "$JOB" || true
     fi
+    PATIENCE=2 await_guardians 2>/dev/null || true
     cd /
     for mount in "${MOUNTS[@]}"; do umount -l "$mount"; done
     [ ! -d "$GROUP" ] || eventually rmdir "$GROUP"
@@ -44,7 +46,8 @@ teardown() { common_teardown; }
 
 # Starts a command in the background, with its output in $OUT.
 start_command() {
-    timeout -k 5 "$LIMIT" "$@" </dev/null >"$OUT" 2>&1 3>&- &
+    JOB_MARK=$HERE/$EPOCHREALTIME
+    JOB_MARK=$JOB_MARK timeout -k 5 "$LIMIT" "$@" </dev/null >"$OUT" 2>&1 3>&- &
     JOB=$!
 }
 
@@ -56,12 +59,24 @@ start_program() {
 
 start() { start_program "${ACTOR:-$BUILT/actor.$MPI}" "$@"; }
 
-# Waits for the job and sets $STATUS. It fails if the job had to be timed out.
+# Waits for the job and sets $STATUS. It fails if the job had to be timed out. Guardians tidy up after the
+# launcher has returned, so it waits for them too. With HURRY=1 it does not, like a user's job script.
 finish() {
     STATUS=0
     wait "$JOB" || STATUS=$?
     JOB=
-    [ "$STATUS" != 124 ] || fail "the job hung"
+    [ "$STATUS" != 124 ] || fail "the job hung" || return
+    [ -n "$HURRY" ] || await_guardians
+}
+
+await_guardians() { eventually guardians_have_ended; }
+
+# Those of the last job have its mark in their environment.
+guardians_have_ended() {
+    local name
+    while read -r name; do
+        ! grep -qszxF "JOB_MARK=$JOB_MARK" "${name%/comm}/environ" || return
+    done < <(grep -lsx ftshim-guardian /proc/[0-9]*/comm)
 }
 
 job() { start "$@"; finish; }
@@ -90,6 +105,7 @@ printed() { grep -qE -- "$1" <<<"$output" || fail "the command did not print: $1
 silent() { ! grep ftshim: "$OUT" || fail "ftshim spoke"; }
 # A process shows as a zombie while its other threads are still exiting.
 is_dead() { [ ! -e "/proc/$1" ] || [ "$(grep -cP '^(State:\tZ|Threads:\t1$)' "/proc/$1/status")" = 2 ]; }
+is_stopped() { ! grep -L "^State:.T" "/proc/$1"/task/*/status | grep -q .; }
 at_least() { [ "$(cat "$2")" -ge "$1" ]; }
 
 # The newest run's folder, and a jq query of its report.

@@ -51,15 +51,15 @@ in_scratch() {
     for ending in "0: raise 9 1: idle" "1: raise 9 0: barrier" "0: crash-in-hdf5 1: idle" "1: abort 42 0: barrier"; do
         wipe
         # shellcheck disable=SC2086  # several words
-        job 0: with v3 width 200000 create "$CASE" steps 3 flush steps 2 all: barrier $ending
+        HURRY=1 job 0: with v3 width 200000 create "$CASE" steps 3 flush steps 2 all: barrier $ending
         cmp "$CASE" case.h5
         holds "$CASE" "$(reports '.files[0].state' flushed && echo 5 || echo 3)"
-        eventually run_is_over
+        await_guardians
     done
 }
 
 @test "and where only the opening had changed it" {
-    job 0: with v3 create "$CASE" steps 3 close open "$CASE" raise 9 1: idle
+    HURRY=1 job 0: with v3 create "$CASE" steps 3 close open "$CASE" raise 9 1: idle
     cmp "$CASE" case.h5
     holds "$CASE" 3
 }

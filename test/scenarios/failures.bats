@@ -18,11 +18,12 @@ crosses() {
         rm -rf ./* .ftshim "$CASE"
         # shellcheck disable=SC2206  # a place is several words
         local script=(0: create "$CASE" steps 5 all: barrier 0: $place 1: sleep 0.02 "$@")
-        job "${script[@]}"
+        HURRY=1 job "${script[@]}"
         holds case.h5 5
         cause_is "$kind" 1
         state_is flushed
         said "^ftshim: rank 1 "
+        await_guardians
         local status=$STATUS
         expected=${expected:-$(bare_status "${script[@]}")}
         grep -qx "$status" <<<"$expected"$'\n'"${ALSO:-}" || fail "status $status, not $expected"
@@ -60,10 +61,11 @@ crosses() {
         script=(0: create "$CASE" steps 5 all: barrier 1: ${how#*:} all: allreduce)
         PRELOAD='' job "${script[@]}"
         bare=$STATUS
-        job "${script[@]}"
+        HURRY=1 job "${script[@]}"
         holds case.h5 5
         cause_is "${how%%:*}" 1
         same "$STATUS" "$bare"
+        await_guardians
     done
 }
 

@@ -12,17 +12,18 @@ source "$BATS_TEST_DIRNAME/../helpers.bash"
 @test "stage-out publishes after success, before the launcher returns" {
     for MPI in mpich openmpi; do
         rm -rf ./*
-        FTSHIM_POLICY=stage-out job all: create "$FAST/rank%d.h5" steps 5 0: close 1: steps 1
+        HURRY=1 FTSHIM_POLICY=stage-out job all: create "$FAST/rank%d.h5" steps 5 0: close 1: steps 1
         same "$STATUS $(report .outcome) $(cat "$OUT")" "0 completed "
         holds rank0.h5 5
         holds rank1.h5 6
+        await_guardians
         same "$(ls -A "$(folder)")" report.json
     done
 }
 
 @test "exec runs once, after the files and the report, and names stay text" {
     # shellcheck disable=SC2016  # for the policy's shell
-    RANKS=3 FTSHIM_POLICY=rescue,exec FTSHIM_EXEC='sleep 0.2; jq -r ".files[0].destination" "$FTSHIM_REPORT" >>seen' \
+    HURRY=1 RANKS=3 FTSHIM_POLICY=rescue,exec FTSHIM_EXEC='sleep 0.2; jq -r ".files[0].destination" "$FTSHIM_REPORT" >>seen' \
         job 0: create "$FAST/\$(touch x);.h5" steps 5 all: barrier abort 42
     same "$(cat seen) $(report .exec.status)" "$WORK/\$(touch x);.h5 0"
     holds "$(cat seen)" 5

@@ -158,7 +158,7 @@ put_number() {
 }
 
 @test "run waits for a rescue that Open MPI does not" {
-    command_job ftshim run -- mpiexec.openmpi -n 2 "$BUILT/actor.openmpi" 0: width 10000000 create "$CASE" steps 1 flush raise 9
+    HURRY=1 command_job ftshim run -- mpiexec.openmpi -n 2 "$BUILT/actor.openmpi" 0: width 10000000 create "$CASE" steps 1 flush raise 9
     holds case.h5 1
 }
 

@@ -100,7 +100,7 @@ sabotaged() {
     pid=$(guardian)
     kill -STOP "$pid"
     touch go
-    finish
+    HURRY=1 finish
     kill -CONT "$pid"
     said "no progress within FTSHIM_TIMEOUT"
     same "$STATUS" 42
