@@ -290,9 +290,15 @@ static inline void ft_futex_wake(_Atomic uint32_t *word)
     syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
+/* A bell changes with each ring, so one who has read it and is about to wait does not miss that. */
+static inline void ft_futex_ring(_Atomic uint32_t *bell)
+{
+    ++*bell;
+    ft_futex_wake(bell);
+}
+
 /* Wakes every thread of the rank that waits for news. */
 static inline void ft_slot_ring(struct ft_slot *slot)
 {
-    slot->bell++;
-    ft_futex_wake(&slot->bell);
+    ft_futex_ring(&slot->bell);
 }

@@ -61,8 +61,7 @@ static bool give_up_mirrors(int fd)
     if (ft_sys_fstat(fd, &status) < 0 || !has_mirrors_on(&status))
         return false;
     files->mirror.must_go = true;
-    files->mirror.bell++;
-    ft_futex_wake(&files->mirror.bell);
+    ft_futex_ring(&files->mirror.bell);
     while (files->mirror.bytes && ft_stopwatch_read(&watch) < FT_WAIT_ROOM)
         ft_sleep(FT_MILLISECOND);
     return !files->mirror.bytes;

@@ -55,7 +55,7 @@ static void append(struct ft_file_event event, const char *path, const char *fro
             ft_sys_close(log);
     } while (number != host->log_number);
     if (host->events++ == 0)
-        ft_futex_wake(&host->bell);
+        ft_futex_ring(&host->bell);
     errno = saved;
 }
 

@@ -48,10 +48,8 @@ static int next_keep(struct ft_keep **keep, uint64_t device, bool only_there, ui
 /* The guardian sees to the budget at once when much has been kept. */
 static void tell_guardian(uint64_t bytes)
 {
-    if (bytes < FT_MEBIBYTE)
-        return;
-    ft_rank.host_files->bell++;
-    ft_futex_wake(&ft_rank.host_files->bell);
+    if (bytes >= FT_MEBIBYTE)
+        ft_futex_ring(&ft_rank.host_files->bell);
 }
 
 bool ft_keeping_link(uint64_t id, enum ft_kept_form form, int directory, const char *name,

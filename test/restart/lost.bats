@@ -34,6 +34,18 @@ setup() {
     same "$(report '.restart_point | (.worked_until | fromdate) - (.as_of | fromdate) >= 3')" true
 }
 
+@test "a first file that is written while the guardian is held up is mirrored too" {
+    start 0: mark "$HERE/ready" await "$HERE/go" put "$FAST/state" first all: idle
+    await "$HERE/ready"
+    pid=$(guardian)
+    kill -STOP "$pid"
+    eventually is_stopped "$pid"
+    touch "$HERE/go"
+    eventually test -s "$FAST/state"
+    kill -CONT "$pid"
+    eventually has_copy
+}
+
 @test "a healthy job leaves none of it behind" {
     start 0: create "$CASE" steps 3 flush put "$FAST/state" first await "$HERE/go" close
     eventually has_mirror

@@ -51,12 +51,6 @@ static bool is_auto(void)
     return ft_guardian.job.settings.sync_interval == FT_SYNC_AUTO;
 }
 
-static void ring(void)
-{
-    ft_keeper_files()->mirror.bell++;
-    ft_futex_wake(&ft_keeper_files()->mirror.bell);
-}
-
 struct ft_sync_state ft_mirroring_state(void)
 {
     struct ft_sync_state state;
@@ -73,7 +67,7 @@ void ft_mirroring_obey(const struct ft_message *message)
     *(message->type == FT_SAYS_SYNC ? &ordered : &completed) = message->sync_order;
     pthread_mutex_unlock(&telling);
     if (is_started)
-        ring();
+        ft_futex_ring(&ft_keeper_files()->mirror.bell);
     else
         told = (struct ft_sync_state){.number = message->sync_order.number, .has_failed = true};
 }
@@ -224,15 +218,21 @@ static void give_way(void)
     mirroring.state.estimate = 0;
 }
 
+static bool is_undisturbed(void)
+{
+    return !pauses && !ft_keeper_files()->mirror.must_go;
+}
+
 /* The lock is let go meanwhile. Returns whether the job is still undisturbed. */
 static bool wait_until(int64_t time)
 {
+    _Atomic uint32_t *bell = &ft_keeper_files()->mirror.bell;
+
     pthread_mutex_unlock(&working);
-    while (ft_now() < time && !pauses && !ft_keeper_files()->mirror.must_go)
-        ft_futex_wait(&ft_keeper_files()->mirror.bell, ft_keeper_files()->mirror.bell,
-                      time - ft_now());
+    for (uint32_t rung = *bell; ft_now() < time && is_undisturbed(); rung = *bell)
+        ft_futex_wait(bell, rung, time - ft_now());
     pthread_mutex_lock(&working);
-    return !pauses && !ft_keeper_files()->mirror.must_go;
+    return is_undisturbed();
 }
 
 /* The hosts take their versions at about one moment, between two checkpoints, and copy them later.
