@@ -41,7 +41,6 @@ static struct {
     int64_t stopped_at;
     bool store_is_stuck; /* a thread crashed with the files' lock */
     bool alone;          /* the guardian has gone */
-    _Atomic uint32_t ready;
 } sentinel;
 
 static bool is_stopped(void)
@@ -324,9 +323,8 @@ static void *watch(void *unused)
     pthread_setname_np(pthread_self(), "ftshim");
     sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
     pthread_mutex_lock(&slot->alive);
-    sentinel.ready = true;
-    ft_futex_wake(&sentinel.ready);
     answer(&slot->sentinel, ft_kernel_thread_id());
+    ft_futex_wake(&slot->sentinel);
     for (;;) {
         uint32_t bell = slot->bell;
         bool journalling = attend_files();
@@ -368,7 +366,7 @@ int ft_sentinel_start(struct ft_error *error)
     pthread_attr_destroy(&attributes);
     if (failure)
         return ft_error_set(error, failure, "cannot start a thread");
-    while (!sentinel.ready)
-        ft_futex_wait(&sentinel.ready, false, FT_SECOND);
+    while (!ft_rank.slot->sentinel)
+        ft_futex_wait(&ft_rank.slot->sentinel, 0, FT_SECOND);
     return 0;
 }

@@ -35,6 +35,11 @@ raised() {
     done
 }
 
+@test "one that comes at once is told, though ftshim's own thread is slow to start" {
+    program strace -f -o /dev/null -e inject=gettid:delay_enter=300ms:when=1 /usr/bin/python3 "$SCRIPT" handled libmpich.so.12
+    headline_is "rank 1 on .* raised ValueError: density below zero$"
+}
+
 @test "a handler that breaks does not hide it, but one may replace it" {
     python "$SCRIPT" broken-handler
     headline_is "rank 1 on .* raised ValueError: density below zero \(its handler then raised TypeError at $(at faults.py "the slip"): .*colour"

@@ -123,6 +123,12 @@ block_guardians() {
     all_flushed_or_committed
 }
 
+@test "with TCP dropped, an exception is still the cause" {
+    block_guardians
+    FTSHIM_TIMEOUT=2 program /usr/bin/python3 "$ROOT/test/victims/faults.py" handled libmpich.so.12
+    same "$(report '.cause | "\(.kind) \(.exception.message)"')" "abort density below zero"
+}
+
 @test "with TCP dropped, a healthy job is not held up" {
     block_guardians
     LIMIT=10 job "${everyone[@]}" take-leave
@@ -206,8 +212,8 @@ beats_for() { [ "$(jq -r .voucher "$(folder)/hosts/$1.json")" = h1 ]; }
 
 @test "rank 0's host is removed, and the job restarts on the others from its mirror" {
     printf 'h%d\n' 1 2 3 4 >hosts
-    LIMIT=90 start_command "${HEAD[@]}" ftshim run --restarts 2 --hostfile hosts --sync-interval 0.1 --commits program \
-        --policy stage-out --timeout 5 -- "${HYDRA[@]}" -f '{hostfile}' -n 3 "$BUILT/actor.mpich" \
+    LIMIT=$((90 * ${SLOWNESS:-1})) start_command "${HEAD[@]}" ftshim run --restarts 2 --hostfile hosts --sync-interval 0.1 --commits program \
+        --policy stage-out --timeout $((5 * ${SLOWNESS:-1})) -- "${HYDRA[@]}" -f '{hostfile}' -n 3 "$BUILT/actor.mpich" \
         0: resume case.h5 "$CASE" all: solve 200 10000 step await go 0: close all: barrier take-leave
     eventually at_least 80 step
     remove_host h1

@@ -46,15 +46,22 @@ static void obey(const struct ft_message *message)
         ft_stages_obey(&agent, message);
 }
 
+/* What was sent before there was a hub, or to another one, is lost. */
+static void tell_new_hub(void)
+{
+    FT_EACH_RANK (rank)
+        rank->exception_is_told = false;
+    ft_stages_tell_exceptions();
+    if (agent.cause)
+        ft_stages_fail(&agent, agent.cause);
+    if (agent.stage == FT_STAGE_EXITED)
+        ft_uplink_send((struct ft_message){.type = FT_SAYS_EXITED});
+}
+
 static void listen_to_hub(void)
 {
-
-    if (ft_uplink_poll()) {
-        if (agent.cause)
-            ft_stages_fail(&agent, agent.cause);
-        if (agent.stage == FT_STAGE_EXITED)
-            ft_uplink_send((struct ft_message){.type = FT_SAYS_EXITED});
-    }
+    if (ft_uplink_poll())
+        tell_new_hub();
     for (struct ft_message message; ft_link_receive(&ft_uplink, &message);
          ft_message_free(&message))
         obey(&message);

@@ -52,9 +52,9 @@ const struct ft_exception *ft_details_next_exception(void)
         struct ft_exception exception = {.rank = rank->number, .host = ft_guardian.host};
         size_t at = 0;
 
-        if (rank->raised || !fields->length)
+        if (rank->exception_is_told || !fields->length)
             continue;
-        rank->raised = true;
+        rank->exception_is_told = true;
         exception.type = ft_text(next_field(fields, &at));
         exception.message = ft_text(next_field(fields, &at));
         exception.frames = python_frames(fields, at);

@@ -21,7 +21,7 @@ struct ft_local {
     /* The agent's notes: */
     bool reported;
     bool relay_reported;
-    bool raised;
+    bool exception_is_told;
     uint64_t call; /* as last seen, and since when */
     int64_t call_since;
     _Atomic bool excused;     /* the launcher is about to kill it in MPI_Finalize, at no loss */
