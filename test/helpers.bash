@@ -33,7 +33,7 @@ common_teardown() {
         kill "$JOB" 2>/dev/null || true
         wait "$JOB" || true
     fi
-    PATIENCE=2 await_guardians 2>/dev/null || true
+    PATIENCE=2 eventually guardians_have_ended 2>/dev/null || true
     cd /
     for mount in "${MOUNTS[@]}"; do umount -l "$mount"; done
     [ ! -d "$GROUP" ] || eventually rmdir "$GROUP"
@@ -69,7 +69,8 @@ finish() {
     [ -n "$HURRY" ] || await_guardians
 }
 
-await_guardians() { eventually guardians_have_ended; }
+# They may first wait for a lost host.
+await_guardians() { PATIENCE=60 eventually guardians_have_ended; }
 
 # Those of the last job have its mark in their environment.
 guardians_have_ended() {

@@ -143,7 +143,7 @@ stalls_h3() {
     start all: grid-create case.h5 grid-steps 2 grid-flush grid-steps 2 0: mark ready all: idle
     await ready
     remove_host h2
-    finish
+    HURRY=1 finish
     PATIENCE=30 eventually reports '.files[0].state' rolled-back
     holds case.h5 2
 }
