@@ -119,12 +119,13 @@ state_is() { same "$(report '[.files | sort_by(.rank, .source)[].state] | join("
 # Every value in the file is that of the step.
 holds() { same "$("${INSPECT:-$BUILT/inspect}" "$1")" "$2"; }
 
-# The process ids that the newest run has recorded, the guardians' first.
+# The process ids that the newest run has recorded, the guardians' first. The ranks' come a moment after they start.
 job_pids() {
     cat "$(folder 2>/dev/null)"/hosts/*.json 2>/dev/null | jq -r ".processes[] | select(${1:-true}) | .pid"
 }
 
 guardian() { job_pids '.rank == null'; }
+lists_ranks() { reports .ranks "$(job_pids '.rank != null' | wc -l)"; }
 lists_file() { grep -qs '"source"' "$(folder)"/hosts/*.json; }
 run_is_over() { [ ! -e "$(folder)/hosts" ]; }
 all_runs_are_over() { ! compgen -G "$WORK/.ftshim/*/hosts" >/dev/null; }
@@ -132,6 +133,7 @@ all_runs_are_over() { ! compgen -G "$WORK/.ftshim/*/hosts" >/dev/null; }
 # Kills the job's guardians and ranks so that none can act on another's death.
 kill_processes() {
     local pids pid
+    eventually lists_ranks
     mapfile -t pids < <(job_pids)
     kill -STOP "${pids[@]}"
     kill -KILL "${pids[@]}" 2>/dev/null || true

@@ -68,6 +68,7 @@ KILL_ZERO='kill -KILL $(cat zero)'
 @test "a program that never flushes is flushed at its MPI calls" {
     FTSHIM_FLUSH_INTERVAL=0.05 start 0: create "$CASE" all: drift 100000 1000 step
     eventually has_committed 3
+    eventually lists_ranks
     kill -KILL "$(job_pids '.rank == 0')"
     finish
     [ "$("$BUILT/inspect" case.h5)" -gt 0 ]

@@ -41,7 +41,7 @@ mirrored() { [ "$(grep -c 'mirrored commit' "$OUT")" -ge "$1" ]; }
     kill -STOP "$(guardian)"
     touch go
     await ready
-    "$ROOT/test/ticks" "$(job_pids '.rank == 0')" 1
+    "$ROOT/test/ticks" "$(cat ready)" 1
     echo scribble | dd of="$CASE" bs=1 seek=9000 conv=notrunc status=none
     kill -CONT "$(guardian)"
     touch again
