@@ -102,6 +102,14 @@ export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
     same "$(cat "$FAST/state")" 3
 }
 
+@test "a rank that is held up once, for four steps' time, costs no checkpoint" {
+    for way in "alternating clock_nanosleep 50" "empty-folder writev 9" "empty-folder writev 11"; do
+        read -r habit call count <<<"$way"
+        ENDING=crash rewrites_traced "$FAST" "$habit" posix 0 -e "trace=$call" -e "inject=$call:delay_enter=250ms:when=$count"
+        restores_step_3 "$FAST"
+    done
+}
+
 @test "a kill while the version before is being kept finds the file as it was" {
     for interface in posix hdf5; do
         for place in "$FAST" "$WORK"; do

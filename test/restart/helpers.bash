@@ -63,9 +63,9 @@ runs_in() {
 rewrites() { runs_in "$1" "$(rewriter_for "$3")" "${@:2}"; }
 rewriter_for() { if [ "$1" = parallel-hdf5 ]; then echo "$BUILT/rewriter-parallel.$MPI"; else echo "$BUILT/rewriter.$MPI"; fi; }
 
-# rewrites_traced PLACE HABIT INTERFACE RANK OPTION...: one of the two ranks runs under strace.
+# rewrites_traced PLACE HABIT INTERFACE RANK OPTION...: one of the two ranks runs under strace. The job ends as $ENDING says.
 rewrites_traced() {
-    local plain=("$(rewriter_for "$3")" "$2" "$3" none) traced next=(: -n 1 env -C "$1/run")
+    local plain=("$(rewriter_for "$3")" "$2" "$3" "${ENDING:-none}") traced next=(: -n 1 env -C "$1/run")
     traced=(strace -o "$HERE/trace" "${@:5}" "${plain[@]}")
     if [ "$4" = 0 ]; then set -- "$1" "${traced[@]}" "${next[@]}" "${plain[@]}"; else set -- "$1" "${plain[@]}" "${next[@]}" "${traced[@]}"; fi
     RANKS=1 runs_in "$@"

@@ -72,6 +72,7 @@ struct family {
     int64_t shortest_pause, longest_pause; /* between acts on different names */
     size_t changes;                        /* of name */
     bool has_third_name;
+    uint64_t fewest_collectives, most_collectives; /* in one of those pauses */
     int64_t longest_going, shortest_returning; /* pauses before the second name, and the first */
     const struct ft_act *last_act;
     bool has_worked;
@@ -84,8 +85,15 @@ static void *entry(struct ft_timeline *timeline, struct ft_map *map, uint64_t ke
     return (void *)ft_map_get(map, key);
 }
 
-static void note_change_of_name(struct family *family, const struct shape *shape, int64_t pause)
+static void note_change_of_name(struct family *family, const struct ft_act *act,
+                                const struct shape *shape)
 {
+    int64_t pause = act->begin - family->last_act->end;
+    uint64_t collectives = act->logged->event.collectives - family->last_act->collectives;
+
+    family->fewest_collectives =
+        family->changes ? ft_min(family->fewest_collectives, collectives) : collectives;
+    family->most_collectives = ft_max(family->most_collectives, collectives);
     family->shortest_pause = ft_shorter(family->shortest_pause, pause);
     family->longest_pause = ft_longer(family->longest_pause, pause);
     if (family->changes % 2)
@@ -103,7 +111,7 @@ static void learn(struct family *family, struct ft_map *seen, const struct ft_ac
     if (!family->last_act)
         family->shortest_pause = family->shortest_returning = INT64_MAX / NEAR;
     else if (memcmp(family->last, shape->numbers, sizeof family->last) != 0)
-        note_change_of_name(family, shape, act->begin - family->last_act->end);
+        note_change_of_name(family, act, shape);
     family->has_worked |= family->last_act && has_worked_between(family->last_act, act);
     for (int i = 0; i < shape->count; i++) {
         uint64_t key = ft_hash_pair(shape->numbers[i], (uintptr_t)family + i);
@@ -118,6 +126,13 @@ static void learn(struct family *family, struct ft_map *seen, const struct ft_ac
     family->last_act = act;
 }
 
+/* A count of collectives measures work even where a rank was held up. */
+static bool has_like_work_between_names(const struct family *family)
+{
+    return family->changes > 1 && family->fewest_collectives >= MANY_COLLECTIVES &&
+           family->fewest_collectives == family->most_collectives;
+}
+
 /* Two names may take turns at uneven pauses too. If they were two blocks of one checkpoint, the
  * short pause would always be the one before the second. */
 static bool takes_turns(const struct family *family)
@@ -125,7 +140,8 @@ static bool takes_turns(const struct family *family)
     bool is_like_two_blocks = 2 * family->longest_going < family->shortest_returning;
     int unevenness = family->has_third_name || is_like_two_blocks ? 3 : NEAR;
 
-    return unevenness * family->shortest_pause > family->longest_pause;
+    return has_like_work_between_names(family) ||
+           unevenness * family->shortest_pause > family->longest_pause;
 }
 
 /* Names that have all come at once, after a long time without any, are members of a first
@@ -305,6 +321,7 @@ static int compare_times(const void *left, const void *right)
     return FT_ORDER(*(const int64_t *)left, *(const int64_t *)right);
 }
 
+/* Of two in the middle, the shorter: a rank that is held up only ever lengthens a pause. */
 static int64_t usual_pause(const struct ft_generation *last)
 {
     int64_t pauses[9];
@@ -315,7 +332,7 @@ static int64_t usual_pause(const struct ft_generation *last)
     for (; last->before && count < FT_COUNT(pauses); last = last->before)
         pauses[count++] = last->begin - last->before->end;
     qsort(pauses, count, sizeof *pauses, compare_times);
-    return pauses[count / 2];
+    return pauses[(count - 1) / 2];
 }
 
 /* The shortest pause after which it has begun a file anew; or 0. */
