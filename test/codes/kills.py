@@ -4,7 +4,8 @@
 KILLS says how many times, and CODES may name some of the codes.
 It prints TAP and a table. A code passes if every restart under ftshim ends right. With BARE=1 the
 same kills are made without ftshim too. Every second kill comes as a checkpoint is being written,
-and the others at any time. All come after the first checkpoint.
+and the others at any time. All come after the first checkpoint. A job that ran under ftshim is
+restarted under it.
 """
 
 import contextlib
@@ -177,10 +178,10 @@ def restore(job):
     return job.start(f"{ftshim} restore --for-restart").wait() == 0
 
 
-def ends_right(job, expected):
+def ends_right(job, expected, opening=":"):
     code = job.code
     has_checkpoint = code.needs == "." or any(job.folder.glob(code.needs))
-    if not has_checkpoint or job.launch(code.resume).wait() != 0:
+    if not has_checkpoint or job.launch(code.resume, opening).wait() != 0:
         return False
     found = code.result_in(job.folder)
     return len(found) == len(expected) and all(
@@ -202,7 +203,7 @@ def count_restarts(root, code, way, rounds, unbroken):
             free_semaphores(job)
             job.folder = job.work
             right += ends_right(job, expected)
-        elif restore(job) and ends_right(job, expected):
+        elif restore(job) and ends_right(job, expected, opening):
             right += 1
         else:
             kept = root.with_name(f"{root.name}-{on_fast_path}-{number}")
