@@ -216,8 +216,8 @@ put_number() {
 
 @test "check waits for a dying job to let go of its files" {
     job 0: create open.h5 steps 5 flush shell "cp open.h5 locked.h5 && cp open.h5 opened.h5" close
-    (exec 8<opened.h5 && touch open && sleep 0.6) 3>&- &
-    flock locked.h5 sh -c 'touch locked && sleep 0.3' 3>&- &
+    sh -c 'touch open; sleep 0.6' <opened.h5 3>&- &
+    flock locked.h5 sh -c 'touch locked; sleep 0.3' 3>&- &
     await open
     await locked
     ftshim check --repair locked.h5 opened.h5
