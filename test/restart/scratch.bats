@@ -55,6 +55,7 @@ in_scratch() {
         cmp "$CASE" case.h5
         holds "$CASE" "$(reports '.files[0].state' flushed && echo 5 || echo 3)"
         await_guardians
+        run_is_over
     done
 }
 
